@@ -15,6 +15,7 @@ mod sandbox;
 mod secret;
 mod selftest;
 mod source;
+mod spill;
 #[cfg(test)]
 mod stand_in;
 

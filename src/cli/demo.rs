@@ -38,7 +38,7 @@ impl Demo {
         )?)?;
         let database = globals.connect_to(sandbox.url(), &project, DEFAULT_LOCK_WAIT)?;
         let site = project.at(&database);
-        run::init(site)?;
+        run::init(site, None)?;
 
         let (mut days, mut lines, mut history) = (Vec::new(), Vec::new(), 0);
         for (number, day) in (0..DAYS).zip(Workload::FIRST_DAY.iter_days()) {

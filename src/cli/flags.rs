@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chrono::NaiveDate;
-use clap::Args;
+use clap::{Args, value_parser};
 
 use super::password;
 use super::progress::Progress;
 use crate::db::{self, Database, Dialect, DialectName, Settings};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::model::{Selection, Span, Strategy, Warehouse, parse_business_day};
+use crate::model::{Overrides, Selection, Span, Strategy, Warehouse, parse_business_day, parse_memory};
 use crate::plan::Namespace;
 use crate::run::{Journal, Site};
 
@@ -37,15 +37,24 @@ pub struct Globals {
     /// Uses the settings of [profile.NAME]
     #[arg(long, global = true, value_name = "NAME")]
     profile: Option<String>,
-    /// A built-in strategy, or the path of a strategy file [default: exchange]
-    #[arg(long, global = true, value_name = "NAME")]
-    strategy: Option<String>,
+    /// exchange (the default), textbook, in-place, naive, or the path of a strategy file
+    #[arg(long = "strategy", global = true, value_name = "NAME")]
+    strategies: Vec<String>,
+    /// Connections that load a table at the same time [default: the strategy's choice]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(Strategy::MAX_CONNECTIONS)))]
+    jobs: Option<u32>,
+    /// The loader's memory budget, such as 512MiB; larger dimensions are joined in the server [default: 1GiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_memory)]
+    memory: Option<u64>,
     /// Prints the result as one line of JSON, failures included
     #[arg(long, global = true)]
     pub json: bool,
     /// Prints no progress and no notes
     #[arg(long, short, global = true)]
     pub quiet: bool,
+    /// From both sides of the command.
+    #[arg(skip)]
+    pub all_strategies: Vec<String>,
     #[arg(skip)]
     pub interrupt: Interrupt,
 }
@@ -56,14 +65,21 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Globals {
-    /// Clap keeps only the `--var` flags after the command when there are some on both sides of it.
-    pub fn gather_variables(&mut self, arguments: &[OsString]) {
+    /// Of a flag that may be repeated, clap keeps only those after the command when there are some on both sides.
+    pub fn gather_repeated(&mut self, arguments: &[OsString]) {
         let words: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy()).collect();
-        let values = words.windows(2).filter_map(|pair| match pair[0].as_ref() {
-            "--var" => Some(pair[1].as_ref()),
-            _ => pair[1].strip_prefix("--var="),
-        });
-        self.variables = values.filter_map(|text| variable(text).ok()).collect();
+        let values = |flag: &'static str| {
+            words.windows(2).filter_map(move |pair| match pair[0] == flag {
+                true => Some(pair[1].as_ref()),
+                false => pair[1].strip_prefix(flag)?.strip_prefix('='),
+            })
+        };
+        self.variables = values("--var").filter_map(|text| variable(text).ok()).collect();
+        self.all_strategies = values("--strategy").map(str::to_owned).collect();
+    }
+
+    pub fn overrides(&self) -> Overrides {
+        Overrides { connections: self.jobs, memory: self.memory }
     }
 
     /// Whether there is a warehouse file, or a flag that needs one.
@@ -89,10 +105,13 @@ impl Globals {
     }
 
     pub fn project_of(&self, warehouse: Warehouse) -> Result<Project> {
-        let strategy = match (&self.strategy, &warehouse.strategy) {
-            (None, Some(name)) => Strategy::find(name, self.config.parent().unwrap_or(Path::new("")))?,
-            (name, _) => Strategy::find(name.as_deref().unwrap_or(Strategy::DEFAULT), Path::new(""))?,
+        let strategy = match (self.strategies.as_slice(), &warehouse.strategy) {
+            ([], Some(name)) => Strategy::find(name, self.config.parent().unwrap_or(Path::new("")))?,
+            ([], None) => Strategy::find(Strategy::DEFAULT, Path::new(""))?,
+            ([name], _) => Strategy::find(name, Path::new(""))?,
+            _ => return Err(Error::invalid("only `bench` takes --strategy more than once")),
         };
+        let strategy = strategy.with(self.overrides());
         Ok(Project { warehouse, strategy, journal: Journal::new(Namespace::default()) })
     }
 
@@ -127,7 +146,8 @@ impl Globals {
             lock_wait: Duration::from_secs(lock_wait.into()),
             interrupt: self.interrupt.clone(),
             schema: project.warehouse.schema.clone(),
-            physical: project.strategy.physical.clone(),
+            strategy: project.strategy.clone(),
+            metered: false,
         }
     }
 
@@ -186,10 +206,14 @@ impl DayFlags {
     }
 
     pub fn given(&self) -> Result<Option<Span>> {
-        match self.date.or(self.from).zip(self.date.or(self.to)) {
-            Some((from, to)) if from > to => Err(Error::invalid(format!("--from {from} is after --to {to}"))),
-            days => Ok(days.map(|(from, to)| Span::inclusive(from, to))),
-        }
+        span_between(self.date.or(self.from), self.date.or(self.to))
+    }
+}
+
+pub fn span_between(from: Option<NaiveDate>, to: Option<NaiveDate>) -> Result<Option<Span>> {
+    match from.zip(to) {
+        Some((from, to)) if from > to => Err(Error::invalid(format!("--from {from} is after --to {to}"))),
+        days => Ok(days.map(|(from, to)| Span::inclusive(from, to))),
     }
 }
 

@@ -1,11 +1,13 @@
+use chrono::NaiveDate;
 use clap::Args;
 use serde_json::json;
 
-use super::flags::{DEFAULT_LOCK_WAIT, Globals};
+use super::flags::{DEFAULT_LOCK_WAIT, Globals, span_between};
 use super::output::Output;
 use super::progress::Progress;
 use crate::db::DialectName;
 use crate::error::Result;
+use crate::model::parse_business_day;
 use crate::run;
 
 /// Creates the tables and indexes that are missing
@@ -18,6 +20,12 @@ pub struct Init {
     /// Prints all the DDL for this kind of server, without connecting to one
     #[arg(long, requires = "dry_run")]
     dialect: Option<DialectName>,
+    /// Also makes the partitions from this day on, for a strategy whose runs may not
+    #[arg(long, value_name = "DAY", value_parser = parse_business_day, requires = "to", conflicts_with = "dry_run")]
+    from: Option<NaiveDate>,
+    /// The last day to make a partition for
+    #[arg(long, value_name = "DAY", value_parser = parse_business_day, requires = "from")]
+    to: Option<NaiveDate>,
 }
 
 impl Init {
@@ -25,18 +33,21 @@ impl Init {
         let project = globals.project()?;
         if self.dry_run {
             return globals.with_dialect(&project, self.dialect, |dialect, site| {
-                let steps = run::init_steps(dialect, &project.warehouse, &project.journal, site)?;
+                let steps =
+                    run::init_steps(dialect, &project.warehouse, &project.strategy, &project.journal, site)?;
                 let sql: Vec<_> = steps.into_iter().flat_map(|step| step.sql).collect();
                 let script =
                     if sql.is_empty() { "-- Nothing is missing.\n".into() } else { dialect.script(&sql) };
                 Ok(Output::new(script, json!({ "sql": sql })))
             });
         }
-        let created = run::init(project.at(&globals.connect(&project, DEFAULT_LOCK_WAIT)?))?;
+        let days = span_between(self.from, self.to)?;
+        let created = run::init(project.at(&globals.connect(&project, DEFAULT_LOCK_WAIT)?), days)?;
         created.notes.iter().for_each(|note| Progress::new(globals.quiet).show(run::Event::Note(note)));
         let tables = created.tables.iter().map(|table| format!("created {table}\n"));
         let indexes = created.indexed.iter().map(|table| format!("created an index on {table}\n"));
-        let text: String = tables.chain(indexes).collect();
+        let partitions = created.partitioned.iter().map(|table| format!("created partitions of {table}\n"));
+        let text: String = tables.chain(indexes).chain(partitions).collect();
         Ok(Output::new(if text.is_empty() { "Nothing is missing.\n".into() } else { text }, created))
     }
 }

@@ -82,7 +82,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             return if has("run") { run::failure(error) } else { error.into() }.print(has("--json"));
         }
     };
-    globals.gather_variables(&arguments);
+    globals.gather_repeated(&arguments);
     handle_signals(globals.interrupt.clone());
     let result = match command {
         Command::Init(command) => command.execute(&globals),

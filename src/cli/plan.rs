@@ -5,7 +5,8 @@ use super::flags::{DayFlags, Globals};
 use super::output::Output;
 use crate::db::DialectName;
 use crate::error::Result;
-use crate::plan::{Batch, Step};
+use crate::model::Span;
+use crate::plan::{Batch, Choice, Outline, Step};
 use crate::run;
 
 /// Prints the steps of a load, why each was chosen, and their SQL
@@ -22,19 +23,27 @@ pub struct Plan {
 impl Plan {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let (range, project) = (self.days.span()?, globals.project()?);
-        let batches = Batch::cut(&project.warehouse, range);
-        let (days, strategy) = (batches[0], &project.strategy);
-        let steps = globals.with_dialect(&project, self.dialect, |dialect, site| {
-            run::preview(dialect, &project.warehouse, strategy, site, days)
-        })?;
+        let strategy = &project.strategy;
+        let Outline { days, choices, steps } =
+            globals.with_dialect(&project, self.dialect, |dialect, site| {
+                run::preview(dialect, &project.warehouse, strategy, site, range)
+            })?;
+        // If the memory budget or a join has cut this batch short, the later ones are taken to be as long.
+        let is_cut_short = Batch::first(&project.warehouse, range) != Some(days);
+        let pieces = |span: &Span| {
+            span.days().count().div_ceil(if is_cut_short { days.days().count() } else { usize::MAX })
+        };
+        let batches: usize = Batch::cut(&project.warehouse, range).iter().map(pieces).sum();
         let mut text = format!("Plan for {days} with the strategy {}.\n", strategy.name);
-        if batches.len() > 1 {
-            text += &format!(
-                "It is the first of {} batches, which are published one after another.\n",
-                batches.len()
-            );
+        if batches > 1 {
+            text +=
+                &format!("It is the first of {batches} batches, which are published one after another.\n");
         }
         text += "For review only: without the loader's rows this SQL would publish empty days.\n";
+        text += "\nChoices\n";
+        for Choice { table, subject, chosen, why } in &choices {
+            text += &format!("   {}{subject}: {chosen}\n     Why: {why}.\n", heading(table));
+        }
         text.extend((1..).zip(&steps).map(|(number, step)| describe(number, step)));
         // Every line is a comment, so that pasting the plan into a console does nothing.
         let text = text
@@ -43,14 +52,17 @@ impl Plan {
             .collect();
         Ok(Output::new(
             text,
-            json!({ "days": days, "batches": batches.len(), "strategy": strategy.name, "steps": steps }),
+            json!({ "days": days, "batches": batches, "strategy": strategy.name, "choices": choices, "steps": steps }),
         ))
     }
 }
 
 fn describe(number: u32, Step { table, name, why, sql }: &Step) -> String {
-    let subject = if table.is_empty() { String::new() } else { format!("{table}: ") };
     let statements: String =
         sql.iter().flat_map(|sql| sql.lines()).map(|line| format!("     {line}\n")).collect();
-    format!("\n{number}. {subject}{name}\n   Why: {why}.\n{statements}")
+    format!("\n{number}. {}{name}\n   Why: {why}.\n{statements}", heading(table))
+}
+
+fn heading(table: &str) -> String {
+    if table.is_empty() { String::new() } else { format!("{table}: ") }
 }

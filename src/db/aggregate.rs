@@ -1,13 +1,27 @@
 //! The query behind an aggregate, with the same arithmetic on every server.
 
-use super::{Dialect, Sql, Table};
-use crate::model::{Aggregate, Column, ColumnType, Expr, Function, Measure, Operator, Value};
+use super::{Dialect, Filter, Sql, Table};
+use crate::model::{Aggregate, Column, ColumnType, Days, Expr, Function, Measure, Operator, Value};
 
 impl dyn Dialect + '_ {
     /// Fills `into`, whose columns are the day, the groups and the measures, from the facts in `from`.
     pub fn aggregate(&self, aggregate: &Aggregate, date: &Column, from: &str, into: &Table) -> Sql {
         let (stage, columns) = (self.table(&into.name), self.names(into.column_names()));
         format!("{} {stage} ({columns})\n{}", self.insert_into_stage(), self.grouped(aggregate, date, from))
+    }
+
+    /// Inserts the groups of some `days` of a fact into the aggregate's own table.
+    pub fn regroup(
+        &self,
+        aggregate: &Aggregate,
+        date: &Column,
+        fact: &str,
+        days: &Days,
+        into: &Table,
+    ) -> Sql {
+        let (table, columns) = (self.table(&into.name), self.names(into.column_names()));
+        let facts = self.table(fact) + &self.clause(&[Filter::On(date, days)]);
+        format!("INSERT INTO {table} ({columns})\n{}", self.grouped_from(aggregate, date, &facts))
     }
 
     pub fn grouped(&self, aggregate: &Aggregate, date: &Column, from: &str) -> Sql {

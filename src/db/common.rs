@@ -96,6 +96,32 @@ impl dyn Dialect + '_ {
         self.insert_select("INSERT INTO", like, to, &(self.table(from) + &self.clause(filters)))
     }
 
+    /// Like `copy`, with the same `marks` in further columns of each row.
+    pub fn copy_marked(
+        &self,
+        like: &Table,
+        from: &str,
+        to: &str,
+        filters: &[Filter],
+        marks: &[(&str, Value)],
+    ) -> Sql {
+        let (columns, marked) =
+            (self.names(like.column_names()), self.names(marks.iter().map(|(name, _)| name)));
+        let literals: Sql = marks.iter().map(|(_, value)| self.literal(*value) + ", ").collect();
+        let (to, from) = (self.table(to), self.table(from) + &self.clause(filters));
+        format!("INSERT INTO {to} ({marked}, {columns}) SELECT {literals}{columns} FROM {from}")
+    }
+
+    /// The rows that pass the filters, counted for each value of the `integers`. These come first.
+    pub fn count_by(&self, table: &str, integers: &[&str], filters: &[Filter]) -> Query {
+        let (names, from) = (self.names(integers), self.table(table) + &self.clause(filters));
+        let sql = match integers {
+            [] => format!("SELECT COUNT(*) FROM {from}"),
+            _ => format!("SELECT {names}, COUNT(*) FROM {from} GROUP BY {names}"),
+        };
+        Query { sql, types: vec![ColumnType::Bigint; integers.len() + 1] }
+    }
+
     /// The named columns of a user's query, as text. `:from` and `:to` outside quotes and comments become the span's ends.
     pub fn columns_of(&self, query: &str, columns: &[&str], days: Span) -> Query {
         let [from, to] = [days.start, days.end].map(|day| self.literal(day.into()));

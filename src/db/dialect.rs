@@ -113,6 +113,10 @@ pub trait Dialect: Send + Sync {
         needed: &[NaiveDate],
         ahead: &[NaiveDate],
     ) -> Vec<Sql>;
+    /// Lets the table take rows of days after its last partition.
+    fn add_catch_all(&self, _table: &str, _state: &TableState) -> Vec<Sql> {
+        Vec::new()
+    }
     /// One partition, as it stands after FROM.
     fn partition(&self, table: &str, state: &TableState, period: Span) -> Sql;
 
@@ -153,6 +157,11 @@ pub trait Dialect: Send + Sync {
     fn analyze_dimension(&self, _dimension: &Table, _partitions: &[String]) -> Vec<Sql> {
         Vec::new()
     }
+
+    /// Gathers the statistics of a whole table and its indexes.
+    fn analyze_table(&self, table: &str) -> Vec<Sql>;
+    /// Builds these indexes of the table again, from all its rows.
+    fn rebuild_indexes(&self, table: &str, state: &TableState, indexes: &[&Index]) -> Vec<Sql>;
 
     /// How long running queries may still be reading rows that were swapped out.
     fn stage_grace(&self) -> Duration;

@@ -7,20 +7,24 @@ mod checks;
 mod common;
 mod completeness;
 mod dialect;
+mod join;
 mod mysql;
 pub mod oracle;
 pub mod probe;
 mod session;
 mod table;
+mod work;
 
 pub use common::{Filter, Select};
 pub use dialect::{Change, Copying, Dialect, Hold, Query, Sql, Swap, Views};
+pub use join::{Join, JoinedColumn, JoinedDimension};
 pub use session::{
     Backend, Canceller, Connection, Database, Marks, Session, Settings, Snapshots, Visit, WriterLock,
 };
 pub use table::{
     FoundColumn, Index, IndexPart, Interval, Layout, Partition, Reference, Role, Table, TableState,
 };
+pub use work::Work;
 
 use crate::error::{Error, Result};
 

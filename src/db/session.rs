@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{Dialect, Hold, Query, Sql, Swap, Table, TableState};
+use super::{Dialect, Hold, Query, Sql, Swap, Table, TableState, Work};
 use crate::error::{Error, ErrorKind, Result};
 use crate::interrupt::Interrupt;
-use crate::model::{ColumnType, Physical, Rows, Value};
+use crate::model::{ColumnType, Rows, Strategy, Value};
 
 /// Between two tries for a lock, so that the readers who queued behind the last one get through. It doubles.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -58,6 +58,8 @@ pub trait Backend: Dialect {
     fn snapshots(&self, _session: &mut Session, _table: &str) -> Result<Snapshots> {
         Ok(Snapshots::Absent)
     }
+    /// What the server has done for the session since it began. Asking must add nothing to that.
+    fn work(&self, session: &mut Session) -> Result<Work>;
     /// What the operator could change on the server for a better run.
     fn advice(&self) -> Vec<String>;
     fn probes(&self) -> &dyn super::probe::Probes;
@@ -99,14 +101,31 @@ pub struct Settings {
     pub lock_wait: Duration,
     pub interrupt: Interrupt,
     pub schema: Option<String>,
-    pub physical: Physical,
+    pub strategy: Strategy,
+    /// Whether the server's work counters are read.
+    pub metered: bool,
+}
+
+/// A connection, and what has been counted on it.
+struct Pooled {
+    connection: Box<dyn Connection>,
+    rows_changed: u64,
+    work: Work,
+    is_counted: bool,
+}
+
+impl From<Box<dyn Connection>> for Pooled {
+    fn from(connection: Box<dyn Connection>) -> Self {
+        Self { connection, rows_changed: 0, work: Work::default(), is_counted: false }
+    }
 }
 
 pub struct Database {
     pub backend: Box<dyn Backend>,
     pub settings: Settings,
     connector: Connector,
-    idle: Mutex<Vec<Box<dyn Connection>>>,
+    idle: Mutex<Vec<Pooled>>,
+    work: Mutex<Work>,
     cancellers: Mutex<Vec<Canceller>>,
 }
 
@@ -118,7 +137,14 @@ impl Database {
         settings: Settings,
     ) -> Self {
         let cancellers = Mutex::new(vec![first.canceller()]);
-        Self { backend, settings, connector, idle: Mutex::new(vec![first]), cancellers }
+        Self {
+            backend,
+            settings,
+            connector,
+            idle: Mutex::new(vec![first.into()]),
+            work: Mutex::default(),
+            cancellers,
+        }
     }
 
     pub fn dialect(&self) -> &dyn Dialect {
@@ -132,16 +158,22 @@ impl Database {
             None => {
                 let connection = (self.connector)()?;
                 self.cancellers.lock().push(connection.canceller());
-                connection
+                connection.into()
             }
         };
-        Ok(Session {
-            database: self,
-            connection: Some(connection),
-            reusable: true,
-            release: Vec::new(),
-            lock_wait: Duration::ZERO,
-        })
+        Ok(self.session_on(connection))
+    }
+
+    fn session_on(&self, connection: Pooled) -> Session<'_> {
+        let (release, lock_wait) = Default::default();
+        Session { database: self, connection: Some(connection), reusable: true, release, lock_wait }
+    }
+
+    /// The work of all connections so far, if it is metered. No session may be open.
+    pub fn work(&self) -> Result<Option<Work>> {
+        let idle = std::mem::take(&mut *self.idle.lock());
+        idle.into_iter().try_for_each(|connection| self.session_on(connection).work().map(drop))?;
+        Ok(self.settings.metered.then(|| *self.work.lock()))
     }
 
     /// After one connection is lost, the others may be too.
@@ -159,7 +191,7 @@ impl Database {
 /// A connection from the pool. It goes back there unless something failed on it.
 pub struct Session<'a> {
     pub database: &'a Database,
-    connection: Option<Box<dyn Connection>>,
+    connection: Option<Pooled>,
     reusable: bool,
     /// Runs when the session is dropped.
     release: Vec<Sql>,
@@ -172,8 +204,33 @@ impl<'a> Session<'a> {
         self.database.dialect()
     }
 
+    fn pooled(&mut self) -> &mut Pooled {
+        self.connection.as_mut().expect("present until the session is dropped")
+    }
+
+    /// The connection's work so far, if that is metered.
+    pub fn work(&mut self) -> Result<Option<Work>> {
+        let database = self.database;
+        if database.settings.metered && !self.pooled().is_counted {
+            let (work, pooled) = (database.backend.work(self)?, self.pooled());
+            *database.work.lock() += work - pooled.work;
+            (pooled.work, pooled.is_counted) = (work, true);
+        }
+        Ok(database.settings.metered.then(|| self.pooled().work))
+    }
+
+    /// The rows that the connection's statements have said they changed.
+    pub fn rows_changed(&mut self) -> u64 {
+        self.pooled().rows_changed
+    }
+
+    fn change(&mut self, call: impl FnOnce(&mut dyn Connection) -> Result<u64>) -> Result<u64> {
+        self.call(call).inspect(|rows| self.pooled().rows_changed += rows)
+    }
+
     fn call<T>(&mut self, call: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
-        let result = call(self.connection.as_deref_mut().expect("present until the session is dropped"));
+        self.pooled().is_counted = false;
+        let result = call(self.pooled().connection.as_mut());
         self.reusable &= result.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Busy);
         result
     }
@@ -202,7 +259,7 @@ impl<'a> Session<'a> {
 
     /// One try, with no wait between tries.
     pub fn execute_anyway(&mut self, sql: &str) -> Result<u64> {
-        self.call(|connection| connection.execute(sql))
+        self.change(|connection| connection.execute(sql))
     }
 
     pub fn query(&mut self, query: &Query, mut visit: impl FnMut(&[Value]) -> Result<()>) -> Result<()> {
@@ -244,7 +301,7 @@ impl<'a> Session<'a> {
         }
         let sql = self.dialect().bulk_load(table);
         let taken =
-            self.patiently(|session| session.call(|connection| connection.load(&sql, table, rows)))?;
+            self.patiently(|session| session.change(|connection| connection.load(&sql, table, rows)))?;
         if taken != rows.len() as u64 {
             return Err(Error::failed(format!(
                 "{} rows were sent to {}, but it took {taken}",

@@ -18,9 +18,9 @@ pub use document::{Variables, advice, closest, read_bytes, read_text};
 pub use measure::{Expr, Function, Measure, Operator};
 pub use path_template::PathTemplate;
 pub use read::Selection;
-pub use rows::{Rows, pack, unpack};
+pub use rows::{Rows, Size, pack, prefix, unpack};
 pub use source::{Control, Field, Limit, Secret, Source, Totals};
-pub use strategy::{Physical, SnapshotGuard, Strategy};
+pub use strategy::{Overrides, Physical, Place, Publishing, Scope, SnapshotGuard, Strategy, parse_memory};
 pub use value::{Misfit, Value, exact_number};
 pub use zone::Zone;
 
@@ -152,6 +152,18 @@ impl Fact {
     pub fn table_names(&self) -> impl Iterator<Item = &str> {
         let aggregates = self.aggregates.iter().map(|aggregate| aggregate.name.as_str());
         std::iter::once(self.name.as_str()).chain(aggregates)
+    }
+
+    /// Each lookup, with the position of its column.
+    pub fn lookups(&self) -> impl Iterator<Item = (usize, &Lookup)> + Clone {
+        self.origins.iter().enumerate().filter_map(|(position, origin)| match origin {
+            Origin::Lookup(lookup) => Some((position, lookup)),
+            Origin::Field(_) => None,
+        })
+    }
+
+    pub fn looks_up(&self, dimension: usize) -> bool {
+        self.lookups().any(|(_, lookup)| lookup.dimension == dimension)
     }
 
     /// Positions of the columns whose exact sums are reconciled and journaled.

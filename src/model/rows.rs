@@ -41,35 +41,51 @@ pub fn pack(value: Value, out: &mut Vec<u8>) {
 
 /// The values in bytes that `pack` wrote.
 pub fn unpack(mut bytes: &[u8]) -> impl Iterator<Item = Value<'_>> {
+    std::iter::from_fn(move || take_value(&mut bytes))
+}
+
+/// The bytes of the first `count` values.
+pub fn prefix(bytes: &[u8], count: usize) -> &[u8] {
+    let mut rest = bytes;
+    (0..count).for_each(|_| _ = take_value(&mut rest));
+    &bytes[..bytes.len() - rest.len()]
+}
+
+#[inline]
+fn take_value<'a>(bytes: &mut &'a [u8]) -> Option<Value<'a>> {
     fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
         let (head, rest) = bytes.split_first_chunk()?;
         *bytes = rest;
         Some(*head)
     }
-    std::iter::from_fn(move || {
-        let bytes = &mut bytes;
-        Some(match take::<1>(bytes)?[0] {
-            INT => Value::Int(i64::from_be_bytes(take(bytes)?) ^ i64::MIN),
-            DECIMAL => {
-                let [scale] = take(bytes)?;
-                Value::Decimal { units: i128::from_be_bytes(take(bytes)?) ^ i128::MIN, scale }
-            }
-            DOUBLE => Value::Double(f64::from_be_bytes(take(bytes)?)),
-            TEXT => {
-                let (text, rest) = bytes.split_at(memchr::memchr(TEXT_END, bytes)?);
-                *bytes = &rest[1..];
-                Value::Text(str::from_utf8(text).ok()?)
-            }
-            DATE => Value::Date(NaiveDate::from_num_days_from_ce_opt(
-                i32::from_be_bytes(take(bytes)?) ^ i32::MIN,
-            )?),
-            TIMESTAMP => {
-                let micros = i64::from_be_bytes(take(bytes)?) ^ i64::MIN;
-                Value::Timestamp(DateTime::from_timestamp_micros(micros)?.naive_utc())
-            }
-            _ => Value::Null,
-        })
+    Some(match take::<1>(bytes)?[0] {
+        INT => Value::Int(i64::from_be_bytes(take(bytes)?) ^ i64::MIN),
+        DECIMAL => {
+            let [scale] = take(bytes)?;
+            Value::Decimal { units: i128::from_be_bytes(take(bytes)?) ^ i128::MIN, scale }
+        }
+        DOUBLE => Value::Double(f64::from_be_bytes(take(bytes)?)),
+        TEXT => {
+            let (text, rest) = bytes.split_at(memchr::memchr(TEXT_END, bytes)?);
+            *bytes = &rest[1..];
+            Value::Text(str::from_utf8(text).ok()?)
+        }
+        DATE => {
+            Value::Date(NaiveDate::from_num_days_from_ce_opt(i32::from_be_bytes(take(bytes)?) ^ i32::MIN)?)
+        }
+        TIMESTAMP => {
+            let micros = i64::from_be_bytes(take(bytes)?) ^ i64::MIN;
+            Value::Timestamp(DateTime::from_timestamp_micros(micros)?.naive_utc())
+        }
+        _ => Value::Null,
     })
+}
+
+/// A number of rows, and the bytes that they take when packed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Size {
+    pub rows: u64,
+    pub bytes: u64,
 }
 
 /// Packed rows on their way to one table.
@@ -83,6 +99,29 @@ impl Rows {
     pub fn push<'a>(&mut self, row: impl IntoIterator<Item = Value<'a>>) {
         row.into_iter().for_each(|value| pack(value, &mut self.bytes));
         self.ends.push(self.bytes.len());
+    }
+
+    pub fn push_packed(&mut self, row: &[u8]) {
+        self.bytes.extend_from_slice(row);
+        self.ends.push(self.bytes.len());
+    }
+
+    /// Keeps the rows that are marked, in place. Returns each row's new position.
+    pub fn retain(&mut self, marks: &[bool]) -> Vec<u32> {
+        let (mut positions, mut start, mut kept, mut length) = (Vec::with_capacity(marks.len()), 0, 0, 0);
+        for (position, &is_kept) in marks.iter().enumerate() {
+            let row = std::mem::replace(&mut start, self.ends[position])..start;
+            positions.push(kept as u32);
+            if is_kept {
+                self.bytes.copy_within(row.clone(), length);
+                length += row.len();
+                self.ends[kept] = length;
+                kept += 1;
+            }
+        }
+        self.bytes.truncate(length);
+        self.ends.truncate(kept);
+        positions
     }
 
     pub fn len(&self) -> usize {
@@ -140,6 +179,15 @@ mod tests {
     #[test]
     fn compound_keys_do_not_run_together() {
         assert_ne!(packed(&["ab".into(), "c".into()]), packed(&["a".into(), "bc".into()]));
+    }
+
+    #[test]
+    fn kept_rows_close_ranks() {
+        let mut rows = Rows::default();
+        ["a", "bb", "ccc", "d"].into_iter().for_each(|text| rows.push([text.into()]));
+        let positions = rows.retain(&[false, true, false, true]);
+        assert_eq!([positions[1], positions[3]], [0, 1]);
+        assert_eq!(rows.iter().flatten().collect::<Vec<_>>(), ["bb".into(), "d".into()]);
     }
 
     #[test]

@@ -2,12 +2,14 @@
 
 use super::tables;
 use crate::db::{Dialect, Index, Interval, Role, Table, TableState};
-use crate::model::{Column, OPEN, Span, VALID_TO, Warehouse};
+use crate::model::{Column, OPEN, Span, Strategy, VALID_TO, Warehouse};
 
 /// Why this kind of server could not hold the warehouse's tables, even if they were new.
-pub fn check_dialect(dialect: &dyn Dialect, warehouse: &Warehouse) -> Vec<String> {
+pub fn check_dialect(dialect: &dyn Dialect, warehouse: &Warehouse, strategy: &Strategy) -> Vec<String> {
     let mut findings = Vec::new();
-    for table in tables::all(warehouse) {
+    for table in
+        tables::all(warehouse).iter().map(|table| tables::partitioned_if(strategy.partitioned, table))
+    {
         findings.extend(
             dialect.obstacles(&table, None).iter().map(|finding| format!("{} {finding}", table.name)),
         );
@@ -27,6 +29,7 @@ pub fn is_view(dialect: &dyn Dialect, table: &Table) -> bool {
 /// Everything about the table that would make loading `days` fail or misplace rows.
 pub fn check_design(
     dialect: &dyn Dialect,
+    strategy: &Strategy,
     table: &Table,
     state: &TableState,
     days: Option<Span>,
@@ -44,8 +47,10 @@ pub fn check_design(
     } else if findings.is_empty() && !state.is_view {
         findings.extend(keys(table, state));
     }
+    // DELETE and INSERT work on a table without partitions too.
+    let table = &tables::partitioned_if(!strategy.is_in_place() || !state.partitions.is_empty(), table);
     findings.extend(dialect.obstacles(table, Some(state)));
-    if table.role.is_published_by_partition() && !state.is_view {
+    if table.role.is_published_by_partition() && !state.is_view && !strategy.is_in_place() {
         findings.extend(state.exchange_obstacles.iter().cloned());
     }
     if let Some(layout) = &table.layout {
@@ -57,7 +62,9 @@ pub fn check_design(
         };
         let has_key = state.partition_key.as_ref().is_some_and(|key| same_name(key, &layout.column.name));
         if state.partitions.is_empty() || !has_key {
-            findings.push(format!("is not partitioned by ranges of `{}`", layout.column.name));
+            let remedy =
+                if state.partitions.is_empty() { ", so only an in-place strategy can load it" } else { "" };
+            findings.push(format!("is not partitioned by ranges of `{}`{remedy}", layout.column.name));
         } else if table.role == Role::Dimension {
             findings.extend(
                 (!ends().any(|end| end == OPEN)).then(|| format!("has no partition that ends at {OPEN}")),
@@ -80,6 +87,13 @@ pub fn missing_indexes(table: &Table, state: &TableState) -> Vec<Index> {
     let free_names = (1..).map(|number| format!("ix{number}")).filter(|name| !is_taken(name));
     let missing = table.indexes.iter().filter(|index| !index.unique && !has_index(state, index));
     missing.zip(free_names).map(|(index, name)| Index { name, ..index.clone() }).collect()
+}
+
+/// The table's plain indexes that the warehouse file declares.
+pub fn declared_indexes<'a>(table: &Table, state: &'a TableState) -> Vec<&'a Index> {
+    let is_declared =
+        |found: &&Index| table.indexes.iter().any(|index| same_names(found.columns(), index.columns()));
+    state.indexes.iter().filter(|found| !found.unique).filter(is_declared).collect()
 }
 
 /// What the operator should know of a table that can be loaded all the same.

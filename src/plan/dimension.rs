@@ -17,6 +17,10 @@ pub struct DimensionPlan<'a> {
     pub member_table: Table,
     /// The kind of change, and then the same columns.
     pub stage: Table,
+    /// For a join in the server: the natural key, and the surrogate key that the member is to have, if any.
+    pub new_keys: Table,
+    /// Whether the members are too many for the loader to hold, or the strategy leaves them in the server.
+    pub is_joined: bool,
 }
 
 impl<'a> DimensionPlan<'a> {
@@ -29,9 +33,12 @@ impl<'a> DimensionPlan<'a> {
         columns.extend(order.iter().map(|&position| dimension.columns[position].clone()));
         columns.extend_from_slice(&table.columns[1 + order.len()..]);
         let member_table = Table { columns: columns[1..].to_vec(), ..table.clone() };
-        let mut stage = Table::new(&planner.stage_name(&dimension.name), Role::Stage, columns);
+        let mut stage = Table::new(&dimension.name, Role::Stage, columns);
         stage.primary_key = vec![Change::COLUMN.into(), dimension.surrogate_key.clone()];
-        Self { planner, dimension, table, order, member_table, stage }
+        let (stage, new_keys) = (planner.work_table(stage, ""), planner.new_keys(dimension));
+        let is_joined =
+            planner.joined.iter().any(|&at| planner.warehouse.dimensions[at].name == dimension.name);
+        Self { planner, dimension, table, order, member_table, stage, new_keys, is_joined }
     }
 
     fn step(&self, name: &'static str, why: &str, sql: Vec<String>) -> Step {
@@ -70,18 +77,41 @@ impl<'a> DimensionPlan<'a> {
         self.planner.dialect.select(&self.table, select)
     }
 
-    /// All rows of an earlier batch's stage.
-    pub fn staged(&self, stage: &str) -> Query {
+    pub fn count_members(&self) -> Query {
+        let current = self.dimension.is_versioned().then(|| Filter::Is(VALID_TO, OPEN.into()));
+        self.planner.dialect.count_by(&self.table.name, &[], current.as_slice())
+    }
+
+    /// The rows that an earlier batch staged, from the table that keeps them.
+    pub fn staged(&self, table: &str, filters: &[Filter]) -> Query {
         let columns: Vec<_> = self.stage.column_names().collect();
-        self.planner
-            .dialect
-            .select(&self.stage.stage(stage), Select { columns: &columns, ..Select::default() })
+        let select = Select { columns: &columns, filters, ..Select::default() };
+        self.planner.dialect.select(&self.stage.stage(table), select)
     }
 
     pub fn read_members(&self) -> Step {
-        let why =
-            "input is compared and keys are looked up in the loader, which needs the current members only";
+        let why = match self.is_joined {
+            true => "the current members are sorted on disk, and pass the input in key order",
+            false => {
+                "input is compared and keys are looked up in the loader, which needs the current members only"
+            }
+        };
         self.step("read members", why, vec![self.members(None).sql])
+    }
+
+    /// The last statement takes the rows.
+    pub fn stage_keys(&self) -> Step {
+        let why = "the join must see the keys that the day gives out, before they are committed";
+        let load = self.planner.dialect.bulk_load(&self.new_keys);
+        self.step("stage keys", why, [self.planner.make_empty(&self.new_keys), vec![load]].concat())
+    }
+
+    /// For a rerun, whose stage is the record of what it did.
+    pub fn keep_stage(&self) -> Step {
+        let Self { planner, stage, .. } = self;
+        let sql =
+            if planner.strategy.ddl { Vec::new() } else { planner.keep_former(stage, &stage.name, &[]) };
+        self.step("save former rows", "the next batch empties the work table", sql)
     }
 
     /// The partitions for versions that are closed on `days`.
@@ -91,7 +121,7 @@ impl<'a> DimensionPlan<'a> {
 
     pub fn create_stage(&self) -> Step {
         let why = "the changes wait out of readers' sight";
-        self.step("create stage", why, self.planner.dialect.create_table(&self.stage))
+        self.step("create stage", why, self.planner.make_empty(&self.stage))
     }
 
     pub fn load(&self) -> Step {
@@ -104,20 +134,21 @@ impl<'a> DimensionPlan<'a> {
 
     /// For the current versions, and those that were closed on `days`.
     pub fn statistics(&self, days: impl IntoIterator<Item = NaiveDate>) -> Step {
-        let (state, mut touched) = (&self.planner.catalog[&self.table.name], Vec::new());
-        if let Some(layout) = &self.table.layout {
-            touched.extend(
-                days.into_iter().map(|day| state.partition_ending(layout.period.around(day).end).name),
-            );
-            touched.extend(state.partition_holding(OPEN).map(|current| current.name.clone()));
-            touched.dedup();
-        }
-        let sql = self.planner.dialect.analyze_dimension(&self.table, &touched);
-        self.step("statistics", "only the partitions that changed are read", sql)
+        self.planner.upkeep().dimension_statistics(&self.table, &self.planner.catalog[&self.table.name], days)
     }
 
     pub fn apply(&self, change: Change) -> Step {
         Step::change(self.planner.dialect, change, &self.member_table, &self.stage.name)
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn new_keys(self, dimension: &Dimension) -> Table {
+        let natural_key = dimension.key_columns().map(|column| Column::new(&column.name, column.kind));
+        let columns = natural_key.chain([Column::nullable(&dimension.surrogate_key, ColumnType::Bigint)]);
+        let mut table = Table::new(&dimension.name, Role::Stage, columns.collect());
+        table.primary_key = dimension.key_columns().map(|column| column.name.clone()).collect();
+        self.work_table(table, "_keys")
     }
 }
 
@@ -138,7 +169,9 @@ impl Step {
             Change::Overwrite => {
                 ("overwrite", "the member keeps its key; the journal keeps the former values")
             }
-            Change::Insert => ("insert", "it runs beside the facts, and commits once all checks have passed"),
+            Change::Insert => {
+                ("insert", "it runs while the facts are checked and indexed, and commits after that")
+            }
             Change::Retract => ("retract", "no fact points at these rows any more"),
         };
         Self::new(&dimension.name, name, why, vec![dialect.change_dimension(change, dimension, stage)])

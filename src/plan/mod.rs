@@ -1,23 +1,30 @@
 //! Pure functions from the model, the strategy and the catalogue to named steps. `run` executes
 //! them and the `plan` command prints them, so the two cannot drift apart.
 
+mod choices;
 mod design;
 mod dimension;
+mod fact;
 mod namespace;
 mod outline;
 mod staging;
 pub mod tables;
+mod upkeep;
+mod work_tables;
 
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
 use serde::Serialize;
 
+pub use choices::{Choice, Lookups, MAX_GROUP_BYTES, connections};
 pub use design::{check_design, check_dialect, is_view, missing_indexes, remarks};
 pub use dimension::DimensionPlan;
+pub use fact::{AggregatePlan, FactPlan};
 pub use namespace::Namespace;
-pub use outline::outline;
-pub use staging::{FactPlan, Found, Method, Staging};
+pub use outline::{Outline, outline};
+pub use staging::{Found, Method, Staging};
+pub use upkeep::Upkeep;
 
 use crate::db::{Dialect, Sql, Table, TableState};
 use crate::model::{Period, Span, Strategy, Warehouse};
@@ -52,8 +59,19 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// For plans whose days do not matter.
+    pub const ANY: Self = Self { run: 1, number: 1, days: Span::ALL, streak: 0 };
+
     pub fn cut(warehouse: &Warehouse, range: Span) -> Vec<Span> {
-        range.cut(&warehouse.facts.iter().map(|fact| fact.partition).collect::<Vec<_>>()).collect()
+        std::iter::successors(Self::first(warehouse, range), |before| {
+            Self::first(warehouse, Span { start: before.end, ..range })
+        })
+        .collect()
+    }
+
+    /// The days of the range's first batch, unless it is empty.
+    pub fn first(warehouse: &Warehouse, range: Span) -> Option<Span> {
+        range.cut(&warehouse.facts.iter().map(|fact| fact.partition).collect::<Vec<_>>()).next()
     }
 }
 
@@ -65,6 +83,8 @@ pub struct Planner<'a> {
     pub namespace: &'a Namespace,
     pub catalog: &'a Catalog,
     pub batch: Batch,
+    /// The positions of the dimensions that are joined in the server.
+    pub joined: &'a [usize],
 }
 
 pub struct Prepared<'a> {
@@ -86,15 +106,16 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn stage_name(self, table: &str) -> String {
-        let position = self.warehouse.table_names().position(|name| name == table).unwrap_or_default();
-        format!("{}{}", self.namespace.batch_stages(self.batch.run, self.batch.number), position + 1)
+    pub fn upkeep(self) -> Upkeep<'a> {
+        Upkeep { dialect: self.dialect, strategy: self.strategy }
     }
 
     /// Gives each of `days` a partition. The longer the run of daily loads, the more are made ahead,
     /// so that a warehouse that skips days gets few partitions that stay empty.
     fn add_partitions(self, table: &Table, days: impl IntoIterator<Item = NaiveDate>) -> Step {
-        let sql = table.layout.as_ref().map_or(Vec::new(), |layout| {
+        let state = &self.catalog[&table.name];
+        let layout = table.layout.as_ref().filter(|_| self.strategy.ddl && !state.partitions.is_empty());
+        let sql = layout.map_or(Vec::new(), |layout| {
             let mut needed: Vec<_> = days.into_iter().map(|day| layout.period.around(day).end).collect();
             needed.dedup();
             let count = if layout.period == Period::Day {
@@ -104,12 +125,7 @@ impl<'a> Planner<'a> {
             };
             let ahead =
                 needed.last().into_iter().flat_map(|last| last.iter_days().skip(1).take(count as usize));
-            self.dialect.add_partitions(
-                table,
-                &self.catalog[&table.name],
-                &needed,
-                &ahead.collect::<Vec<_>>(),
-            )
+            self.dialect.add_partitions(table, state, &needed, &ahead.collect::<Vec<_>>())
         });
         Step::new(
             &table.name,

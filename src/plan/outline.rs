@@ -1,61 +1,108 @@
-//! A batch's steps in reading order, for the `plan` command.
+//! A batch's choices, and its steps in reading order, for the `plan` command.
 
-use super::{Found, Method, Planner, Step};
+use serde::Serialize;
+
+use super::{Choice, DimensionPlan, FactPlan, Found, Lookups, Method, Planner, Step, choices};
 use crate::db::Change;
-use crate::model::{Days, SnapshotGuard, Source};
+use crate::model::{Days, SnapshotGuard, Source, Span};
 
-/// The steps of a first load of the batch's days. No input is read, so a partition that earlier days
-/// share is taken to hold as many rows for each of them.
-pub fn outline(planner: Planner) -> Vec<Step> {
-    let (prepared, days) = (planner.prepare(), planner.batch.days);
-    let (mut preparing, mut committing, mut exchanging, mut after) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let read = |table: &str, source: &Source| {
-        let path = source.path.on(days.start);
-        Step::new(
-            table,
-            "read input",
-            format!("{} is parsed and sorted by key in the loader", path.display()),
-            Vec::new(),
-        )
-    };
-    let (mut steps, mut guarding) = (Vec::new(), Vec::new());
-    for plan in &prepared.dimensions {
-        steps.push(read(&plan.table.name, &plan.dimension.source));
-        let update = if plan.dimension.is_versioned() { Change::Close } else { Change::Overwrite };
-        preparing.extend([
-            plan.read_members(),
-            plan.add_partitions(days.days()),
-            plan.create_stage(),
-            plan.load(),
-        ]);
-        committing.extend([plan.exclude_writers(), plan.apply(update), plan.apply(Change::Insert)]);
-        after.push(plan.statistics(days.days()));
+#[derive(Serialize)]
+pub struct Outline {
+    pub days: Span,
+    pub choices: Vec<Choice>,
+    pub steps: Vec<Step>,
+}
+
+/// The steps by when they run.
+#[derive(Default)]
+struct Phases {
+    reading: Vec<Step>,
+    preparing: Vec<Step>,
+    committing: Vec<Step>,
+    guarding: Vec<Step>,
+    exchanging: Vec<Step>,
+    after: Vec<Step>,
+}
+
+/// A first load of the batch's days. No rows are counted, so a partition that earlier days share is taken to hold as
+/// many for each of them.
+pub fn outline(planner: Planner, lookups: &Lookups) -> Outline {
+    let (prepared, days, strategy) = (planner.prepare(), planner.batch.days, planner.strategy);
+    let (mut phases, mut choices) = (Phases::default(), vec![choices::connections(strategy).choice()]);
+    choices.extend(lookups.choices(strategy, planner.warehouse));
+    for (position, plan) in prepared.dimensions.iter().enumerate() {
+        phases.dimension(plan, days, planner.warehouse.facts.iter().any(|fact| fact.looks_up(position)));
     }
     for plan in &prepared.facts {
-        steps.push(read(&plan.fact.name, &plan.fact.source));
-        preparing.extend([
-            plan.staging.create_stage(),
-            plan.load(),
-            plan.copy_landed(),
-            plan.staging.check_totals(),
-        ]);
-        for (staging, fill) in &plan.aggregates {
-            preparing.extend([staging.create_stage(), fill.clone(), staging.check_totals()]);
-        }
         let kept = (days.start - plan.staging.period.start).num_days().unsigned_abs();
-        let found = Found { staged: days.days().count() as u64, replaced: 0, kept };
-        let (mut swaps, mut publishing) = (Vec::new(), Vec::new());
+        let found = Found { staged: days.days().count() as u64, kept, ..Found::default() };
+        let (method, why) = choices::method(strategy, &found);
+        let chosen = match method {
+            Method::Exchange if kept > 0 => "restage the partition, and exchange",
+            Method::Exchange => "exchange",
+            _ => "DELETE and INSERT",
+        };
+        choices.push(Choice::new(&plan.fact.name, "publishing", chosen, why));
+        choices.extend(plan.aggregates.iter().map(|aggregate| aggregate.choice()));
+        phases.fill(plan, days);
+        phases.publish(planner, plan, found);
+    }
+    let Phases { reading: mut steps, preparing, committing, guarding, exchanging, after } = phases;
+    let with_sql = |steps: Vec<Step>| steps.into_iter().filter(|step| !step.sql.is_empty());
+    steps.extend(with_sql(preparing).chain(with_sql(committing)));
+    let why = "the dimension changes, the journal and the intent of each exchange commit together";
+    steps.push(Step::new("", "commit", why, vec!["COMMIT".into()]));
+    steps.extend(guarding.into_iter().chain(with_sql(exchanging)).chain(with_sql(after)));
+    Outline { days, choices, steps }
+}
+
+impl Phases {
+    fn read(&mut self, table: &str, source: &Source, days: Span) {
+        let why =
+            format!("{} is parsed and sorted by key in the loader", source.path.on(days.start).display());
+        self.reading.push(Step::new(table, "read input", why, Vec::new()));
+    }
+
+    fn dimension(&mut self, plan: &DimensionPlan, days: Span, is_looked_up: bool) {
+        self.read(&plan.table.name, &plan.dimension.source, days);
+        let update = if plan.dimension.is_versioned() { Change::Close } else { Change::Overwrite };
+        self.preparing.push(plan.read_members());
+        self.preparing.extend((plan.is_joined && is_looked_up).then(|| plan.stage_keys()));
+        self.preparing.extend([plan.add_partitions(days.days()), plan.create_stage(), plan.load()]);
+        self.committing.extend([plan.exclude_writers(), plan.apply(update), plan.apply(Change::Insert)]);
+        self.after.push(plan.statistics(days.days()));
+    }
+
+    fn fill(&mut self, plan: &FactPlan, days: Span) {
+        self.read(&plan.fact.name, &plan.fact.source, days);
+        self.preparing.push(plan.staging.create_stage());
+        match plan.is_joined() {
+            true => self.preparing.extend([plan.create_input(), plan.land(), plan.join_keys(), plan.judge()]),
+            false => self.preparing.push(plan.load()),
+        }
+        self.preparing.extend([plan.copy_landed(), plan.staging.check_totals()]);
+        for aggregate in &plan.aggregates {
+            let fill =
+                aggregate.obstacle.map_or_else(|| aggregate.in_loader(), |_| aggregate.in_server.clone());
+            self.preparing.extend([aggregate.staging.create_stage(), fill, aggregate.staging.check_totals()]);
+        }
+    }
+
+    fn publish(&mut self, planner: Planner, plan: &FactPlan, found: Found) {
+        let (days, mut swaps, mut publishing) = (planner.batch.days, Vec::new(), Vec::new());
+        self.after.push(planner.upkeep().indexes(&plan.staging.table, plan.staging.state()));
         for staging in plan.stagings() {
-            let publication = staging.publish(&Days::from(days), found, found.method());
-            preparing.push(staging.add_partitions());
-            preparing.extend(publication.finish_stage);
+            let earlier = staging.is_refreshed_whole().then(|| Span { end: days.start, ..Span::ALL }.into());
+            let found = Found { other_days: earlier.unwrap_or_default(), ..found.clone() };
+            let publication = staging.publish(&Days::from(days), &found, staging.method(&found));
+            self.preparing.push(staging.add_partitions());
+            self.preparing.extend(publication.finish_stage);
             swaps.extend((publication.method == Method::Exchange).then(|| staging.swap()));
             match publication.method {
-                Method::Replace => committing.push(publication.publish),
+                Method::Replace => self.committing.push(publication.publish),
                 Method::Exchange | Method::Refresh => publishing.push(publication.publish),
             }
-            after.push(Step::table_statistics(planner.dialect, staging.swap()));
+            self.after.push(planner.upkeep().statistics(staging.swap()));
         }
         let guard = planner.strategy.snapshot_guard;
         let copying =
@@ -63,15 +110,9 @@ pub fn outline(planner: Planner) -> Vec<Step> {
         let guards: Vec<_> =
             copying.map(|(table, copying)| Step::guard(table, copying.publish, guard)).collect();
         if guard != SnapshotGuard::Always || guards.is_empty() {
-            exchanging.push(Step::hold(planner.dialect, &swaps));
-            exchanging.extend(publishing);
+            self.exchanging.push(Step::hold(planner.dialect, &swaps));
+            self.exchanging.extend(publishing);
         }
-        guarding.extend(guards);
+        self.guarding.extend(guards);
     }
-    let with_sql = |steps: Vec<Step>| steps.into_iter().filter(|step| !step.sql.is_empty());
-    steps.extend(with_sql(preparing).chain(with_sql(committing)));
-    let why = "the dimension changes, the journal and the intent of each exchange commit together";
-    steps.push(Step::new("", "commit", why, vec!["COMMIT".into()]));
-    steps.extend(guarding.into_iter().chain(with_sql(exchanging)).chain(with_sql(after)));
-    steps
 }

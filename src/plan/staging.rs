@@ -1,82 +1,35 @@
-//! The steps of a fact and its aggregates: how each is staged, and how it is then published.
+//! The stage of a fact or an aggregate: how it is made and checked, and how it is then published.
 
-use super::{Namespace, Planner, Step, is_view, tables};
+use super::{Namespace, Planner, Step, choices, is_view};
 use crate::db::{Dialect, Filter, Query, Role, Sql, Swap, Table, TableState, Views};
-use crate::model::{Column, Days, FIRST_DAY, Fact, SnapshotGuard, Span};
-
-pub struct FactPlan<'a> {
-    pub fact: &'a Fact,
-    pub staging: Staging<'a>,
-    /// Each with the step that fills its stage.
-    pub aggregates: Vec<(Staging<'a>, Step)>,
-}
-
-impl<'a> FactPlan<'a> {
-    pub(super) fn new(planner: Planner<'a>, fact: &'a Fact) -> Self {
-        let summed = fact.summed_columns().map(|position| fact.columns[position].clone()).collect();
-        let staging = Staging::new(planner, tables::fact(planner.warehouse, fact), summed);
-        let aggregates = fact.aggregates.iter().map(|aggregate| {
-            let exact = aggregate.measures.iter().filter(|measure| measure.column.kind.is_exact_number());
-            let summed = exact.map(|measure| measure.column.clone()).collect();
-            let own = Staging::new(planner, tables::aggregate(fact, aggregate), summed);
-            let sql = planner.dialect.aggregate(aggregate, &staging.date, &staging.stage.name, &own.stage);
-            let fill = own.step("aggregate", "only the staged facts are read", vec![sql]);
-            (own, fill)
-        });
-        Self { fact, aggregates: aggregates.collect(), staging }
-    }
-
-    /// The fact's, and then its aggregates'.
-    pub fn stagings(&self) -> impl Iterator<Item = &Staging<'a>> + Clone {
-        std::iter::once(&self.staging).chain(self.aggregates.iter().map(|(staging, _)| staging))
-    }
-
-    pub fn load(&self) -> Step {
-        let planner = self.staging.planner;
-        let why = format!(
-            "rows are checked and their keys looked up in the loader, then sent in key order over {} connections",
-            planner.strategy.connections
-        );
-        self.staging.step("load", why, vec![planner.dialect.bulk_load(self.staging.inlet())])
-    }
-
-    pub fn copy_landed(&self) -> Step {
-        let Staging { planner, stage, landing, .. } = &self.staging;
-        let sql = landing
-            .iter()
-            .map(|landing| planner.dialect.copy_into_stage(&landing.name, stage, &[]))
-            .collect();
-        self.staging.step("copy", "only a direct-path insert compresses rows or skips the log", sql)
-    }
-}
+use crate::model::{Aggregate, Column, Days, FIRST_DAY, Fact, Scope, SnapshotGuard, Span};
 
 /// One partition of a fact or an aggregate, and the stage for its new rows.
 pub struct Staging<'a> {
     planner: Planner<'a>,
     pub table: Table,
     pub stage: Table,
-    landing: Option<Table>,
+    pub(super) landing: Option<Table>,
+    /// Present for an aggregate.
+    source: Option<(&'a Fact, &'a Aggregate)>,
     pub date: Column,
     pub period: Span,
     /// The columns whose exact sums are journaled.
     pub summed: Vec<Column>,
 }
 
-/// The counts that decide how to publish.
-#[derive(Clone, Copy, Debug, Default)]
+/// What decides how to publish.
+#[derive(Clone, Debug, Default)]
 pub struct Found {
     pub staged: u64,
     /// Rows that the loaded days had before.
     pub replaced: u64,
-    /// Rows of the partition's other days, counted no further than `staged` and one.
+    /// Rows of the partition's other days, counted no further than it takes to choose.
     pub kept: u64,
-}
-
-impl Found {
-    /// Copying the other days pays only while the new rows are at least half of the partition.
-    pub fn method(self) -> Method {
-        if self.kept > self.staged { Method::Replace } else { Method::Exchange }
-    }
+    /// Whether the stage has its indexes and statistics already.
+    pub is_indexed: bool,
+    /// The table's other loaded days, where they are computed again too.
+    pub other_days: Days,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,13 +51,19 @@ pub struct Publication {
 }
 
 impl<'a> Staging<'a> {
-    fn new(planner: Planner<'a>, table: Table, summed: Vec<Column>) -> Self {
-        let layout = table.layout.clone().expect("facts and aggregates are partitioned");
-        let (stage, period) =
-            (table.stage(&planner.stage_name(&table.name)), layout.period.around(planner.batch.days.start));
+    pub(super) fn new(
+        planner: Planner<'a>,
+        table: Table,
+        summed: Vec<Column>,
+        source: Option<(&'a Fact, &'a Aggregate)>,
+    ) -> Self {
+        let layout = table.layout.clone().expect("facts and aggregates have a date");
+        let mut stage = planner.work_table(table.stage(&table.name), "");
+        stage.references.retain(|_| !planner.strategy.is_in_place());
+        let period = layout.period.around(planner.batch.days.start);
         let landing = (table.role == Role::Fact && planner.dialect.lands_rows())
             .then(|| Table::new(&format!("{}_landing", stage.name), Role::Stage, table.columns.clone()));
-        Self { planner, table, stage, landing, date: layout.column, period, summed }
+        Self { planner, table, stage, landing, source, date: layout.column, period, summed }
     }
 
     /// The table that takes the loader's rows.
@@ -116,11 +75,11 @@ impl<'a> Staging<'a> {
         is_view(self.dialect(), &self.table)
     }
 
-    fn dialect(&self) -> &'a dyn Dialect {
+    pub(super) fn dialect(&self) -> &'a dyn Dialect {
         self.planner.dialect
     }
 
-    fn step(&self, name: &'static str, why: impl Into<String>, sql: Vec<String>) -> Step {
+    pub(super) fn step(&self, name: &'static str, why: impl Into<String>, sql: Vec<String>) -> Step {
         Step::new(&self.table.name, name, why, sql)
     }
 
@@ -137,15 +96,16 @@ impl<'a> Staging<'a> {
         let dialect = self.dialect();
         let mut sql = match self.is_view() {
             true => dialect.create_table(&Table { primary_key: Vec::new(), ..self.stage.clone() }),
+            false if self.planner.strategy.is_in_place() => self.planner.make_empty(&self.stage),
             false => dialect.create_stage(&self.table, self.swap()),
         };
         sql.extend(self.landing.iter().flat_map(|landing| dialect.create_table(landing)));
         self.step("create stage", why, sql)
     }
 
-    /// The table's present rows on the batch's days, counted by day.
-    pub fn present_rows(&self) -> Query {
-        let days = self.planner.batch.days.into();
+    /// The table's present rows on some days, counted by day.
+    pub fn present_rows(&self, days: Span) -> Query {
+        let days = days.into();
         self.dialect().totals_by_day(&self.table.name, &self.date, &[], &[Filter::On(&self.date, &days)])
     }
 
@@ -162,14 +122,43 @@ impl<'a> Staging<'a> {
         self.planner.add_partitions(&self.table, Some(self.period.start).filter(|_| !self.is_view()))
     }
 
-    pub fn kept_rows(&self, days: &Days, staged: u64) -> Query {
-        self.dialect().count_other_days(self.swap(), &self.date, days, staged + 1)
+    /// None where the strategy never exchanges, and so need not know.
+    pub fn kept_rows(&self, days: &Days, staged: u64) -> Option<Query> {
+        let limit = choices::most_rows_kept(staged) + 1;
+        (!self.planner.strategy.is_in_place())
+            .then(|| self.dialect().count_other_days(self.swap(), &self.date, days, limit))
     }
 
-    /// Fills the stage with the rows that `table` has on `days`.
-    pub fn copy_from(&self, table: &str, days: &Days, why: &str) -> Step {
-        let sql = self.dialect().copy_into_stage(table, &self.stage, &[Filter::On(&self.date, days)]);
-        self.step("copy", why, vec![sql])
+    /// Whether publishing computes all of the table's days again.
+    pub fn is_refreshed_whole(&self) -> bool {
+        self.source.is_some() && self.planner.strategy.refresh == Scope::Table
+    }
+
+    /// Whether an exchange is all but certain, so that the stage can be indexed before its partition is looked at.
+    pub fn fills_partition(&self, days: &Days) -> bool {
+        days.spans() == [self.period] && !self.planner.strategy.is_in_place() && !self.is_view()
+    }
+
+    pub fn index(&self) -> [Step; 2] {
+        let (dialect, swap) = (self.dialect(), self.swap());
+        [
+            self.step(
+                "index",
+                "one sorted build is quicker than upkeep row by row",
+                dialect.index_stage(swap),
+            ),
+            self.step("statistics", "they are gathered on the new rows alone", dialect.analyze_stage(swap)),
+        ]
+    }
+
+    /// Fills the stage with the rows that `table` has on `days` and that pass the filters.
+    pub fn copy_from(&self, table: &str, days: &Days, filters: &[Filter], why: &str) -> Step {
+        let filters = [filters, &[Filter::On(&self.date, days)]].concat();
+        self.step("copy", why, vec![self.dialect().copy_into_stage(table, &self.stage, &filters)])
+    }
+
+    pub fn method(&self, found: &Found) -> Method {
+        choices::method(self.planner.strategy, found).0
     }
 
     /// The statements that ready an empty stage for the floor partition, which is empty too, and exchange the two.
@@ -188,7 +177,7 @@ impl<'a> Staging<'a> {
     }
 
     /// An aggregate takes its fact's `method`, so that the two can change at one moment.
-    pub fn publish(&self, days: &Days, found: Found, method: Method) -> Publication {
+    pub fn publish(&self, days: &Days, found: &Found, method: Method) -> Publication {
         match self.dialect().views().filter(|_| self.is_view()) {
             Some(views) => Publication {
                 method: Method::Refresh,
@@ -201,22 +190,12 @@ impl<'a> Staging<'a> {
         }
     }
 
-    fn exchange(&self, days: &Days, found: Found) -> Publication {
+    fn exchange(&self, days: &Days, found: &Found) -> Publication {
         let (dialect, swap) = (self.dialect(), self.swap());
         let keep = (found.kept > 0).then(|| dialect.copy_other_days(&self.table, swap, &self.date, days));
-        let finish_stage = vec![
-            self.step(
-                "keep other days",
-                "they are the smaller part of the partition",
-                keep.into_iter().collect(),
-            ),
-            self.step(
-                "index",
-                "one sorted build is quicker than upkeep row by row",
-                dialect.index_stage(swap),
-            ),
-            self.step("statistics", "they are gathered on the new rows alone", dialect.analyze_stage(swap)),
-        ];
+        let why = "an exchange replaces the whole partition";
+        let mut finish_stage = vec![self.step("keep other days", why, keep.into_iter().collect())];
+        finish_stage.extend(self.index().into_iter().filter(|_| !found.is_indexed));
         let former_rows = (found.replaced > 0).then(|| self.stage.name.clone());
         Publication {
             method: Method::Exchange,
@@ -226,17 +205,21 @@ impl<'a> Staging<'a> {
         }
     }
 
-    fn replace(&self, days: &Days, found: Found) -> Publication {
+    fn replace(&self, days: &Days, found: &Found) -> Publication {
         let (dialect, table) = (self.dialect(), &self.table);
         let on_days = [Filter::On(&self.date, days)];
         let former_rows = (found.replaced > 0).then(|| Namespace::former_rows(&self.stage.name));
-        let save = former_rows.iter().flat_map(|former| {
-            let shell = Table { references: Vec::new(), ..table.stage(former) };
-            [dialect.create_table(&shell), vec![dialect.copy(table, &table.name, former, &on_days)]].concat()
-        });
-        let delete = (found.replaced > 0).then(|| dialect.delete(&table.name, &on_days));
-        let insert = dialect.copy(table, &self.stage.name, &table.name, &[]);
-        let sql = dialect.exclude_writers(&table.name).into_iter().chain(delete).chain([insert]).collect();
+        let save =
+            former_rows.iter().flat_map(|_| self.planner.keep_former(&self.stage, &table.name, &on_days));
+        let mut sql = dialect.exclude_writers(&table.name);
+        sql.extend((found.replaced > 0).then(|| dialect.delete(&table.name, &on_days)));
+        let mut why = "the days are replaced in the batch's transaction, and all other rows stay in place";
+        if let Some((fact, aggregate)) = self.source.filter(|_| found.other_days.extent().is_some()) {
+            why = "the strategy computes every loaded day again";
+            sql.push(dialect.delete(&table.name, &[Filter::On(&self.date, &found.other_days)]));
+            sql.push(dialect.regroup(aggregate, fact.date_column(), &fact.name, &found.other_days, table));
+        }
+        sql.push(dialect.copy(table, &self.stage.name, &table.name, &[]));
         Publication {
             method: Method::Replace,
             finish_stage: vec![self.step(
@@ -244,11 +227,7 @@ impl<'a> Staging<'a> {
                 "the load that is replaced is kept",
                 save.collect(),
             )],
-            publish: self.step(
-                "replace",
-                "the partition's other days hold more rows than the new ones, and stay in place",
-                sql,
-            ),
+            publish: self.step("replace", why, sql),
             former_rows,
         }
     }
@@ -298,10 +277,5 @@ impl Step {
     pub fn repair_indexes(dialect: &dyn Dialect, swap: Swap) -> Self {
         let why = "the exchange could not bring the stage's indexes with it";
         Self::new(swap.table, "rebuild indexes", why, dialect.repair_indexes(swap))
-    }
-
-    pub fn table_statistics(dialect: &dyn Dialect, swap: Swap) -> Self {
-        let why = "the table's figures follow the new partition, and no other is read";
-        Self::new(swap.table, "table statistics", why, dialect.analyze_published(swap))
     }
 }

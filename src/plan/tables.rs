@@ -7,7 +7,7 @@ use crate::model::{
 
 /// MySQL's limits on an index.
 const MAX_KEY_BYTES: u32 = 3072;
-const MAX_KEY_PARTS: usize = 16;
+pub(super) const MAX_KEY_PARTS: usize = 16;
 
 /// In the order of `Warehouse::table_names`.
 pub fn all(warehouse: &Warehouse) -> Vec<Table> {
@@ -17,6 +17,11 @@ pub fn all(warehouse: &Warehouse) -> Vec<Table> {
         tables.extend(declared.aggregates.iter().map(|summary| aggregate(declared, summary)));
     }
     tables
+}
+
+/// The table as it is created, or as it stands.
+pub fn partitioned_if(is_partitioned: bool, table: &Table) -> Table {
+    Table { layout: table.layout.clone().filter(|_| is_partitioned), ..table.clone() }
 }
 
 /// A unique key must hold the partition column, so both keys of a type 2 dimension end in `valid_to`.

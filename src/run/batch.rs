@@ -1,17 +1,20 @@
-//! One batch of days, from its input to the commit that makes it certain to be published.
+//! Reads one batch of days after another: the dimensions' changes are found, and the facts' stages filled.
 
 use chrono::NaiveDate;
 
-use super::commit::{Committed, commit, record_loads};
+use super::Site;
+use super::changes::Changes;
 use super::context::Context;
 use super::dimension::DimensionLoad;
 use super::fact::FactLoad;
 use super::feed::Feed;
-use super::parallel::{self, Task, join};
-use crate::db::Session;
+use super::members::Members;
+use super::parallel::{self, Task};
+use super::stages::Filled;
+use super::totals::TotalsByDay;
 use crate::error::Result;
-use crate::model::Origin;
-use crate::plan::{Batch, Prepared};
+use crate::model::{Size, Span};
+use crate::plan::{Batch, Lookups, Planner, Prepared};
 
 /// In the order of the warehouse's dimensions and facts.
 pub struct Feeds<'a> {
@@ -25,7 +28,74 @@ impl<'a> Feeds<'a> {
     }
 }
 
-pub struct BatchLoad<'a> {
+/// What passes from one batch to the next, so that none has to wait for the commit of the one before.
+pub struct Filler<'a, 'f> {
+    site: Site<'a>,
+    feeds: &'a mut Feeds<'f>,
+    /// The days that no batch has taken yet.
+    left: Span,
+    sizes: Vec<Size>,
+    /// As the last batch left them.
+    members: Vec<Option<Members>>,
+    /// Each fact's rows on the days that are left, once they have been counted.
+    present: Vec<Option<TotalsByDay>>,
+}
+
+/// For each dimension that was read, and for each fact.
+pub type Filling = (Vec<Option<Changes>>, Vec<Filled>);
+
+impl<'a, 'f> Filler<'a, 'f> {
+    /// `sizes` are those of the dimensions' current members.
+    pub fn new(site: Site<'a>, feeds: &'a mut Feeds<'f>, days: Span, sizes: Vec<Size>) -> Self {
+        let (members, present) = (sizes.iter().map(|_| None).collect(), vec![None; feeds.facts.len()]);
+        Self { site, feeds, left: days, sizes, members, present }
+    }
+
+    /// The next batch that has input.
+    pub fn next(&mut self) -> Result<Option<Lookups>> {
+        let Site { database, warehouse, strategy, .. } = self.site;
+        while let Some(days) = Batch::first(warehouse, self.left) {
+            database.settings.interrupt.check()?;
+            let input = |dimension: usize, day| self.feeds.dimensions[dimension].estimate(day);
+            let lookups = Lookups::choose(strategy, warehouse, days, &self.sizes, input);
+            self.left.start = lookups.days.end;
+            if lookups.days.days().any(|day| self.feeds.all().any(|feed| feed.expects(day))) {
+                return Ok(Some(lookups));
+            }
+            lookups.days.days().for_each(|day| self.feeds.all().for_each(|feed| feed.skip(day)));
+        }
+        Ok(None)
+    }
+
+    pub fn fill(&mut self, context: &Context, planner: Planner) -> Result<Filling> {
+        let (batch, plans) = (planner.batch, planner.prepare());
+        let mut dimensions = Vec::new();
+        for ((plan, members), size) in plans.dimensions.iter().zip(&mut self.members).zip(&self.sizes) {
+            let mut members = members.take().filter(|_| !plan.is_joined);
+            members.iter_mut().for_each(Members::settle);
+            dimensions
+                .push(members.map(|members| DimensionLoad::new(context, batch, plan, Some(members), *size)));
+        }
+        let facts = plans.facts.iter().map(|plan| FactLoad::new(context, batch, plan)).collect();
+        let mut load = BatchLoad { context, batch, plans: &plans, dimensions, facts };
+        for day in batch.days.days() {
+            let is_looked_up = load.open_day(self, day)?;
+            load.apply_dimensions(self.feeds, day, &is_looked_up)?;
+            load.load_facts(self.feeds, day)?;
+        }
+        let mut changes = Vec::new();
+        for (position, dimension) in load.dimensions.into_iter().enumerate() {
+            self.sizes[position] =
+                dimension.as_ref().map_or(self.sizes[position], |dimension| dimension.size);
+            let (own, members) = dimension.map(DimensionLoad::finish).transpose()?.unzip();
+            self.members[position] = members.flatten().filter(|_| self.left.start < self.left.end);
+            changes.push(own);
+        }
+        Ok((changes, load.facts.into_iter().map(|fact| fact.filled).collect()))
+    }
+}
+
+struct BatchLoad<'a> {
     context: &'a Context<'a>,
     batch: Batch,
     plans: &'a Prepared<'a>,
@@ -34,114 +104,63 @@ pub struct BatchLoad<'a> {
     facts: Vec<FactLoad<'a>>,
 }
 
-impl<'a> BatchLoad<'a> {
-    pub fn new(context: &'a Context<'a>, batch: Batch, plans: &'a Prepared<'a>) -> Self {
-        let dimensions = plans.dimensions.iter().map(|_| None).collect();
-        let facts = plans.facts.iter().map(|plan| FactLoad::new(context, batch, plan)).collect();
-        Self { context, batch, plans, dimensions, facts }
-    }
-
-    pub fn commit(mut self, main: &mut Session, feeds: &mut Feeds) -> Result<Committed> {
-        let last = self.batch.days.last();
-        for day in self.batch.days.days() {
-            self.open_day(feeds, day)?;
-            self.apply_dimensions(feeds, day)?;
-            if day < last {
-                load_facts(&mut self.facts, &mut feeds.facts, &self.dimensions, day, |_| Ok(()))?;
-            }
-        }
-        let Self { context, batch, dimensions, facts, .. } = &mut self;
-        let dimensions = &*dimensions;
-        let committed = std::thread::scope(|scope| {
-            let facts =
-                scope.spawn(|| load_facts(facts, &mut feeds.facts, dimensions, last, FactLoad::finish));
-            let ready = || Ok(join(facts)?.into_iter().flatten().collect());
-            commit(context, main, dimensions.iter().flatten(), ready, |main, swaps| {
-                dimensions.iter().flatten().try_for_each(|dimension| dimension.record_former_values(main))?;
-                record_loads(context, main, *batch, swaps)
-            })
-        })?;
-        for (fact, plan) in self.facts.iter().zip(&self.plans.facts) {
-            for day in fact.cleared_days() {
-                self.context.note(format!("{}: {day} had rows and is now empty", plan.fact.name));
-            }
-        }
-        Ok(committed)
-    }
-
-    /// Reads the day's files, and the members that they need, all at the same time.
-    fn open_day(&mut self, feeds: &mut Feeds, day: NaiveDate) -> Result<()> {
+impl BatchLoad<'_> {
+    /// Reads the day's files, and the members that they need, all at the same time. Tells for each dimension whether a
+    /// fact looks it up today.
+    fn open_day(&mut self, filler: &mut Filler, day: NaiveDate) -> Result<Vec<bool>> {
         let Self { context, batch, plans, .. } = *self;
-        let has_input: Vec<_> = feeds.dimensions.iter().map(|feed| feed.expects(day)).collect();
-        let mut needed = has_input.clone();
+        let Filler { feeds, sizes, present, left, .. } = filler;
         let fact_has_input: Vec<_> = feeds.facts.iter().map(|feed| feed.expects(day)).collect();
-        for (plan, _) in plans.facts.iter().zip(&fact_has_input).filter(|(_, has_input)| **has_input) {
-            for origin in &plan.fact.origins {
-                if let Origin::Lookup(lookup) = origin {
-                    needed[lookup.dimension] = true;
+        let loading = || plans.facts.iter().zip(&fact_has_input).filter(|(_, has_input)| **has_input);
+        let is_looked_up: Vec<_> = (0..plans.dimensions.len())
+            .map(|position| loading().any(|(plan, _)| plan.fact.looks_up(position)))
+            .collect();
+        let mut tasks: Vec<Task> = Vec::new();
+        for (position, (slot, feed)) in self.dimensions.iter_mut().zip(&mut feeds.dimensions).enumerate() {
+            let (plan, has_input) = (&plans.dimensions[position], feed.expects(day));
+            tasks.push(Box::new(move || feed.open_if(has_input, context, day)));
+            if slot.is_none() && (has_input || is_looked_up[position]) {
+                let load = slot.insert(DimensionLoad::new(context, batch, plan, None, sizes[position]));
+                if has_input || !plan.is_joined {
+                    tasks.push(Box::new(move || load.read(has_input && day == batch.days.start)));
                 }
             }
         }
-        let mut tasks: Vec<Task> = Vec::new();
-        for (position, (slot, feed)) in self.dimensions.iter_mut().zip(&mut feeds.dimensions).enumerate() {
-            let has_input = has_input[position];
-            tasks.push(Box::new(move || feed.open_if(has_input, context, day)));
-            if needed[position] && slot.is_none() {
-                tasks.push(Box::new(move || {
-                    *slot = Some(DimensionLoad::read(
-                        context,
-                        batch,
-                        &plans.dimensions[position],
-                        has_input && day == batch.days.start,
-                    )?);
-                    Ok(())
-                }));
-            }
-        }
-        for ((fact, feed), has_input) in self.facts.iter_mut().zip(&mut feeds.facts).zip(fact_has_input) {
+        let last = left.last();
+        for (((fact, feed), present), &has_input) in
+            self.facts.iter_mut().zip(&mut feeds.facts).zip(present).zip(&fact_has_input)
+        {
             tasks.push(Box::new(move || {
                 feed.open_if(has_input, context, day)?;
-                fact.open_day(feed, day)
+                fact.open_day(feed, day, present, last)
+            }));
+        }
+        parallel::all(tasks).map(|_| is_looked_up)
+    }
+
+    fn apply_dimensions(&mut self, feeds: &mut Feeds, day: NaiveDate, is_looked_up: &[bool]) -> Result<()> {
+        let (facts, mut tasks) = (&self.facts, Vec::<Task>::new());
+        for (position, (load, feed)) in self.dimensions.iter_mut().zip(&mut feeds.dimensions).enumerate() {
+            let Some(load) = load else { continue };
+            load.keeps_facts = facts.iter().any(|fact| fact.keeps(day));
+            tasks.push(Box::new(move || {
+                load.apply_day(feed, day)?;
+                if let Some(retraction) = load.retraction()? {
+                    facts.iter().try_for_each(|fact| fact.guard_retraction(position, &retraction))?;
+                }
+                if load.plan.is_joined && is_looked_up[position] { load.stage_keys() } else { Ok(()) }
             }));
         }
         parallel::all(tasks).map(drop)
     }
 
-    fn apply_dimensions(&mut self, feeds: &mut Feeds, day: NaiveDate) -> Result<()> {
-        let loads = self
-            .dimensions
-            .iter_mut()
-            .zip(&mut feeds.dimensions)
-            .filter_map(|(load, feed)| Some((load.as_mut()?, feed)));
+    fn load_facts(&mut self, feeds: &mut Feeds, day: NaiveDate) -> Result<()> {
+        let held = self.dimensions.iter().map(|load| load.as_ref().filter(|load| !load.plan.is_joined));
+        let keys: &[_] = &held.map(|load| Some(load?.members.current())).collect::<Vec<_>>();
+        let loads = self.facts.iter_mut().zip(&mut feeds.facts);
         parallel::all(
-            loads.map(|(load, feed)| Box::new(move || load.apply_day(feed, day)) as Task).collect(),
-        )?;
-        for (position, dimension) in
-            self.dimensions.iter().enumerate().filter(|_| day == self.batch.days.start)
-        {
-            let keeps_facts = self.facts.iter().any(|fact| fact.keeps(day));
-            if let Some(dimension) = dimension
-                && let Some(retraction) = dimension.retraction(keeps_facts)?
-            {
-                self.facts.iter().try_for_each(|fact| fact.guard_retraction(position, &retraction))?;
-            }
-        }
-        Ok(())
+            loads.map(|(fact, feed)| Box::new(move || fact.load_day(feed, keys, day)) as Task).collect(),
+        )
+        .map(drop)
     }
-}
-
-/// Loads one day of every fact, and goes on to `then` as soon as that fact is through.
-fn load_facts<'a, T: Send>(
-    facts: &mut [FactLoad<'a>],
-    feeds: &mut [Feed],
-    dimensions: &[Option<DimensionLoad>],
-    day: NaiveDate,
-    then: fn(&FactLoad<'a>) -> Result<T>,
-) -> Result<Vec<T>> {
-    let keys: Vec<_> = dimensions.iter().map(|load| Some(load.as_ref()?.members.current())).collect();
-    let keys = keys.as_slice();
-    let tasks = facts.iter_mut().zip(feeds).map(|(fact, feed)| {
-        Box::new(move || fact.load_day(feed, keys, day).and_then(|()| then(fact))) as Task<T>
-    });
-    parallel::all(tasks.collect())
 }

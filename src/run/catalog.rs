@@ -7,12 +7,15 @@ use chrono::NaiveDate;
 use super::Site;
 use crate::db::{Dialect, Session, TableState};
 use crate::error::{Error, Result};
-use crate::model::{Span, Strategy, Warehouse};
-use crate::plan::{Batch, Catalog, Namespace, Planner, Step, check_design, check_dialect, outline, tables};
+use crate::model::{ColumnType, Size, Span, Strategy, Warehouse};
+use crate::plan::{
+    Batch, Catalog, Lookups, Namespace, Outline, Planner, check_design, check_dialect, outline, tables,
+};
+use crate::source::estimate;
 
 /// Fails, with every finding, if this kind of server cannot hold the warehouse.
-pub fn require_fit(dialect: &dyn Dialect, warehouse: &Warehouse) -> Result<()> {
-    match check_dialect(dialect, warehouse).as_slice() {
+pub fn require_fit(dialect: &dyn Dialect, warehouse: &Warehouse, strategy: &Strategy) -> Result<()> {
+    match check_dialect(dialect, warehouse, strategy).as_slice() {
         [] => Ok(()),
         findings => Err(Error::invalid(format!(
             "this server cannot hold the warehouse:\n  {}",
@@ -23,15 +26,15 @@ pub fn require_fit(dialect: &dyn Dialect, warehouse: &Warehouse) -> Result<()> {
 
 /// The warehouse's tables that exist, and how they differ from the warehouse file. A finding starts with its table.
 pub fn inspect(
+    Site { warehouse, strategy, .. }: Site,
     session: &mut Session,
-    warehouse: &Warehouse,
     days: Option<Span>,
 ) -> Result<(Catalog, Vec<String>)> {
-    require_fit(session.dialect(), warehouse)?;
+    require_fit(session.dialect(), warehouse, strategy)?;
     let (mut catalog, mut findings) = (Catalog::new(), Vec::new());
     for table in tables::all(warehouse) {
         if let Some(state) = session.describe(&table.name)? {
-            findings.extend(check_design(session.dialect(), &table, &state, days));
+            findings.extend(check_design(session.dialect(), strategy, &table, &state, days));
             catalog.insert(table.name, state);
         }
     }
@@ -49,8 +52,8 @@ pub fn require_no(findings: &[String]) -> Result<()> {
 }
 
 /// Fails, with every finding, if a table differs from the warehouse file.
-pub fn read_existing(session: &mut Session, warehouse: &Warehouse, days: Option<Span>) -> Result<Catalog> {
-    let (catalog, findings) = inspect(session, warehouse, days)?;
+pub fn read_existing(site: Site, session: &mut Session, days: Option<Span>) -> Result<Catalog> {
+    let (catalog, findings) = inspect(site, session, days)?;
     require_no(&findings).map(|()| catalog)
 }
 
@@ -85,33 +88,76 @@ impl RecentDays {
     }
 }
 
-/// The steps of the first batch of `days`, as they would run at `site`, or on new tables without one.
+/// The current members of each dimension. Where the journal does not say, they are counted, and their text is taken to
+/// be half as long as it may be.
+pub fn member_sizes(
+    site: Site,
+    session: &mut Session,
+    catalog: &Catalog,
+    has_journal: bool,
+) -> Result<Vec<Size>> {
+    let mut sizes = Vec::new();
+    for plan in site.planner(catalog, Batch::ANY).prepare().dimensions {
+        let name = &plan.table.name;
+        let mut size = if has_journal { site.journal.members(session, name)? } else { None };
+        if size.is_none() && catalog.contains_key(name) {
+            let rows = session.integer(&plan.count_members())?.unwrap_or(0).unsigned_abs();
+            let width =
+                |kind| if let ColumnType::Varchar(length) = kind { u64::from(length) / 2 + 2 } else { 18 };
+            size = Some(Size {
+                rows,
+                bytes: rows * plan.dimension.columns.iter().map(|column| width(column.kind)).sum::<u64>(),
+            });
+        }
+        sizes.push(size.unwrap_or_default());
+    }
+    Ok(sizes)
+}
+
+/// Each table's state right after `init`.
+pub fn of_new_tables(warehouse: &Warehouse, strategy: &Strategy) -> Catalog {
+    let state = |table| TableState::new(&tables::partitioned_if(strategy.partitioned, table));
+    tables::all(warehouse).iter().map(|table| (table.name.clone(), state(table))).collect()
+}
+
+/// The first batch of `days`, as it would run at `site`, or on new tables without one.
 pub fn preview(
     dialect: &dyn Dialect,
     warehouse: &Warehouse,
     strategy: &Strategy,
     site: Option<Site>,
     days: Span,
-) -> Result<Vec<Step>> {
-    require_fit(dialect, warehouse)?;
-    let days = Batch::cut(warehouse, days)[0];
-    let mut catalog: Catalog =
-        tables::all(warehouse).iter().map(|table| (table.name.clone(), TableState::new(table))).collect();
-    let mut batch = Batch { run: 1, number: 1, days, streak: 0 };
+) -> Result<Outline> {
+    require_fit(dialect, warehouse, strategy)?;
+    let (days, mut catalog) =
+        (Batch::first(warehouse, days).unwrap_or(days), of_new_tables(warehouse, strategy));
+    let (mut batch, mut sizes) = (Batch::ANY, vec![Size::default(); warehouse.dimensions.len()]);
     if let Some(site) = site {
         let mut session = site.database.session()?;
-        catalog.extend(read_existing(&mut session, warehouse, Some(days))?);
-        if site.journal.exists(&mut session)? {
+        let existing = read_existing(site, &mut session, Some(days))?;
+        let has_journal = site.journal.exists(&mut session)?;
+        sizes = member_sizes(site, &mut session, &existing, has_journal)?;
+        catalog.extend(existing);
+        if has_journal {
             batch.run += site.journal.last_run(&mut session)?.map_or(0, |last| last.run_id);
             batch.streak = RecentDays::read(site, &mut session)?.streak_before(days.start);
         }
     }
-    Ok(outline(Planner {
+    let input = |position: usize, day| {
+        let source = &warehouse.dimensions[position].source;
+        if source.path.is_dated() || day == days.start { estimate(source, day) } else { Size::default() }
+    };
+    let (lookups, namespace) =
+        (Lookups::choose(strategy, warehouse, days, &sizes, input), &Namespace::default());
+    batch.days = lookups.days;
+    let planner = Planner {
         dialect,
         warehouse,
         strategy,
-        namespace: &Namespace::default(),
+        namespace,
         catalog: &catalog,
         batch,
-    }))
+        joined: &lookups.joined,
+    };
+    Ok(outline(planner, &lookups))
 }

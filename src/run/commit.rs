@@ -1,12 +1,12 @@
 //! A batch's one commit point. Before it a crash leaves only stages, and after it the batch will be published.
 
+use super::changes::Changes;
 use super::context::Context;
-use super::dimension::DimensionLoad;
 use super::journal::{Load, LoadState, SwapKind, SwapRecord};
 use super::ready::Ready;
 use crate::db::Session;
 use crate::error::Result;
-use crate::plan::{Batch, Step};
+use crate::plan::{Batch, DimensionPlan, Step};
 
 #[derive(Default)]
 pub struct Committed {
@@ -18,19 +18,18 @@ pub struct Committed {
 }
 
 /// Writes the dimensions, waits for the `facts`, and commits both with what `record` adds to the journal.
-pub fn commit<'d>(
+pub fn commit(
     context: &Context,
     main: &mut Session,
-    dimensions: impl Iterator<Item = &'d DimensionLoad<'d>>,
+    batch: Batch,
+    dimensions: Vec<(&DimensionPlan, Changes)>,
     facts: impl FnOnce() -> Result<Vec<Ready>>,
     record: impl FnOnce(&mut Session, &[SwapRecord]) -> Result<()>,
 ) -> Result<Committed> {
-    let mut changed = Vec::new();
-    for dimension in dimensions {
-        changed.extend(dimension.stage(main)?.map(|staged| (dimension, staged)));
-    }
+    let staged = dimensions.into_iter().map(|(plan, changes)| changes.stage(context, main, plan));
+    let mut staged = staged.collect::<Result<Vec<_>>>()?;
     main.transaction(|main| {
-        let written = changed.iter().map(|(dimension, staged)| dimension.write(main, staged));
+        let written = staged.iter_mut().map(|dimension| dimension.write(main, batch));
         let dimension_swaps = written.collect::<Result<Vec<_>>>()?;
         let mut swaps = Vec::new();
         for Ready { swap, replace } in facts()? {
@@ -40,13 +39,13 @@ pub fn commit<'d>(
             });
         }
         // Last, since a retraction must wait until no fact points at its rows.
-        swaps.extend(dimension_swaps);
+        swaps.extend(dimension_swaps.into_iter().flatten());
         context.interrupt().check()?;
         context.timed_on(main, ("", "commit"), |main, _| {
             record(main, &swaps)?;
             context.site.journal.record_swaps(main, &mut swaps)
         })?;
-        let dimension_statistics = changed.iter().map(|(_, changes)| changes.statistics.clone()).collect();
+        let dimension_statistics = staged.into_iter().filter_map(|dimension| dimension.statistics).collect();
         Ok(Committed { swaps, dimension_statistics, is_void: false })
     })
 }

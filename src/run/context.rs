@@ -1,16 +1,19 @@
 //! What every part of a run shares, and the one place where steps are executed and timed.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::journal::{Journal, Load};
-use super::{Counts, Event, Observer, Report, StepTime};
-use crate::db::{Database, Session};
+use super::{Counts, Event, Observer, Report, StepTime, peak_memory};
+use crate::db::{Database, Session, Work};
 use crate::error::{ErrorKind, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{Strategy, Warehouse};
-use crate::plan::{Batch, Catalog, Planner, Step};
+use crate::plan::{Batch, Catalog, Planner, Step, Upkeep};
+
+const PROGRESS_ROWS: u64 = 16_384;
 
 /// A warehouse on a server.
 #[derive(Clone, Copy)]
@@ -22,6 +25,10 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
+    pub fn upkeep(self) -> Upkeep<'a> {
+        Upkeep { dialect: self.database.dialect(), strategy: self.strategy }
+    }
+
     pub fn planner(self, catalog: &'a Catalog, batch: Batch) -> Planner<'a> {
         let Self { database, warehouse, strategy, journal } = self;
         Planner {
@@ -31,6 +38,7 @@ impl<'a> Site<'a> {
             namespace: &journal.namespace,
             catalog,
             batch,
+            joined: &[],
         }
     }
 }
@@ -38,7 +46,7 @@ impl<'a> Site<'a> {
 pub struct Context<'a> {
     pub site: Site<'a>,
     pub observer: Observer<'a>,
-    pub report: Mutex<Report>,
+    pub report: Arc<Mutex<Report>>,
     /// The steps and the loads of the batch in hand.
     pub steps: Mutex<Vec<StepTime>>,
     pub loads: Mutex<Vec<Load>>,
@@ -49,12 +57,43 @@ pub struct Context<'a> {
 pub struct Effort {
     pub rows: Option<u64>,
     pub lock_wait: Duration,
+    pub work: Work,
+}
+
+impl Effort {
+    /// Adds what `work` makes the session wait and do.
+    pub fn watch<'s, T>(
+        &mut self,
+        session: &mut Session<'s>,
+        work: impl FnOnce(&mut Session<'s>, &mut Option<u64>) -> Result<T>,
+    ) -> Result<T> {
+        let (waited, done) = (session.lock_wait, session.work()?);
+        let result = work(session, &mut self.rows);
+        self.lock_wait += session.lock_wait - waited;
+        if result.is_ok()
+            && let Some((now, before)) = session.work()?.zip(done)
+        {
+            self.work += now - before;
+        }
+        result
+    }
 }
 
 impl<'a> Context<'a> {
     pub fn new(site: Site<'a>, observer: Observer<'a>) -> Self {
-        let report = Mutex::new(Report::of(site.warehouse));
+        let report = Arc::new(Mutex::new(Report::of(site.warehouse)));
         Self { site, observer, report, steps: Mutex::default(), loads: Mutex::default() }
+    }
+
+    /// For a batch that is staged while an earlier one is in hand. It has steps and loads of its own.
+    pub fn fork(&self) -> Self {
+        Self { report: self.report.clone(), steps: Mutex::default(), loads: Mutex::default(), ..*self }
+    }
+
+    /// Takes over a fork's steps and loads.
+    pub fn adopt(&self, fork: &Self) {
+        fork.steps.lock().drain(..).for_each(|step| step.add_to(&mut self.steps.lock()));
+        self.loads.lock().append(&mut fork.loads.lock());
     }
 
     pub fn interrupt(&self) -> &'a Interrupt {
@@ -86,6 +125,15 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Call it for each row of a step. Now and then it shows how far that is, and heeds an interrupt.
+    pub fn progress(&self, (table, step): (&str, &str), done: u64, total: u64) -> Result<()> {
+        if done.is_multiple_of(PROGRESS_ROWS) {
+            self.interrupt().check()?;
+            (self.observer)(Event::Progress { table, step, done, total });
+        }
+        Ok(())
+    }
+
     /// Times `work` as a step, whether it succeeds or not, and puts the step's name on its failure.
     pub fn timed<T>(
         &self,
@@ -98,8 +146,10 @@ impl<'a> Context<'a> {
         (self.observer)(Event::StepStarted { table, step: name });
         let (start, mut effort) = (Instant::now(), Effort::default());
         let result = work(&mut effort);
-        let Effort { rows, lock_wait } = effort;
-        let time = StepTime { table: table.to_owned(), name, rows, took: start.elapsed(), lock_wait };
+        let (Effort { rows, lock_wait, work }, took) = (effort, start.elapsed());
+        let work = self.site.database.settings.metered.then_some(work);
+        let peak_memory = work.and_then(|_| peak_memory());
+        let time = StepTime { table: table.to_owned(), name, rows, took, lock_wait, work, peak_memory };
         (self.observer)(Event::StepFinished(&time));
         time.add_to(&mut self.steps.lock());
         #[cfg(feature = "failpoints")]
@@ -118,12 +168,7 @@ impl<'a> Context<'a> {
         (table, name): (&str, &'static str),
         work: impl FnOnce(&mut Session<'s>, &mut Option<u64>) -> Result<T>,
     ) -> Result<T> {
-        self.timed(table, name, |effort| {
-            let waited_before = session.lock_wait;
-            let result = work(session, &mut effort.rows);
-            effort.lock_wait = session.lock_wait - waited_before;
-            result
-        })
+        self.timed(table, name, |effort| effort.watch(session, work))
     }
 
     pub fn execute_all(&self, session: &mut Session, steps: &[Step]) -> Result<()> {

@@ -1,25 +1,44 @@
-//! One dimension through one batch: read its members, apply each day's input, write the difference.
+//! One dimension through one batch: read its members, apply each day's input, and find the changes.
+//!
+//! The loader holds all current members, unless the server joins them. They are then sorted on disk, and meet the
+//! sorted input a few at a time.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use chrono::NaiveDate;
 
+use super::changes::{Changes, send};
 use super::context::Context;
 use super::feed::Feed;
-use super::journal::{Command, FormerValue, SwapKind, SwapRecord};
-use super::members::{Before, Class, Difference, Members};
+use super::journal::{Command, FormerValue};
+use super::members::{Before, Class, Members};
 use super::{MemberCounts, Site, bounds};
 use crate::db::{Change, Select, Session};
 use crate::error::{Error, Result};
-use crate::model::{Mode, OPEN, PARKED, Span, UNKNOWN_KEY, Value, pack, unpack};
+use crate::model::{Mode, Size, Span, UNKNOWN_KEY, Value, pack, unpack};
 use crate::plan::{Batch, DimensionPlan, Step};
+use crate::spill::{Sorted, Sorter, Spool};
+
+/// How many versions of a joined dimension are held at a time.
+const WINDOW: usize = 8;
 
 pub struct DimensionLoad<'a> {
     context: &'a Context<'a>,
     batch: Batch,
     pub plan: &'a DimensionPlan<'a>,
     pub members: Members,
-    is_rerun: bool,
+    earlier: Option<EarlierLoads>,
+    /// A joined dimension's rows that have not been among the `members` yet.
+    waiting: Option<Waiting>,
+    changes: Changes,
+    /// With the columns of `DimensionPlan::new_keys`.
+    new_keys: Spool,
+    /// Whether a fact has no input for the batch's first day, and so keeps its rows.
+    pub keeps_facts: bool,
+    retraction: Retraction,
+    /// Of the current members, as the day in hand leaves them, and how many it has closed.
+    pub size: Size,
+    closed: u64,
 }
 
 /// What the journal says of the earlier loads of the day that is rerun.
@@ -33,6 +52,7 @@ struct EarlierLoads {
 pub type Former = HashMap<i64, Vec<FormerValue>>;
 
 /// The rows that new input for a loaded day takes away.
+#[derive(Default)]
 pub struct Retraction {
     pub keys: HashSet<i64>,
     /// The versions that stay, but are no longer valid on the day.
@@ -41,41 +61,66 @@ pub struct Retraction {
     pub retried: Vec<Span>,
 }
 
-pub struct Changes {
-    /// How many rows there are of each kind.
-    counts: Vec<(Change, u64)>,
-    /// To run once they are committed.
-    pub statistics: Step,
+struct Waiting {
+    /// By the natural and then the surrogate key.
+    rows: Sorted,
+    /// The first of them, by its natural key.
+    next: Option<(Vec<u8>, Vec<u8>)>,
+    /// The natural key that came last, from either side. All rows of one member must be held together.
+    reached: Vec<u8>,
+}
+
+impl Waiting {
+    fn advance(&mut self) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+        let next =
+            self.rows.next()?.map(|(key, row)| (key[..key.len() - size_of::<i64>()].to_vec(), row.to_vec()));
+        Ok(std::mem::replace(&mut self.next, next))
+    }
 }
 
 impl<'a> DimensionLoad<'a> {
-    /// For members whose differences are known already.
-    pub fn of(context: &'a Context<'a>, batch: Batch, plan: &'a DimensionPlan, members: Members) -> Self {
-        Self { context, batch, plan, members, is_rerun: false }
+    /// Unless `members` come from the batch before, call `read` before any input is applied or any key looked up.
+    pub fn new(
+        context: &'a Context<'a>,
+        batch: Batch,
+        plan: &'a DimensionPlan,
+        members: Option<Members>,
+        size: Size,
+    ) -> Self {
+        let members = members.unwrap_or_else(|| no_members(plan, 0));
+        let (earlier, waiting, changes, new_keys, keeps_facts, retraction, closed) = Default::default();
+        Self {
+            context,
+            batch,
+            plan,
+            members,
+            earlier,
+            waiting,
+            changes,
+            new_keys,
+            keeps_facts,
+            retraction,
+            size,
+            closed,
+        }
     }
 
     /// Reads the members as they were before the batch. Without input for its first day, that day's
     /// earlier load stands.
-    pub fn read(
-        context: &'a Context<'a>,
-        batch: Batch,
-        plan: &'a DimensionPlan,
-        has_first_day: bool,
-    ) -> Result<Self> {
-        let (dimension, step) = (plan.dimension, plan.read_members());
+    pub fn read(&mut self, has_first_day: bool) -> Result<()> {
+        let Self { context, batch, plan, .. } = *self;
+        let step = plan.read_members();
         context.timed_on(&mut context.site.database.session()?, (&step.table, step.name), |session, rows| {
-            let newest = context.site.journal.newest(session, &dimension.name)?;
-            let is_rerun =
-                has_first_day && newest.as_ref().is_some_and(|newest| newest.day == batch.days.start);
-            let next_key = match newest.and_then(|newest| newest.keys) {
+            let newest = context.site.journal.newest(session, &step.table)?;
+            if has_first_day && newest.as_ref().is_some_and(|newest| newest.day == batch.days.start) {
+                (self.earlier, self.changes.is_rerun) = (Some(self.earlier_loads(session)?), true);
+            }
+            self.members.next_key = match newest.and_then(|newest| newest.keys) {
                 Some(keys) => keys.end,
                 None => highest_key(session, plan)?.max(0).saturating_add(1),
             };
-            let members = Members::new(dimension.is_versioned(), dimension.source.key.len(), next_key);
-            let mut load = Self { context, batch, plan, members, is_rerun };
-            let earlier = is_rerun.then(|| load.earlier_loads(session)).transpose()?;
-            *rows = Some(load.read_rows(session, earlier.as_ref())?);
-            Ok(load)
+            self.members.expected = if plan.is_joined { 0 } else { self.size.rows as usize };
+            self.read_rows(session).map(|count| *rows = Some(count))
         })
     }
 
@@ -87,40 +132,111 @@ impl<'a> DimensionLoad<'a> {
         Ok(EarlierLoads { day, first_key: first.map_or(i64::MAX, |keys| keys.start), former })
     }
 
-    fn read_rows(&mut self, session: &mut Session, earlier: Option<&EarlierLoads>) -> Result<u64> {
+    fn read_rows(&mut self, session: &mut Session) -> Result<u64> {
         let plan = self.plan;
         let closed_that_day =
-            earlier.filter(|_| plan.dimension.is_versioned()).map(|earlier| Some(earlier.day));
+            self.earlier.as_ref().filter(|_| plan.dimension.is_versioned()).map(|earlier| Some(earlier.day));
         let (mut count, mut has_unknown) = (0, false);
+        let (mut sorter, mut sort_key, mut packed) =
+            (plan.is_joined.then(Sorter::default), Vec::new(), Vec::new());
         for closed_on in std::iter::once(None).chain(closed_that_day) {
             session.query(&plan.members(closed_on), |row| {
-                let (key, (values, dates)) =
-                    (row[0].as_int().unwrap_or_default(), row[1..].split_at(plan.order.len()));
+                self.context.interrupt().check()?;
                 count += 1;
+                let key = row[0].as_int().unwrap_or_default();
                 if key == UNKNOWN_KEY {
                     has_unknown = true;
                     return Ok(());
                 }
-                let validity = dates.first().and_then(|from| from.as_day().zip(dates[1].as_day()));
-                let before = match earlier {
-                    Some(earlier) if key >= earlier.first_key => Before::Absent,
-                    Some(earlier) if earlier.former.contains_key(&key) => {
-                        Before::Other(restored(plan, values, &earlier.former[&key])?)
-                    }
-                    _ => Before::Current,
-                };
-                self.members.add_stored(key, values, validity, before);
-                self.context.interrupt().check()
+                self.members.next_key = self.members.next_key.max(key.saturating_add(1));
+                let Some(sorter) = &mut sorter else { return self.add_stored(row) };
+                sort_key.clear();
+                row[1..=plan.dimension.source.key.len()].iter().for_each(|value| pack(*value, &mut sort_key));
+                sort_key.extend(key.to_be_bytes());
+                packed.clear();
+                row.iter().for_each(|value| pack(*value, &mut packed));
+                sorter.push(&sort_key, &packed)
             })?;
         }
         if plan.dimension.needs_unknown && !has_unknown {
             return Err(Error::invalid("the unknown member is missing; run `flatload init` to add it"));
         }
+        if let Some(sorter) = sorter {
+            self.waiting
+                .insert(Waiting { rows: sorter.finish()?, next: None, reached: Vec::new() })
+                .advance()?;
+        }
         Ok(count)
     }
 
-    pub fn apply_day(&mut self, feed: &mut Feed, day: NaiveDate) -> Result<()> {
+    fn add_stored(&mut self, row: &[Value]) -> Result<()> {
+        let (key, (values, dates)) =
+            (row[0].as_int().unwrap_or_default(), row[1..].split_at(self.plan.order.len()));
+        let validity = dates.first().and_then(|from| from.as_day().zip(dates[1].as_day()));
+        let before = match &self.earlier {
+            Some(earlier) if key >= earlier.first_key => Before::Absent,
+            Some(earlier) if earlier.former.contains_key(&key) => {
+                Before::Other(restored(self.plan, values, &earlier.former[&key])?)
+            }
+            _ => Before::Current,
+        };
+        self.members.add_stored(key, values, validity, before);
+        Ok(())
+    }
+
+    /// Brings in the waiting rows up to those of a member, or all of them.
+    fn reach(&mut self, natural_key: Option<&[u8]>, day: NaiveDate) -> Result<()> {
+        let is_due = |(key, _): &(Vec<u8>, _)| natural_key.is_none_or(|limit| key.as_slice() <= limit);
+        while let Some(waiting) =
+            self.waiting.as_mut().filter(|waiting| waiting.next.as_ref().is_some_and(is_due))
+        {
+            let (key, row) = waiting.advance()?.expect("it was just looked at");
+            self.turn_to(&key, day)?;
+            self.add_stored(&unpack(&row).collect::<Vec<_>>())?;
+        }
+        natural_key.map_or(Ok(()), |key| self.turn_to(key, day))
+    }
+
+    /// Between two members, a full window is closed.
+    fn turn_to(&mut self, natural_key: &[u8], day: NaiveDate) -> Result<()> {
+        let Some(waiting) = self.waiting.as_mut().filter(|waiting| waiting.reached != natural_key) else {
+            return Ok(());
+        };
+        natural_key.clone_into(&mut waiting.reached);
+        if self.members.len() >= WINDOW { self.end_day(day) } else { Ok(()) }
+    }
+
+    /// Ends the day for the members that are held. Those of a joined dimension are then let go.
+    fn end_day(&mut self, day: NaiveDate) -> Result<()> {
         let Self { context, plan, members, .. } = self;
+        context.interrupt().check()?;
+        self.closed +=
+            members.end_day(day, plan.dimension.is_versioned() && plan.dimension.mode == Mode::Snapshot);
+        let held = members.current_size();
+        self.size = Size { rows: self.size.rows + held.rows, bytes: self.size.bytes + held.bytes };
+        if day == self.batch.days.start && (self.earlier.is_some() || self.keeps_facts) {
+            for row in members.differences() {
+                match row.change {
+                    Some(Change::Retract) => drop(self.retraction.keys.insert(row.key)),
+                    Some(Change::Close | Change::Insert) if self.keeps_facts && row.valid_to == day => {
+                        self.retraction.closed.insert(row.key);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if plan.is_joined {
+            for (natural_key, key) in members.new_keys() {
+                self.new_keys.push_row(unpack(natural_key).chain([key.into()]))?;
+            }
+            self.changes.add(plan, members)?;
+            *members = no_members(plan, members.next_key);
+        }
+        Ok(())
+    }
+
+    pub fn apply_day(&mut self, feed: &mut Feed, day: NaiveDate) -> Result<()> {
+        let Self { context, plan, .. } = *self;
         let (Some(mut intake), Some(extract)) =
             (feed.intake(context, self.batch.run, day)?, &mut feed.extract)
         else {
@@ -129,153 +245,77 @@ impl<'a> DimensionLoad<'a> {
         let (key_fields, other_fields) = plan.order.split_at(plan.dimension.source.key.len());
         context.timed(&plan.table.name, "compare", |effort| {
             effort.rows = Some(extract.rows_on(day));
-            let (mut counts, mut packed, first_key) = (MemberCounts::default(), Vec::new(), members.next_key);
-            let before = members.current().len() as u64;
+            let (mut counts, mut packed, first_key) =
+                (MemberCounts::default(), Vec::new(), self.members.next_key);
+            (self.size, self.closed) = Default::default();
             extract.each_row(day, |row| {
                 intake.tally(&row);
                 packed.clear();
                 key_fields.iter().for_each(|&field| pack(row.values[field], &mut packed));
+                // A row without its whole key is not in key order, and concerns no member.
+                if key_fields.iter().all(|&field| !row.values[field].is_null()) {
+                    self.reach(Some(&packed), day)?;
+                }
                 if !row.problems.is_empty() {
-                    members.shield(&packed);
+                    self.members.shield(&packed);
                     return intake.reject(&row.into());
                 }
                 let key_length = packed.len();
                 other_fields.iter().for_each(|&field| pack(row.values[field], &mut packed));
-                match members.apply(day, &packed[..key_length], &packed) {
+                match self.members.apply(day, &packed[..key_length], &packed) {
                     Class::New => counts.new += 1,
                     Class::Changed => counts.changed += 1,
                     Class::Unchanged => counts.unchanged += 1,
                 }
                 context.interrupt().check()
             })?;
-            counts.deleted =
-                members.end_day(day, plan.dimension.is_versioned() && plan.dimension.mode == Mode::Snapshot);
+            self.reach(None, day)?;
+            self.end_day(day)?;
+            counts.deleted = self.closed;
             intake.load.counts.members = Some(counts);
-            intake.load.keys = Some(first_key..members.next_key);
+            intake.load.keys = Some(first_key..self.members.next_key);
+            intake.load.set_members(self.size);
             intake.finish()?;
             let limit = plan.dimension.max_deleted.filter(|_| feed.bounds.is_some());
-            bounds::check_deleted(limit, day, counts.deleted, before)
+            bounds::check_deleted(limit, day, counts.deleted, self.size.rows + counts.deleted - counts.new)
         })
     }
 
-    /// After the batch's first day. `keeps_facts` says that a fact has no input for it, and so keeps its rows.
-    pub fn retraction(&self, keeps_facts: bool) -> Result<Option<Retraction>> {
-        let (mut keys, mut closed) = (HashSet::new(), HashSet::new());
-        for row in (self.is_rerun || keeps_facts).then(|| self.members.differences()).into_iter().flatten() {
-            match row.change {
-                Some(Change::Retract) => drop(keys.insert(row.key)),
-                Some(Change::Close | Change::Insert)
-                    if keeps_facts && row.valid_to == self.batch.days.start =>
-                {
-                    closed.insert(row.key);
-                }
-                _ => {}
-            }
-        }
-        if keys.is_empty() {
-            return Ok((!closed.is_empty()).then_some(Retraction { keys, closed, retried: Vec::new() }));
+    /// Call it after the batch's first day.
+    pub fn retraction(&mut self) -> Result<Option<Retraction>> {
+        let retraction = std::mem::take(&mut self.retraction);
+        if retraction.keys.is_empty() {
+            return Ok((!retraction.closed.is_empty()).then_some(retraction));
         }
         let (Site { database, journal, .. }, day) = (self.context.site, self.batch.days.start);
         let session = &mut database.session()?;
         let first = journal.published(session, &self.plan.table.name, Span::day(day), None)?.pop();
         let mut runs = journal.runs_from(session, first.map_or(self.batch.run, |load| load.run))?;
         runs.retain(|run| run.command == Command::Retry && run.from < day);
-        Ok(Some(Retraction {
-            keys,
-            closed,
-            retried: runs.iter().map(|run| Span { start: run.from, end: day.min(run.days().end) }).collect(),
-        }))
+        let retried = runs.iter().map(|run| Span { start: run.from, end: day.min(run.days().end) });
+        Ok(Some(Retraction { retried: retried.collect(), ..retraction }))
     }
 
-    /// Sends the differences to a stage, and makes the partitions that they need. None if there are none.
-    pub fn stage(&self, session: &mut Session) -> Result<Option<Changes>> {
-        let Self { context, plan, members, .. } = self;
-        let mut counts = [Change::Delete, Change::Close, Change::Overwrite, Change::Insert, Change::Retract]
-            .map(|change| (change, 0));
-        let mut closing_days = BTreeSet::new();
-        for Difference { change, valid_to, .. } in members.differences() {
-            counts.iter_mut().filter(|(kind, _)| Some(*kind) == change).for_each(|(_, count)| *count += 1);
-            closing_days.extend(Some(valid_to).filter(|day| ![OPEN, PARKED].contains(day)));
-        }
-        let counts: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 0).collect();
-        if counts.is_empty() {
-            return Ok(None);
-        }
-        context.execute(session, &plan.add_partitions(closing_days.iter().copied()))?;
-        // New rows go straight into the table. A rerun stages them too, as the record of what it did.
-        let kinds = counts.iter().map(|(change, _)| Some(*change));
-        let kinds: Vec<_> = match self.is_rerun {
-            true => kinds.chain([None]).collect(),
-            false => kinds.filter(|kind| *kind != Some(Change::Insert)).collect(),
-        };
-        if !kinds.is_empty() {
-            context.execute(session, &plan.create_stage())?;
-            context.timed_on(session, (&plan.table.name, plan.load().name), |session, rows| {
-                // One kind at a time is the order of the stage's primary key.
-                let staged = kinds.iter().flat_map(|&kind| {
-                    let code = kind.map_or(Change::BEFORE, Change::code);
-                    self.rows(kind).map(move |row| std::iter::once(code.into()).chain(row))
-                });
-                session.load_all(&plan.stage, staged).map(|count| *rows = Some(count))
-            })?;
-        }
-        Ok(Some(Changes { counts, statistics: plan.statistics(closing_days) }))
-    }
-
-    /// The differences of one kind, with the columns of `DimensionPlan::member_table`.
-    fn rows(&self, kind: Option<Change>) -> impl Iterator<Item = impl Iterator<Item = Value<'_>>> {
-        let (declared, all) = (self.plan.order.len(), self.plan.member_table.columns.len());
-        self.members.differences().filter(move |row| row.change == kind).map(move |row| {
-            let values = unpack(row.packed).chain(std::iter::repeat(Value::Null)).take(declared);
-            std::iter::once(row.key.into())
-                .chain(values)
-                .chain([row.valid_from.into(), row.valid_to.into()])
-                .take(all)
+    /// Tells the server which keys the day has changed, so that it can join facts to a dimension not yet written.
+    pub fn stage_keys(&mut self) -> Result<()> {
+        let Step { table, name, sql, .. } = self.plan.stage_keys();
+        let (context, plan, keys) = (self.context, self.plan, std::mem::take(&mut self.new_keys));
+        context.timed_on(&mut context.site.database.session()?, (&table, name), |session, rows| {
+            *rows = Some(keys.len());
+            sql[..sql.len() - 1].iter().try_for_each(|sql| session.execute(sql).map(drop))?;
+            send(context, session, &plan.new_keys, None, &mut keys.into_reader()?)
         })
     }
 
-    /// Applies all but the retractions, inside the batch's transaction.
-    pub fn write(&self, session: &mut Session, changes: &Changes) -> Result<SwapRecord> {
-        let Self { context, plan, .. } = self;
-        let retracts = changes.counts.iter().any(|(change, _)| *change == Change::Retract);
-        context.execute(session, &plan.exclude_writers())?;
-        for &(change, expected) in &changes.counts {
-            let step = plan.apply(change);
-            let changed = match change {
-                Change::Retract => continue,
-                Change::Insert => context.timed_on(session, (&step.table, step.name), |session, rows| {
-                    session
-                        .load_all(&plan.member_table, self.rows(Some(change)))
-                        .inspect(|count| *rows = Some(*count))
-                })?,
-                _ => context.execute(session, &step)?,
-            };
-            if changed != expected {
-                return Err(Error::failed(format!(
-                    "{}, step \"{}\": {changed} rows changed where {expected} should have; is something else \
-                     writing to it?",
-                    step.table, step.name
-                )));
-            }
-        }
-        let swap = SwapRecord::new(self.batch, &plan.table.name, SwapKind::Dimension, &plan.stage.name);
-        // What a first load changed can be read from the table and the former values.
-        let swap = SwapRecord { holds_former_rows: self.is_rerun, ..swap };
-        Ok(if retracts { swap } else { swap.done() })
+    /// The batch's changes, and the members if the loader holds them all.
+    pub fn finish(mut self) -> Result<(Changes, Option<Members>)> {
+        self.changes.add(self.plan, &self.members)?;
+        Ok((self.changes, (!self.plan.is_joined).then_some(self.members)))
     }
+}
 
-    pub fn record_former_values(&self, session: &mut Session) -> Result<()> {
-        let Self { context, plan, members, .. } = self;
-        let values = members.overwrites.iter().flat_map(|overwrite| {
-            members.former_values(overwrite).map(|(position, value)| FormerValue {
-                day: overwrite.day,
-                surrogate_key: overwrite.key,
-                column: plan.dimension.columns[plan.order[position]].name.clone(),
-                value: (!value.is_null()).then(|| value.to_string()),
-            })
-        });
-        context.site.journal.record_former(session, self.batch.run, &plan.table.name, values)
-    }
+pub fn no_members(plan: &DimensionPlan, next_key: i64) -> Members {
+    Members::new(plan.dimension.is_versioned(), plan.dimension.source.key.len(), next_key)
 }
 
 fn highest_key(session: &mut Session, plan: &DimensionPlan) -> Result<i64> {

@@ -1,4 +1,4 @@
-//! One fact and its aggregates through one batch, up to the point where they are ready to publish.
+//! Fills one fact's stage with the days of one batch.
 
 use chrono::NaiveDate;
 
@@ -6,56 +6,68 @@ use super::context::Context;
 use super::dimension::Retraction;
 use super::fact_rows::{FactRows, Keys};
 use super::feed::Feed;
-use super::journal::Load;
-use super::parallel::{self, Task, stream};
-use super::ready::{Ready, Replacement, Staged, present_rows};
+use super::groups::Groups;
+use super::join::JoinedDay;
+use super::parallel::stream;
+use super::ready::present_rows;
+use super::stages::Filled;
 use super::totals::{Totals, TotalsByDay};
-use super::{Counts, Event};
 use crate::db::{Filter, Select};
 use crate::error::{Error, Result};
-use crate::model::{Days, Origin, Rows, Span};
+use crate::model::{Rows, Span, Value};
 use crate::plan::{Batch, FactPlan, Staging};
-
-const PROGRESS_ROWS: u64 = 16_384;
 
 pub struct FactLoad<'a> {
     context: &'a Context<'a>,
     batch: Batch,
     plan: &'a FactPlan<'a>,
-    /// The days that have input, and so are replaced.
-    days: Days,
-    /// The table's rows on the batch's days, once there is input.
-    present: Option<TotalsByDay>,
-    sent: TotalsByDay,
+    pub filled: Filled,
     unsent: Rows,
-    has_stage: bool,
 }
 
 impl<'a> FactLoad<'a> {
     pub fn new(context: &'a Context<'a>, batch: Batch, plan: &'a FactPlan<'a>) -> Self {
-        let (days, sent, unsent) = Default::default();
-        Self { context, batch, plan, days, present: None, sent, unsent, has_stage: false }
+        let groups = plan
+            .aggregates
+            .iter()
+            .map(|own| own.obstacle.is_none().then(|| Groups::new(plan.fact, own.aggregate)));
+        let filled = Filled { groups: groups.collect(), ..Filled::default() };
+        Self { context, batch, plan, filled, unsent: Rows::default() }
     }
 
-    /// Creates the stage once there are rows to add or to remove.
-    pub fn open_day(&mut self, feed: &Feed, day: NaiveDate) -> Result<()> {
-        let Self { context, plan, .. } = *self;
+    /// Creates the stage once there are rows to add or to remove. The table's `present` rows are counted once, from
+    /// the first day with input to the `last` of the command.
+    pub fn open_day(
+        &mut self,
+        feed: &Feed,
+        day: NaiveDate,
+        present: &mut Option<TotalsByDay>,
+        last: NaiveDate,
+    ) -> Result<()> {
+        let Self { context, plan, filled, .. } = self;
         let Some(extract) = &feed.extract else { return Ok(()) };
-        self.days.push(day);
+        filled.days.push(day);
         let mut session = context.site.database.session()?;
-        if self.present.is_none() {
-            self.present = Some(present_rows(context, &mut session, &plan.staging)?);
-        }
-        let had_rows = self.present.as_ref().is_some_and(|present| present.contains_key(&day));
-        if !self.has_stage && (had_rows || extract.rows_on(day) > 0) {
+        let present = match present {
+            Some(present) => present,
+            None => present.insert(present_rows(
+                context,
+                &mut session,
+                &plan.staging,
+                Span::inclusive(day, last),
+            )?),
+        };
+        let had_rows = filled.present.get_or_insert_default();
+        had_rows.extend(present.remove_entry(&day));
+        if !filled.has_stage && (had_rows.contains_key(&day) || extract.rows_on(day) > 0) {
             context.execute(&mut session, &plan.staging.create_stage())?;
-            self.has_stage = true;
+            filled.has_stage = true;
         }
         Ok(())
     }
 
     pub fn keeps(&self, day: NaiveDate) -> bool {
-        !self.days.contains(day)
+        !self.filled.days.contains(day)
     }
 
     /// Refuses to let a dimension retract or close a row that this fact points at on a day that it keeps.
@@ -66,11 +78,9 @@ impl<'a> FactLoad<'a> {
             retraction.retried.iter().map(|days| (*days, "roll back the `rejects retry` that loaded it"));
         let mut session = self.context.site.database.session()?;
         for (days, remedy) in own_day.into_iter().chain(retried) {
-            for (column, origin) in table.columns.iter().zip(&self.plan.fact.origins) {
-                if !matches!(origin, Origin::Lookup(lookup) if lookup.dimension == dimension) {
-                    continue;
-                }
-                let on_days = days.into();
+            for (position, _) in self.plan.fact.lookups().filter(|(_, lookup)| lookup.dimension == dimension)
+            {
+                let (column, on_days) = (&table.columns[position], days.into());
                 let select = Select {
                     columns: &[&column.name],
                     filters: &[Filter::On(date, &on_days)],
@@ -92,113 +102,69 @@ impl<'a> FactLoad<'a> {
     }
 
     pub fn load_day(&mut self, feed: &mut Feed, keys: Keys, day: NaiveDate) -> Result<()> {
+        let totals = match self.plan.is_joined() {
+            true => self.join_day(feed, keys, day)?,
+            false => self.stream_day(feed, keys, day)?,
+        };
+        self.filled.sent.extend(totals.filter(|totals| totals.rows > 0).map(|totals| (day, totals)));
+        self.filled.groups.iter_mut().flatten().try_for_each(|groups| groups.end_day(day))
+    }
+
+    fn join_day(&self, feed: &mut Feed, keys: Keys, day: NaiveDate) -> Result<Option<Totals>> {
         let Self { context, batch, plan, .. } = *self;
-        let (table, step) = (plan.fact.name.as_str(), plan.load().name);
-        context.timed(table, step, |effort| {
-            stream(context.site, plan.staging.inlet(), &mut self.unsent, &mut effort.lock_wait, |outlet| {
+        let intake = feed.intake(context, batch.run, day).map_err(|error| error.during(&plan.fact.name))?;
+        let input = intake.zip(feed.extract.as_mut());
+        input
+            .map(|(intake, extract)| JoinedDay { context, plan, keys, day }.load(extract, intake))
+            .transpose()
+    }
+
+    fn stream_day(&mut self, feed: &mut Feed, keys: Keys, day: NaiveDate) -> Result<Option<Totals>> {
+        let Self { context, batch, plan, .. } = *self;
+        let (step, mut totals) = ((plan.fact.name.as_str(), plan.load().name), None::<Totals>);
+        context.timed(step.0, step.1, |effort| {
+            let streamed = stream(context.site, plan.staging.inlet(), &mut self.unsent, effort, |outlet| {
                 if let (Some(intake), Some(extract)) =
                     (feed.intake(context, batch.run, day)?, &mut feed.extract)
                 {
                     let (mut rows, mut done, total) =
                         (FactRows::new(plan.fact, keys, intake), 0, extract.rows_on(day));
+                    let mut send = |values: &[Value]| {
+                        self.filled.groups.iter_mut().flatten().for_each(|groups| groups.add(values));
+                        outlet.push(values.iter().copied())
+                    };
                     extract.each_row(day, |row| {
                         done += 1;
-                        if done % PROGRESS_ROWS == 0 {
-                            context.interrupt().check()?;
-                            (context.observer)(Event::Progress { table, step, done, total });
-                        }
-                        rows.take(row, &mut |values| outlet.push(values.iter().copied()))
+                        context.progress(step, done, total)?;
+                        rows.take(row, &mut send)
                     })?;
-                    let totals = rows.finish(&mut |values| outlet.push(values.iter().copied()))?;
-                    effort.rows = Some(totals.rows);
-                    self.sent.extend((totals.rows > 0).then_some((day, totals)));
+                    totals = Some(rows.finish(&mut send)?);
                 }
                 if day == batch.days.last() { outlet.flush() } else { Ok(()) }
-            })
-        })
+            });
+            effort.rows = totals.as_ref().map(|totals| totals.rows);
+            streamed
+        })?;
+        Ok(totals)
     }
+}
 
-    /// Stages the day's present rows and some more. Together they must add up to `totals`.
-    pub fn add_to_day(&mut self, day: NaiveDate, added: &Rows, totals: Totals) -> Result<()> {
-        let Self { context, plan, .. } = *self;
-        let (staging, mut session) = (&plan.staging, context.site.database.session()?);
-        self.days.push(day);
-        self.sent.insert(day, totals);
-        context.execute(&mut session, &staging.create_stage())?;
-        self.has_stage = true;
-        context.execute(
-            &mut session,
-            &staging.copy_from(&plan.fact.name, &self.days, "the day keeps its rows"),
-        )?;
-        context.timed_on(&mut session, (&plan.fact.name, plan.load().name), |session, rows| {
-            session.load_all(staging.inlet(), added.iter()).map(|count| *rows = Some(count))
-        })
-    }
-
-    /// Checks the stage, fills the aggregates' stages, and readies all of them. The fact comes first.
-    pub fn finish(&self) -> Result<Vec<Ready>> {
-        let Self { context, batch, plan, .. } = *self;
-        if !self.has_stage {
-            plan.aggregates
-                .iter()
-                .for_each(|(staging, _)| self.record_aggregate(staging, &TotalsByDay::new()));
-            return Ok(Vec::new());
-        }
-        let (replacement, session) =
-            (Replacement { context, batch, days: &self.days }, || context.site.database.session());
-        context.execute(&mut session()?, &plan.copy_landed())?;
-        // These only read the fact's stage. Building its indexes must wait for them.
-        let mut tasks: Vec<Task<Staged>> =
-            vec![Box::new(|| replacement.measure(&mut session()?, &plan.staging, self.present.as_ref()))];
-        for (staging, fill) in &plan.aggregates {
-            tasks.push(Box::new(move || {
-                let mut session = session()?;
-                context.execute(&mut session, &staging.create_stage())?;
-                context.execute(&mut session, fill)?;
-                replacement.measure(&mut session, staging, None)
-            }));
-        }
-        let stages: Vec<_> = plan.stagings().zip(parallel::all(tasks)?).collect();
-        self.reconcile(&stages[0].1.totals)?;
-        stages[1..].iter().for_each(|(staging, staged)| self.record_aggregate(staging, &staged.totals));
-        replacement.ready(&stages)
-    }
-
-    /// Also proves that every staged row belongs in the partition, which the exchange does not check.
-    fn reconcile(&self, staged: &TotalsByDay) -> Result<()> {
-        match self.sent.keys().chain(staged.keys()).find(|day| self.sent.get(day) != staged.get(day)) {
-            None => Ok(()),
-            Some(day) => {
-                let shown = |totals: &TotalsByDay| {
-                    let totals = totals.get(day).cloned().unwrap_or_default();
-                    let sums: Vec<_> = totals.sums.iter().map(|sum| sum.to_plain_string()).collect();
-                    format!("{} rows with the sums [{}]", totals.rows, sums.join(", "))
-                };
-                let (table, sent, staged) = (&self.plan.fact.name, shown(&self.sent), shown(staged));
-                Err(Error::failed(format!(
-                    "{table}: {sent} were sent for {day}, but the stage holds {staged}"
-                )))
-            }
-        }
-    }
-
-    fn record_aggregate(&self, staging: &Staging, totals: &TotalsByDay) {
-        for day in self.days.iter() {
-            let totals = totals.get(&day).cloned().unwrap_or_default();
-            let counts = Counts { read: totals.rows, loaded: totals.rows, ..Counts::default() };
-            let sums = staging.summed.iter().map(|column| column.name.clone()).zip(totals.sums).collect();
-            let mut loads = self.context.loads.lock();
-            let is_complete = loads
-                .iter()
-                .any(|fact| fact.table == self.plan.fact.name && fact.day == day && fact.is_complete);
-            loads.push(Load { sums, is_complete, ..Load::new(&staging.table.name, day, None, counts) });
-        }
-    }
-
-    /// The loaded days that this batch leaves without rows.
-    pub fn cleared_days(&self) -> impl Iterator<Item = NaiveDate> {
-        let had_rows =
-            |day: &NaiveDate| self.present.as_ref().is_some_and(|present| present.contains_key(day));
-        self.days.iter().filter(move |day| had_rows(day) && !self.sent.contains_key(day))
-    }
+/// Stages the day's present rows and some more. Together they must add up to `totals`.
+pub fn add_to_day(
+    context: &Context,
+    plan: &FactPlan,
+    day: NaiveDate,
+    added: &Rows,
+    totals: Totals,
+) -> Result<Filled> {
+    let (staging, days, mut session) =
+        (&plan.staging, Span::day(day).into(), context.site.database.session()?);
+    context.execute(&mut session, &staging.create_stage())?;
+    context
+        .execute(&mut session, &staging.copy_from(&plan.fact.name, &days, &[], "the day keeps its rows"))?;
+    context.timed_on(&mut session, (&plan.fact.name, plan.load().name), |session, rows| {
+        session.load_all(staging.inlet(), added.iter()).map(|count| *rows = Some(count))
+    })?;
+    let groups = plan.aggregates.iter().map(|_| None).collect();
+    Ok(Filled { days, present: None, sent: [(day, totals)].into(), groups, has_stage: true })
 }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::model::{Fact, Lookup, Missing, Origin, UNKNOWN_KEY, Value, pack, unpack};
 use crate::source::{Problem, Row};
 
-/// For each dimension that a lookup needs, in the warehouse's order.
+/// For each dimension that the loader holds, in the warehouse's order. The server has looked the others up.
 pub type Keys<'a> = &'a [Option<&'a KeyIndex>];
 
 /// A row whose finished key may turn out to be another's, which sorting the input has not found: different
@@ -32,12 +32,32 @@ pub struct FactRows<'a> {
     base: Option<Totals>,
     held: BTreeMap<Vec<u8>, Vec<Held>>,
     natural_key: Vec<u8>,
+    /// By column, the keys that the server has found for the next row.
+    pub joined: Vec<Option<i64>>,
+}
+
+/// `natural_key` is only room to work in.
+pub fn find_key(keys: &KeyIndex, lookup: &Lookup, row: &Row, natural_key: &mut Vec<u8>) -> Option<i64> {
+    natural_key.clear();
+    lookup.fields.iter().for_each(|&field| pack(row.values[field], natural_key));
+    keys.get(natural_key).map(|entry| entry.surrogate_key)
 }
 
 impl<'a> FactRows<'a> {
     pub fn new(fact: &'a Fact, keys: Keys<'a>, intake: Intake<'a>) -> Self {
         let sums = fact.summed_columns().map(|position| (position, Sum::default())).collect();
-        Self { fact, keys, intake, rows: 0, sums, base: None, held: BTreeMap::new(), natural_key: Vec::new() }
+        let (rows, base, held, natural_key) = Default::default();
+        Self {
+            fact,
+            keys,
+            intake,
+            rows,
+            sums,
+            base,
+            held,
+            natural_key,
+            joined: vec![None; fact.columns.len()],
+        }
     }
 
     /// Pass the key of each of the `base` rows to `exclude` before `finish`.
@@ -48,9 +68,9 @@ impl<'a> FactRows<'a> {
     pub fn take(&mut self, mut row: Row, send: &mut impl FnMut(&[Value]) -> Result<()>) -> Result<()> {
         let fact = self.fact;
         self.intake.tally(&row);
-        let values = fact.origins.iter().map(|origin| match origin {
+        let values = fact.origins.iter().enumerate().map(|(position, origin)| match origin {
             Origin::Field(field) => row.values[*field],
-            Origin::Lookup(lookup) => self.look_up(lookup, &mut row),
+            Origin::Lookup(lookup) => self.look_up(lookup, position, &mut row),
         });
         let values: Vec<_> = values.collect();
         let may_clash = |&at: &usize| {
@@ -86,14 +106,16 @@ impl<'a> FactRows<'a> {
         }
     }
 
-    fn look_up(&mut self, lookup: &Lookup, row: &mut Row) -> Value<'static> {
-        let Some(keys) = self.keys[lookup.dimension].filter(|_| row.has(&lookup.fields)) else {
+    fn look_up(&mut self, lookup: &Lookup, position: usize, row: &mut Row) -> Value<'static> {
+        if !row.has(&lookup.fields) {
             return Value::Null;
+        }
+        let found = match self.keys[lookup.dimension] {
+            Some(keys) => find_key(keys, lookup, row, &mut self.natural_key),
+            None => self.joined[position],
         };
-        self.natural_key.clear();
-        lookup.fields.iter().for_each(|&field| pack(row.values[field], &mut self.natural_key));
-        match (keys.get(&self.natural_key), lookup.missing) {
-            (Some(entry), _) => entry.surrogate_key.into(),
+        match (found, lookup.missing) {
+            (Some(key), _) => key.into(),
             (None, Missing::Unknown) => UNKNOWN_KEY.into(),
             (None, Missing::Reject) => {
                 let dimension = &self.intake.context.site.warehouse.dimensions[lookup.dimension].name;

@@ -9,8 +9,8 @@ use super::intake::Intake;
 use super::journal::Load;
 use super::{Counts, Request};
 use crate::error::{Error, Result};
-use crate::model::{Dimension, Fact, Mode, Source, Span};
-use crate::source::{Coverage, Extract};
+use crate::model::{Dimension, Fact, Mode, Size, Source, Span};
+use crate::source::{Coverage, Extract, estimate};
 
 const MAX_NAMED: usize = 50;
 
@@ -70,6 +70,11 @@ impl<'a> Feed<'a> {
             Schedule::Whole(days) if days.start != day => self.extract.is_some(),
             _ => !self.source.optional || self.source.path.on(day).try_exists().unwrap_or(true),
         }
+    }
+
+    /// How large a dimension's input for `day` will be.
+    pub fn estimate(&self, day: NaiveDate) -> Size {
+        if self.expects(day) { estimate(self.source, day) } else { Size::default() }
     }
 
     pub fn skip(&mut self, day: NaiveDate) {

@@ -66,7 +66,7 @@ impl<'a> CopyIn<'a> {
         {
             context.execute(main, &step(copying.prepare))?;
         }
-        let statistics = Step { sql: copying.analyze, ..Step::table_statistics(main.dialect(), swap) };
+        let statistics = Step { sql: copying.analyze, ..context.site.upkeep().statistics(swap) };
         Ok(Self { record, former, publish: step(copying.publish), statistics })
     }
 

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::journal::FORMAT_VERSION;
-use super::writer::{self, Access};
-use super::{Journal, Site, catalog};
+use super::writer::{self, Access, Writer};
+use super::{Journal, Site, catalog, without_ddl};
 use crate::db::{Dialect, Filter, Select, Session, Sql};
 use crate::error::Result;
-use crate::model::{FIRST_DAY, Fact, OPEN, UNKNOWN_KEY, VALID_FROM, VALID_TO, Warehouse};
-use crate::plan::{Catalog, Step, is_view, missing_indexes, tables};
+use crate::model::{FIRST_DAY, Fact, OPEN, Span, Strategy, UNKNOWN_KEY, VALID_FROM, VALID_TO, Warehouse};
+use crate::plan::{Batch, Catalog, Planner, Step, is_view, missing_indexes, tables};
 
 const CREATE: &str = "create table";
 const CHECK_VIEW: &str = "check view";
@@ -28,6 +28,8 @@ pub struct Created {
     pub tables: Vec<String>,
     /// Existing tables, once for each index that they got.
     pub indexed: Vec<String>,
+    /// The tables that got partitions.
+    pub partitioned: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -35,13 +37,15 @@ pub struct Created {
 pub fn init_steps(
     dialect: &dyn Dialect,
     warehouse: &Warehouse,
+    strategy: &Strategy,
     journal: &Journal,
     site: Option<Site>,
 ) -> Result<Vec<Step>> {
-    catalog::require_fit(dialect, warehouse)?;
+    catalog::require_fit(dialect, warehouse, strategy)?;
     let (mut steps, declared) = (Vec::new(), "the warehouse file declares it");
     for table in tables::all(warehouse).iter().filter(|table| !is_view(dialect, table)) {
-        steps.push(Step::new(&table.name, CREATE, declared, dialect.create_table(table)));
+        let sql = dialect.create_table(&tables::partitioned_if(strategy.partitioned, table));
+        steps.push(Step::new(&table.name, CREATE, declared, sql));
     }
     for (views, fact) in warehouse.facts.iter().filter_map(|fact| Some((dialect.views()?, fact))) {
         for aggregate in &fact.aggregates {
@@ -68,18 +72,29 @@ pub fn init_steps(
     let sql = vec![dialect.create_days_view(&journal.tables.days, &journal.tables.loads.name)];
     steps.push(Step::new(&journal.tables.days, VIEW, "it shows readers which days are complete", sql));
 
+    let (mut catalog, mut work_tables) = (catalog::of_new_tables(warehouse, strategy), Vec::new());
     if let Some(site) = site {
         let mut session = site.database.session()?;
-        let existing = catalog::read_existing(&mut session, warehouse, None)?;
+        let existing = catalog::read_existing(site, &mut session, None)?;
         let done = find_done(site, &mut session, &existing)?;
         steps.retain(|step| !done.contains(&(step.table.clone(), step.name)));
         for table in tables::all(warehouse) {
-            for index in existing.get(&table.name).map_or(Vec::new(), |state| missing_indexes(&table, state))
-            {
-                let sql = dialect.create_index(&table, &index);
-                steps.push(Step::new(&table.name, INDEX, declared, sql));
+            let Some(state) = existing.get(&table.name) else { continue };
+            let table = tables::partitioned_if(!state.partitions.is_empty(), &table);
+            for index in missing_indexes(&table, state) {
+                steps.push(Step::new(&table.name, INDEX, declared, dialect.create_index(&table, &index)));
             }
         }
+        catalog.extend(existing);
+        if !strategy.ddl {
+            work_tables = without_ddl::present_work_tables(site, &mut session)?;
+        }
+    }
+    if !strategy.ddl {
+        let (namespace, catalog) = (&journal.namespace, &catalog);
+        let planner =
+            Planner { dialect, warehouse, strategy, namespace, catalog, batch: Batch::ANY, joined: &[] };
+        steps.extend(without_ddl::needs(planner, &work_tables));
     }
     Ok(steps)
 }
@@ -119,9 +134,11 @@ pub fn drop_statement(site: Site, name: &str) -> Sql {
         .map_or_else(|| dialect.drop_table(name), |views| views.drop(name))
 }
 
-pub fn init(site: Site) -> Result<Created> {
-    let dialect = site.database.dialect();
-    let steps = init_steps(dialect, site.warehouse, site.journal, Some(site))?;
+/// It also makes partitions for `days`. Without those, it makes the next ones where a run may not.
+pub fn init(site: Site, days: Option<Span>) -> Result<Created> {
+    let missing =
+        || init_steps(site.database.dialect(), site.warehouse, site.strategy, site.journal, Some(site));
+    let steps = missing()?;
     let mut session = site.database.session()?;
     let mut created = Created::default();
     for step in steps.iter().filter(|step| step.name != INDEX) {
@@ -132,30 +149,35 @@ pub fn init(site: Site) -> Result<Created> {
                 created.notes.push(format!("{error}; for this view, GRANT CREATE VIEW and run `init` again"))
             }
             (_, Err(error)) => return Err(error),
-            (CREATE | VIEW, _) => created.tables.push(step.table.clone()),
+            (CREATE | VIEW | without_ddl::WORK_TABLE, _) => created.tables.push(step.table.clone()),
             _ => {}
         }
     }
     // These need no trial exchange.
-    for table in site.warehouse.facts.iter().flat_map(Fact::table_names) {
+    for table in site.warehouse.facts.iter().flat_map(Fact::table_names).filter(|_| site.strategy.partitioned)
+    {
         if created.tables.iter().any(|name| name == table)
             && let Some(design) = session.describe(table)?.and_then(|state| state.design)
         {
             site.journal.record_proven(&mut session, table, &design)?;
         }
     }
-    if steps.iter().any(|step| step.name == INDEX) {
+    if steps.iter().any(|step| step.name == INDEX) || !site.strategy.ddl || days.is_some() {
         // A stage that waits for its exchange would no longer match, so this takes its turn as a writer.
-        let (report, indexed) = writer::command(site, &|_| {}, Access::Read, |writer| {
-            let mut steps = init_steps(dialect, site.warehouse, site.journal, Some(site))?;
+        drop(session);
+        let (report, altered) = writer::command(site, &|_| {}, Access::Read, |Writer { main, .. }| {
+            let mut steps = missing()?;
             steps.retain(|step| step.name == INDEX);
-            steps
-                .into_iter()
-                .map(|step| execute(site, &mut writer.main, &step).map(|()| step.table))
-                .collect()
+            if !site.strategy.ddl || days.is_some() {
+                let catalog = catalog::read_existing(site, main, None)?;
+                steps.extend(without_ddl::partitions(site, main, &catalog, days)?);
+            }
+            steps.iter().try_for_each(|step| execute(site, main, step)).map(|()| steps)
         });
         created.notes.extend(report.notes);
-        created.indexed = indexed?;
+        for step in altered? {
+            if step.name == INDEX { &mut created.indexed } else { &mut created.partitioned }.push(step.table);
+        }
     }
     Ok(created)
 }

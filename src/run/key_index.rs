@@ -5,7 +5,9 @@ use hashbrown::HashMap;
 /// An integer or a short code, padded with zeros. Packed values end themselves, so that is exact.
 type ShortKey = [u8; 12];
 
+/// Packed, so that a slot takes 24 bytes and not 32.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 pub struct Entry {
     pub surrogate_key: i64,
     pub version: u32,
@@ -36,8 +38,13 @@ impl KeyIndex {
         };
     }
 
-    pub fn len(&self) -> usize {
-        self.short.len() + self.long.len()
+    /// Makes room for `count` members with keys like this one, which spares moving them as they come.
+    pub fn reserve(&mut self, key: &[u8], count: usize) {
+        if shortened(key).is_some() { self.short.reserve(count) } else { self.long.reserve(count) }
+    }
+
+    pub fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {
+        self.short.values_mut().chain(self.long.values_mut())
     }
 
     pub fn remove(&mut self, key: &[u8]) {

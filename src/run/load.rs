@@ -2,9 +2,9 @@
 
 use chrono::NaiveDate;
 
-use super::batch::{BatchLoad, Feeds};
+use super::backfill::load_batches;
+use super::batch::Feeds;
 use super::catalog::RecentDays;
-use super::commit::Committed;
 use super::context::Context;
 use super::feed::Feed;
 use super::journal::{Command, Load, LoadState};
@@ -13,7 +13,6 @@ use super::{Counts, Observer, Report, Site, missing, resume};
 use crate::db::Session;
 use crate::error::Result;
 use crate::model::{Days, Span};
-use crate::plan::{Batch, Planner};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
@@ -69,16 +68,8 @@ fn load_span(
             .collect(),
         facts: warehouse.facts.iter().map(|fact| Feed::of_fact(fact, request, is_resumed)).collect(),
     };
-    let result = Batch::cut(warehouse, days).into_iter().try_for_each(|days| {
-        if !days.days().any(|day| feeds.all().any(|feed| feed.expects(day))) {
-            days.days().for_each(|day| feeds.all().for_each(|feed| feed.skip(day)));
-            return context.interrupt().check();
-        }
-        let streak = recent.streak_before(days.start);
-        writer.batch(days, streak, |main, planner| commit_batch(context, main, planner, &mut feeds, recent))
-    });
-    let result =
-        result.and_then(|()| record_standing(context, &mut writer.main, run, &feeds, recent, days.last()));
+    let result = load_batches(writer, &mut feeds, days, recent)
+        .and_then(|()| record_standing(context, &mut writer.main, run, &feeds, recent, days.last()));
     for feed in feeds.all() {
         let when = match feed.skipped.as_slice() {
             [] => continue,
@@ -105,41 +96,12 @@ fn record_standing(
         feeds.dimensions.iter().filter(|feed| !feed.source.path.is_dated() && feed.skipped.is_empty());
     for feed in undated.filter(|_| recent.latest() < Some(last)) {
         let keys = journal.newest(main, feed.table)?.and_then(|newest| newest.keys);
-        let load = Load {
+        let mut load = Load {
             keys: keys.map(|keys| keys.end..keys.end),
             ..Load::new(feed.table, last, None, Counts::default())
         };
+        journal.members(main, feed.table)?.into_iter().for_each(|size| load.set_members(size));
         journal.record_loads(main, warehouse, run, &[load], |_| LoadState::Published)?;
     }
     Ok(())
-}
-
-fn commit_batch(
-    context: &Context,
-    main: &mut Session,
-    planner: Planner,
-    feeds: &mut Feeds,
-    recent: &mut RecentDays,
-) -> Result<Committed> {
-    let (Site { warehouse, journal, .. }, batch) = (context.site, planner.batch);
-    let committed = BatchLoad::new(context, batch, &planner.prepare()).commit(main, feeds);
-    let mut loads = std::mem::take(&mut *context.loads.lock());
-    if let Err(error) = &committed {
-        for load in &mut loads {
-            (load.counts.loaded, load.counts.members, load.keys, load.sums) = (0, None, None, Vec::new());
-        }
-        for table in warehouse.table_names().filter(|table| warehouse.is_daily(table)) {
-            let reached: Vec<_> =
-                loads.iter().filter(|load| load.table == table).map(|load| load.day).collect();
-            let unreached = batch.days.days().filter(|day| !reached.contains(day));
-            loads.extend(unreached.map(|day| Load::new(table, day, None, Counts::default())));
-        }
-        // If this fails too, the first error says more.
-        let _ = journal.record_loads(main, warehouse, batch.run, &loads, |_| LoadState::Ended(error.kind));
-    }
-    for load in &loads {
-        context.count(&load.table, load.counts);
-        recent.add(load.day);
-    }
-    committed
 }

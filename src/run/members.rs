@@ -9,7 +9,7 @@ use chrono::NaiveDate;
 
 use super::key_index::{Entry, KeyIndex};
 use crate::db::Change;
-use crate::model::{FIRST_DAY, OPEN, PARKED, Rows, Value, pack, unpack};
+use crate::model::{FIRST_DAY, OPEN, PARKED, Rows, Size, Value, prefix, unpack};
 
 /// A row of the table, but for its surrogate key and `valid_from`.
 #[derive(Clone, Copy)]
@@ -17,6 +17,12 @@ struct Image {
     /// A position in `Members::rows`.
     row: u32,
     valid_to: NaiveDate,
+}
+
+impl Image {
+    fn is_open(&self) -> bool {
+        self.valid_to == OPEN
+    }
 }
 
 struct Version {
@@ -67,12 +73,25 @@ pub struct Members {
     at_dawn: BTreeMap<u32, u32>,
     pub overwrites: Vec<Overwrite>,
     pub next_key: i64,
+    /// How many are about to be read from the table.
+    pub expected: usize,
 }
 
 impl Members {
     pub fn new(versioned: bool, key_columns: usize, next_key: i64) -> Self {
         let (rows, versions, current, undone, at_dawn, overwrites) = Default::default();
-        Self { versioned, key_columns, rows, versions, current, undone, at_dawn, overwrites, next_key }
+        Self {
+            versioned,
+            key_columns,
+            rows,
+            versions,
+            current,
+            undone,
+            at_dawn,
+            overwrites,
+            next_key,
+            expected: 0,
+        }
     }
 
     fn add_row<'v>(&mut self, values: impl IntoIterator<Item = Value<'v>>) -> u32 {
@@ -84,10 +103,27 @@ impl Members {
         self.rows.packed(row as usize)
     }
 
-    fn natural_key(&self, row: u32) -> Vec<u8> {
-        let mut key = Vec::with_capacity(16);
-        unpack(self.packed(row)).take(self.key_columns).for_each(|value| pack(value, &mut key));
-        key
+    fn natural_key(&self, row: u32) -> &[u8] {
+        prefix(self.packed(row), self.key_columns)
+    }
+
+    fn make_current(&mut self, row: u32, entry: Entry) {
+        let natural_key = prefix(self.rows.packed(row as usize), self.key_columns);
+        self.current.reserve(natural_key, std::mem::take(&mut self.expected));
+        self.current.insert(natural_key, entry);
+    }
+
+    /// All versions that are held, current or not.
+    pub fn len(&self) -> usize {
+        self.versions.len()
+    }
+
+    pub fn current_size(&self) -> Size {
+        let current = self.versions.iter().filter_map(|version| version.wanted.filter(Image::is_open));
+        current.fold(Size::default(), |size, image| Size {
+            rows: size.rows + 1,
+            bytes: size.bytes + self.packed(image.row).len() as u64,
+        })
     }
 
     /// The current version of a member, and its row.
@@ -115,9 +151,9 @@ impl Members {
             let valid_to = dates.last().and_then(|to| to.as_day()).unwrap_or(OPEN);
             Some(Image { row: self.add_row(values.iter().copied()), valid_to })
         });
-        if let Some(image) = wanted.filter(|image| image.valid_to == OPEN) {
+        if let Some(image) = wanted.filter(Image::is_open) {
             let entry = Entry { surrogate_key: key, version: self.versions.len() as u32 };
-            self.current.insert(&self.natural_key(image.row), entry);
+            self.make_current(image.row, entry);
         }
         self.versions.push(Version { key, valid_from, stored, wanted, seen: false });
     }
@@ -132,7 +168,6 @@ impl Members {
     ) {
         let (valid_from, valid_to) = validity.unwrap_or((FIRST_DAY, OPEN));
         let (version, row) = (self.versions.len() as u32, self.add_row(values.iter().copied()));
-        let natural_key = self.natural_key(row);
         let wanted = match before {
             Before::Absent => None,
             Before::Current => Some(row),
@@ -142,8 +177,8 @@ impl Members {
             }
         };
         match wanted {
-            Some(_) => self.current.insert(&natural_key, Entry { surrogate_key: key, version }),
-            None => drop(self.undone.insert(natural_key, version)),
+            Some(_) => self.make_current(row, Entry { surrogate_key: key, version }),
+            None => drop(self.undone.insert(self.natural_key(row).to_vec(), version)),
         }
         let wanted = wanted.map(|row| Image { row, valid_to: OPEN });
         self.versions.push(Version {
@@ -153,7 +188,6 @@ impl Members {
             wanted,
             seen: false,
         });
-        self.next_key = self.next_key.max(key.saturating_add(1));
     }
 
     /// Keeps a snapshot from closing the member.
@@ -172,7 +206,8 @@ impl Members {
                 return Class::Unchanged;
             }
         }
-        let wanted = Some(Image { row: self.add_row(unpack(packed)), valid_to: OPEN });
+        let wanted = Some(Image { row: self.rows.len() as u32, valid_to: OPEN });
+        self.rows.push_packed(packed);
         let version = match found {
             Some((version, _)) if !self.versioned => version,
             _ => {
@@ -216,7 +251,7 @@ impl Members {
             }
         }
         for &row in &closed {
-            self.current.remove(&self.natural_key(row));
+            self.current.remove(prefix(self.rows.packed(row as usize), self.key_columns));
         }
         for (version, before) in std::mem::take(&mut self.at_dawn) {
             let Version { key, wanted, .. } = self.versions[version as usize];
@@ -224,6 +259,37 @@ impl Members {
         }
         self.undone = HashMap::new();
         closed.len() as u64
+    }
+
+    /// Takes the wanted rows for the stored ones, as they will be once the batch commits, and forgets all others.
+    pub fn settle(&mut self) {
+        let (mut is_kept, mut positions, mut count) = (vec![false; self.rows.len()], Vec::new(), 0);
+        self.versions.retain_mut(|version| {
+            version.stored = version.wanted.filter(Image::is_open);
+            positions.push(count);
+            count += u32::from(version.stored.is_some());
+            version.stored.inspect(|image| is_kept[image.row as usize] = true).is_some()
+        });
+        self.current.entries().for_each(|entry| entry.version = positions[entry.version as usize]);
+        let positions = self.rows.retain(&is_kept);
+        for version in &mut self.versions {
+            version.stored.iter_mut().for_each(|image| image.row = positions[image.row as usize]);
+            version.wanted = version.stored;
+        }
+        self.overwrites.clear();
+    }
+
+    /// The natural key of each member whose current key is not the table's, and that key unless it has none.
+    pub fn new_keys(&self) -> impl Iterator<Item = (&[u8], Option<i64>)> {
+        self.versions.iter().filter_map(|version| {
+            match [version.stored, version.wanted].map(|image| image.filter(Image::is_open)) {
+                [None, Some(new)] => Some((self.natural_key(new.row), Some(version.key))),
+                [Some(old), None] => {
+                    Some((self.natural_key(old.row), None)).filter(|(key, _)| self.find(key).is_none())
+                }
+                _ => None,
+            }
+        })
     }
 
     /// The position and the former value of each column that an overwrite changed.
@@ -260,7 +326,7 @@ impl Members {
                 [Some(row(Change::Delete, old)), parked(Change::Insert), parked(Change::Retract)]
             }
             // A later day of the batch brings the member back, and needs its natural key to be free.
-            (Some(old), None) if self.find(&self.natural_key(old.row)).is_some() => {
+            (Some(old), None) if self.find(self.natural_key(old.row)).is_some() => {
                 let blank = |change| Some(Difference { packed: &[], ..row(change, old) });
                 [before(old), blank(Change::Overwrite), blank(Change::Retract)]
             }

@@ -1,8 +1,10 @@
 //! Executes steps against a server: lock, journal, stage, publish, recover.
 
+mod backfill;
 mod batch;
 mod bounds;
 mod catalog;
+mod changes;
 mod commit;
 mod context;
 mod control;
@@ -13,9 +15,11 @@ mod fact_rows;
 #[cfg(feature = "failpoints")]
 mod failpoint;
 mod feed;
+mod groups;
 mod guard;
 mod init;
 mod intake;
+mod join;
 mod journal;
 mod key_index;
 mod load;
@@ -29,10 +33,13 @@ pub mod rejects;
 mod report;
 mod resume;
 mod rollback;
+mod stages;
 mod statistics;
 mod status;
+mod sweep;
 mod totals;
 mod verify;
+mod without_ddl;
 mod writer;
 
 pub use catalog::preview;
@@ -40,7 +47,7 @@ pub use context::Site;
 pub use init::{drop_statement, init, init_steps};
 pub use journal::Journal;
 pub use load::{Request, load};
-pub use report::{Counts, Event, MemberCounts, Observer, Report, StepTime};
+pub use report::{Counts, Event, MemberCounts, Observer, Report, StepTime, peak_memory};
 pub use rollback::rollback;
 pub use status::{Status, status};
 pub use verify::verify;

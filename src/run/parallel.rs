@@ -1,14 +1,15 @@
 //! Work on several threads: independent tasks, and one stream of rows over several connections.
 
 use std::thread::ScopedJoinHandle;
-use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
 use super::Site;
+use super::context::Effort;
 use crate::db::Table;
 use crate::error::{Error, Result};
 use crate::model::{Rows, Value};
+use crate::plan::connections;
 
 pub type Task<'a, T = ()> = Box<dyn FnOnce() -> Result<T> + Send + 'a>;
 
@@ -50,26 +51,31 @@ pub fn stream<T>(
     site: Site,
     table: &Table,
     pending: &mut Rows,
-    lock_wait: &mut Duration,
+    effort: &mut Effort,
     produce: impl FnOnce(&mut Outlet) -> Result<T>,
 ) -> Result<T> {
     let (sender, receiver) = crossbeam_channel::bounded::<Rows>(1);
     std::thread::scope(|scope| {
-        let send = |receiver: crossbeam_channel::Receiver<Rows>| -> Result<Duration> {
-            let mut waited = Duration::ZERO;
-            for rows in receiver {
-                site.database.settings.interrupt.check()?;
-                let mut session = site.database.session()?;
-                session.load(table, &rows)?;
-                waited += session.lock_wait;
-            }
-            Ok(waited)
+        let send = |receiver: crossbeam_channel::Receiver<Rows>| -> Result<Effort> {
+            // A few rows need no more than one connection.
+            let (mut effort, Ok(first)) = (Effort::default(), receiver.recv()) else {
+                return Ok(Effort::default());
+            };
+            effort.watch(&mut site.database.session()?, |session, _| {
+                std::iter::once(first).chain(receiver).try_for_each(|rows| {
+                    site.database.settings.interrupt.check()?;
+                    session.load(table, &rows)
+                })
+            })?;
+            Ok(effort)
         };
-        let receivers = std::iter::repeat_n(receiver, site.strategy.connections as usize);
+        let receivers = std::iter::repeat_n(receiver, connections(site.strategy).count as usize);
         let senders: Vec<_> = receivers.map(|receiver| scope.spawn(move || send(receiver))).collect();
         let produced = produce(&mut Outlet { pending, sender });
         for sender in senders {
-            *lock_wait = join(sender)?.max(*lock_wait);
+            let own = join(sender)?;
+            effort.lock_wait = effort.lock_wait.max(own.lock_wait);
+            effort.work += own.work;
         }
         produced
     })

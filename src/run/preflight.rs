@@ -1,7 +1,7 @@
 //! Finds, before anything is staged, all that would make a load fail.
 
 use super::context::Context;
-use super::{Site, catalog};
+use super::{Site, catalog, without_ddl};
 use crate::db::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Span;
@@ -14,7 +14,7 @@ pub fn server(site: Site, session: &mut Session) -> Result<()> {
         return Ok(());
     }
     let message = format!("the server would not allow the load:\n  {}", findings.join("\n  "));
-    Err(match catalog::read_existing(session, site.warehouse, None) {
+    Err(match catalog::read_existing(site, session, None) {
         Err(design) if design.kind == ErrorKind::Invalid => Error::invalid(format!("{message}\n{design}")),
         _ => Error::failed(message),
     })
@@ -24,13 +24,18 @@ pub fn server(site: Site, session: &mut Session) -> Result<()> {
 pub fn tables(context: &Context, main: &mut Session, batch: Batch) -> Result<Catalog> {
     let warehouse = context.site.warehouse;
     let (catalog, mut findings) = context
-        .timed_on(main, ("", "inspect"), |main, _| catalog::inspect(main, warehouse, Some(batch.days)))?;
+        .timed_on(main, ("", "inspect"), |main, _| catalog::inspect(context.site, main, Some(batch.days)))?;
     if let Some(name) = warehouse.table_names().find(|name| !catalog.contains_key(*name)) {
         catalog::require_no(&findings)?;
         return Err(Error::invalid(format!("the table {name} does not exist; run `flatload init`")));
     }
     let prepared = context.site.planner(&catalog, batch).prepare();
-    for staging in prepared.facts.iter().flat_map(|fact| fact.stagings()) {
+    for staging in prepared
+        .facts
+        .iter()
+        .flat_map(|fact| fact.stagings())
+        .filter(|_| !context.site.strategy.is_in_place())
+    {
         let name = &staging.table.name;
         if !findings.iter().any(|finding| finding.starts_with(&format!("{name} "))) {
             findings.extend(try_exchange(context, main, staging)?.map(|refusal| format!("{name} {refusal}")));
@@ -39,6 +44,9 @@ pub fn tables(context: &Context, main: &mut Session, batch: Batch) -> Result<Cat
     catalog::require_no(&findings)?;
     for table in tables::all(warehouse) {
         remarks(&table, &catalog[&table.name]).into_iter().for_each(|remark| context.note(remark));
+    }
+    if !context.site.strategy.ddl {
+        without_ddl::prepare(context, main, &catalog, batch)?;
     }
     Ok(catalog)
 }

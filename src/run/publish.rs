@@ -1,7 +1,5 @@
-//! What follows a batch's commit: exchanges, retractions, statistics, and dropping stages.
+//! What follows a batch's commit: exchanges, retractions and statistics.
 //! It needs only the journal and the stages, so the next run finishes what a dead one began.
-
-use std::collections::BTreeMap;
 
 use super::context::Context;
 use super::exchange::{self, was_exchanged};
@@ -20,6 +18,7 @@ pub fn finish(
     in_doubt: bool,
 ) -> Result<()> {
     let (journal, warehouse, dialect) = (context.site.journal, context.site.warehouse, main.dialect());
+    let upkeep = context.site.upkeep();
     let gone = |record: &SwapRecord| {
         let SwapRecord { run, table, .. } = record;
         Error::invalid(format!("run {run} has yet to publish {table}; put it back in the warehouse file"))
@@ -30,7 +29,10 @@ pub fn finish(
         let SwapRecord { table, period, stage, kind, .. } = record;
         let swap =
             Swap { table, state: catalog.get(table).ok_or_else(|| gone(record))?, period: *period, stage };
-        statistics.extend((*kind != SwapKind::Dimension).then(|| Step::table_statistics(dialect, swap)));
+        if let Some(fact) = warehouse.facts.iter().find(|fact| fact.name == *table) {
+            statistics.push(upkeep.indexes(&tables::fact(warehouse, fact), swap.state));
+        }
+        statistics.extend((*kind != SwapKind::Dimension).then(|| upkeep.statistics(swap)));
         if record.done_at.is_none() {
             let is_exchange = *kind == SwapKind::Exchange;
             let happened = is_exchange && in_doubt && was_exchanged(main, swap, record.marks.as_ref())?;
@@ -70,41 +72,9 @@ pub fn finish(
             group.iter().try_for_each(|(record, _)| journal.mark_done(main, record))
         })?;
         for CopyIn { statistics: own, .. } in copies {
-            statistics.retain(|step| step.table != own.table);
+            statistics.retain(|step| (&step.table, step.name) != (&own.table, own.name));
             statistics.push(own);
         }
     }
     context.execute_all(main, &statistics)
-}
-
-/// Drops the stages under `prefix` that nothing needs: no intended swap, no query that may still be
-/// running, and no rollback.
-pub fn drop_stages(context: &Context, main: &mut Session, prefix: &str) -> Result<()> {
-    let (journal, dialect) = (context.site.journal, main.dialect());
-    let mut by_batch: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for stage in main.database.backend.tables_starting(main, prefix)? {
-        if let Some(owner) = journal.namespace.owner_of(&stage) {
-            by_batch.entry(owner).or_default().push(stage);
-        }
-    }
-    let mut sql = Vec::new();
-    for ((run, batch), stages) in by_batch {
-        let (swaps, is_undoable) =
-            (journal.swaps_of(main, run, batch)?, journal.is_undoable(main, run, batch)?);
-        let is_needed = |swap: &SwapRecord| {
-            let grace =
-                if swap.kind == SwapKind::Exchange { dialect.stage_grace() } else { Default::default() };
-            !swap.done_longer_than(grace) || swap.holds_former_rows && is_undoable
-        };
-        let unneeded =
-            stages.iter().filter(|stage| !swaps.iter().any(|swap| swap.stage == **stage && is_needed(swap)));
-        sql.extend(unneeded.map(|stage| dialect.drop_table(stage)));
-    }
-    if sql.is_empty() {
-        return Ok(());
-    }
-    // Not through `Context::execute`: this also cleans up after an interrupt.
-    context.timed_on(main, ("", "drop stages"), |main, _| {
-        sql.iter().try_for_each(|sql| main.execute(sql).map(drop))
-    })
 }

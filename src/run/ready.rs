@@ -4,11 +4,12 @@ use super::context::Context;
 use super::exchange::find_marks;
 use super::journal::{SwapKind, SwapRecord};
 use super::parallel::{self, Task};
+use super::stages::{Completed, Stage};
 use super::totals::{TotalsByDay, query_totals};
 use crate::db::Session;
 use crate::error::Result;
-use crate::model::Days;
-use crate::plan::{Batch, Found, Method, Staging, Step};
+use crate::model::{Days, Span};
+use crate::plan::{Batch, FactPlan, Found, Method, Staging, Step};
 
 /// A table's new rows, checked and waiting.
 pub struct Ready {
@@ -24,56 +25,65 @@ pub struct Replacement<'a> {
     pub days: &'a Days,
 }
 
-/// What a filled stage holds, and what it would replace.
-#[derive(Default)]
-pub struct Staged {
-    pub totals: TotalsByDay,
-    found: Found,
+pub fn present_rows(
+    context: &Context,
+    session: &mut Session,
+    staging: &Staging,
+    days: Span,
+) -> Result<TotalsByDay> {
+    let step = (staging.table.name.as_str(), "inspect");
+    context.timed_on(session, step, |session, _| query_totals(session, &staging.present_rows(days)))
 }
 
-pub fn present_rows(context: &Context, session: &mut Session, staging: &Staging) -> Result<TotalsByDay> {
-    let step = (staging.table.name.as_str(), "inspect");
-    context.timed_on(session, step, |session, _| query_totals(session, &staging.present_rows()))
+impl Completed {
+    pub fn ready(&self, context: &Context, batch: Batch, plan: &FactPlan) -> Result<Vec<Ready>> {
+        Replacement { context, batch, days: &self.days }
+            .ready(&plan.stagings().zip(&self.stages).collect::<Vec<_>>())
+    }
 }
 
 impl Replacement<'_> {
-    /// Adds up the stage, makes its partition, and counts that one's rows. `present` spares reading them again.
-    pub fn measure(
-        self,
-        session: &mut Session,
-        staging: &Staging,
-        present: Option<&TotalsByDay>,
-    ) -> Result<Staged> {
-        let (Self { context, days, .. }, step) = (self, staging.check_totals());
-        let (totals, staged) = context.timed_on(session, (&step.table, step.name), |session, rows| {
-            let totals = query_totals(session, &staging.staged_totals())?;
-            let staged = *rows.insert(totals.values().map(|day| day.rows).sum());
-            Ok((totals, staged))
-        })?;
-        if staging.is_view() {
-            return Ok(Staged { totals, found: Found::default() });
-        }
-        context.execute(session, &staging.add_partitions())?;
-        let present = present.cloned().map_or_else(|| present_rows(context, session, staging), Ok)?;
-        let replaced = days.iter().filter_map(|day| present.get(&day)).map(|day| day.rows).sum();
-        let kept = context.timed_on(session, (&step.table, "inspect"), |session, _| {
-            session.integer(&staging.kept_rows(days, staged))
-        })?;
-        Ok(Staged { totals, found: Found { staged, replaced, kept: kept.unwrap_or(0).unsigned_abs() } })
-    }
-
     /// The fact comes first, and its counts choose the method for all.
-    pub fn ready(self, stages: &[(&Staging, Staged)]) -> Result<Vec<Ready>> {
-        let Some(method) = stages.first().map(|(_, staged)| staged.found.method()) else {
+    pub fn ready(self, stages: &[(&Staging, &Stage)]) -> Result<Vec<Ready>> {
+        let surveys = stages
+            .iter()
+            .map(|(staging, stage)| Box::new(move || self.survey(staging, stage)) as Task<Found>);
+        let found = parallel::all(surveys.collect())?;
+        let Some(method) = stages.first().map(|(fact, _)| fact.method(&found[0])) else {
             return Ok(Vec::new());
         };
-        let tasks = stages.iter().map(|(staging, staged)| {
-            Box::new(move || self.ready_one(staging, staged.found, method)) as Task<Ready>
+        let tasks = stages.iter().zip(&found).map(|((staging, _), found)| {
+            Box::new(move || self.ready_one(staging, found, method)) as Task<Ready>
         });
         parallel::all(tasks.collect())
     }
 
-    fn ready_one(self, staging: &Staging, found: Found, method: Method) -> Result<Ready> {
+    /// Makes the stage's partition, and counts that one's rows.
+    fn survey(self, staging: &Staging, stage: &Stage) -> Result<Found> {
+        let (Self { context, batch, days }, table) = (self, &staging.table.name);
+        if staging.is_view() {
+            return Ok(Found::default());
+        }
+        let session = &mut context.site.database.session()?;
+        context.execute(session, &staging.add_partitions())?;
+        let present =
+            stage.present.clone().map_or_else(|| present_rows(context, session, staging, batch.days), Ok)?;
+        let replaced = days.iter().filter_map(|day| present.get(&day)).map(|day| day.rows).sum();
+        let mut found =
+            Found { staged: stage.rows(), replaced, is_indexed: stage.is_indexed, ..Found::default() };
+        if let Some(kept) = staging.kept_rows(days, found.staged) {
+            let kept = context.timed_on(session, (table, "inspect"), |session, _| session.integer(&kept))?;
+            found.kept = kept.unwrap_or(0).unsigned_abs();
+        }
+        if staging.is_refreshed_whole() {
+            let loads = context.site.journal.in_force(session, table, Span::ALL)?;
+            found.other_days =
+                loads.iter().rev().map(|load| load.day).filter(|day| !days.contains(*day)).collect();
+        }
+        Ok(found)
+    }
+
+    fn ready_one(self, staging: &Staging, found: &Found, method: Method) -> Result<Ready> {
         let Self { context, batch, days } = self;
         let (table, mut session) = (staging.table.name.as_str(), context.site.database.session()?);
         let publication = staging.publish(days, found, method);

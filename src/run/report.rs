@@ -6,6 +6,7 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Serialize, Serializer};
 
+use crate::db::Work;
 use crate::model::{Days, Span, Warehouse};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -54,6 +55,11 @@ pub struct StepTime {
     pub took: Duration,
     #[serde(rename = "lock_wait_seconds", serialize_with = "seconds")]
     pub lock_wait: Duration,
+    /// Present where the server's work is metered, as is the loader's peak memory by the step's end.
+    #[serde(skip)]
+    pub work: Option<Work>,
+    #[serde(skip)]
+    pub peak_memory: Option<u64>,
 }
 
 impl StepTime {
@@ -64,10 +70,20 @@ impl StepTime {
                 step.rows = step.rows.into_iter().chain(self.rows).reduce(|a, b| a + b);
                 step.took += self.took;
                 step.lock_wait += self.lock_wait;
+                step.work = step.work.into_iter().chain(self.work).reduce(|a, b| a + b);
+                step.peak_memory = step.peak_memory.max(self.peak_memory);
             }
             None => steps.push(self),
         }
     }
+}
+
+/// The most bytes that the process has held so far. Known on Linux only.
+pub fn peak_memory() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
+    Some(kibibytes.parse::<u64>().ok()? * 1024)
 }
 
 fn seconds<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {

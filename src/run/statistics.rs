@@ -4,33 +4,34 @@ use super::context::Context;
 use super::{Site, catalog};
 use crate::db::{Session, Swap};
 use crate::error::{ErrorKind, Result};
-use crate::model::OPEN;
-use crate::plan::{Step, tables};
+use crate::plan::tables;
 
 /// Gathers those of the last batch that the newest run committed, if that run broke off.
 pub fn catch_up(context: &Context, main: &mut Session) -> Result<()> {
-    let (Site { journal, warehouse, .. }, dialect) = (context.site, main.dialect());
+    let (Site { journal, warehouse, .. }, upkeep) = (context.site, context.site.upkeep());
     let last =
         journal.last_run(main)?.filter(|run| !run.is_ok() && run.status != ErrorKind::Refused.status());
     let swaps = last.map_or(Ok(Vec::new()), |run| journal.last_swaps_of(main, run.run_id))?;
     if swaps.is_empty() {
         return Ok(());
     }
-    let (catalog, _) = catalog::inspect(main, warehouse, None)?;
+    let (catalog, _) = catalog::inspect(context.site, main, None)?;
     for record in &swaps {
         let Some(state) = catalog.get(&record.table) else { continue };
         let step = match warehouse.dimensions.iter().find(|dimension| dimension.name == record.table) {
             Some(dimension) => {
-                let holding = record.days.days().chain([OPEN]).filter_map(|day| state.partition_holding(day));
-                let mut touched: Vec<_> = holding.map(|partition| partition.name.clone()).collect();
-                touched.dedup();
-                let sql = dialect.analyze_dimension(&tables::dimension(dimension), &touched);
-                Step::new(&record.table, "statistics", "the run that changed it broke off", sql)
+                let table = tables::dimension(dimension);
+                let end_of = |day| table.layout.as_ref().map(|layout| layout.period.around(day).end);
+                let has_partition =
+                    |day: &_| state.partitions.iter().any(|partition| partition.end == end_of(*day));
+                upkeep.dimension_statistics(&table, state, record.days.days().filter(has_partition))
             }
-            None => Step::table_statistics(
-                dialect,
-                Swap { table: &record.table, state, period: record.period, stage: &record.stage },
-            ),
+            None => upkeep.statistics(Swap {
+                table: &record.table,
+                state,
+                period: record.period,
+                stage: &record.stage,
+            }),
         };
         match context.execute(main, &step) {
             // What stopped the last run, such as locked statistics, must not keep this one from loading.

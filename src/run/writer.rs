@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use super::commit::Committed;
 use super::context::Context;
 use super::journal::Command;
-use super::{Event, Observer, Report, Site, catalog, preflight, publish, statistics};
+use super::{Event, Observer, Report, Site, catalog, preflight, publish, statistics, sweep};
 use crate::db::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Span;
-use crate::plan::{Batch, Planner};
+use crate::plan::{Batch, Catalog, Planner};
 
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 /// The pause before each further try. Together they outlast a quick restart of the server.
@@ -56,7 +56,8 @@ pub fn command<T>(
     });
     let result = result.map_err(|error| interrupt.check().err().unwrap_or(error));
     context.take_steps();
-    (Report { took: start.elapsed(), ..context.report.into_inner() }, result)
+    let report = std::mem::take(&mut *context.report.lock());
+    (Report { took: start.elapsed(), ..report }, result)
 }
 
 /// Calls `again`, a bounded number of times, for as long as the result is a transient failure.
@@ -126,11 +127,11 @@ fn naming(mut error: Error, blockers: impl FnOnce() -> Vec<String>) -> Error {
 
 impl<'a> Writer<'a> {
     fn recover(&mut self, access: Access) -> Result<()> {
-        let (context, Site { journal, warehouse, .. }) = (self.context, self.context.site);
+        let (context, journal) = (self.context, self.context.site.journal);
         journal.mark_dead_run(&mut self.main).or_else(|error| access.forgives(error))?;
         let intended = journal.intended_swaps(&mut self.main)?;
         if let Some(first) = intended.first() {
-            let catalog = catalog::read_existing(&mut self.main, warehouse, None)?;
+            let catalog = catalog::read_existing(context.site, &mut self.main, None)?;
             publish::finish(context, &mut self.main, &catalog, &intended, true)?;
             context
                 .note(format!("finished publishing {}, which run {} had committed", first.days, first.run));
@@ -145,20 +146,34 @@ impl<'a> Writer<'a> {
         Ok(run)
     }
 
+    pub fn next_batch(&self, days: Span) -> Batch {
+        Batch { run: self.run.expect("a batch belongs to a run"), number: self.batches + 1, days, streak: 0 }
+    }
+
     /// Checks the tables, has `commit` stage and commit the run's next batch, publishes that, and cleans up.
     pub fn batch(
         &mut self,
         days: Span,
-        streak: u32,
         commit: impl FnOnce(&mut Session<'a>, Planner) -> Result<Committed>,
     ) -> Result<()> {
-        let (context, start) = (self.context, Instant::now());
-        context.interrupt().check()?;
+        self.context.interrupt().check()?;
+        (self.context.observer)(Event::BatchStarted(days));
+        self.publish(days, 0, Instant::now(), None, commit)
+    }
+
+    /// The same for a batch that is being staged already. Its tables may have been `checked`.
+    pub fn publish(
+        &mut self,
+        days: Span,
+        streak: u32,
+        start: Instant,
+        checked: Option<&Catalog>,
+        commit: impl FnOnce(&mut Session<'a>, Planner) -> Result<Committed>,
+    ) -> Result<()> {
+        let (context, batch) = (self.context, Batch { streak, ..self.next_batch(days) });
         self.batches += 1;
-        let batch =
-            Batch { run: self.run.expect("a batch belongs to a run"), number: self.batches, days, streak };
-        (context.observer)(Event::BatchStarted(days));
-        let published = preflight::tables(context, &mut self.main, batch).and_then(|catalog| {
+        let catalog = checked.cloned().map_or_else(|| preflight::tables(context, &mut self.main, batch), Ok);
+        let published = catalog.and_then(|catalog| {
             let committed = commit(&mut self.main, context.site.planner(&catalog, batch))?;
             publish::finish(context, &mut self.main, &catalog, &committed.swaps, false).map_err(
                 |mut error| {
@@ -185,9 +200,7 @@ impl<'a> Writer<'a> {
 
     /// The first time, it also drops what other runs have left.
     fn sweep(&mut self, batch: Option<Batch>) -> Result<()> {
-        let namespace = &self.context.site.journal.namespace;
-        let own = batch.filter(|_| self.swept).map(|batch| namespace.batch_stages(batch.run, batch.number));
-        self.swept = true;
-        publish::drop_stages(self.context, &mut self.main, &own.unwrap_or_else(|| namespace.stages()))
+        let is_first = !std::mem::replace(&mut self.swept, true);
+        sweep::stages(self.context, &mut self.main, batch, is_first)
     }
 }

@@ -59,7 +59,7 @@ fn judge(database: &Database, outcome: Result<()>) -> Result<(Verdict, Option<St
 }
 
 fn try_promises(trial: &Trial, checks: &mut Vec<Check>, progress: &dyn Fn(&str)) -> Result<()> {
-    let created = match run::init(trial.scratch.at(trial.database)) {
+    let created = match run::init(trial.scratch.at(trial.database), None) {
         // The server or the strategy rules out any warehouse, as `init` would say.
         Err(error) if error.kind == ErrorKind::Invalid => return Err(error),
         created => created.map(drop),

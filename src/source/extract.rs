@@ -10,10 +10,11 @@ use chrono::NaiveDate;
 use super::header::Header;
 use super::records::{Cells, Records};
 use super::row::{Marks, Row, RowParser};
-use super::sorted::{Sorted, Sorter};
+use super::sorted::{Sorted, SortedRecord, Sorter};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::model::{Source, Span, Value, Zone, pack};
+use crate::model::{Source, Span, Value, Zone, pack, unpack};
+use crate::spill::Spool;
 
 /// Which days a file is read for.
 #[derive(Clone, Copy)]
@@ -45,9 +46,7 @@ pub struct InputFile {
 pub struct Extract<'a> {
     pub file: InputFile,
     pub filtered: u64,
-    source: &'a Source,
-    parser: RowParser<'a>,
-    marks: Marks,
+    reading: Reading<'a>,
     sorted: Sorted,
     rows_by_day: BTreeMap<NaiveDate, u64>,
 }
@@ -106,7 +105,7 @@ impl<'a> Extract<'a> {
 
     /// The input columns that nothing declares.
     pub fn ignored(&self) -> Vec<&str> {
-        self.parser.header.ignored()
+        self.reading.parser.header.ignored()
     }
 
     /// The rows on the days that the file was read for.
@@ -120,25 +119,69 @@ impl<'a> Extract<'a> {
 
     /// Visits a day's rows in key order. Days must be visited in order.
     pub fn each_row(&mut self, day: NaiveDate, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
-        let mut cells = Cells::default();
         while let Some(record) = self.sorted.next(day)? {
-            cells.split(record.text, self.parser.header.delimiter);
-            let parsed = self.parser.parse(record.line, &cells, &mut self.marks);
-            let mut row =
-                parsed.map_err(|problem| Error::refused(format!("{}: {problem}", self.file.name)))?;
-            if let Some(field) = self.source.date
-                && let Some(own_day) = row.values[field].as_day()
-                && own_day != day
-                && row.has(&[field])
-            {
-                row.reject(&[field], format!("falls on {own_day}, but the file is for {day}"));
-            }
-            if let Some(twin) = record.twin {
-                row.reject(&self.source.key, Row::duplicate_of(twin));
-            }
-            visit(row)?;
+            visit(self.reading.row(&self.file, day, &record)?)?;
         }
         Ok(())
+    }
+
+    /// Like `each_row`, and keeps the rows for `each_row_again`.
+    pub fn each_row_kept(
+        &mut self,
+        day: NaiveDate,
+        mut visit: impl FnMut(Row) -> Result<()>,
+    ) -> Result<Spool> {
+        let mut kept = Spool::default();
+        while let Some(record) = self.sorted.next(day)? {
+            let SortedRecord { line, text, twin } = record;
+            kept.push_row([Value::count(line), twin.map(Value::count).into(), Value::Text(text)])?;
+            visit(self.reading.row(&self.file, day, &record)?)?;
+        }
+        Ok(kept)
+    }
+
+    pub fn each_row_again(
+        &mut self,
+        day: NaiveDate,
+        kept: Spool,
+        mut visit: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        let mut kept = kept.into_reader()?;
+        while let Some(packed) = kept.next()? {
+            let mut values = unpack(packed);
+            let [line, twin] = [(); 2].map(|()| values.next()?.as_int().map(i64::unsigned_abs));
+            let text = values.next().and_then(Value::as_text).unwrap_or_default();
+            let record = SortedRecord { line: line.unwrap_or_default(), text, twin };
+            visit(self.reading.row(&self.file, day, &record)?)?;
+        }
+        Ok(())
+    }
+}
+
+/// Turns sorted records into rows.
+struct Reading<'a> {
+    source: &'a Source,
+    parser: RowParser<'a>,
+    marks: Marks,
+    cells: Cells,
+}
+
+impl Reading<'_> {
+    fn row(&mut self, file: &InputFile, day: NaiveDate, record: &SortedRecord) -> Result<Row<'_>> {
+        self.cells.split(record.text, self.parser.header.delimiter);
+        let parsed = self.parser.parse(record.line, &self.cells, &mut self.marks);
+        let mut row = parsed.map_err(|problem| Error::refused(format!("{}: {problem}", file.name)))?;
+        if let Some(field) = self.source.date
+            && let Some(own_day) = row.values[field].as_day()
+            && own_day != day
+            && row.has(&[field])
+        {
+            row.reject(&[field], format!("falls on {own_day}, but the file is for {day}"));
+        }
+        if let Some(twin) = record.twin {
+            row.reject(&self.source.key, Row::duplicate_of(twin));
+        }
+        Ok(row)
     }
 }
 
@@ -158,7 +201,7 @@ struct Sorting<'a> {
 impl<'a> Sorting<'a> {
     fn new(source: &'a Source, header: Header, zone: Zone, coverage: Coverage) -> Self {
         let (parser, (cells, key, rows_by_day)) = (RowParser::new(source, header, zone), Default::default());
-        Self { source, parser, coverage, cells, key, sorter: Sorter::new(), rows_by_day, filtered: 0 }
+        Self { source, parser, coverage, cells, key, sorter: Sorter::default(), rows_by_day, filtered: 0 }
     }
 
     fn add(&mut self, line: u64, text: &str) -> Result<()> {
@@ -189,16 +232,9 @@ impl<'a> Sorting<'a> {
     }
 
     fn finish(self, file: InputFile) -> Result<Extract<'a>> {
-        let Self { source, parser, rows_by_day, filtered, sorter, .. } = self;
-        Ok(Extract {
-            file,
-            filtered,
-            source,
-            parser,
-            marks: Marks::new(source),
-            sorted: sorter.finish()?,
-            rows_by_day,
-        })
+        let Self { source, parser, cells, rows_by_day, filtered, sorter, .. } = self;
+        let reading = Reading { source, parser, marks: Marks::new(source), cells };
+        Ok(Extract { file, filtered, reading, sorted: sorter.finish()?, rows_by_day })
     }
 }
 
@@ -207,7 +243,7 @@ pub fn fingerprint(path: &Path) -> io::Result<String> {
     Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_string())
 }
 
-fn decompressed<'r>(path: &Path, input: impl Read + 'r) -> Box<dyn Read + 'r> {
+pub(super) fn decompressed<'r>(path: &Path, input: impl Read + 'r) -> Box<dyn Read + 'r> {
     match path.extension() {
         Some(extension) if extension.eq_ignore_ascii_case("gz") => {
             Box::new(flate2::read::MultiGzDecoder::new(input))

@@ -5,6 +5,7 @@
 //! in the order of the primary key.
 
 mod dates;
+mod estimate;
 mod extract;
 mod header;
 mod numbers;
@@ -15,6 +16,7 @@ mod sorted;
 #[cfg(test)]
 mod tests;
 
+pub use estimate::estimate;
 pub use extract::{Coverage, Extract, InputFile, fingerprint};
 pub use header::folded;
 pub use row::{Problem, Row};

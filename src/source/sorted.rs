@@ -1,62 +1,31 @@
 //! Sorts records by day, key and line in bounded memory, and tells which of them share a key.
 
-use std::borrow::Cow;
-use std::convert::Infallible;
-use std::fs::File;
-
 use chrono::{Datelike, NaiveDate};
-use grenad::{MergeFunction, MergerIter, SortAlgorithm};
 
 use crate::error::{Error, Result};
+use crate::spill;
 
-const MEMORY: usize = 16 * 1024 * 1024;
-/// Spill files that may be open at once; beyond it they are merged into one.
-const MAX_SPILLS: usize = 256;
 const DAY_BYTES: usize = 4;
 const LINE_BYTES: usize = 8;
 
-/// The line makes every sort key unique, so there is never more than one value to merge.
-struct Unique;
-
-impl MergeFunction for Unique {
-    type Error = Infallible;
-
-    fn merge<'a>(&self, _key: &[u8], values: &[Cow<'a, [u8]>]) -> Result<Cow<'a, [u8]>, Infallible> {
-        Ok(values[0].clone())
-    }
-}
-
-fn spill_error(error: grenad::Error<Infallible>) -> Error {
-    let folder = std::env::temp_dir();
-    Error::failed(format!(
-        "cannot sort the input in {}: {error}; TMPDIR names another folder",
-        folder.display()
-    ))
-}
-
+#[derive(Default)]
 pub struct Sorter {
-    records: grenad::Sorter<Unique>,
+    records: spill::Sorter,
     sort_key: Vec<u8>,
 }
 
 impl Sorter {
-    pub fn new() -> Self {
-        let mut builder = grenad::Sorter::builder(Unique);
-        builder.dump_threshold(MEMORY).max_nb_chunks(MAX_SPILLS).sort_algorithm(SortAlgorithm::Unstable);
-        Self { records: builder.build(), sort_key: Vec::new() }
-    }
-
     /// An empty `key` is shared with no other record.
     pub fn push(&mut self, day: NaiveDate, key: &[u8], line: u64, text: &str) -> Result<()> {
         self.sort_key.clear();
         self.sort_key.extend(day.num_days_from_ce().to_be_bytes());
         self.sort_key.extend(key);
         self.sort_key.extend(line.to_be_bytes());
-        self.records.insert(&self.sort_key, text).map_err(spill_error)
+        self.records.push(&self.sort_key, text.as_bytes())
     }
 
     pub fn finish(self) -> Result<Sorted> {
-        let records = self.records.into_stream_merger_iter().map_err(spill_error)?;
+        let records = self.records.finish()?;
         let mut sorted =
             Sorted { records, current: Entry::default(), upcoming: Entry::default(), first_line: None };
         sorted.advance()?;
@@ -73,7 +42,7 @@ struct Entry {
 }
 
 pub struct Sorted {
-    records: MergerIter<File, Unique>,
+    records: spill::Sorted,
     current: Entry,
     upcoming: Entry,
     /// The first line with the upcoming record's key, if that is not its own.
@@ -105,7 +74,7 @@ impl Sorted {
         std::mem::swap(&mut self.current, &mut self.upcoming);
         self.upcoming.day_and_key.clear();
         self.upcoming.text.clear();
-        if let Some((sort_key, text)) = self.records.next().map_err(spill_error)? {
+        if let Some((sort_key, text)) = self.records.next()? {
             let damaged = || Error::failed("a temporary file was damaged while the input was sorted");
             let (day_and_key, line) = sort_key.split_last_chunk::<LINE_BYTES>().ok_or_else(damaged)?;
             self.upcoming.day_and_key.extend(day_and_key);

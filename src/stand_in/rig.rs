@@ -82,7 +82,7 @@ impl Rig {
         let database = self.server.open(Settings {
             lock_wait: self.lock_wait,
             schema: warehouse.schema.clone(),
-            physical: strategy.physical.clone(),
+            strategy: strategy.clone(),
             ..Settings::default()
         })?;
         command(Site {
@@ -94,7 +94,7 @@ impl Rig {
     }
 
     pub fn init(&self) -> Result<Vec<String>> {
-        self.command(run::init).map(|created| created.tables)
+        self.command(|site| run::init(site, None)).map(|created| created.tables)
     }
 
     pub fn load(&self, day: u32) -> Result<Report> {

@@ -3,7 +3,7 @@
 use super::Mysql;
 use crate::db::{
     Backend, Dialect, FoundColumn, Index, IndexPart, Marks, Partition, Query, Session, Snapshots, Swap,
-    Table, TableState, WriterLock,
+    Table, TableState, Work, WriterLock,
 };
 use crate::error::Result;
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -175,14 +175,32 @@ impl Backend for Mysql {
         self.open_snapshots(session, table)
     }
 
+    /// Calls to the storage engine. The server leaves those of SHOW STATUS itself out.
+    fn work(&self, session: &mut Session) -> Result<Work> {
+        let query =
+            Query { sql: "SHOW SESSION STATUS LIKE 'Handler\\_%'".into(), types: vec![LongText, Bigint] };
+        let counters = session.collect(&query, |row| {
+            let (mut work, count) = (Work::default(), row[1].as_int()?.unsigned_abs());
+            match row[0].as_text()?.strip_prefix("Handler_")? {
+                "write" | "update" | "delete" | "tmp_write" | "tmp_update" | "tmp_delete" => {
+                    work.rows_written = count
+                }
+                "read_first" | "read_key" | "read_last" | "read_next" | "read_prev" | "read_rnd"
+                | "read_rnd_next" => work.rows_read = count,
+                _ => {}
+            }
+            Some(work)
+        })?;
+        Ok(counters.into_iter().fold(Work::default(), |sum, work| sum + work))
+    }
+
     fn probes(&self) -> &dyn crate::db::probe::Probes {
         self
     }
 
     fn advice(&self) -> Vec<String> {
         let slow = "the server has `local_infile` off, so rows go in by INSERT; SET GLOBAL local_infile = ON would be faster";
-        let unused =
-            "the strategy's [physical] and [aggregates] settings concern Oracle, and change nothing here";
+        let unused = "the strategy's [physical] and materialized view settings concern Oracle, and change nothing here";
         let apart = "a fact and its aggregates are published one after another; GRANT LOCK TABLES would make that one moment";
         let advice =
             [(self.local_infile_off, slow), (self.ignores_physical, unused), (self.may_not_lock, apart)];

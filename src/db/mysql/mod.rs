@@ -30,8 +30,9 @@ pub fn connect(location: &str, settings: Settings) -> Result<Database> {
     let address = Address::parse(location, settings.schema.as_deref())?;
     let lock_wait = settings.lock_wait;
     let mut first = MysqlConnection::open(&address, lock_wait)?;
-    let may_not_lock = !preflight::may_lock_tables(&mut first)?;
-    let server = Mysql { may_not_lock, ignores_physical: !settings.physical.is_default(), ..first.server };
+    let may_not_lock = !settings.strategy.is_in_place() && !preflight::may_lock_tables(&mut first)?;
+    let server =
+        Mysql { may_not_lock, ignores_physical: !settings.strategy.physical.is_default(), ..first.server };
     let connector = move || Ok(Box::new(MysqlConnection::open(&address, lock_wait)?) as _);
     Ok(Database::new(Box::new(server), Box::new(first), Box::new(connector), settings))
 }

@@ -20,6 +20,8 @@ const PROBES: [(&str, &str); 7] = [
     ("DROP", "DROP TABLE flatload_absent"),
     ("ALTER", "ALTER TABLE flatload_absent FORCE"),
 ];
+/// How many of them, from the first, are no DDL.
+const DML_PROBES: usize = 4;
 
 /// The number of the error that a probe ends in.
 fn refusal(outcome: Result<u64>) -> Result<u32> {
@@ -32,7 +34,8 @@ pub fn may_lock_tables(connection: &mut dyn Connection) -> Result<bool> {
 
 pub fn grants(session: &mut Session) -> Result<Vec<String>> {
     let (mut missing, mut is_read_only) = (Vec::new(), false);
-    for (grant, probe) in PROBES {
+    let needed = if session.database.settings.strategy.ddl { PROBES.len() } else { DML_PROBES };
+    for (grant, probe) in PROBES.into_iter().take(needed) {
         let code = refusal(session.execute_anyway(probe))?;
         missing.extend(DENIED.contains(&code).then_some(grant));
         is_read_only |= READ_ONLY.contains(&code);

@@ -78,6 +78,15 @@ impl Mysql {
         )
     }
 
+    fn alter(self, table: &str, clauses: Vec<Sql>) -> Vec<Sql> {
+        let alter = format!("ALTER TABLE {} {}", self.table(table), clauses.join(", "));
+        if clauses.is_empty() { Vec::new() } else { vec![alter] }
+    }
+
+    fn add_indexes<'a>(self, table: &str, indexes: impl IntoIterator<Item = &'a Index>) -> Vec<Sql> {
+        self.alter(table, indexes.into_iter().map(|index| format!("ADD {}", self.index(index))).collect())
+    }
+
     fn partition_list<'a>(self, partitions: impl IntoIterator<Item = &'a Partition>) -> Sql {
         let lines = partitions.into_iter().map(|partition| {
             let bound = partition.end.map_or("MAXVALUE".into(), |end| self.literal(end.into()));
@@ -165,7 +174,7 @@ impl Dialect for Mysql {
     }
 
     fn create_index(&self, table: &Table, index: &Index) -> Vec<Sql> {
-        vec![format!("ALTER TABLE {} ADD {}", self.table(&table.name), self.index(index))]
+        self.add_indexes(&table.name, [index])
     }
 
     fn drop_table(&self, name: &str) -> Sql {
@@ -194,6 +203,15 @@ impl Dialect for Mysql {
         statements.collect()
     }
 
+    fn add_catch_all(&self, table: &str, state: &TableState) -> Vec<Sql> {
+        let partition = self.partition_list([&Partition { name: "p_future".into(), end: None }]);
+        let is_bounded = state.partitions.last().is_some_and(|last| last.end.is_some());
+        is_bounded
+            .then(|| format!("ALTER TABLE {} ADD PARTITION {partition}", self.table(table)))
+            .into_iter()
+            .collect()
+    }
+
     fn partition(&self, table: &str, state: &TableState, period: Span) -> Sql {
         format!("{} PARTITION ({})", self.table(table), self.partition_name(state, period))
     }
@@ -212,14 +230,21 @@ impl Dialect for Mysql {
     }
 
     fn index_stage(&self, swap: Swap) -> Vec<Sql> {
-        let additions: Vec<_> =
-            swap.state.indexes.iter().map(|index| format!("ADD {}", self.index(index))).collect();
-        let alter = format!("ALTER TABLE {} {}", self.table(swap.stage), additions.join(", "));
-        if additions.is_empty() { Vec::new() } else { vec![alter] }
+        self.add_indexes(swap.stage, &swap.state.indexes)
     }
 
     fn analyze_stage(&self, swap: Swap) -> Vec<Sql> {
-        vec![format!("ANALYZE TABLE {}", self.table(swap.stage))]
+        self.analyze_table(swap.stage)
+    }
+
+    fn analyze_table(&self, table: &str) -> Vec<Sql> {
+        vec![format!("ANALYZE TABLE {}", self.table(table))]
+    }
+
+    /// In one statement, the server would see that nothing changes and build nothing.
+    fn rebuild_indexes(&self, table: &str, _state: &TableState, indexes: &[&Index]) -> Vec<Sql> {
+        let drops = indexes.iter().map(|index| format!("DROP KEY {}", self.name(&index.name))).collect();
+        [self.alter(table, drops), self.add_indexes(table, indexes.iter().copied())].concat()
     }
 
     /// Rebuilding the stage is no guard: a scan that starts in another partition then skips this one in silence.

@@ -7,7 +7,7 @@ use super::sql::{stored, text};
 use super::tables::interval;
 use crate::db::{
     Backend, FoundColumn, Index, IndexPart, Interval, Marks, Partition, Query, Session, Sql, Swap, Table,
-    TableState, WriterLock,
+    TableState, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -220,6 +220,18 @@ impl Backend for Oracle {
 
     fn blockers(&self, session: &mut Session, tables: &[&str]) -> Vec<String> {
         self.table_users(session, tables)
+    }
+
+    /// Oracle counts the blocks that it changes but not the rows, so those are what the statements reported.
+    fn work(&self, session: &mut Session) -> Result<Work> {
+        let sql = "SELECT SUM(s.value) FROM v$mystat s JOIN v$statname n ON n.statistic# = s.statistic# \
+                   WHERE n.name IN ('table scan rows gotten', 'table fetch by rowid')";
+        let read =
+            session.integer(&Query { sql: sql.into(), types: vec![Bigint] }).map_err(|mut error| {
+                error.message += "; the work counters need SELECT on V_$MYSTAT and V_$STATNAME";
+                error
+            })?;
+        Ok(Work { rows_read: read.unwrap_or(0).unsigned_abs(), rows_written: session.rows_changed() })
     }
 
     fn probes(&self) -> &dyn crate::db::probe::Probes {

@@ -55,7 +55,7 @@ impl Oracle {
     pub fn offline(settings: &Settings) -> Self {
         Self {
             owner: settings.schema.as_deref().map(sql::stored),
-            physical: settings.physical.clone(),
+            physical: settings.strategy.physical.clone(),
             has_partitioning: true,
             has_dbms_lock: true,
         }

@@ -46,7 +46,10 @@ impl Oracle {
             }
         }
         let has = |grant: &str| held.iter().any(|one| one == grant || one.replace("ANY ", "") == grant);
-        let missing: Vec<_> = self.needed_grants(is_owner).into_iter().filter(|grant| !has(grant)).collect();
+        // Without DDL, grants on the objects are enough, and the server names one that is missing.
+        let needed =
+            if session.database.settings.strategy.ddl { self.needed_grants(is_owner) } else { Vec::new() };
+        let missing: Vec<_> = needed.into_iter().filter(|grant| !has(grant)).collect();
         let grant =
             (!missing.is_empty()).then(|| format!("the user lacks a grant; GRANT {}", missing.join(", ")));
         let standby =

@@ -234,6 +234,16 @@ impl Dialect for Oracle {
         vec![self.dimension_statistics(dimension, partitions)]
     }
 
+    fn analyze_table(&self, table: &str) -> Vec<Sql> {
+        vec![self.all_statistics(table)]
+    }
+
+    fn rebuild_indexes(&self, table: &str, state: &TableState, indexes: &[&Index]) -> Vec<Sql> {
+        let rebuild =
+            |index: &&Index| self.rebuild_index(table, index, !state.partitions.is_empty() && !index.global);
+        indexes.iter().flat_map(rebuild).collect()
+    }
+
     /// A running query goes on reading the segment that was swapped out, and fails if that is dropped.
     fn stage_grace(&self) -> Duration {
         self.physical.stage_grace

@@ -54,10 +54,14 @@ impl Oracle {
         self.gather(table, "cascade => FALSE")
     }
 
+    pub(super) fn all_statistics(&self, table: &str) -> Sql {
+        block([self.gather(table, "cascade => TRUE")])
+    }
+
     pub(super) fn dimension_statistics(&self, dimension: &Table, partitions: &[String]) -> Sql {
         let table = &dimension.name;
         if dimension.layout.is_none() {
-            return block([self.gather(table, "cascade => TRUE")]);
+            return self.all_statistics(table);
         }
         let touched = partitions.iter().map(|partition| {
             let partition = text(&self.name(partition));

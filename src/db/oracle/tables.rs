@@ -100,7 +100,7 @@ impl Oracle {
         self.table(&format!("{table}_{suffix}"))
     }
 
-    fn index_head(&self, table: &str, suffix: &str, index: &Index) -> Sql {
+    fn index_head(&self, name: &str, table: &str, index: &Index) -> Sql {
         let part = |part: &IndexPart| {
             let key = part.expression.clone().unwrap_or_else(|| self.name(&part.column));
             if part.descending { key + " DESC" } else { key }
@@ -112,14 +112,29 @@ impl Oracle {
         } else {
             ""
         };
-        let (name, parts) =
-            (self.index_name(table, suffix), index.parts.iter().map(part).collect::<Vec<_>>());
+        let parts: Vec<_> = index.parts.iter().map(part).collect();
         format!("CREATE {kind}INDEX {name} ON {} ({}){}", self.table(table), parts.join(", "), index.options)
     }
 
     pub(super) fn table_index(&self, table: &Table, index: &Index) -> Sql {
         let local = if table.layout.is_some() { " LOCAL" } else { "" };
-        format!("{}{local}{}", self.index_head(&table.name, &index.name, index), self.tablespace(None))
+        format!(
+            "{}{local}{}",
+            self.index_head(&self.index_name(&table.name, &index.name), &table.name, index),
+            self.tablespace(None)
+        )
+    }
+
+    /// `index` has its name from the dictionary. A local one cannot be rebuilt as a whole, so it is made anew.
+    pub(super) fn rebuild_index(&self, table: &str, index: &Index, is_local: bool) -> Vec<Sql> {
+        let name = self.table(&index.name);
+        match is_local {
+            true => vec![
+                format!("DROP INDEX {name}"),
+                self.index_head(&name, table, index) + " LOCAL" + &self.tablespace(None),
+            ],
+            false => vec![format!("ALTER INDEX {name} REBUILD")],
+        }
     }
 
     /// The segment is made at once, so that an empty day is exchanged like any other.
@@ -138,15 +153,15 @@ impl Oracle {
     pub(super) fn stage_indexes(&self, swap: Swap) -> Vec<Sql> {
         let mut statements = Vec::new();
         for (number, index) in (1..).zip(swap.state.indexes.iter().filter(|index| !index.global)) {
-            let suffix = format!("ix{number}");
-            let head = self.index_head(swap.stage, &suffix, index);
+            let name = self.index_name(swap.stage, &format!("ix{number}"));
+            let head = self.index_head(&name, swap.stage, index);
             let create = format!("{head}{}{}", self.tablespace(Some(swap.state)), self.stage_logging());
             match self.physical.parallel {
                 1 => statements.push(create),
                 // An index keeps the degree that it was built with, and queries would then use it.
                 degree => statements.extend([
                     format!("{create} PARALLEL {degree}"),
-                    format!("ALTER INDEX {} NOPARALLEL", self.index_name(swap.stage, &suffix)),
+                    format!("ALTER INDEX {name} NOPARALLEL"),
                 ]),
             }
         }

@@ -1,15 +1,12 @@
 //! The values that loads overwrote in type 1 dimensions.
 
-use chrono::NaiveDate;
-
 use super::{Journal, of_days};
 use crate::db::{Filter, Select, Session};
 use crate::error::Result;
-use crate::model::{Rows, Span, Value};
+use crate::model::{Rows, Span};
 
 #[derive(Clone, Debug)]
 pub struct FormerValue {
-    pub day: NaiveDate,
     pub surrogate_key: i64,
     pub column: String,
     /// In plain form; none for NULL.
@@ -21,28 +18,12 @@ fn of_run(table: &str, days: Span, run: Option<i64>) -> Vec<Filter<'_>> {
 }
 
 impl Journal {
-    pub fn record_former(
-        &self,
-        session: &mut Session,
-        run: i64,
-        table: &str,
-        values: impl Iterator<Item = FormerValue>,
-    ) -> Result<()> {
-        let mut rows = Rows::default();
-        for FormerValue { day, surrogate_key, column, value } in values {
-            rows.push([
-                table.into(),
-                day.into(),
-                run.into(),
-                surrogate_key.into(),
-                Value::Text(&column),
-                value.as_deref().into(),
-            ]);
-            if rows.is_full() {
-                session.load(&self.tables.former, &std::mem::take(&mut rows))?;
-            }
-        }
-        session.load(&self.tables.former, &rows)
+    /// Each of the `values` is a day, a surrogate key, a column and its former value.
+    pub fn record_former(&self, session: &mut Session, run: i64, table: &str, values: &Rows) -> Result<()> {
+        let rows = values
+            .iter()
+            .map(|mut value| [table.into(), value.next().into(), run.into()].into_iter().chain(value));
+        session.load_all(&self.tables.former, rows).map(drop)
     }
 
     /// What the loads of `days` overwrote, by any run or by one. The newest comes first.
@@ -54,14 +35,14 @@ impl Journal {
         run: Option<i64>,
     ) -> Result<Vec<FormerValue>> {
         let select = Select {
-            columns: &["business_day", "surrogate_key", "column_name", "former_value"],
+            columns: &["surrogate_key", "column_name", "former_value"],
             filters: &of_run(table, days, run),
             newest_first: &["business_day", "run_id"],
             limit: None,
         };
         session.collect(&session.dialect().select(&self.tables.former, select), |row| {
-            let (column, value) = (row[2].as_text()?.to_owned(), row[3].as_text().map(str::to_owned));
-            Some(FormerValue { day: row[0].as_day()?, surrogate_key: row[1].as_int()?, column, value })
+            let (column, value) = (row[1].as_text()?.to_owned(), row[2].as_text().map(str::to_owned));
+            Some(FormerValue { surrogate_key: row[0].as_int()?, column, value })
         })
     }
 

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use bigdecimal::BigDecimal;
+use bigdecimal::{BigDecimal, ToPrimitive};
 use chrono::NaiveDate;
 
 use super::{Journal, note, of_days, of_load};
 use crate::db::{Filter, Select, Session};
 use crate::error::{ErrorKind, Result};
-use crate::model::{Rows, Span, Value, Warehouse};
+use crate::model::{Rows, Size, Span, Value, Warehouse};
 use crate::run::{Counts, MemberCounts};
 use crate::source::InputFile;
 
@@ -28,7 +28,15 @@ pub struct Load {
     pub is_complete: bool,
 }
 
+/// A dimension's sums: how many current members it has, and the bytes of their values.
+const MEMBER_SUMS: [&str; 2] = ["flatload_members", "flatload_member_bytes"];
+
 impl Load {
+    pub fn set_members(&mut self, size: Size) {
+        self.sums =
+            MEMBER_SUMS.map(String::from).into_iter().zip([size.rows, size.bytes].map(Into::into)).collect();
+    }
+
     pub fn new(table: &str, day: NaiveDate, input: Option<InputFile>, counts: Counts) -> Self {
         let (keys, sums, rejects_kept) = Default::default();
         Self { table: table.to_owned(), day, input, counts, keys, sums, rejects_kept, is_complete: true }
@@ -176,6 +184,14 @@ impl Journal {
             Some((row[0].as_text()?.to_owned(), row[1].as_text()?.parse().ok()?))
         })?;
         Ok(sums.into_iter().collect())
+    }
+
+    /// What a dimension held after its newest load, if that recorded it.
+    pub fn members(&self, session: &mut Session, table: &str) -> Result<Option<Size>> {
+        let Some(newest) = self.newest(session, table)? else { return Ok(None) };
+        let sums = self.sums(session, table, &newest)?;
+        let [rows, bytes] = MEMBER_SUMS.map(|name| sums.get(name)?.to_u64());
+        Ok(rows.zip(bytes).map(|(rows, bytes)| Size { rows, bytes }))
     }
 
     pub fn record_loads(

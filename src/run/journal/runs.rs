@@ -10,7 +10,7 @@ use crate::db::{Filter, Select, Session};
 use crate::error::{Error, Result};
 use crate::model::{Rows, Span, Value};
 use crate::plan::Batch;
-use crate::run::{Site, StepTime};
+use crate::run::{Site, StepTime, peak_memory};
 
 const RUNNING: &str = "running";
 const OK: &str = "ok";
@@ -141,7 +141,7 @@ impl Journal {
         let values = [
             ("status", error.map_or(OK, |error| error.kind.status()).into()),
             ("seconds", seconds(took)),
-            ("peak_memory_bytes", peak_memory().into()),
+            ("peak_memory_bytes", peak_memory().map(Value::count).into()),
             ("message", error.map_or(Value::Null, |error| note(&error.message))),
         ];
         self.update_run(session, run, &values)
@@ -171,12 +171,4 @@ impl Journal {
         }
         session.load(&self.tables.steps, &rows)
     }
-}
-
-/// Known on Linux only.
-fn peak_memory() -> Option<i64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
-    Some(kibibytes.parse::<i64>().ok()? * 1024)
 }

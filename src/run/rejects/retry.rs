@@ -3,7 +3,7 @@
 //! The day gets a new load, which takes over the rejects that remain. A row that was added is no longer among
 //! those, so it cannot be added twice.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -14,11 +14,11 @@ use super::export::Corrections;
 use super::{RejectedDay, Scope, read};
 use crate::db::{Filter, Select, Session};
 use crate::error::{Error, Result};
-use crate::model::{Limit, Origin, Rows, Span, Value, pack};
+use crate::model::{Limit, Rows, Span, Value, pack};
 use crate::plan::{FactPlan, Planner, Prepared};
 use crate::run::commit::{Committed, commit, record_loads};
 use crate::run::context::Context;
-use crate::run::fact::FactLoad;
+use crate::run::fact::add_to_day;
 use crate::run::fact_rows::FactRows;
 use crate::run::intake::Intake;
 use crate::run::journal::{Command, Entry, Load, Rejected};
@@ -57,7 +57,7 @@ pub fn retry(
         }
         for (fact, load) in &loads {
             let day = read(site, &mut writer.main, &site.warehouse.facts[*fact].name, load)?;
-            writer.batch(Span::day(load.day), 0, |main, planner| {
+            writer.batch(Span::day(load.day), |main, planner| {
                 let (plans, earlier) = (planner.prepare(), load);
                 let attempt = Attempt { context, planner, plans: &plans, plan: &plans.facts[*fact], earlier };
                 let (committed, retried) = attempt.commit(main, &day, corrections.as_ref())?;
@@ -153,13 +153,14 @@ impl Attempt<'_> {
             )?;
             Committed { is_void: true, ..Committed::default() }
         } else {
-            let mut load = FactLoad::new(context, batch, plan);
-            load.add_to_day(earlier.day, &added, totals)?;
-            let ready = load.finish()?;
+            let completed =
+                add_to_day(context, plan, earlier.day, &added, totals)?.complete(context, plan)?;
+            let ready = completed.ready(context, batch, plan)?;
             commit(
                 context,
                 main,
-                std::iter::empty(),
+                batch,
+                Vec::new(),
                 || Ok(ready),
                 |main, swaps| record_loads(context, main, batch, swaps),
             )?
@@ -186,7 +187,9 @@ impl Attempt<'_> {
         let mut sums = context.site.journal.sums(main, &fact.name, earlier)?;
         let sums =
             plan.staging.summed.iter().map(|column| sums.remove(&column.name).unwrap_or_default()).collect();
-        let indexes = self.read_keys(main)?;
+        let zone = context.site.warehouse.timezone;
+        let extract = || Extract::of_rows(&fact.source, zone, day.day, day.input.clone(), tried);
+        let indexes = self.read_keys(main, extract()?)?;
         let keys: Vec<_> = indexes.iter().map(Option::as_ref).collect();
         let mut rows =
             FactRows::new(fact, &keys, intake).adding_to(Totals { rows: earlier.counts.loaded, sums });
@@ -195,14 +198,7 @@ impl Attempt<'_> {
             added.push(values.iter().copied());
             Ok(())
         };
-        let mut extract = Extract::of_rows(
-            &fact.source,
-            context.site.warehouse.timezone,
-            day.day,
-            day.input.clone(),
-            tried,
-        )?;
-        extract.each_row(day.day, |row| rows.take(row, &mut add))?;
+        extract()?.each_row(day.day, |row| rows.take(row, &mut add))?;
         if !fact.key.is_empty() {
             let (key, days): (Vec<_>, _) = (
                 fact.key.iter().map(|&at| fact.columns[at].name.as_str()).collect(),
@@ -222,19 +218,30 @@ impl Attempt<'_> {
         Ok((added, totals))
     }
 
-    /// For each member, the version that is valid on the day, or else the first one after it.
-    fn read_keys(self, main: &mut Session) -> Result<Vec<Option<KeyIndex>>> {
-        let mut indexes = Vec::new();
+    /// For each member that the rows name, the version that is valid on the day, or else the first one after it.
+    fn read_keys(self, main: &mut Session, mut rows: Extract) -> Result<Vec<Option<KeyIndex>>> {
+        let (fact, mut named, mut indexes) = (self.plan.fact, HashSet::new(), Vec::new());
+        let packed = |values: &mut dyn Iterator<Item = Value>| {
+            let mut natural_key = Vec::new();
+            values.for_each(|value| pack(value, &mut natural_key));
+            natural_key
+        };
+        rows.each_row(self.earlier.day, |row| {
+            named.extend(
+                fact.lookups()
+                    .map(|(_, lookup)| packed(&mut lookup.fields.iter().map(|&field| row.values[field]))),
+            );
+            Ok(())
+        })?;
         for (position, dimension) in self.plans.dimensions.iter().enumerate() {
-            let uses =
-                |origin: &Origin| matches!(origin, Origin::Lookup(lookup) if lookup.dimension == position);
-            let mut index = self.plan.fact.origins.iter().any(uses).then(KeyIndex::default);
+            let mut index = fact.looks_up(position).then(KeyIndex::default);
             if let Some(index) = &mut index {
                 main.query(&dimension.keys_after(self.earlier.day), |row| {
-                    let mut natural_key = Vec::new();
-                    row[1..].iter().for_each(|value| pack(*value, &mut natural_key));
-                    let surrogate_key = row[0].as_int().unwrap_or_default();
-                    index.insert(&natural_key, key_index::Entry { surrogate_key, version: 0 });
+                    let (natural_key, surrogate_key) =
+                        (packed(&mut row[1..].iter().copied()), row[0].as_int().unwrap_or_default());
+                    if named.contains(&natural_key) {
+                        index.insert(&natural_key, key_index::Entry { surrogate_key, version: 0 });
+                    }
                     self.context.interrupt().check()
                 })?;
             }

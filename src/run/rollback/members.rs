@@ -5,12 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::db::{Change, Session};
+use crate::db::{Change, Query, Session};
 use crate::error::Result;
 use crate::model::{OPEN, Value, pack, unpack};
 use crate::plan::DimensionPlan;
 use crate::run::context::Context;
-use crate::run::dimension::{by_key, restored};
+use crate::run::dimension::{by_key, no_members, restored};
 use crate::run::journal::SwapRecord;
 use crate::run::members::Members;
 
@@ -23,9 +23,9 @@ struct Rerun {
 }
 
 impl Rerun {
-    fn read(session: &mut Session, plan: &DimensionPlan, stage: &str) -> Result<Self> {
+    fn read(session: &mut Session, staged: &Query) -> Result<Self> {
         let mut rerun = Self::default();
-        session.query(&plan.staged(stage), |row| {
+        session.query(staged, |row| {
             let (code, key) = (row[0].as_text().unwrap_or_default(), row[1].as_int().unwrap_or_default());
             let packed = || {
                 let mut packed = Vec::new();
@@ -59,15 +59,16 @@ pub fn before(
     let first_key = loads.iter().filter_map(|load| Some(load.keys.as_ref()?.start)).min().unwrap_or(i64::MAX);
     // The batch may begin on a day without input for this dimension, whose closed versions are another run's.
     let first_day = loads.last().map_or(swap.days.start, |load| load.day);
-    let is_rerun = swap.holds_former_rows;
+    let (is_rerun, (kept, own)) =
+        (swap.holds_former_rows, journal.namespace.kept_rows(&swap.stage, swap.run, swap.batch));
     let (mut rerun, former) = match is_rerun {
-        true => (Rerun::read(session, plan, &swap.stage)?, Default::default()),
+        true => (Rerun::read(session, &plan.staged(&kept, &own))?, Default::default()),
         false => (
             Rerun::default(),
             by_key(journal.former_values(session, &swap.table, swap.days, Some(swap.run))?),
         ),
     };
-    let mut members = Members::new(dimension.is_versioned(), dimension.source.key.len(), first_key);
+    let mut members = no_members(plan, first_key);
     session.query(&plan.members_since(first_day), |row| {
         let (key, stored) = (row[0].as_int().unwrap_or_default(), &row[1..]);
         let was_closed = match is_rerun {

@@ -5,11 +5,12 @@ mod members;
 
 use serde::Serialize;
 
+use super::changes::Changes;
 use super::commit::{Committed, commit};
 use super::context::Context;
-use super::dimension::DimensionLoad;
 use super::journal::{Command, LoadState, SwapRecord};
-use super::ready::{Ready, Replacement, Staged};
+use super::ready::{Ready, Replacement};
+use super::stages::Stage;
 use super::writer::{self, Access};
 use super::{Observer, Report, Site};
 use crate::db::Session;
@@ -61,7 +62,7 @@ pub fn rollback(site: Site, only: Option<i64>, observer: Observer) -> (Report, R
             .is_some_and(|run| run.command == Command::Retry);
         writer.start_run(Command::Rollback, days, Some(target))?;
         for undone in batches {
-            writer.batch(undone.days, 0, |main, planner| undo(context, main, planner, undone, is_retry))?;
+            writer.batch(undone.days, |main, planner| undo(context, main, planner, undone, is_retry))?;
             writer.sweep_at_end();
         }
         Ok(Undone { undone_run: target, days: Some(days) })
@@ -94,7 +95,9 @@ fn undo(
             let members = context.timed_on(main, (&swap.table, "read members"), |main, _| {
                 members::before(context, main, plan, swap)
             })?;
-            dimensions.push(DimensionLoad::of(context, planner.batch, plan, members));
+            let mut changes = Changes::default();
+            changes.add(plan, &members)?;
+            dimensions.push((plan, changes));
         }
     }
     let mut facts = Vec::new();
@@ -104,7 +107,8 @@ fn undo(
     commit(
         context,
         main,
-        dimensions.iter(),
+        planner.batch,
+        dimensions,
         || Ok(facts),
         |main, _| {
             // An undated dimension may stand on a day after the run's last batch.
@@ -123,7 +127,8 @@ fn undo(
 }
 
 fn require_former_rows(main: &mut Session, planner: Planner, swap: &SwapRecord) -> Result<()> {
-    let SwapRecord { run, table, stage, .. } = swap;
+    let SwapRecord { run, batch, table, stage, .. } = swap;
+    let (stage, _) = &planner.namespace.kept_rows(stage, *run, *batch);
     let gone =
         || Error::invalid(format!("the rows that run {run} replaced in {table} are gone with {stage}"));
     let kept = main.describe(stage)?.ok_or_else(gone)?;
@@ -155,17 +160,18 @@ fn restore(
         plan.stagings().filter_map(|staging| Some((staging, swap_of(&staging.table.name)?)))
     {
         if staging.is_view() {
-            stages.push((staging, Staged::default()));
+            stages.push((staging, Stage::default()));
             continue;
         }
         context.execute(main, &staging.create_stage())?;
         if swap.holds_former_rows {
+            let (kept, own) = context.site.journal.namespace.kept_rows(&swap.stage, swap.run, swap.batch);
             context.execute(
                 main,
-                &staging.copy_from(&swap.stage, &days, "these are the rows that the run replaced"),
+                &staging.copy_from(&kept, &days, &own, "these are the rows that the run replaced"),
             )?;
         }
-        stages.push((staging, replacement.measure(main, staging, None)?));
+        stages.push((staging, Stage::add_up(context, main, staging)?));
     }
-    replacement.ready(&stages)
+    replacement.ready(&stages.iter().map(|(staging, stage)| (*staging, stage)).collect::<Vec<_>>())
 }

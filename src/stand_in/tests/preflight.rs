@@ -53,7 +53,7 @@ fn grants_on_the_schema_count_even_if_asking_for_them_fails_once() {
 fn loads_do_without_the_view_of_days_until_it_is_granted() {
     let rig = with_input(Rig::new(SALES, ""));
     rig.server.state().lacks_grants = vec!["CREATE VIEW"];
-    let notes = rig.command(crate::run::init).unwrap().notes;
+    let notes = rig.command(|site| crate::run::init(site, None)).unwrap().notes;
     assert!(notes.concat().contains("GRANT CREATE VIEW"), "{notes:?}");
     rig.load(1).unwrap();
     rig.server.state().lacks_grants.clear();

@@ -1,0 +1,109 @@
+//! The join that gives landed facts their surrogate keys in the server.
+
+use super::{Dialect, Query, Sql, Table};
+use crate::model::{ColumnType, OPEN, UNKNOWN_KEY, VALID_TO};
+
+/// The landed rows, and how each of the stage's columns is made from them.
+pub struct Join {
+    pub input: Table,
+    pub columns: Vec<JoinedColumn>,
+}
+
+pub struct JoinedColumn {
+    /// In the stage, and in the input too.
+    pub name: String,
+    pub is_lookup: bool,
+    /// Whether the unknown member stands in for a missing one without the loader having to look.
+    pub falls_back: bool,
+    /// None where the input holds the finished value.
+    pub dimension: Option<JoinedDimension>,
+}
+
+pub struct JoinedDimension {
+    pub table: Table,
+    /// The natural key's columns and then the surrogate key, for the members whose key the batch changes or ends.
+    pub new_keys: Table,
+    /// The input's columns that hold the natural key.
+    pub on: Vec<String>,
+}
+
+impl Join {
+    /// Counts the landed rows from 1.
+    pub const ROW: &str = "flatload_row";
+    /// Whether the loader found nothing wrong with the row.
+    pub const IS_SOUND: &str = "flatload_sound";
+}
+
+impl dyn Dialect + '_ {
+    /// Stages the sound rows that have all their keys.
+    pub fn join_into_stage(&self, join: &Join, stage: &Table) -> Sql {
+        let columns = self.names(join.columns.iter().map(|column| &column.name));
+        let values: Vec<_> =
+            (1..).zip(&join.columns).map(|(number, column)| self.joined(number, column)).collect();
+        format!(
+            "{} {} ({columns})\nSELECT {}\nFROM {}\nWHERE {}",
+            self.insert_into_stage(),
+            self.table(&stage.name),
+            values.join(", "),
+            self.joined_tables(join),
+            self.is_finished(join)
+        )
+    }
+
+    /// The other rows in their order: the row's number, and each lookup's key if it has one.
+    pub fn left_by_join(&self, join: &Join) -> Query {
+        let row = format!("i.{}", self.name(Join::ROW));
+        let lookups = (1..).zip(&join.columns).filter(|(_, column)| column.is_lookup);
+        let values: Vec<_> = std::iter::once(row.clone())
+            .chain(lookups.map(|(number, column)| self.joined(number, column)))
+            .collect();
+        let (from, finished) = (self.joined_tables(join), self.is_finished(join));
+        Query {
+            sql: format!("SELECT {}\nFROM {from}\nWHERE NOT ({finished}) ORDER BY {row}", values.join(", ")),
+            types: vec![ColumnType::Bigint; values.len()],
+        }
+    }
+
+    fn joined(&self, number: u32, column: &JoinedColumn) -> Sql {
+        let value = match &column.dimension {
+            None => format!("i.{}", self.name(&column.name)),
+            Some(JoinedDimension { table, new_keys, .. }) => {
+                let (member, key) = (self.name(&new_keys.primary_key[0]), self.name(&table.primary_key[0]));
+                format!("CASE WHEN n{number}.{member} IS NULL THEN d{number}.{key} ELSE n{number}.{key} END")
+            }
+        };
+        if column.falls_back { format!("COALESCE({value}, {UNKNOWN_KEY})") } else { value }
+    }
+
+    /// Only current versions are joined, so that no closed one is read.
+    fn joined_tables(&self, join: &Join) -> Sql {
+        let mut sql = format!("{} i", self.table(&join.input.name));
+        for (number, column) in (1..).zip(&join.columns) {
+            let Some(JoinedDimension { table, new_keys, on }) = &column.dimension else { continue };
+            for (alias, joined) in [(format!("n{number}"), new_keys), (format!("d{number}"), table)] {
+                let same = |(own, input): (&String, &String)| {
+                    format!("{alias}.{} = i.{}", self.name(own), self.name(input))
+                };
+                let current = joined
+                    .layout
+                    .iter()
+                    .map(|_| format!("{alias}.{} = {}", self.name(VALID_TO), self.literal(OPEN.into())));
+                let conditions: Vec<_> =
+                    new_keys.primary_key.iter().zip(on).map(same).chain(current).collect();
+                sql += &format!(
+                    "\nLEFT JOIN {} {alias} ON {}",
+                    self.table(&joined.name),
+                    conditions.join(" AND ")
+                );
+            }
+        }
+        sql
+    }
+
+    fn is_finished(&self, join: &Join) -> Sql {
+        let needed = (1..).zip(&join.columns).filter(|(_, column)| column.is_lookup && !column.falls_back);
+        let found =
+            needed.map(|(number, column)| format!(" AND {} IS NOT NULL", self.joined(number, column)));
+        format!("i.{} = 1{}", self.name(Join::IS_SOUND), found.collect::<Sql>())
+    }
+}

@@ -1,0 +1,78 @@
+//! What follows once rows are published: statistics, and indexes where a strategy builds them again.
+
+use chrono::NaiveDate;
+
+use super::design::declared_indexes;
+use super::{Step, missing_indexes, tables};
+use crate::db::{Dialect, Sql, Swap, Table, TableState};
+use crate::model::{OPEN, Scope, Strategy};
+
+#[derive(Clone, Copy)]
+pub struct Upkeep<'a> {
+    pub dialect: &'a dyn Dialect,
+    pub strategy: &'a Strategy,
+}
+
+impl Upkeep<'_> {
+    /// For a fact or an aggregate.
+    pub fn statistics(self, swap: Swap) -> Step {
+        let why = "the table's figures follow the new partition, and no other is read";
+        let partition = (why, self.dialect.analyze_published(swap));
+        self.scoped(swap.table, "table statistics", swap.state.partitions.is_empty(), partition)
+    }
+
+    /// For the current versions, and those that were closed on `days`.
+    pub fn dimension_statistics(
+        self,
+        table: &Table,
+        state: &TableState,
+        days: impl IntoIterator<Item = NaiveDate>,
+    ) -> Step {
+        let mut touched = Vec::new();
+        if let Some(layout) = &table.layout {
+            touched.extend(
+                days.into_iter().map(|day| state.partition_ending(layout.period.around(day).end).name),
+            );
+            touched.extend(state.partition_holding(OPEN).map(|current| current.name.clone()));
+            touched.dedup();
+        }
+        let partition =
+            ("only the partitions that changed are read", self.dialect.analyze_dimension(table, &touched));
+        self.scoped(
+            &table.name,
+            "statistics",
+            table.layout.is_some() && state.partitions.is_empty(),
+            partition,
+        )
+    }
+
+    /// Without DDL, statistics are left to the server's own upkeep.
+    fn scoped(
+        self,
+        table: &str,
+        name: &'static str,
+        lacks_partitions: bool,
+        partition: (&str, Vec<Sql>),
+    ) -> Step {
+        let (why, sql) = match lacks_partitions || self.strategy.statistics == Scope::Table {
+            true => ("they are gathered on the whole table", self.dialect.analyze_table(table)),
+            false => partition,
+        };
+        Step::new(table, name, why, if self.strategy.ddl { sql } else { Vec::new() })
+    }
+
+    /// It also brings back an index that a crash in this step has left dropped.
+    pub fn indexes(self, table: &Table, state: &TableState) -> Step {
+        let mut sql = Vec::new();
+        if self.strategy.indexes == Scope::Table {
+            let found = tables::partitioned_if(!state.partitions.is_empty(), table);
+            sql = self.dialect.rebuild_indexes(&table.name, state, &declared_indexes(table, state));
+            sql.extend(
+                missing_indexes(table, state)
+                    .iter()
+                    .flat_map(|index| self.dialect.create_index(&found, index)),
+            );
+        }
+        Step::new(&table.name, "rebuild indexes", "the strategy builds them again from the whole table", sql)
+    }
+}

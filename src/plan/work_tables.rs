@@ -1,0 +1,72 @@
+//! The tables that rows pass through: made for one batch, or lasting ones where a run may send no DDL.
+
+use super::{FactPlan, Namespace, Planner, Prepared, tables};
+use crate::db::{Filter, Index, Sql, Table};
+use crate::model::{Column, ColumnType};
+
+const MAX_MARKED_KEY: usize = tables::MAX_KEY_PARTS - Namespace::OWNER.len();
+
+impl Planner<'_> {
+    /// The lasting tables that stand in for stages, where a run may not create those.
+    pub fn work_tables(self) -> Vec<Table> {
+        let Prepared { dimensions, facts } = self.prepare();
+        let stagings = facts.iter().flat_map(FactPlan::stagings).map(|staging| &staging.stage);
+        let stages = dimensions.iter().map(|plan| &plan.stage).chain(stagings);
+        let with_former = stages.flat_map(|stage| [stage.clone(), self.former_table(stage)]);
+        let is_looked_up =
+            |position: &usize| self.warehouse.facts.iter().any(|fact| fact.looks_up(*position));
+        let new_keys = (0..dimensions.len()).filter(is_looked_up).map(|at| dimensions[at].new_keys.clone());
+        let inputs = facts.iter().filter(|plan| plan.fact.lookups().next().is_some());
+        with_former.chain(new_keys).chain(inputs.map(|plan| plan.join.input.clone())).collect()
+    }
+
+    /// Names a table that holds rows on their way to the one that `design` is named after.
+    pub(super) fn work_table(self, design: Table, suffix: &str) -> Table {
+        let position = self.warehouse.table_names().position(|name| name == design.name).unwrap_or_default();
+        let name = match self.strategy.ddl {
+            true => {
+                format!("{}{}", self.namespace.batch_stages(self.batch.run, self.batch.number), position + 1)
+            }
+            false => self.namespace.lasting(&design),
+        };
+        Table { name: name + suffix, ..design }
+    }
+
+    /// Gives a work table with no rows.
+    pub(super) fn make_empty(self, table: &Table) -> Vec<Sql> {
+        match self.strategy.ddl {
+            true => self.dialect.create_table(table),
+            false => vec![self.dialect.delete(&table.name, &[])],
+        }
+    }
+
+    /// The table for the rows that `rollback` needs. A lasting one serves all batches, and so marks whose rows are.
+    pub(super) fn former_table(self, stage: &Table) -> Table {
+        let mut former = stage.stage(&Namespace::former_rows(&stage.name));
+        former.references.clear();
+        if !self.strategy.ddl {
+            former.columns.splice(..0, Namespace::OWNER.map(|name| Column::new(name, ColumnType::Bigint)));
+            match stage.primary_key.len() {
+                1..=MAX_MARKED_KEY => {
+                    drop(former.primary_key.splice(..0, Namespace::OWNER.map(String::from)))
+                }
+                _ => {
+                    (former.primary_key, former.indexes) =
+                        (Vec::new(), vec![Index::on("owner", Namespace::OWNER)])
+                }
+            }
+        }
+        former
+    }
+
+    /// Puts the rows of `from` that pass the filters into the stage's `former_table`.
+    pub(super) fn keep_former(self, stage: &Table, from: &str, filters: &[Filter]) -> Vec<Sql> {
+        let (dialect, former, [run, batch]) = (self.dialect, self.former_table(stage), Namespace::OWNER);
+        let owner = [(run, self.batch.run.into()), (batch, self.batch.number.into())];
+        match self.strategy.ddl {
+            true => [dialect.create_table(&former), vec![dialect.copy(stage, from, &former.name, filters)]]
+                .concat(),
+            false => vec![dialect.copy_marked(stage, from, &former.name, filters, &owner)],
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The batches of a range: several are staged at the same time, and each is then committed and published in its turn.
+
+use std::sync::Arc;
+use std::thread::{Scope, ScopedJoinHandle};
+use std::time::Instant;
+
+use crossbeam_channel::{Receiver, Sender};
+
+use super::batch::{Feeds, Filler};
+use super::catalog::{self, RecentDays};
+use super::changes::Changes;
+use super::commit::{Committed, commit, record_loads};
+use super::context::Context;
+use super::journal::{Load, LoadState};
+use super::parallel::{self, Task, join};
+use super::stages::Completed;
+use super::writer::Writer;
+use super::{Counts, Event, Site, preflight};
+use crate::db::Session;
+use crate::error::{Error, Result};
+use crate::model::Span;
+use crate::plan::{Batch, Catalog, Planner};
+
+/// A batch that has read its input.
+struct InHand<'scope, 'a> {
+    batch: Batch,
+    started: Instant,
+    context: Arc<Context<'a>>,
+    changes: Result<Vec<Option<Changes>>>,
+    stages: Completing<'scope>,
+}
+
+/// The thread that completes a batch's stages. It ends before anything drops them.
+struct Completing<'scope>(Option<ScopedJoinHandle<'scope, Result<Vec<Completed>>>>);
+
+impl Completing<'_> {
+    fn wait(&mut self) -> Result<Vec<Completed>> {
+        self.0.take().map_or(Ok(Vec::new()), join)
+    }
+}
+
+impl Drop for Completing<'_> {
+    fn drop(&mut self) {
+        // Whatever made the batch fail before this says more.
+        let _ = self.wait();
+    }
+}
+
+/// Stops at the first batch that fails. Those before it stay loaded.
+pub fn load_batches(
+    writer: &mut Writer,
+    feeds: &mut Feeds,
+    days: Span,
+    recent: &mut RecentDays,
+) -> Result<()> {
+    let (context, site) = (writer.context, writer.context.site);
+    let first = writer.next_batch(Batch::first(site.warehouse, days).expect("a request has days"));
+    let catalog = &preflight::tables(context, &mut writer.main, first)?;
+    let filler =
+        Filler::new(site, feeds, days, catalog::member_sizes(site, &mut writer.main, catalog, true)?);
+    let result = std::thread::scope(|scope| {
+        let ((hand_over, in_hand), (tell_published, published)) =
+            (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
+        let stager = scope.spawn(move || {
+            stage_all(scope, context, site.planner(catalog, first), filler, hand_over, published)
+        });
+        for batch in in_hand {
+            let InHand { batch: Batch { days, number, .. }, started, .. } = batch;
+            let checked = (number == first.number && days.start == first.days.start).then_some(catalog);
+            writer.publish(days, recent.streak_before(days.start), started, checked, |main, planner| {
+                commit_batch(context, main, planner, catalog, batch, recent)
+            })?;
+            // This fails only once there is no more to stage.
+            let _ = tell_published.send(());
+        }
+        join(stager)
+    });
+    result.inspect_err(|_| writer.sweep_at_end())
+}
+
+/// Fills one batch after another, until one fails or none is wanted any more.
+fn stage_all<'scope, 'a: 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    context: &Context<'a>,
+    first: Planner<'scope>,
+    mut filler: Filler,
+    hand_over: Sender<InHand<'scope, 'a>>,
+    published: Receiver<()>,
+) -> Result<()> {
+    let (mut batch, mut unpublished, mut was_joined) = (first.batch, 0, false);
+    while let Some(lookups) = filler.next()? {
+        // Members that the loader does not hold are read from the table, and lasting work tables serve one batch.
+        let is_joined = !lookups.joined.is_empty();
+        let is_alone = std::mem::replace(&mut was_joined, is_joined) || is_joined || !first.strategy.ddl;
+        while unpublished >= if is_alone { 1 } else { first.strategy.partitions_at_once } {
+            let Ok(()) = published.recv() else { return Ok(()) };
+            unpublished -= 1;
+        }
+        batch.days = lookups.days;
+        (context.observer)(Event::BatchStarted(batch.days));
+        let (started, own) = (Instant::now(), Arc::new(context.fork()));
+        let (changes, facts) = match filler.fill(&own, Planner { batch, joined: &lookups.joined, ..first }) {
+            Ok((changes, facts)) => (Ok(changes), Some(facts)),
+            Err(error) => (Err(error), None),
+        };
+        let (has_failed, context) = (facts.is_none(), own.clone());
+        let stages = Completing(facts.map(|facts| {
+            scope.spawn(move || {
+                let (own, plans) = (&*own, Planner { batch, ..first }.prepare());
+                let tasks = facts
+                    .into_iter()
+                    .zip(&plans.facts)
+                    .map(|(fact, plan)| Box::new(move || fact.complete(own, plan)) as Task<_>);
+                parallel::all(tasks.collect())
+            })
+        }));
+        if hand_over.send(InHand { batch, started, context, changes, stages }).is_err() || has_failed {
+            break;
+        }
+        (batch.number, unpublished) = (batch.number + 1, unpublished + 1);
+    }
+    Ok(())
+}
+
+/// `staged_for` is the catalogue that the stages were made from.
+fn commit_batch(
+    context: &Context,
+    main: &mut Session,
+    planner: Planner,
+    staged_for: &Catalog,
+    InHand { context: fork, changes, mut stages, .. }: InHand,
+    recent: &mut RecentDays,
+) -> Result<Committed> {
+    let (batch, plans, mut cleared) = (planner.batch, planner.prepare(), Vec::new());
+    context.adopt(&fork);
+    let committed = changes.and_then(|changes| {
+        require_unaltered(planner.catalog, staged_for)?;
+        let dimensions =
+            plans.dimensions.iter().zip(changes).filter_map(|(plan, changes)| Some((plan, changes?)));
+        let facts = || {
+            let completed = stages.wait()?;
+            context.adopt(&fork);
+            for (fact, plan) in completed.iter().zip(&plans.facts) {
+                cleared.extend(
+                    fact.cleared
+                        .iter()
+                        .map(|day| format!("{}: {day} had rows and is now empty", plan.fact.name)),
+                );
+            }
+            let tasks = completed
+                .iter()
+                .zip(&plans.facts)
+                .map(|(fact, plan)| Box::new(|| fact.ready(context, batch, plan)) as Task<_>);
+            Ok(parallel::all(tasks.collect())?.into_iter().flatten().collect())
+        };
+        commit(context, main, batch, dimensions.collect(), facts, |main, swaps| {
+            record_loads(context, main, batch, swaps)
+        })
+    });
+    drop(stages);
+    context.adopt(&fork);
+    let mut loads = std::mem::take(&mut *context.loads.lock());
+    match &committed {
+        Ok(_) => cleared.into_iter().for_each(|note| context.note(note)),
+        Err(error) => record_failure(context.site, main, batch, &mut loads, error),
+    }
+    for load in &loads {
+        context.count(&load.table, load.counts);
+        recent.add(load.day);
+    }
+    committed
+}
+
+/// A stage that no longer matches its table would be found out only after the commit.
+fn require_unaltered(now: &Catalog, before: &Catalog) -> Result<()> {
+    match now.iter().find(|(table, state)| {
+        (&state.indexes, &state.design) != (&before[*table].indexes, &before[*table].design)
+    }) {
+        Some((table, _)) => {
+            Err(Error::failed(format!("{table} was altered while its rows were staged")).transient())
+        }
+        None => Ok(()),
+    }
+}
+
+fn record_failure(site: Site, main: &mut Session, batch: Batch, loads: &mut Vec<Load>, error: &Error) {
+    let Site { warehouse, journal, .. } = site;
+    for load in loads.iter_mut() {
+        (load.counts.loaded, load.counts.members, load.keys, load.sums) = (0, None, None, Vec::new());
+    }
+    for table in warehouse.table_names().filter(|table| warehouse.is_daily(table)) {
+        let reached: Vec<_> = loads.iter().filter(|load| load.table == table).map(|load| load.day).collect();
+        let unreached = batch.days.days().filter(|day| !reached.contains(day));
+        loads.extend(unreached.map(|day| Load::new(table, day, None, Counts::default())));
+    }
+    // If this fails too, the first error says more.
+    let _ = journal.record_loads(main, warehouse, batch.run, loads, |_| LoadState::Ended(error.kind));
+}

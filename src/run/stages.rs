@@ -1,0 +1,147 @@
+//! Completes the stages of a fact and its aggregates. It touches no published table, so the batches of a range can do
+//! it at the same time.
+
+use chrono::NaiveDate;
+
+use super::Counts;
+use super::changes::send;
+use super::context::Context;
+use super::groups::Groups;
+use super::journal::Load;
+use super::parallel::{self, Task};
+use super::totals::{TotalsByDay, query_totals};
+use crate::db::Session;
+use crate::error::{Error, Result};
+use crate::model::Days;
+use crate::plan::{AggregatePlan, FactPlan, Staging};
+
+/// A fact whose stage has all its rows.
+#[derive(Default)]
+pub struct Filled {
+    /// The days that have input, and so are replaced.
+    pub days: Days,
+    /// The table's rows on those days, if they have been counted.
+    pub present: Option<TotalsByDay>,
+    pub sent: TotalsByDay,
+    /// For each aggregate that the loader has added up.
+    pub groups: Vec<Option<Groups>>,
+    pub has_stage: bool,
+}
+
+/// The stages of a fact and its aggregates, checked. The fact comes first.
+pub struct Completed {
+    pub days: Days,
+    /// Empty if there is nothing to publish.
+    pub stages: Vec<Stage>,
+    /// The loaded days that are left without rows.
+    pub cleared: Vec<NaiveDate>,
+}
+
+#[derive(Default)]
+pub struct Stage {
+    pub totals: TotalsByDay,
+    /// The rows that it replaces, if they have been counted.
+    pub present: Option<TotalsByDay>,
+    pub is_indexed: bool,
+}
+
+impl Stage {
+    pub fn add_up(context: &Context, session: &mut Session, staging: &Staging) -> Result<Self> {
+        let step = staging.check_totals();
+        context.timed_on(session, (&step.table, step.name), |session, rows| {
+            let stage = Self { totals: query_totals(session, &staging.staged_totals())?, ..Self::default() };
+            *rows = Some(stage.rows());
+            Ok(stage)
+        })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.totals.values().map(|day| day.rows).sum()
+    }
+
+    fn index(&mut self, context: &Context, staging: &Staging, days: &Days) -> Result<()> {
+        self.is_indexed = staging.fills_partition(days);
+        let steps = if self.is_indexed { &staging.index()[..] } else { &[] };
+        context.execute_all(&mut context.site.database.session()?, steps)
+    }
+}
+
+impl Filled {
+    pub fn complete(self, context: &Context, plan: &FactPlan) -> Result<Completed> {
+        let Self { days, present, sent, groups, has_stage } = self;
+        let had_rows = present.iter().flat_map(|present| present.keys().copied());
+        let cleared = had_rows.filter(|day| !sent.contains_key(day)).collect();
+        let (session, mut stages) = (|| context.site.database.session(), Vec::new());
+        if has_stage {
+            context.execute(&mut session()?, &plan.copy_landed())?;
+            // These only read the fact's stage. Building its indexes must wait for them.
+            let mut tasks: Vec<Task<Stage>> =
+                vec![Box::new(|| Stage::add_up(context, &mut session()?, &plan.staging))];
+            for (aggregate, groups) in plan.aggregates.iter().zip(groups) {
+                tasks.push(Box::new(move || fill_aggregate(context, &mut session()?, aggregate, groups)));
+            }
+            stages = parallel::all(tasks)?;
+            reconcile(&plan.fact.name, &sent, &stages[0].totals)?;
+            stages[0].present = present;
+            let indexing = stages.iter_mut().zip(plan.stagings());
+            parallel::all(
+                indexing
+                    .map(|(stage, staging)| Box::new(|| stage.index(context, staging, &days)) as Task)
+                    .collect(),
+            )?;
+        }
+        for (position, aggregate) in (1..).zip(&plan.aggregates) {
+            record_aggregate(context, plan, &aggregate.staging, &days, stages.get(position));
+        }
+        Ok(Completed { days, stages, cleared })
+    }
+}
+
+fn fill_aggregate(
+    context: &Context,
+    session: &mut Session,
+    plan: &AggregatePlan,
+    groups: Option<Groups>,
+) -> Result<Stage> {
+    let AggregatePlan { staging, in_server, .. } = plan;
+    context.execute(session, &staging.create_stage())?;
+    match groups.and_then(|groups| groups.rows) {
+        Some(groups) => context.timed_on(session, (&in_server.table, in_server.name), |session, rows| {
+            *rows = Some(groups.len());
+            send(context, session, &staging.stage, None, &mut groups.into_reader()?)
+        })?,
+        None => context.execute(session, in_server).map(drop)?,
+    }
+    Stage::add_up(context, session, staging)
+}
+
+/// Also proves that every staged row belongs in the partition, which the exchange does not check.
+fn reconcile(table: &str, sent: &TotalsByDay, staged: &TotalsByDay) -> Result<()> {
+    let Some(day) = sent.keys().chain(staged.keys()).find(|day| sent.get(day) != staged.get(day)) else {
+        return Ok(());
+    };
+    let [sent, staged] = [sent, staged].map(|totals| {
+        let totals = totals.get(day).cloned().unwrap_or_default();
+        let sums: Vec<_> = totals.sums.iter().map(|sum| sum.to_plain_string()).collect();
+        format!("{} rows with the sums [{}]", totals.rows, sums.join(", "))
+    });
+    Err(Error::failed(format!("{table}: {sent} were sent for {day}, but the stage holds {staged}")))
+}
+
+fn record_aggregate(
+    context: &Context,
+    plan: &FactPlan,
+    staging: &Staging,
+    days: &Days,
+    stage: Option<&Stage>,
+) {
+    for day in days.iter() {
+        let totals = stage.and_then(|stage| stage.totals.get(&day)).cloned().unwrap_or_default();
+        let counts = Counts { read: totals.rows, loaded: totals.rows, ..Counts::default() };
+        let sums = staging.summed.iter().map(|column| column.name.clone()).zip(totals.sums).collect();
+        let mut loads = context.loads.lock();
+        let is_complete =
+            loads.iter().any(|fact| fact.table == plan.fact.name && fact.day == day && fact.is_complete);
+        loads.push(Load { sums, is_complete, ..Load::new(&staging.table.name, day, None, counts) });
+    }
+}
