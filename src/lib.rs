@@ -12,10 +12,12 @@ mod model;
 mod plan;
 mod run;
 mod sandbox;
+mod scratch;
 mod secret;
 mod selftest;
 mod source;
 mod spill;
+mod spreadsheet;
 #[cfg(test)]
 mod stand_in;
 

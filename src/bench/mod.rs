@@ -1,5 +1,17 @@
-//! Workloads to measure and demonstrate the loader with.
+//! The reference workload, and the instrument that shows how its run time grows with history.
 
-pub mod workload;
+mod baseline;
+mod day;
+mod digest;
+mod history;
+mod results;
+mod trend;
+mod turns;
+mod workload;
 
+pub use baseline::Baseline;
+pub use day::Order;
+pub use results::{Cost, Day, Results, Run, WHOLE_DAY};
+pub use trend::Growth;
+pub use turns::{Contest, Host};
 pub use workload::Workload;

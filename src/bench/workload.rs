@@ -9,32 +9,44 @@ use std::path::Path;
 
 use chrono::{Days, NaiveDate};
 use fastrand::Rng;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::model::{Selection, Warehouse};
 
-#[derive(Clone, Copy, Debug)]
+const SALES: &str = include_str!("../../schemas/sales.toml");
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     pub scale: f64,
     pub seed: u64,
+    /// The share of the first day's customers that change on each later one, in percent.
+    pub change_rate: f64,
+    /// Further factors on the sales alone, and on the customers alone.
+    pub sales_times: u32,
+    pub customers_times: u32,
 }
 
 impl Workload {
     pub const FIRST_DAY: NaiveDate = NaiveDate::from_ymd_opt(2010, 1, 1).unwrap();
+    pub const FULL: Self =
+        Self { scale: 1.0, seed: 1, change_rate: 10.0, sales_times: 1, customers_times: 1 };
 
-    /// Writes `customers/DATE.csv`, `products/DATE.csv` and `sales/DATE.csv`. Day 0 is `FIRST_DAY`.
-    /// A day's files do not depend on which other days were written.
+    /// The warehouse that loads the files in `folder`.
+    pub fn warehouse(folder: &Path) -> Result<Warehouse> {
+        Warehouse::parse(&folder.join("sales.toml"), SALES, &Selection::default())
+    }
+
+    /// Day 0 is `FIRST_DAY`.
+    pub fn date(day_number: u32) -> NaiveDate {
+        Self::FIRST_DAY + Days::new(day_number.into())
+    }
+
+    /// Writes `customers/DATE.csv`, `products/DATE.csv` and `sales/DATE.csv`. A day's files do not depend on which
+    /// other days were written.
     pub fn write_day(&self, folder: &Path, day_number: u32) -> Result<()> {
-        if !(self.scale > 0.0 && self.scale <= 1e3) {
-            return Err(Error::invalid(format!(
-                "the scale must be above 0 and at most 1000, not {}",
-                self.scale
-            )));
-        }
         let day = u64::from(day_number);
-        let date = Self::FIRST_DAY
-            .checked_add_days(Days::new(day))
-            .ok_or_else(|| Error::invalid(format!("day {day_number} is past the end of the calendar")))?
-            .to_string();
+        let date = Self::date(day_number).to_string();
         let mut rng = self.rng(day_number);
         let (customers, products) = (self.customers(), self.products());
 
@@ -51,7 +63,7 @@ impl Workload {
         })?;
         let header = "sale_date,sale_id,customer_id,product_id,quantity,amount";
         write_csv(&folder.join("sales"), &date, header, |out| {
-            let sales = self.scaled(1_000_000);
+            let sales = self.scaled(1_000_000) * u64::from(self.sales_times);
             (day * sales + 1..=(day + 1) * sales).try_for_each(|id| {
                 let (customer, product) =
                     (rng.u64(1..=customers.size_on(day)), rng.u64(1..=products.size_on(day)));
@@ -74,11 +86,9 @@ impl Workload {
     }
 
     fn customers(&self) -> Population {
-        Population {
-            initial: self.scaled(1_000_000),
-            changed: self.scaled(100_000),
-            added: self.scaled(1_000),
-        }
+        let [initial, added] =
+            [1_000_000, 1_000].map(|count| self.scaled(count) * u64::from(self.customers_times));
+        Population { initial, changed: (initial as f64 * self.change_rate / 100.0).round() as u64, added }
     }
 
     fn products(&self) -> Population {
@@ -137,13 +147,13 @@ fn write_csv(
 mod tests {
     use super::*;
 
-    const WORKLOAD: Workload = Workload { scale: 0.002, seed: 1 };
+    const WORKLOAD: Workload = Workload { scale: 0.002, ..Workload::FULL };
 
     /// The customers, products and sales files of the last of `days`.
     fn files(workload: Workload, days: &[u32]) -> [String; 3] {
         let folder = tempfile::tempdir().unwrap();
         days.iter().for_each(|&day| workload.write_day(folder.path(), day).unwrap());
-        let date = Workload::FIRST_DAY + Days::new(days[days.len() - 1].into());
+        let date = Workload::date(days[days.len() - 1]);
         ["customers", "products", "sales"]
             .map(|name| fs::read_to_string(folder.path().join(format!("{name}/{date}.csv"))).unwrap())
     }
@@ -153,6 +163,15 @@ mod tests {
         let rows = |day| files(WORKLOAD, &[day]).map(|file| file.lines().count() - 1);
         assert_eq!(rows(0), [2000, 20, 2000]);
         assert_eq!(rows(3), [200 + 2, 1 + 1, 2000]);
+    }
+
+    #[test]
+    fn each_factor_changes_only_its_own_file() {
+        let rows = |workload| files(workload, &[3]).map(|file| file.lines().count() - 1);
+        assert_eq!(rows(Workload { change_rate: 0.0, ..WORKLOAD }), [2, 2, 2000]);
+        assert_eq!(rows(Workload { change_rate: 90.0, ..WORKLOAD }), [1800 + 2, 2, 2000]);
+        assert_eq!(rows(Workload { sales_times: 3, ..WORKLOAD }), [202, 2, 6000]);
+        assert_eq!(rows(Workload { customers_times: 3, ..WORKLOAD }), [606, 2, 2000]);
     }
 
     #[test]

@@ -7,13 +7,12 @@ use super::progress::Progress;
 use crate::bench::Workload;
 use crate::db::{Select, Session, Table};
 use crate::error::Result;
-use crate::model::{Selection, Span, Warehouse};
+use crate::model::Span;
 use crate::plan::tables;
 use crate::run::{self, Event, Request};
 use crate::sandbox::{Sandbox, ServerKind};
 
-const SALES: &str = include_str!("../../schemas/sales.toml");
-const WORKLOAD: Workload = Workload { scale: 0.01, seed: 1 };
+const WORKLOAD: Workload = Workload { scale: 0.01, ..Workload::FULL };
 const DAYS: u32 = 14;
 const SAMPLE_ROWS: u64 = 4;
 
@@ -31,11 +30,7 @@ impl Demo {
         let progress = Progress::new(globals.quiet);
         progress.line("Starting a private server...");
         let sandbox = Sandbox::start(self.server, &[], &globals.interrupt)?;
-        let project = globals.project_of(Warehouse::parse(
-            &sandbox.folder().join("sales.toml"),
-            SALES,
-            &Selection::default(),
-        )?)?;
+        let project = globals.project_of(Workload::warehouse(sandbox.folder())?)?;
         let database = globals.connect_to(sandbox.url(), &project, DEFAULT_LOCK_WAIT)?;
         let site = project.at(&database);
         run::init(site, None)?;

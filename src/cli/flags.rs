@@ -119,6 +119,11 @@ impl Globals {
         self.url.clone().filter(|url| !url.is_empty()).map(Ok).or_else(|| project.warehouse.url.clone())
     }
 
+    /// The URL of the flag or the environment, with its password.
+    pub fn given_url(&self) -> Option<Result<String>> {
+        self.url.clone().filter(|url| !url.is_empty()).map(|url| self.with_password(url))
+    }
+
     pub fn connect(&self, project: &Project, lock_wait: u32) -> Result<Database> {
         let missing = || {
             Error::invalid("no server is named; pass --url, set FLATLOAD_URL, or set `url` under [warehouse]")

@@ -1,5 +1,6 @@
 //! Flags in, one library call, output. A file for each command.
 
+mod bench;
 mod demo;
 mod flags;
 mod init;
@@ -58,6 +59,8 @@ enum Command {
     Verify(verify::Verify),
     Rejects(rejects::Rejects),
     Selftest(selftest::Selftest),
+    Bench(Box<bench::Bench>),
+    BenchDay(bench::BenchDay),
     Demo(demo::Demo),
     Sandbox(sandbox::Sandbox),
 }
@@ -93,6 +96,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Verify(command) => command.execute(&globals),
         Command::Rejects(command) => command.execute(&globals),
         Command::Selftest(command) => command.execute(&globals),
+        Command::Bench(command) => command.execute(&globals),
+        Command::BenchDay(command) => command.execute(&globals),
         Command::Demo(command) => command.execute(&globals),
         Command::Sandbox(command) => command.execute(&globals),
     };

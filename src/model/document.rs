@@ -41,18 +41,26 @@ pub fn advice<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str> + Cl
 
 /// A file of settings, which is small.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    read_up_to(path, MAX_FILE)
+}
+
+fn read_up_to(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let (shown, mut bytes) = (path.display(), Vec::new());
-    match File::open(path).and_then(|file| file.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes)) {
-        Ok(..=MAX_FILE) => Ok(bytes),
-        Ok(_) => Err(Error::invalid(format!("{shown} is larger than the limit of {} MiB", MAX_FILE >> 20))),
+    match File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length <= limit => Ok(bytes),
+        Ok(_) => Err(Error::invalid(format!("{shown} is larger than the limit of {} MiB", limit >> 20))),
         Err(error) => Err(Error::invalid(format!("cannot read {shown}: {error}"))),
     }
 }
 
 /// Without its byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
+    read_text_up_to(path, MAX_FILE)
+}
+
+pub fn read_text_up_to(path: &Path, limit: usize) -> Result<String> {
     let shown = path.display();
-    match encoding_rs::UTF_8.decode(&read_bytes(path)?) {
+    match encoding_rs::UTF_8.decode(&read_up_to(path, limit)?) {
         (text, _, false) => Ok(text.into_owned()),
         (text, _, true) => {
             let line =

@@ -14,7 +14,7 @@ mod zone;
 
 pub use calendar::{Days, FIRST_DAY, OPEN, PARKED, Period, Span, parse_business_day};
 pub use column_type::ColumnType;
-pub use document::{Variables, advice, closest, read_bytes, read_text};
+pub use document::{Variables, advice, closest, read_bytes, read_text, read_text_up_to};
 pub use measure::{Expr, Function, Measure, Operator};
 pub use path_template::PathTemplate;
 pub use read::Selection;

@@ -15,6 +15,7 @@ mod fact_rows;
 #[cfg(feature = "failpoints")]
 mod failpoint;
 mod feed;
+mod floor;
 mod groups;
 mod guard;
 mod init;
@@ -26,6 +27,7 @@ mod load;
 mod members;
 mod missing;
 mod parallel;
+mod past;
 mod preflight;
 mod publish;
 mod ready;
@@ -44,9 +46,11 @@ mod writer;
 
 pub use catalog::preview;
 pub use context::Site;
+pub use floor::floor;
 pub use init::{drop_statement, init, init_steps};
 pub use journal::Journal;
 pub use load::{Request, load};
+pub use past::record_past_day;
 pub use report::{Counts, Event, MemberCounts, Observer, Report, StepTime, peak_memory};
 pub use rollback::rollback;
 pub use status::{Status, status};

@@ -38,11 +38,13 @@ impl Outlet<'_> {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        if self.pending.is_empty() {
-            return Ok(());
-        }
-        // Only when every connection has failed, and then their error is the one reported.
-        self.sender.send(std::mem::take(self.pending)).map_err(|_| Error::failed("no connection takes rows"))
+        let rows = std::mem::take(self.pending);
+        if rows.is_empty() { Ok(()) } else { self.send(rows) }
+    }
+
+    /// Fails only when every connection has failed, and then their error is the one reported.
+    pub fn send(&mut self, rows: Rows) -> Result<()> {
+        self.sender.send(rows).map_err(|_| Error::failed("no connection takes rows"))
     }
 }
 

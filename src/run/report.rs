@@ -44,7 +44,7 @@ impl AddAssign for Counts {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct StepTime {
     /// Empty for a step of the whole warehouse.
     pub table: String,

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 
 use super::days::expected;
-use super::scratch::Scratch;
 use crate::db::probe::expect;
 use crate::db::{Database, Role, Select};
 use crate::error::{Error, Result};
 use crate::model::{PARKED, VALID_FROM};
+use crate::scratch::Scratch;
 
 const MAX_ROWS_SHOWN: usize = 3;
 

@@ -2,21 +2,20 @@
 
 mod contents;
 mod days;
+mod input;
 mod report;
-mod scratch;
 mod trial;
 
+pub use input::warehouse;
 pub use report::{Check, Report, Verdict};
-pub use scratch::warehouse;
 
-use self::scratch::Scratch;
 use self::trial::{ACTS, Trial};
 use crate::db::Database;
 use crate::db::probe::{Assumption, Rig, Test};
 use crate::error::{Error, ErrorKind, Result};
-use crate::interrupt::Interrupt;
-use crate::model::Strategy;
+use crate::model::{SnapshotGuard, Strategy};
 use crate::run;
+use crate::scratch::{Scratch, after_cleaning, random_id};
 
 /// Opens another pool of connections to the same server, as a second process would.
 pub type Connect<'a> = &'a (dyn Fn() -> Result<Database> + Sync);
@@ -28,16 +27,17 @@ pub fn run(connect: Connect, strategy: &Strategy, progress: &dyn Fn(&str)) -> (R
     let result = connect().and_then(|database| {
         report.server = database.backend.server(&mut database.session()?)?;
         report.notes = database.backend.advice();
-        let scratch = Scratch::new(strategy)?;
+        let folder = tempfile::tempdir().map_err(input::unwritable)?;
+        // The exchange is on trial, whatever snapshots others have open.
+        let strategy = Strategy { snapshot_guard: SnapshotGuard::Off, ..strategy.clone() };
+        let scratch =
+            Scratch::new(&format!("selftest_{}", random_id()?), warehouse(folder.path())?, strategy);
         progress(&format!("Working in tables named {}*", scratch.name("")));
-        let trial = Trial { scratch: &scratch, database: &database, connect };
+        let trial = Trial { scratch: &scratch, folder: folder.path(), database: &database, connect };
         let tried = try_promises(&trial, &mut report.promises, progress)
             .and_then(|()| try_assumptions(&trial, &mut report.assumptions, progress));
         drop(database);
-        match (tried, clean_up(&scratch, connect)) {
-            (Err(error), Err(left)) => Err(Error { message: format!("{error}\n{left}"), ..error }),
-            (tried, cleaned) => tried.and(cleaned),
-        }
+        after_cleaning(tried, scratch.clean_up(connect()))
     });
     let failed: Vec<_> =
         report.with(Verdict::Failed).map(|check| check.name.unwrap_or(check.claim)).collect();
@@ -106,13 +106,4 @@ fn try_assumptions(trial: &Trial, checks: &mut Vec<Check>, progress: &dyn Fn(&st
         checks.push(Check { name: None, claim, verdict, detail });
     }
     Ok(())
-}
-
-/// On new connections, which no failure has spoilt and which go on after a request to stop.
-fn clean_up(scratch: &Scratch, connect: Connect) -> Result<()> {
-    let dropped = connect().and_then(|mut database| {
-        database.settings.interrupt = Interrupt::default();
-        scratch.drop_tables(&database, "")
-    });
-    dropped.map_err(|error| error.during(format_args!("tables named {}* may be left", scratch.name(""))))
 }

@@ -1,6 +1,7 @@
 //! The loads that put each promise to the test.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -10,16 +11,18 @@ use parking_lot::Mutex;
 use super::Connect;
 use super::contents::{Contents, same_rows};
 use super::days::*;
-use super::scratch::Scratch;
 use crate::db::probe::{expect, expect_busy};
 use crate::db::{Database, Filter, Select};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{OPEN, Span, VALID_TO};
 use crate::plan::{Step, missing_indexes};
 use crate::run::Event;
+use crate::scratch::Scratch;
 
 pub struct Trial<'a> {
     pub scratch: &'a Scratch,
+    /// Where the input goes.
+    pub folder: &'a Path,
     pub database: &'a Database,
     pub connect: Connect<'a>,
 }
@@ -96,14 +99,14 @@ impl Trial<'_> {
     }
 
     fn load(&self, day: Day) -> Result<Contents> {
-        self.scratch.load(self.database, day, &|_| {})?;
+        self.load_on(self.database, day, &|_| {})?;
         self.contents()
     }
 
     /// Loads a day while a reader looks at every table before it, after each step, and at its end.
     fn watch(&self, day: Day) -> Result<(Vec<Contents>, Result<()>)> {
         let (sights, is_held) = (Mutex::new(vec![self.contents()]), AtomicBool::new(false));
-        let loaded = self.scratch.load(self.database, day, &|event| {
+        let loaded = self.load_on(self.database, day, &|event| {
             let Event::StepFinished(step) = &event else { return };
             // While the load holds the tables, this reader would wait for it, and it for the reader.
             let holds = step.name == Step::HOLD || is_exchanged(&event) && is_held.load(Relaxed);
@@ -141,7 +144,7 @@ impl Trial<'_> {
                 panic::resume_unwind(Box::new(Death));
             }
         };
-        match panic::catch_unwind(AssertUnwindSafe(|| self.scratch.load(&doomed, day, &die))) {
+        match panic::catch_unwind(AssertUnwindSafe(|| self.load_on(&doomed, day, &die))) {
             Err(cause) if cause.is::<Death>() => Ok(()),
             Err(cause) => panic::resume_unwind(cause),
             Ok(loaded) => Err(loaded.err().unwrap_or_else(no_exchange)),
@@ -150,7 +153,7 @@ impl Trial<'_> {
 }
 
 fn nothing_changed_or_lost(trial: &Trial) -> Result<()> {
-    let report = trial.scratch.load(trial.database, FIRST, &|_| {})?;
+    let report = trial.load_on(trial.database, FIRST, &|_| {})?;
     let counts = report.tables[&trial.scratch.name(READING)];
     let counts = [counts.read, counts.loaded, counts.rejected, counts.filtered];
     expect("rows read, loaded, rejected and filtered", counts, FIRST_READING_COUNTS)?;
@@ -242,9 +245,9 @@ fn empty_day(trial: &Trial) -> Result<()> {
 fn one_writer(trial: &Trial) -> Result<()> {
     let (mut rival, attempt) = ((trial.connect)()?, Mutex::new(None));
     rival.settings.lock_wait = Duration::ZERO;
-    let loaded = trial.scratch.load(trial.database, FOURTH, &|event| {
+    let loaded = trial.load_on(trial.database, FOURTH, &|event| {
         if is_exchanged(&event) {
-            attempt.lock().get_or_insert_with(|| trial.scratch.load(&rival, FOURTH, &|_| {}));
+            attempt.lock().get_or_insert_with(|| trial.load_on(&rival, FOURTH, &|_| {}));
         }
     });
     match attempt.into_inner() {

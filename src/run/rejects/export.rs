@@ -1,6 +1,5 @@
 //! Rejects as a CSV file to correct in a spreadsheet, and that file read back.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
@@ -13,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::run::Site;
 use crate::run::journal::Rejected;
 use crate::source::{Sheet, folded};
+use crate::spreadsheet::{escaped, unescaped};
 
 const ID: &str = "flatload_reject";
 pub const REASONS: &str = "flatload_reasons";
@@ -30,24 +30,6 @@ fn column_keys(header: &[String]) -> Vec<ColumnKey> {
         (name, before)
     });
     keys.collect()
-}
-
-/// Whether a spreadsheet would run it, or would if its leading apostrophes were taken for the escape.
-fn needs_escape(cell: &str) -> bool {
-    let is_number = cell.strip_prefix(['-', '+']).is_some_and(|digits| {
-        !digits.is_empty() && digits.chars().all(|letter| letter.is_ascii_digit() || ".,".contains(letter))
-    });
-    let bare = cell.trim_start_matches('\'');
-    !is_number
-        && (bare.starts_with(['\t', '\r', '\n']) || bare.trim_start().starts_with(['=', '+', '-', '@']))
-}
-
-fn escaped(cell: &str) -> Cow<'_, str> {
-    if needs_escape(cell) { format!("'{cell}").into() } else { cell.into() }
-}
-
-fn unescaped(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|rest| needs_escape(rest)).unwrap_or(cell)
 }
 
 impl RejectedDay {

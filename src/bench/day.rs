@@ -1,0 +1,123 @@
+//! One contender's load of one day. It runs in a process of its own, so that start-up and peak memory are a real run's.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
+use super::results::{Cost, Day, FLOOR, KINDS, Step};
+use super::workload::Workload;
+use crate::db::{self, Database, Settings, Work};
+use crate::error::Result;
+use crate::interrupt::Interrupt;
+use crate::model::{Overrides, SnapshotGuard, Span, Strategy};
+use crate::run::{self, Request, StepTime, peak_memory};
+use crate::scratch::Scratch;
+
+const LOCK_WAIT: Duration = Duration::from_secs(60);
+const FLOOR_CONNECTIONS: u32 = 2;
+/// What the server did outside any step.
+const BETWEEN_STEPS: &str = "between steps";
+
+/// All that the process needs to know.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub url: String,
+    /// Starts the names of the contender's tables.
+    pub id: String,
+    pub strategy: String,
+    pub overrides: Overrides,
+    /// Where the input is.
+    pub folder: PathBuf,
+    pub day: NaiveDate,
+}
+
+impl Order {
+    pub fn strategy(name: &str, overrides: Overrides) -> Result<Strategy> {
+        let (name, overrides) = match name {
+            FLOOR => (Strategy::DEFAULT, Overrides { connections: Some(FLOOR_CONNECTIONS), memory: None }),
+            _ => (name, overrides),
+        };
+        let mut strategy = Strategy::find(name, Path::new(""))?.with(overrides);
+        // Nobody reads these tables, and what others do on the server must not change the work.
+        if strategy.snapshot_guard == SnapshotGuard::Auto {
+            strategy.snapshot_guard = SnapshotGuard::Off;
+        }
+        Ok(strategy)
+    }
+
+    pub(super) fn scratch(&self) -> Result<Scratch> {
+        Ok(Scratch::new(
+            &self.id,
+            Workload::warehouse(&self.folder)?,
+            Self::strategy(&self.strategy, self.overrides)?,
+        ))
+    }
+
+    pub(super) fn connect(
+        &self,
+        scratch: &Scratch,
+        interrupt: &Interrupt,
+        metered: bool,
+    ) -> Result<Database> {
+        let (interrupt, strategy) = (interrupt.clone(), scratch.strategy.clone());
+        db::connect(&self.url, Settings { lock_wait: LOCK_WAIT, interrupt, schema: None, strategy, metered })
+    }
+
+    /// The day's seconds are those of the load alone. Whoever started the process knows the whole time.
+    pub fn carry_out(&self, interrupt: &Interrupt) -> Result<(Day, Vec<String>)> {
+        let scratch = self.scratch()?;
+        let database = self.connect(&scratch, interrupt, true)?;
+        let (site, is_floor) = (scratch.at(&database), self.strategy == FLOOR);
+        let report = match is_floor {
+            true => run::floor(site, self.day)?,
+            false => {
+                let (report, result) = run::load(site, Request::of(Span::day(self.day)), &|_| {});
+                result.map(|()| report)?
+            }
+        };
+        let mut steps: Vec<_> = report.steps.iter().map(|step| measured(&scratch, step)).collect();
+        let mut work = steps.iter().fold(Work::default(), |sum, step| sum + step.cost.work);
+        if is_floor {
+            steps.iter_mut().for_each(|step| step.cost.peak_memory_bytes = None);
+        } else if let Some(all) = database.work()? {
+            let rest = StepTime { name: BETWEEN_STEPS, work: Some(all - work), ..StepTime::default() };
+            steps.push(measured(&scratch, &rest));
+            work = all;
+        }
+        let cost = Cost {
+            seconds: rounded(report.took),
+            work,
+            peak_memory_bytes: peak_memory().filter(|_| !is_floor),
+        };
+        Ok((Day { day: self.day, cost, steps }, report.notes.into_iter().collect()))
+    }
+}
+
+pub(super) fn rounded(time: Duration) -> f64 {
+    time.as_micros().div_ceil(100) as f64 / 1e4
+}
+
+fn measured(scratch: &Scratch, step: &StepTime) -> Step {
+    let mut aggregates = scratch.warehouse.facts.iter().flat_map(|fact| &fact.aggregates);
+    let [rows, indexes, of_aggregates, statistics, other] = KINDS;
+    let kind = match step.name {
+        name if name.contains("index") => indexes,
+        name if name.contains("statistics") => statistics,
+        "inspect" | "add partitions" | "create stage" | "lock" | "exchange" => other,
+        _ if step.table.is_empty() => other,
+        _ if aggregates.any(|aggregate| aggregate.name == step.table) => of_aggregates,
+        _ => rows,
+    };
+    Step {
+        table: step.table.strip_prefix(&scratch.name("")).unwrap_or_default().to_owned(),
+        step: step.name.to_owned(),
+        kind: kind.to_owned(),
+        cost: Cost {
+            seconds: rounded(step.took),
+            work: step.work.unwrap_or_default(),
+            peak_memory_bytes: step.peak_memory,
+        },
+    }
+}

@@ -1,0 +1,58 @@
+//! Thin old days before the workload's first: a few sales, their totals, closed versions, and a run in the journal.
+//!
+//! The versions have negative keys and none is current, so the measured days are the same after any history.
+
+use chrono::{Datelike, Days, NaiveDate};
+
+use super::workload::Workload;
+use crate::db::Session;
+use crate::error::Result;
+use crate::model::{Span, Value};
+use crate::plan::tables;
+use crate::run::{self, Site};
+
+/// Each is a customer's version of that one day, a sale to it of a product that the first day brings, and a total.
+const ROWS_A_DAY: i64 = 10;
+
+pub fn days(count: u32) -> Span {
+    Span { start: Workload::FIRST_DAY - Days::new(count.into()), end: Workload::FIRST_DAY }
+}
+
+/// The tables must be empty, and have their partitions.
+pub fn add(site: Site, session: &mut Session, days: Span) -> Result<()> {
+    let Ok([customers, _, sales, totals]) = <[_; 4]>::try_from(tables::all(site.warehouse)) else {
+        unreachable!("the reference warehouse has four tables")
+    };
+    let rows = || {
+        let key = |day: NaiveDate, number: i64| -(i64::from(day.num_days_from_ce()) * ROWS_A_DAY + number);
+        days.days().flat_map(move |day| {
+            (1..=ROWS_A_DAY).map(move |number| (day, Value::Int(number), Value::Int(key(day, number))))
+        })
+    };
+    let [one, amount] = [(1, 0), (100, 2)].map(|(units, scale)| Value::Decimal { units, scale });
+    session.transaction(|session| {
+        session.load_all(
+            &customers,
+            rows().map(|(day, id, key)| {
+                [
+                    key,
+                    id,
+                    "Earlier name".into(),
+                    "Earlier city".into(),
+                    "A".into(),
+                    day.into(),
+                    Span::day(day).end.into(),
+                ]
+            }),
+        )?;
+        session.load_all(
+            &sales,
+            rows().map(|(day, id, key)| [day.into(), key, key, id, Value::Int(1), amount]),
+        )?;
+        session.load_all(&totals, rows().map(|(day, id, _)| [day.into(), id, amount, one, Value::Int(1)]))?;
+        days.days().try_for_each(|day| {
+            site.database.settings.interrupt.check()?;
+            run::record_past_day(site, session, day, ROWS_A_DAY.unsigned_abs())
+        })
+    })
+}
