@@ -1,19 +1,18 @@
 #!/usr/bin/env python3
-"""Times flatload against the hand-written textbook load, in turn on one server, and compares their tables.
+"""Times two strategies against the hand-written textbook load, in turn on one server, and compares their tables.
 
 Needs pymysql. Exits with 1 when the tables differ.
 """
 
-import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import Any
 
 import harness
 
-TEXTBOOK, FLATLOAD = "textbook", "loaded"
+HAND_WRITTEN = "hand_written"
+STRATEGIES = ["exchange", "textbook"]
+"""Each of the three loads a database of its name."""
 
 # Each table's columns and FROM clause, with natural keys in place of surrogate keys.
 CONTENTS = {
@@ -43,37 +42,13 @@ def fingerprint(server: harness.Server, database: str, table: str) -> tuple[int,
     return rows, int(total or 0)
 
 
-def compare_tables(server: harness.Server) -> dict[str, dict[str, Any]]:
-    tables = {}
+def tables_are_equal(server: harness.Server) -> bool:
+    different = []
     for table in CONTENTS:
-        expected, found = (fingerprint(server, database, table) for database in (TEXTBOOK, FLATLOAD))
-        tables[table] = {"equal": expected == found, "textbook_rows": expected[0], "flatload_rows": found[0]}
-        verdict = "equal" if expected == found else f"DIFFERENT (textbook: {expected[0]:,} rows)"
-        print(f"{table}: {found[0]:,} rows, {verdict}", flush=True)
-    return tables
-
-
-def load_day(textbook: Any, warehouse: harness.Warehouse, day: str, flatload_first: bool) -> dict[str, Any]:
-    earlier = warehouse.load(day) if flatload_first else None
-    start = time.perf_counter()
-    textbook_steps = textbook.load(day)
-    textbook_seconds = round(time.perf_counter() - start, 3)
-    flatload = earlier or warehouse.load(day)
-    ratio = round(textbook_seconds / flatload.seconds, 3)
-    print(
-        f"{day}  {textbook_seconds:10.2f}  {flatload.seconds:10.2f}  {ratio:5.2f}  {flatload.peak_mib:8.0f}",
-        flush=True,
-    )
-    return {
-        "day": day,
-        "first": "flatload" if flatload_first else "textbook",
-        "textbook_seconds": textbook_seconds,
-        "flatload_seconds": flatload.seconds,
-        "ratio": ratio,
-        "flatload_peak_mib": flatload.peak_mib,
-        "textbook_steps": textbook_steps,
-        "flatload_report": flatload.report,
-    }
+        expected = fingerprint(server, HAND_WRITTEN, table)
+        different += [f"{name}.{table}" for name in STRATEGIES if fingerprint(server, name, table) != expected]
+    print(f"These tables differ: {', '.join(different)}" if different else "All tables are equal")
+    return not different
 
 
 def main() -> int:
@@ -92,21 +67,17 @@ def main() -> int:
     ):
         data = (arguments.data or Path(scratch)).resolve()
         harness.generate(arguments.baseline, data, arguments.scale, arguments.days)
-        textbook = reference.Reference(server.socket, "textbook", data, TEXTBOOK)
-        warehouse = harness.Warehouse(arguments.flatload, server, FLATLOAD, data)
-
-        print("day         textbook s  flatload s  ratio  peak MiB")
-        # Whoever goes second inherits the other's dirty pages, so they take turns.
-        days = [
-            load_day(textbook, warehouse, day, flatload_first=number % 2 == 1)
-            for number, day in enumerate(scenario.days(arguments.days))
-        ]
-        median_ratio = round(statistics.median(day["ratio"] for day in days[1:]), 3)
-        print(f"Median over {len(days) - 1} ordinary days: flatload is {median_ratio:.2f} times as fast")
-        tables = compare_tables(server)
-        results = {"median_ratio": median_ratio, "tables": tables, "days": days}
+        loads = {HAND_WRITTEN: reference.Reference(server.socket, "textbook", data, HAND_WRITTEN).load}
+        for name in STRATEGIES:
+            loads[name] = harness.Warehouse(arguments.flatload, server, name, data, strategy=name).load
+        seconds = harness.load_in_turn(loads, scenario.days(arguments.days))
+        speeds = {name: harness.daily_ratios(seconds[HAND_WRITTEN], seconds[name]) for name in STRATEGIES}
+        for name, speed in speeds.items():
+            print("{}: {median} times as fast, from {lowest} to {highest}".format(name, **speed))
+        equal = tables_are_equal(server)
+        results = {"times_as_fast": speeds, "equal": equal, "seconds": seconds}
         harness.write_results(arguments.out, harness.setting(server, arguments.scale) | results)
-    return 0 if all(table["equal"] for table in tables.values()) else 1
+    return 0 if equal else 1
 
 
 if __name__ == "__main__":

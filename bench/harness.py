@@ -6,11 +6,12 @@ import json
 import os
 import platform
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,37 +82,42 @@ def benchmark_server(flatload: Path, kind: str) -> Iterator[Server]:
                 sandbox.terminate()
 
 
-@dataclass(frozen=True)
-class Measurement:
-    seconds: float
-    peak_mib: float
-    report: dict[str, Any]
-
-
 class Warehouse:
     """The sales example, initialised in a new database and loaded from the files in `data`."""
 
-    def __init__(self, flatload: Path, server: Server, database: str, data: Path) -> None:
+    def __init__(self, flatload: Path, server: Server, database: str, data: Path, strategy: str) -> None:
         config = shutil.copyfile(REPOSITORY / "schemas/sales.toml", data / "sales.toml")
         url = server.create_database(database)
-        self.command = [str(flatload.resolve()), "--config", str(config), "--url", url, "--json", "--quiet"]
-        self.measure("init")
+        self.command = [str(flatload.resolve()), "--config", str(config), "--url", url, "--strategy", strategy]
+        self.run("init")
 
-    def load(self, day: str) -> Measurement:
-        return self.measure("run", "--date", day)
+    def load(self, day: str) -> None:
+        self.run("run", "--date", day)
 
-    def measure(self, *arguments: str) -> Measurement:
-        start = time.perf_counter()
-        with subprocess.Popen([*self.command, *arguments], stdout=subprocess.PIPE, text=True) as process:
-            output = process.stdout.read() if process.stdout else ""
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - start
-            process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"flatload {' '.join(arguments)} exited with {process.returncode}: {output}")
-        # The peak includes this script's own, inherited at the fork, so the script must stay small.
-        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Measurement(round(seconds, 3), round(peak_bytes / 2**20, 1), json.loads(output))
+    def run(self, *arguments: str) -> None:
+        if subprocess.run([*self.command, "--quiet", *arguments], stdout=subprocess.DEVNULL, check=False).returncode:
+            sys.exit(f"flatload {' '.join(arguments)} failed")
+
+
+def load_in_turn(loads: Mapping[str, Callable[[str], object]], days: list[str]) -> dict[str, list[float]]:
+    """Each inherits the dirty pages of the one before it, so they take turns to go first."""
+    names, seconds = list(loads), {name: list[float]() for name in loads}
+    print("day       " + "".join(f"{name:>14}" for name in names))
+    for number, day in enumerate(days):
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
+            start = time.perf_counter()
+            loads[name](day)
+            seconds[name].append(round(time.perf_counter() - start, 3))
+        print(day + "".join(f"{seconds[name][-1]:14.2f}" for name in names), flush=True)
+    return seconds
+
+
+def daily_ratios(seconds: list[float], others: list[float]) -> dict[str, float]:
+    """The first day fills the dimensions, and is not an ordinary one."""
+    ratios = [own / other for own, other in zip(seconds[1:], others[1:], strict=True)]
+    figures = {"median": statistics.median(ratios), "lowest": min(ratios), "highest": max(ratios)}
+    return {name: round(ratio, 2) for name, ratio in figures.items()}
 
 
 def generate(baseline: Path, data: Path, scale: float, days: int) -> None:
@@ -122,7 +128,6 @@ def generate(baseline: Path, data: Path, scale: float, days: int) -> None:
         if generated["scale"] == scale and generated["days"] >= days:
             return
         marker.unlink()
-    # In a process of its own, to keep this one small.
     command = [sys.executable, str(baseline / "scenario.py"), str(data), str(scale), str(days)]
     subprocess.run(command, check=True)
     marker.write_text(json.dumps({"scale": scale, "days": days}))

@@ -22,7 +22,7 @@ pub use session::{
     Backend, Canceller, Connection, Database, Marks, Session, Settings, Snapshots, Visit, WriterLock,
 };
 pub use table::{
-    FoundColumn, Index, IndexPart, Interval, Layout, Partition, Reference, Role, Table, TableState,
+    Expected, FoundColumn, Index, IndexPart, Interval, Layout, Partition, Reference, Role, Table, TableState,
 };
 pub use work::Work;
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{Dialect, Hold, Query, Sql, Swap, Table, TableState, Work};
+use super::{Dialect, Expected, Hold, Query, Sql, Swap, Table, TableState, Work};
 use crate::error::{Error, ErrorKind, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{ColumnType, Rows, Strategy, Value};
@@ -36,8 +36,14 @@ pub trait Connection: Send {
 pub trait Backend: Dialect {
     /// Its product and version.
     fn server(&self, session: &mut Session) -> Result<String>;
-    /// None if there is no such table.
-    fn describe(&self, session: &mut Session, table: &str) -> Result<Option<TableState>>;
+    /// None if there is no such table. Where all `expected` partitions are there, no others need be listed, since that
+    /// takes longer as history grows.
+    fn describe(
+        &self,
+        session: &mut Session,
+        table: &str,
+        expected: Option<&Expected>,
+    ) -> Result<Option<TableState>>;
     /// The names of the tables that start with `prefix`, in lower case.
     fn tables_starting(&self, session: &mut Session, prefix: &str) -> Result<Vec<String>>;
     /// The ways to tell whether an exchange has happened, cheapest first. If none tells the two sides apart,
@@ -360,7 +366,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn describe(&mut self, table: &str) -> Result<Option<TableState>> {
-        self.database.backend.describe(self, table)
+        self.database.backend.describe(self, table, None)
     }
 }
 

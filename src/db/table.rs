@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use crate::model::{Column, ColumnType, Period};
+use crate::model::{Column, ColumnType, FIRST_DAY, OPEN, Period, Span};
 
 #[derive(Clone, Debug)]
 pub struct Table {
@@ -121,7 +121,7 @@ pub struct TableState {
     /// The secondary indexes that a stage must have as well.
     pub indexes: Vec<Index>,
     pub partition_key: Option<String>,
-    /// In order of their bounds, without those that `interval` has made.
+    /// In order of their bounds, without those that `interval` has made. Perhaps only those that were `Expected`.
     pub partitions: Vec<Partition>,
     /// Present where the server makes further partitions by itself.
     pub interval: Option<Interval>,
@@ -162,14 +162,42 @@ impl Partition {
         Self { name: (end - chrono::Days::new(1)).format("p%Y%m%d").to_string(), end: Some(end) }
     }
 
+    pub fn catch_all() -> Self {
+        Self { name: "p_future".into(), end: None }
+    }
+
     /// What a new table starts with. A dimension's dated partitions are split from the empty gap,
     /// so that no current row is ever copied.
     pub fn initial(role: Role) -> Vec<Self> {
         let named = |name: &str, end| Self { name: name.to_owned(), end };
         match role {
-            Role::Dimension => vec![named("p_gap", Some(crate::model::OPEN)), named("p_current", None)],
-            _ => vec![named("p_floor", Some(crate::model::FIRST_DAY))],
+            Role::Dimension => vec![named("p_gap", Some(OPEN)), named("p_current", None)],
+            _ => vec![named("p_floor", Some(FIRST_DAY))],
         }
+    }
+}
+
+/// The partitions that a load will use, in order, each with days that it must hold.
+pub struct Expected {
+    pub column: Column,
+    pub partitions: Vec<(Partition, Span)>,
+}
+
+impl Expected {
+    /// As flatload would have made them. None for a table without partitions.
+    pub fn on(days: Span, table: &Table, with_catch_all: bool) -> Option<Self> {
+        let Layout { column, period } = table.layout.clone()?;
+        let mut periods: Vec<_> = days.days().map(|day| period.around(day)).collect();
+        periods.dedup();
+        let catch_all = (with_catch_all && table.role != Role::Dimension).then(Partition::catch_all);
+        let fixed = Partition::initial(table.role).into_iter().chain(catch_all).map(|partition| {
+            let last = partition.end.map_or(OPEN, |end| end - chrono::Days::new(1));
+            (partition, Span::day(last))
+        });
+        let mut partitions: Vec<_> =
+            periods.into_iter().map(|span| (Partition::ending(span.end), span)).chain(fixed).collect();
+        partitions.sort_by_key(|(_, days)| days.start);
+        Some(Self { column, partitions })
     }
 }
 

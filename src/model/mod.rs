@@ -18,7 +18,7 @@ pub use document::{Variables, advice, closest, read_bytes, read_text, read_text_
 pub use measure::{Expr, Function, Measure, Operator};
 pub use path_template::PathTemplate;
 pub use read::Selection;
-pub use rows::{Rows, Size, pack, prefix, unpack};
+pub use rows::{Rows, Size, pack, packed_int, prefix, unpack};
 pub use source::{Control, Field, Limit, Secret, Source, Totals};
 pub use strategy::{Overrides, Physical, Place, Publishing, Scope, SnapshotGuard, Strategy, parse_memory};
 pub use value::{Misfit, Value, exact_number};

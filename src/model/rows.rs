@@ -44,6 +44,11 @@ pub fn unpack(mut bytes: &[u8]) -> impl Iterator<Item = Value<'_>> {
     std::iter::from_fn(move || take_value(&mut bytes))
 }
 
+/// The integer, if that is all that the bytes hold.
+pub fn packed_int(bytes: &[u8]) -> Option<i64> {
+    Some(i64::from_be_bytes(bytes.strip_prefix(&[INT])?.try_into().ok()?) ^ i64::MIN)
+}
+
 /// The bytes of the first `count` values.
 pub fn prefix(bytes: &[u8], count: usize) -> &[u8] {
     let mut rest = bytes;

@@ -117,7 +117,9 @@ impl fmt::Display for Value<'_> {
                 let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale.into()));
                 f.write_str(if units < 0 { "-" } else { "" })?;
                 f.write_str(if whole.is_empty() { "0" } else { whole })?;
-                if scale > 0 { write!(f, ".{fraction:0>0$}", usize::from(scale)) } else { Ok(()) }
+                f.write_str(if scale > 0 { "." } else { "" })?;
+                (fraction.len()..scale.into()).try_for_each(|_| f.write_str("0"))?;
+                f.write_str(fraction)
             }
             // The shortest text that reads back as the same bits, with an exponent where it is long.
             Self::Double(number) => write!(f, "{number:?}"),

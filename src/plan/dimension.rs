@@ -45,12 +45,23 @@ impl<'a> DimensionPlan<'a> {
         Step::new(&self.table.name, name, why, sql)
     }
 
-    /// The members that are current, or closed on a day.
-    pub fn members(&self, closed_on: Option<NaiveDate>) -> Query {
-        let columns: Vec<_> = self.member_table.column_names().collect();
-        let ending = [Filter::Is(VALID_TO, closed_on.unwrap_or(OPEN).into())];
-        let filters = if self.dimension.is_versioned() { ending.as_slice() } else { &[] };
-        self.planner.dialect.select(&self.table, Select { columns: &columns, filters, ..Select::default() })
+    /// The current members, without the dates of their versions. Only a rerun needs those.
+    pub fn members(&self) -> Query {
+        self.ending(1 + self.order.len(), OPEN)
+    }
+
+    /// The versions that end on a day.
+    pub fn versions(&self, end: NaiveDate) -> Query {
+        self.ending(self.member_table.columns.len(), end)
+    }
+
+    fn ending(&self, columns: usize, end: NaiveDate) -> Query {
+        let columns: Vec<_> = self.member_table.column_names().take(columns).collect();
+        let ending = self.dimension.is_versioned().then(|| Filter::Is(VALID_TO, end.into()));
+        self.planner.dialect.select(
+            &self.table,
+            Select { columns: &columns, filters: ending.as_slice(), ..Select::default() },
+        )
     }
 
     /// The versions that end on `day` or later, with the same columns. Without versions, all members.
@@ -96,7 +107,7 @@ impl<'a> DimensionPlan<'a> {
                 "input is compared and keys are looked up in the loader, which needs the current members only"
             }
         };
-        self.step("read members", why, vec![self.members(None).sql])
+        self.step("read members", why, vec![self.members().sql])
     }
 
     /// The last statement takes the rows.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::NaiveDate;
 
 use super::Site;
-use crate::db::{Dialect, Session, TableState};
+use crate::db::{Dialect, Expected, Session, TableState};
 use crate::error::{Error, Result};
 use crate::model::{ColumnType, Size, Span, Strategy, Warehouse};
 use crate::plan::{
@@ -33,7 +33,8 @@ pub fn inspect(
     require_fit(session.dialect(), warehouse, strategy)?;
     let (mut catalog, mut findings) = (Catalog::new(), Vec::new());
     for table in tables::all(warehouse) {
-        if let Some(state) = session.describe(&table.name)? {
+        let expected = days.and_then(|days| Expected::on(days, &table, !strategy.ddl));
+        if let Some(state) = session.database.backend.describe(session, &table.name, expected.as_ref())? {
             findings.extend(check_design(session.dialect(), strategy, &table, &state, days));
             catalog.insert(table.name, state);
         }

@@ -15,7 +15,7 @@ use super::members::{Before, Class, Members};
 use super::{MemberCounts, Site, bounds};
 use crate::db::{Change, Select, Session};
 use crate::error::{Error, Result};
-use crate::model::{Mode, Size, Span, UNKNOWN_KEY, Value, pack, unpack};
+use crate::model::{Mode, OPEN, Size, Span, UNKNOWN_KEY, Value, pack, unpack};
 use crate::plan::{Batch, DimensionPlan, Step};
 use crate::spill::{Sorted, Sorter, Spool};
 
@@ -120,7 +120,9 @@ impl<'a> DimensionLoad<'a> {
                 None => highest_key(session, plan)?.max(0).saturating_add(1),
             };
             self.members.expected = if plan.is_joined { 0 } else { self.size.rows as usize };
-            self.read_rows(session).map(|count| *rows = Some(count))
+            *rows = Some(self.read_rows(session)?);
+            self.members.expected = 0;
+            Ok(())
         })
     }
 
@@ -135,12 +137,14 @@ impl<'a> DimensionLoad<'a> {
     fn read_rows(&mut self, session: &mut Session) -> Result<u64> {
         let plan = self.plan;
         let closed_that_day =
-            self.earlier.as_ref().filter(|_| plan.dimension.is_versioned()).map(|earlier| Some(earlier.day));
+            self.earlier.as_ref().filter(|_| plan.dimension.is_versioned()).map(|earlier| earlier.day);
         let (mut count, mut has_unknown) = (0, false);
         let (mut sorter, mut sort_key, mut packed) =
             (plan.is_joined.then(Sorter::default), Vec::new(), Vec::new());
-        for closed_on in std::iter::once(None).chain(closed_that_day) {
-            session.query(&plan.members(closed_on), |row| {
+        for query in closed_that_day
+            .map_or_else(|| vec![plan.members()], |day| [OPEN, day].map(|end| plan.versions(end)).into())
+        {
+            session.query(&query, |row| {
                 self.context.interrupt().check()?;
                 count += 1;
                 let key = row[0].as_int().unwrap_or_default();

@@ -2,22 +2,39 @@
 
 use hashbrown::HashMap;
 
+use crate::model::packed_int;
+
 /// An integer or a short code, padded with zeros. Packed values end themselves, so that is exact.
 type ShortKey = [u8; 12];
+/// An entry in plain words, with its version counted from 1. So a slot takes 24 bytes and not 32, and zeros are none.
+type Slot = [u32; 3];
 
-/// Packed, so that a slot takes 24 bytes and not 32.
 #[derive(Clone, Copy)]
-#[repr(Rust, packed(4))]
 pub struct Entry {
     pub surrogate_key: i64,
     pub version: u32,
 }
 
-/// Short keys lie in the table itself, which spares a lookup its second miss of the cache.
+impl Entry {
+    fn of([low, high, version]: Slot) -> Option<Self> {
+        Some(Self {
+            surrogate_key: (u64::from(high) << 32 | u64::from(low)).cast_signed(),
+            version: version.checked_sub(1)?,
+        })
+    }
+
+    fn slot(self) -> Slot {
+        [self.surrogate_key as u32, (self.surrogate_key >> 32) as u32, self.version + 1]
+    }
+}
+
+/// A lookup's time is that of its misses of the cache: one for a serial number, two for a short key, else three.
 #[derive(Default)]
 pub struct KeyIndex {
-    short: HashMap<ShortKey, Entry>,
-    long: HashMap<Box<[u8]>, Entry>,
+    /// By the key itself.
+    serial: Vec<Slot>,
+    short: HashMap<ShortKey, Slot>,
+    long: HashMap<Box<[u8]>, Slot>,
 }
 
 fn shortened(key: &[u8]) -> Option<ShortKey> {
@@ -26,31 +43,87 @@ fn shortened(key: &[u8]) -> Option<ShortKey> {
     Some(short)
 }
 
+fn number_below(key: &[u8], limit: usize) -> Option<usize> {
+    packed_int(key)?.try_into().ok().filter(|number| *number < limit)
+}
+
 impl KeyIndex {
+    /// Makes room in an empty index for `count` members with keys like this one.
+    pub fn reserve(&mut self, key: &[u8], count: usize) {
+        match number_below(key, 2 * count) {
+            Some(_) => self.serial = vec![Slot::default(); 2 * count],
+            None if shortened(key).is_some() => self.short.reserve(count),
+            None => self.long.reserve(count),
+        }
+    }
+
     pub fn get(&self, key: &[u8]) -> Option<Entry> {
-        shortened(key).map_or_else(|| self.long.get(key), |short| self.short.get(&short)).copied()
+        Entry::of(match number_below(key, self.serial.len()) {
+            Some(number) => self.serial[number],
+            None => *shortened(key).map_or_else(|| self.long.get(key), |short| self.short.get(&short))?,
+        })
     }
 
     pub fn insert(&mut self, key: &[u8], entry: Entry) {
-        match shortened(key) {
-            Some(short) => self.short.insert(short, entry),
-            None => self.long.insert(key.into(), entry),
-        };
-    }
-
-    /// Makes room for `count` members with keys like this one, which spares moving them as they come.
-    pub fn reserve(&mut self, key: &[u8], count: usize) {
-        if shortened(key).is_some() { self.short.reserve(count) } else { self.long.reserve(count) }
-    }
-
-    pub fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {
-        self.short.values_mut().chain(self.long.values_mut())
+        self.set(key, entry.slot());
     }
 
     pub fn remove(&mut self, key: &[u8]) {
-        match shortened(key) {
-            Some(short) => self.short.remove(&short),
-            None => self.long.remove(key),
-        };
+        self.set(key, Slot::default());
+    }
+
+    fn set(&mut self, key: &[u8], slot: Slot) {
+        match (number_below(key, self.serial.len()), shortened(key), Entry::of(slot)) {
+            (Some(number), ..) => self.serial[number] = slot,
+            (None, Some(short), Some(_)) => drop(self.short.insert(short, slot)),
+            (None, Some(short), None) => drop(self.short.remove(&short)),
+            (None, None, Some(_)) => drop(self.long.insert(key.into(), slot)),
+            (None, None, None) => drop(self.long.remove(key)),
+        }
+    }
+
+    /// Gives each entry's version its new position.
+    pub fn move_versions(&mut self, positions: &[u32]) {
+        for slot in self.serial.iter_mut().chain(self.short.values_mut()).chain(self.long.values_mut()) {
+            if let Some(entry) = Entry::of(*slot) {
+                *slot = Entry { version: positions[entry.version as usize], ..entry }.slot();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Value, pack};
+
+    #[test]
+    fn every_kind_of_key_is_found_until_it_is_removed() {
+        let keys = [
+            vec![1.into()],
+            vec![0.into()],
+            vec![8.into()],
+            vec![(-1).into()],
+            vec![1.into(), 1.into()],
+            vec!["a".into()],
+        ];
+        let keys = keys.map(|key: Vec<Value>| {
+            let mut packed = Vec::new();
+            key.into_iter().for_each(|value| pack(value, &mut packed));
+            packed
+        });
+        let mut index = KeyIndex::default();
+        index.reserve(&keys[0], 4);
+        for (version, key) in (0..).zip(&keys) {
+            assert!(index.get(key).is_none());
+            index.insert(key, Entry { surrogate_key: i64::MIN + i64::from(version), version });
+        }
+        index.move_versions(&[5, 4, 3, 2, 1, 0]);
+        for (number, key) in (0..).zip(&keys) {
+            let entry = index.get(key).unwrap();
+            assert_eq!((entry.surrogate_key, entry.version), (i64::MIN + i64::from(number), 5 - number));
+            index.remove(key);
+            assert!(index.get(key).is_none());
+        }
     }
 }

@@ -109,7 +109,9 @@ impl Members {
 
     fn make_current(&mut self, row: u32, entry: Entry) {
         let natural_key = prefix(self.rows.packed(row as usize), self.key_columns);
-        self.current.reserve(natural_key, std::mem::take(&mut self.expected));
+        if self.expected > 0 {
+            self.current.reserve(natural_key, std::mem::take(&mut self.expected));
+        }
         self.current.insert(natural_key, entry);
     }
 
@@ -270,7 +272,7 @@ impl Members {
             count += u32::from(version.stored.is_some());
             version.stored.inspect(|image| is_kept[image.row as usize] = true).is_some()
         });
-        self.current.entries().for_each(|entry| entry.version = positions[entry.version as usize]);
+        self.current.move_versions(&positions);
         let positions = self.rows.retain(&is_kept);
         for version in &mut self.versions {
             version.stored.iter_mut().for_each(|image| image.row = positions[image.row as usize]);

@@ -4,6 +4,7 @@ use crate::model::{ColumnType, Misfit, Value, exact_number};
 
 const GROUP_MARKS: [char; 8] = ['.', ',', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
+#[derive(Debug, PartialEq)]
 pub struct Number {
     pub value: Value<'static>,
     /// The decimal mark that the text shows or implies.
@@ -22,6 +23,34 @@ pub fn parse_bool(text: &str) -> Result<Value<'static>, String> {
 }
 
 pub fn parse_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Result<Number, String> {
+    plain_number(text, kind, decimal).map_or_else(|| any_number(text, kind, decimal), Ok)
+}
+
+/// Most numbers are a few digits with at most a point, and fit. One pass reads those, several times as quickly.
+fn plain_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Option<Number> {
+    let (mut units, mut point) = (0_i64, None);
+    for (at, byte) in (0..).zip(Some(text).filter(|text| text.len() <= 18)?.bytes()) {
+        match byte {
+            b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
+            b'.' if at > 0 && point.is_none() && decimal != Some(',') => point = Some(at + 1),
+            _ => return None,
+        }
+    }
+    let length = Some(text.len() as u8).filter(|length| *length > 0)?;
+    let value = match (kind, point) {
+        (ColumnType::Bigint, None) => Value::Int(units),
+        (ColumnType::Int, None) if units <= i32::MAX.into() => Value::Int(units),
+        (ColumnType::Decimal { precision, scale }, _) => {
+            let (whole, decimals) = point.map_or((length, 0), |point: u8| (point - 1, length - point));
+            let padding = scale.checked_sub(decimals).filter(|_| whole <= precision - scale)?;
+            Value::Decimal { units: i128::from(units) * 10_i128.pow(padding.into()), scale }
+        }
+        _ => return None,
+    };
+    Some(Number { value, mark: point.map(|_| '.') })
+}
+
+fn any_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Result<Number, String> {
     let not_a_number = || match decimal {
         Some(mark) => format!("is not a number with `decimal = \"{mark}\"`"),
         None => "is not a number".to_owned(),
@@ -160,6 +189,31 @@ mod tests {
             assert_eq!(read(text, "double", None), "is not a number", "{text}");
         }
         assert!(read("1,5", "decimal(12,2)", Some('.')).contains("`decimal = \".\"`"));
+    }
+
+    #[test]
+    fn the_quick_way_reads_what_the_general_one_does() {
+        let (mut random, mut quick) = (fastrand::Rng::with_seed(8), 0);
+        for _ in 0..50_000 {
+            let letters = (0..random.usize(..21))
+                .map(|_| random.choice(b"00123456789999..,".iter()).map(|byte| char::from(*byte)));
+            let text: String = letters.flatten().collect();
+            let kind = random.choice([
+                "int",
+                "bigint",
+                "decimal(5,2)",
+                "decimal(38,30)",
+                "decimal(20,0)",
+                "decimal(3,3)",
+            ]);
+            let (kind, decimal) =
+                (kind.unwrap().parse().unwrap(), random.choice([None, Some('.'), Some(',')]).unwrap());
+            if let Some(number) = plain_number(&text, kind, decimal) {
+                assert_eq!(Ok(number), any_number(&text, kind, decimal), "{text} as {kind}");
+                quick += 1;
+            }
+        }
+        assert!(quick > 3000);
     }
 
     #[test]

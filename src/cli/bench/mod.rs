@@ -15,11 +15,13 @@ use crate::error::{Error, Result};
 use crate::model::Strategy;
 use crate::sandbox::{Sandbox, ServerKind};
 
-/// Room for a full-size day. Each server ignores the other's name for its redo log.
-const SERVER_OPTIONS: [&str; 3] = [
+/// Room for a full-size day, and for years of partitions. Each server ignores the other's name for its redo log.
+const SERVER_OPTIONS: [&str; 5] = [
     "--innodb-buffer-pool-size=2G",
     "--loose-innodb-redo-log-capacity=2G",
     "--loose-innodb-log-file-size=2G",
+    "--innodb-open-files=16000",
+    "--open-files-limit=32000",
 ];
 const SWEEP: [&str; 6] = ["0", "10", "30", "50", "70", "90"];
 

@@ -2,8 +2,8 @@
 
 use super::Mysql;
 use crate::db::{
-    Backend, Dialect, FoundColumn, Index, IndexPart, Marks, Partition, Query, Session, Snapshots, Swap,
-    Table, TableState, Work, WriterLock,
+    Backend, Dialect, Expected, Filter, FoundColumn, Index, IndexPart, Marks, Partition, Query, Session,
+    Snapshots, Swap, Table, TableState, Work, WriterLock,
 };
 use crate::error::Result;
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -57,6 +57,40 @@ impl Mysql {
         Ok(Index::from_parts(&parts))
     }
 
+    /// Whether the server would look for each span of days in its partition alone. Unlike the catalogue, it tells
+    /// that without going through all the others.
+    fn prunes_to(
+        self,
+        session: &mut Session,
+        table: &str,
+        state: &TableState,
+        expected: &Expected,
+    ) -> Result<bool> {
+        let Expected { column, partitions } = expected;
+        if !state.columns.iter().any(|found| found.name == column.name && found.kind == Some(column.kind)) {
+            return Ok(false);
+        }
+        let explain = if self.mariadb { "EXPLAIN PARTITIONS" } else { "EXPLAIN FORMAT=TRADITIONAL" };
+        for (partition, days) in partitions {
+            // The last day of the calendar has no day after it.
+            let on_days = (*days).into();
+            let filter = if partition.end.is_some() {
+                Filter::On(column, &on_days)
+            } else {
+                Filter::AtLeast(&column.name, days.start.into())
+            };
+            let sql =
+                format!("{explain} SELECT 1 FROM {}{}", self.table(table), self.common().clause(&[filter]));
+            let pruned = session.collect(&Query { sql, types: vec![LongText; 4] }, |row| {
+                Some(row[3].as_text() == Some(&partition.name))
+            })?;
+            if pruned != [true] {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Leaves the state without partitions unless the table is partitioned by ranges of dates.
     fn partitioning(self, session: &mut Session, table: &str, state: &mut TableState) -> Result<()> {
         let wanted = "PARTITION_NAME, PARTITION_DESCRIPTION, PARTITION_EXPRESSION";
@@ -103,7 +137,12 @@ impl Backend for Mysql {
         Ok(format!("{} {version}", if self.mariadb { "MariaDB" } else { "MySQL" }))
     }
 
-    fn describe(&self, session: &mut Session, table: &str) -> Result<Option<TableState>> {
+    fn describe(
+        &self,
+        session: &mut Session,
+        table: &str,
+        expected: Option<&Expected>,
+    ) -> Result<Option<TableState>> {
         let columns = self.columns(session, table)?;
         if columns.is_empty() {
             return Ok(None);
@@ -113,7 +152,14 @@ impl Backend for Mysql {
             all_indexes.iter().cloned().partition(|index| index.name == "PRIMARY");
         let primary_key = primary.iter().flat_map(Index::columns).map(str::to_owned).collect();
         let mut state = TableState { columns, primary_key, indexes, ..TableState::default() };
-        self.partitioning(session, table, &mut state)?;
+        match expected {
+            Some(expected) if self.prunes_to(session, table, &state, expected)? => {
+                state.partitions =
+                    expected.partitions.iter().map(|(partition, _)| partition.clone()).collect();
+                state.partition_key = Some(expected.column.name.clone());
+            }
+            _ => self.partitioning(session, table, &mut state)?,
+        }
         self.inspect_design(session, table, &all_indexes, &mut state)?;
         Ok(Some(state))
     }

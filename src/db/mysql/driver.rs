@@ -19,6 +19,8 @@ use crate::model::{Rows, Value};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Within any sensible `max_allowed_packet`.
 const PACKET: usize = 256 * 1024;
+/// The note in which MySQL shows the query after every EXPLAIN.
+const EXPLAINED: u32 = 1003;
 
 fn connect(address: &Address) -> Result<(Runtime, Conn)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -73,13 +75,26 @@ impl MysqlConnection {
         }
         let first = runtime.block_on(connection.query_first("SHOW WARNINGS LIMIT 1")).map_err(from_driver)?;
         let (_, code, message): (String, u32, String) = first.unwrap_or_default();
-        Err(from_warning(code, &message))
+        if code == EXPLAINED { Ok(()) } else { Err(from_warning(code, &message)) }
     }
 
     fn load_data(&mut self, statement: &str, rows: &Rows) -> Result<u64> {
         let mut text = String::with_capacity(rows.size());
+        // A column often has one date for many rows, and writing that takes longer than copying it.
+        let mut last_day = (Value::Null, String::new());
         for row in rows.iter() {
-            row.for_each(|value| write_field(value, &mut text));
+            for value in row {
+                if !matches!(value, Value::Date(_)) {
+                    write_field(value, &mut text);
+                    continue;
+                }
+                if last_day.0 != value {
+                    last_day.0 = value;
+                    last_day.1.clear();
+                    write_field(value, &mut last_day.1);
+                }
+                text.push_str(&last_day.1);
+            }
             text.pop();
             text.push('\n');
         }
@@ -116,6 +131,7 @@ fn write_field(value: Value, out: &mut String) {
     match value {
         Value::Null => out.push_str("\\N"),
         Value::Int(number) => out.push_str(itoa::Buffer::new().format(number)),
+        Value::Text(text) if !text.contains(['\\', '\t', '\n', '\0']) => out.push_str(text),
         Value::Text(text) => text.chars().for_each(|letter| match letter {
             '\\' => out.push_str("\\\\"),
             '\t' => out.push_str("\\t"),

@@ -21,7 +21,7 @@ impl Mysql {
         format!("ALTER TABLE {} ANALYZE PARTITION {partition}", self.table(swap.table))
     }
 
-    fn common(&self) -> &dyn Dialect {
+    pub(super) fn common(&self) -> &dyn Dialect {
         self
     }
 
@@ -204,7 +204,7 @@ impl Dialect for Mysql {
     }
 
     fn add_catch_all(&self, table: &str, state: &TableState) -> Vec<Sql> {
-        let partition = self.partition_list([&Partition { name: "p_future".into(), end: None }]);
+        let partition = self.partition_list([&Partition::catch_all()]);
         let is_bounded = state.partitions.last().is_some_and(|last| last.end.is_some());
         is_bounded
             .then(|| format!("ALTER TABLE {} ADD PARTITION {partition}", self.table(table)))

@@ -6,8 +6,8 @@ use super::Oracle;
 use super::sql::{stored, text};
 use super::tables::interval;
 use crate::db::{
-    Backend, FoundColumn, Index, IndexPart, Interval, Marks, Partition, Query, Session, Sql, Swap, Table,
-    TableState, Work, WriterLock,
+    Backend, Expected, FoundColumn, Index, IndexPart, Interval, Marks, Partition, Query, Session, Sql, Swap,
+    Table, TableState, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -170,7 +170,12 @@ impl Backend for Oracle {
         Ok(banner.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
-    fn describe(&self, session: &mut Session, table: &str) -> Result<Option<TableState>> {
+    fn describe(
+        &self,
+        session: &mut Session,
+        table: &str,
+        _: Option<&Expected>,
+    ) -> Result<Option<TableState>> {
         let mut state = TableState { columns: self.columns(session, table)?, ..TableState::default() };
         if state.columns.is_empty() {
             return Ok(None);
