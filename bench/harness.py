@@ -5,7 +5,6 @@ import importlib
 import json
 import os
 import platform
-import shutil
 import statistics
 import subprocess
 import sys
@@ -85,17 +84,30 @@ def benchmark_server(flatload: Path, kind: str) -> Iterator[Server]:
 class Warehouse:
     """The sales example, initialised in a new database and loaded from the files in `data`."""
 
-    def __init__(self, flatload: Path, server: Server, database: str, data: Path, strategy: str) -> None:
-        config = shutil.copyfile(REPOSITORY / "schemas/sales.toml", data / "sales.toml")
+    def __init__(
+        self, flatload: Path, server: Server, database: str, data: Path, strategy: str, partition: str = "day"
+    ) -> None:
+        config, sales = data / f"{database}.toml", (REPOSITORY / "schemas/sales.toml").read_text()
+        config.write_text(sales.replace("[fact.fact_sales]", f'[fact.fact_sales]\npartition = "{partition}"'))
         url = server.create_database(database)
-        self.command = [str(flatload.resolve()), "--config", str(config), "--url", url, "--strategy", strategy]
+        self.command = [
+            str(flatload.resolve()),
+            "--config",
+            str(config),
+            "--url",
+            url,
+            "--strategy",
+            strategy,
+        ]
         self.run("init")
 
     def load(self, day: str) -> None:
         self.run("run", "--date", day)
 
     def run(self, *arguments: str) -> None:
-        if subprocess.run([*self.command, "--quiet", *arguments], stdout=subprocess.DEVNULL, check=False).returncode:
+        if subprocess.run(
+            [*self.command, "--quiet", *arguments], stdout=subprocess.DEVNULL, check=False
+        ).returncode:
             sys.exit(f"flatload {' '.join(arguments)} failed")
 
 

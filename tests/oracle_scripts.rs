@@ -13,7 +13,7 @@ use tempfile::TempDir;
 const SALES: &str = include_str!("../schemas/sales.toml");
 const DAY: &str = "2024-03-04";
 const INIT: &[&str] = &["init", "--dry-run", "--dialect", "oracle"];
-const PLAN: &[&str] = &["plan", "--date", DAY, "--dialect", "oracle"];
+const PLAN: &[&str] = &["plan", "--date", DAY, "--dialect", "oracle", "--jobs", "2"];
 
 struct Project(TempDir);
 
@@ -95,6 +95,13 @@ fn every_physical_option_and_another_owner_are_pinned() {
         parallel = 4
         nologging = true";
     Project::new(&with_own_strategy(file, "schema = 'dwh'"), strategy).is_pinned_as("physical");
+}
+
+#[test]
+fn every_other_strategy_is_pinned() {
+    for name in ["textbook", "in-place", "naive"] {
+        Project::new(&format!("{SALES}\n[warehouse]\nstrategy = '{name}'"), "").is_pinned_as(name);
+    }
 }
 
 const VIEWS: &str = "[aggregates]\nmethod = 'materialized-view'\n";

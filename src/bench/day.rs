@@ -20,6 +20,9 @@ const FLOOR_CONNECTIONS: u32 = 2;
 /// What the server did outside any step.
 const BETWEEN_STEPS: &str = "between steps";
 
+/// A day's figures, and its run's notes.
+pub type Measured = (Day, Vec<String>);
+
 /// All that the process needs to know.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Order {
@@ -66,7 +69,7 @@ impl Order {
     }
 
     /// The day's seconds are those of the load alone. Whoever started the process knows the whole time.
-    pub fn carry_out(&self, interrupt: &Interrupt) -> Result<(Day, Vec<String>)> {
+    pub fn carry_out(&self, interrupt: &Interrupt) -> Result<Measured> {
         let scratch = self.scratch()?;
         let database = self.connect(&scratch, interrupt, true)?;
         let (site, is_floor) = (scratch.at(&database), self.strategy == FLOOR);

@@ -10,7 +10,7 @@ mod turns;
 mod workload;
 
 pub use baseline::Baseline;
-pub use day::Order;
+pub use day::{Measured, Order};
 pub use results::{Cost, Day, Results, Run, WHOLE_DAY};
 pub use trend::Growth;
 pub use turns::{Contest, Host};

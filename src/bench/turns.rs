@@ -6,8 +6,8 @@ use std::time::Instant;
 use indexmap::IndexSet;
 
 use super::baseline::Baseline;
-use super::day::{Order, rounded};
-use super::results::{Contender, Day, FLOOR, FORMAT, Results, Run};
+use super::day::{Measured, Order, rounded};
+use super::results::{Contender, FLOOR, FORMAT, Results, Run};
 use super::workload::Workload;
 use super::{digest, history};
 use crate::db::Database;
@@ -32,7 +32,7 @@ pub struct Host<'a> {
     pub is_shared: bool,
     pub interrupt: &'a Interrupt,
     /// Has a new process carry the order out.
-    pub start: &'a dyn Fn(&Order) -> Result<(Day, Vec<String>)>,
+    pub start: &'a dyn Fn(&Order) -> Result<Measured>,
     pub progress: &'a dyn Fn(&str),
 }
 

@@ -6,6 +6,7 @@ use super::flags::{DEFAULT_LOCK_WAIT, Globals};
 use super::output::Output;
 use super::progress::Progress;
 use crate::error::Result;
+use crate::model::Strategy;
 use crate::selftest::{self, Check, Report, Verdict};
 
 const LABELS: [(Verdict, &str); 4] = [
@@ -23,11 +24,18 @@ pub struct Selftest {}
 impl Selftest {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         // Of a warehouse file, only the URL, the schema and the strategy are used.
-        let project = match globals.names_a_project() {
+        let mut project = match globals.names_a_project() {
             true => globals.project()?,
             false => globals.project_of(selftest::warehouse(Path::new(""))?)?,
         };
         let progress = Progress::new(globals.quiet);
+        if project.strategy.is_in_place() {
+            progress.line(&format!(
+                "note: the self-test is of the exchange, so it does not use `{}`",
+                project.strategy.name
+            ));
+            project.strategy = Strategy::find(Strategy::DEFAULT, Path::new(""))?.with(globals.overrides());
+        }
         let connect = || globals.connect(&project, DEFAULT_LOCK_WAIT);
         let (report, result) = selftest::run(&connect, &project.strategy, &|line| progress.line(line));
         let text = if report.promises.is_empty() { String::new() } else { describe(&report) };

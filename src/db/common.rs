@@ -112,6 +112,13 @@ impl dyn Dialect + '_ {
         format!("INSERT INTO {to} ({marked}, {columns}) SELECT {literals}{columns} FROM {from}")
     }
 
+    /// Gives a 1 if any row passes the filters.
+    pub fn any_row(&self, table: &str, filters: &[Filter]) -> Query {
+        let sql =
+            format!("SELECT 1 FROM {}{} {}", self.table(table), self.clause(filters), self.first_rows(1));
+        Query { sql, types: vec![ColumnType::Bigint] }
+    }
+
     /// The rows that pass the filters, counted for each value of the `integers`. These come first.
     pub fn count_by(&self, table: &str, integers: &[&str], filters: &[Filter]) -> Query {
         let (names, from) = (self.names(integers), self.table(table) + &self.clause(filters));

@@ -74,6 +74,10 @@ pub trait Dialect: Send + Sync {
     /// A column's or an index's name.
     fn name(&self, name: &str) -> Sql;
     fn table(&self, name: &str) -> Sql;
+    /// What the catalogue calls an index that flatload makes.
+    fn stored_index_name(&self, _table: &str, index: &str) -> String {
+        index.to_owned()
+    }
     fn literal(&self, value: Value) -> Sql;
     /// The clause that ends a query after `count` rows.
     fn first_rows(&self, count: u64) -> Sql;
@@ -81,6 +85,10 @@ pub trait Dialect: Send + Sync {
     fn days_after(&self, day: &str, count: &str) -> Sql;
     /// An integer as an operand that cannot overflow.
     fn widened(&self, number: Sql) -> Sql;
+    /// Text as an operand that compares exactly, whatever the collation of the other.
+    fn exact_text(&self, text: Sql) -> Sql {
+        text
+    }
     /// A column's sum to the last digit: one number, or terms with spaces between them.
     fn exact_sum(&self, column: &Column) -> Sql {
         format!("SUM({})", self.name(&column.name))
@@ -122,6 +130,10 @@ pub trait Dialect: Send + Sync {
 
     /// An empty table that can be exchanged with a partition of `target` once it is indexed.
     fn create_stage(&self, target: &Table, swap: Swap) -> Vec<Sql>;
+    /// Whether making a fact's stage must wait for every transaction that changes one of its dimensions.
+    fn stages_lock_dimensions(&self) -> bool {
+        false
+    }
     /// Whether the loader's rows go to a table of their own, and are copied from there into the stage.
     fn lands_rows(&self) -> bool {
         false

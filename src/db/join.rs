@@ -82,7 +82,15 @@ impl dyn Dialect + '_ {
             let Some(JoinedDimension { table, new_keys, on }) = &column.dimension else { continue };
             for (alias, joined) in [(format!("n{number}"), new_keys), (format!("d{number}"), table)] {
                 let same = |(own, input): (&String, &String)| {
-                    format!("{alias}.{} = i.{}", self.name(own), self.name(input))
+                    let (is_text, input) = (
+                        matches!(join.input.column(input).kind, ColumnType::Varchar(_)),
+                        format!("i.{}", self.name(input)),
+                    );
+                    format!(
+                        "{alias}.{} = {}",
+                        self.name(own),
+                        if is_text { self.exact_text(input) } else { input }
+                    )
                 };
                 let current = joined
                     .layout

@@ -1,5 +1,6 @@
 //! Connections, a pool of them, and patience with locks.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -132,6 +133,7 @@ pub struct Database {
     connector: Connector,
     idle: Mutex<Vec<Pooled>>,
     work: Mutex<Work>,
+    was_refused: AtomicBool,
     cancellers: Mutex<Vec<Canceller>>,
 }
 
@@ -143,14 +145,21 @@ impl Database {
         settings: Settings,
     ) -> Self {
         let cancellers = Mutex::new(vec![first.canceller()]);
+        let (work, was_refused) = Default::default();
         Self {
             backend,
             settings,
             connector,
             idle: Mutex::new(vec![first.into()]),
-            work: Mutex::default(),
+            work,
+            was_refused,
             cancellers,
         }
+    }
+
+    /// Whether the server has refused a connection, so that the next try had better use few.
+    pub fn is_short_of_connections(&self) -> bool {
+        self.was_refused.load(Ordering::Relaxed)
     }
 
     pub fn dialect(&self) -> &dyn Dialect {
@@ -162,7 +171,8 @@ impl Database {
         let connection = match idle {
             Some(connection) => connection,
             None => {
-                let connection = (self.connector)()?;
+                let connection =
+                    (self.connector)().inspect_err(|_| self.was_refused.store(true, Ordering::Relaxed))?;
                 self.cancellers.lock().push(connection.canceller());
                 connection.into()
             }

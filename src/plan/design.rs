@@ -50,7 +50,7 @@ pub fn check_design(
     // DELETE and INSERT work on a table without partitions too.
     let table = &tables::partitioned_if(!strategy.is_in_place() || !state.partitions.is_empty(), table);
     findings.extend(dialect.obstacles(table, Some(state)));
-    if table.role.is_published_by_partition() && !state.is_view && !strategy.is_in_place() {
+    if table.role.is_published_by_partition() && !state.is_view {
         findings.extend(state.exchange_obstacles.iter().cloned());
     }
     if let Some(layout) = &table.layout {

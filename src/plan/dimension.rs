@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 
 use super::{Planner, Step, tables};
 use crate::db::{Change, Dialect, Filter, Query, Role, Select, Table};
-use crate::model::{Column, ColumnType, Dimension, OPEN, Span, VALID_TO};
+use crate::model::{Column, ColumnType, Dimension, OPEN, Span, UNKNOWN_KEY, VALID_TO};
 
 pub struct DimensionPlan<'a> {
     planner: Planner<'a>,
@@ -88,9 +88,22 @@ impl<'a> DimensionPlan<'a> {
         self.planner.dialect.select(&self.table, select)
     }
 
+    fn current(&self) -> Option<Filter<'static>> {
+        self.dimension.is_versioned().then(|| Filter::Is(VALID_TO, OPEN.into()))
+    }
+
     pub fn count_members(&self) -> Query {
-        let current = self.dimension.is_versioned().then(|| Filter::Is(VALID_TO, OPEN.into()));
-        self.planner.dialect.count_by(&self.table.name, &[], current.as_slice())
+        self.planner.dialect.count_by(&self.table.name, &[], self.current().as_slice())
+    }
+
+    /// None where no lookup falls back to it.
+    pub fn unknown_member(&self) -> Option<Query> {
+        let filters: Vec<_> = self
+            .current()
+            .into_iter()
+            .chain([Filter::Is(&self.dimension.surrogate_key, UNKNOWN_KEY.into())])
+            .collect();
+        self.dimension.needs_unknown.then(|| self.planner.dialect.any_row(&self.table.name, &filters))
     }
 
     /// The rows that an earlier batch staged, from the table that keeps them.

@@ -7,7 +7,7 @@ use crate::model::{
 
 /// MySQL's limits on an index.
 const MAX_KEY_BYTES: u32 = 3072;
-pub(super) const MAX_KEY_PARTS: usize = 16;
+const MAX_KEY_PARTS: usize = 16;
 
 /// In the order of `Warehouse::table_names`.
 pub fn all(warehouse: &Warehouse) -> Vec<Table> {
@@ -80,12 +80,15 @@ pub fn aggregate(fact: &Fact, aggregate: &Aggregate) -> Table {
     let measures = aggregate.measures.iter().map(|measure| measure.column.clone());
     let mut table =
         Table::new(&aggregate.name, Role::Aggregate, groups.iter().cloned().chain(measures).collect());
-    let widest =
-        |column: &Column| if let ColumnType::Varchar(length) = column.kind { length * 4 } else { 18 };
-    let fits = groups.len() <= MAX_KEY_PARTS && groups.iter().map(widest).sum::<u32>() <= MAX_KEY_BYTES;
-    if fits && !groups.iter().any(|column| column.nullable) {
+    if fit_in_key(&groups) && !groups.iter().any(|column| column.nullable) {
         table.primary_key = groups.into_iter().map(|column| column.name).collect();
     }
     table.layout = Some(Layout { column: date, period: fact.partition });
     table
+}
+
+pub(super) fn fit_in_key(columns: &[Column]) -> bool {
+    let widest =
+        |column: &Column| if let ColumnType::Varchar(length) = column.kind { length * 4 } else { 18 };
+    columns.len() <= MAX_KEY_PARTS && columns.iter().map(widest).sum::<u32>() <= MAX_KEY_BYTES
 }

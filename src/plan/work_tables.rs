@@ -4,8 +4,6 @@ use super::{FactPlan, Namespace, Planner, Prepared, tables};
 use crate::db::{Filter, Index, Sql, Table};
 use crate::model::{Column, ColumnType};
 
-const MAX_MARKED_KEY: usize = tables::MAX_KEY_PARTS - Namespace::OWNER.len();
-
 impl Planner<'_> {
     /// The lasting tables that stand in for stages, where a run may not create those.
     pub fn work_tables(self) -> Vec<Table> {
@@ -46,11 +44,11 @@ impl Planner<'_> {
         former.references.clear();
         if !self.strategy.ddl {
             former.columns.splice(..0, Namespace::OWNER.map(|name| Column::new(name, ColumnType::Bigint)));
-            match stage.primary_key.len() {
-                1..=MAX_MARKED_KEY => {
-                    drop(former.primary_key.splice(..0, Namespace::OWNER.map(String::from)))
-                }
-                _ => {
+            let names = Namespace::OWNER.into_iter().chain(stage.primary_key.iter().map(String::as_str));
+            let key: Vec<_> = names.map(|name| former.column(name).clone()).collect();
+            match !stage.primary_key.is_empty() && tables::fit_in_key(&key) {
+                true => former.primary_key = key.into_iter().map(|column| column.name).collect(),
+                false => {
                     (former.primary_key, former.indexes) =
                         (Vec::new(), vec![Index::on("owner", Namespace::OWNER)])
                 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Instant;
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, Sender, TryRecvError};
 
 use super::batch::{Feeds, Filler};
 use super::catalog::{self, RecentDays};
@@ -31,11 +31,17 @@ struct InHand<'scope, 'a> {
 }
 
 /// The thread that completes a batch's stages. It ends before anything drops them.
-struct Completing<'scope>(Option<ScopedJoinHandle<'scope, Result<Vec<Completed>>>>);
+struct Completing<'scope> {
+    thread: Option<ScopedJoinHandle<'scope, Result<Vec<Completed>>>>,
+    outcome: Result<Vec<Completed>>,
+}
 
 impl Completing<'_> {
-    fn wait(&mut self) -> Result<Vec<Completed>> {
-        self.0.take().map_or(Ok(Vec::new()), join)
+    fn wait(&mut self) -> Result<&[Completed]> {
+        if let Some(thread) = self.thread.take() {
+            self.outcome = join(thread);
+        }
+        self.outcome.as_deref().map_err(Error::clone)
     }
 }
 
@@ -64,16 +70,29 @@ pub fn load_batches(
         let stager = scope.spawn(move || {
             stage_all(scope, context, site.planner(catalog, first), filler, hand_over, published)
         });
-        for batch in in_hand {
-            let InHand { batch: Batch { days, number, .. }, started, .. } = batch;
-            let checked = (number == first.number && days.start == first.days.start).then_some(catalog);
-            writer.publish(days, recent.streak_before(days.start), started, checked, |main, planner| {
-                commit_batch(context, main, planner, catalog, batch, recent)
-            })?;
+        let published = in_hand.iter().try_for_each(|mut hand| {
+            let InHand { batch, started, .. } = hand;
+            let checked = (batch.number == first.number && batch.days.start == days.start).then_some(catalog);
+            let is_followed = batch.days.end < days.end && site.database.dialect().stages_lock_dimensions();
+            // The next stages are then made while these are indexed, and not while the dimensions are written.
+            let _turn = is_followed.then(|| {
+                let _ = hand.stages.wait();
+                context.turn.lock()
+            });
+            writer.publish(
+                batch.days,
+                recent.streak_before(batch.days.start),
+                started,
+                checked,
+                |main, planner| commit_batch(context, main, planner, catalog, hand, recent),
+            )?;
             // This fails only once there is no more to stage.
             let _ = tell_published.send(());
-        }
-        join(stager)
+            Ok(())
+        });
+        drop(tell_published);
+        in_hand.iter().for_each(|unwanted| forget_rejects(&unwanted, &mut writer.main));
+        published.and(join(stager))
     });
     result.inspect_err(|_| writer.sweep_at_end())
 }
@@ -92,9 +111,18 @@ fn stage_all<'scope, 'a: 'scope>(
         // Members that the loader does not hold are read from the table, and lasting work tables serve one batch.
         let is_joined = !lookups.joined.is_empty();
         let is_alone = std::mem::replace(&mut was_joined, is_joined) || is_joined || !first.strategy.ddl;
-        while unpublished >= if is_alone { 1 } else { first.strategy.partitions_at_once } {
-            let Ok(()) = published.recv() else { return Ok(()) };
-            unpublished -= 1;
+        let at_once =
+            if is_alone || context.site.connections() == 1 { 1 } else { first.strategy.partitions_at_once };
+        loop {
+            match if unpublished < at_once {
+                published.try_recv()
+            } else {
+                published.recv().map_err(TryRecvError::from)
+            } {
+                Ok(()) => unpublished -= 1,
+                Err(TryRecvError::Empty) => break,
+                Err(TryRecvError::Disconnected) => return Ok(()),
+            }
         }
         batch.days = lookups.days;
         (context.observer)(Event::BatchStarted(batch.days));
@@ -104,7 +132,7 @@ fn stage_all<'scope, 'a: 'scope>(
             Err(error) => (Err(error), None),
         };
         let (has_failed, context) = (facts.is_none(), own.clone());
-        let stages = Completing(facts.map(|facts| {
+        let thread = facts.map(|facts| {
             scope.spawn(move || {
                 let (own, plans) = (&*own, Planner { batch, ..first }.prepare());
                 let tasks = facts
@@ -113,13 +141,23 @@ fn stage_all<'scope, 'a: 'scope>(
                     .map(|(fact, plan)| Box::new(move || fact.complete(own, plan)) as Task<_>);
                 parallel::all(tasks.collect())
             })
-        }));
+        });
+        let stages = Completing { thread, outcome: Ok(Vec::new()) };
         if hand_over.send(InHand { batch, started, context, changes, stages }).is_err() || has_failed {
             break;
         }
         (batch.number, unpublished) = (batch.number + 1, unpublished + 1);
     }
     Ok(())
+}
+
+/// For a batch whose turn never came. It has no load in the journal that its rejects would belong to.
+fn forget_rejects(InHand { context, .. }: &InHand, main: &mut Session) {
+    let (Site { journal, warehouse, .. }, loads) = (context.site, context.loads.lock().clone());
+    for load in loads.iter().filter(|load| load.rejects_kept > 0) {
+        // The error that stopped the range says more, and the day's next rejects replace these anyway.
+        let _ = journal.trim_rejects(main, &load.table, load.day, warehouse.rollback_depth);
+    }
 }
 
 /// `staged_for` is the catalogue that the stages were made from.
@@ -132,7 +170,7 @@ fn commit_batch(
     recent: &mut RecentDays,
 ) -> Result<Committed> {
     let (batch, plans, mut cleared) = (planner.batch, planner.prepare(), Vec::new());
-    context.adopt(&fork);
+    context.adopt_steps(&fork);
     let committed = changes.and_then(|changes| {
         require_unaltered(planner.catalog, staged_for)?;
         let dimensions =

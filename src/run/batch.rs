@@ -121,9 +121,14 @@ impl BatchLoad<'_> {
             tasks.push(Box::new(move || feed.open_if(has_input, context, day)));
             if slot.is_none() && (has_input || is_looked_up[position]) {
                 let load = slot.insert(DimensionLoad::new(context, batch, plan, None, sizes[position]));
-                if has_input || !plan.is_joined {
-                    tasks.push(Box::new(move || load.read(has_input && day == batch.days.start)));
-                }
+                tasks.push(Box::new(move || {
+                    load.require_unknown()?;
+                    if has_input || !plan.is_joined {
+                        load.read(has_input && day == batch.days.start)
+                    } else {
+                        Ok(())
+                    }
+                }));
             }
         }
         let last = left.last();

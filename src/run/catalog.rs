@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::NaiveDate;
 
 use super::Site;
-use crate::db::{Dialect, Expected, Session, TableState};
+use crate::db::{Dialect, Expected, Session, Table, TableState};
 use crate::error::{Error, Result};
 use crate::model::{ColumnType, Size, Span, Strategy, Warehouse};
 use crate::plan::{
@@ -116,8 +116,15 @@ pub fn member_sizes(
 }
 
 /// Each table's state right after `init`.
-pub fn of_new_tables(warehouse: &Warehouse, strategy: &Strategy) -> Catalog {
-    let state = |table| TableState::new(&tables::partitioned_if(strategy.partitioned, table));
+pub fn of_new_tables(dialect: &dyn Dialect, warehouse: &Warehouse, strategy: &Strategy) -> Catalog {
+    let state = |table: &Table| {
+        let mut state = TableState::new(&tables::partitioned_if(strategy.partitioned, table));
+        state
+            .indexes
+            .iter_mut()
+            .for_each(|index| index.name = dialect.stored_index_name(&table.name, &index.name));
+        state
+    };
     tables::all(warehouse).iter().map(|table| (table.name.clone(), state(table))).collect()
 }
 
@@ -131,7 +138,7 @@ pub fn preview(
 ) -> Result<Outline> {
     require_fit(dialect, warehouse, strategy)?;
     let (days, mut catalog) =
-        (Batch::first(warehouse, days).unwrap_or(days), of_new_tables(warehouse, strategy));
+        (Batch::first(warehouse, days).unwrap_or(days), of_new_tables(dialect, warehouse, strategy));
     let (mut batch, mut sizes) = (Batch::ANY, vec![Size::default(); warehouse.dimensions.len()]);
     if let Some(site) = site {
         let mut session = site.database.session()?;

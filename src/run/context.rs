@@ -11,7 +11,7 @@ use crate::db::{Database, Session, Work};
 use crate::error::{ErrorKind, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{Strategy, Warehouse};
-use crate::plan::{Batch, Catalog, Planner, Step, Upkeep};
+use crate::plan::{Batch, Catalog, Planner, Step, Upkeep, connections};
 
 const PROGRESS_ROWS: u64 = 16_384;
 
@@ -25,6 +25,11 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
+    /// For one fact's rows.
+    pub fn connections(self) -> u32 {
+        if self.database.is_short_of_connections() { 1 } else { connections(self.strategy).count }
+    }
+
     pub fn upkeep(self) -> Upkeep<'a> {
         Upkeep { dialect: self.database.dialect(), strategy: self.strategy }
     }
@@ -46,7 +51,11 @@ impl<'a> Site<'a> {
 pub struct Context<'a> {
     pub site: Site<'a>,
     pub observer: Observer<'a>,
-    pub report: Arc<Mutex<Report>>,
+    pub report: Mutex<Report>,
+    /// A fork's notes wait until its batch's turn, which may never come.
+    is_fork: bool,
+    /// Held to publish a batch or to make a fact's stage, where the one would wait for the other's locks.
+    pub turn: Arc<Mutex<()>>,
     /// The steps and the loads of the batch in hand.
     pub steps: Mutex<Vec<StepTime>>,
     pub loads: Mutex<Vec<Load>>,
@@ -81,18 +90,32 @@ impl Effort {
 
 impl<'a> Context<'a> {
     pub fn new(site: Site<'a>, observer: Observer<'a>) -> Self {
-        let report = Arc::new(Mutex::new(Report::of(site.warehouse)));
-        Self { site, observer, report, steps: Mutex::default(), loads: Mutex::default() }
+        let report = Mutex::new(Report::of(site.warehouse));
+        Self {
+            site,
+            observer,
+            report,
+            is_fork: false,
+            turn: Arc::default(),
+            steps: Mutex::default(),
+            loads: Mutex::default(),
+        }
     }
 
-    /// For a batch that is staged while an earlier one is in hand. It has steps and loads of its own.
+    /// For a batch that is staged while an earlier one is in hand. It has notes, steps and loads of its own.
     pub fn fork(&self) -> Self {
-        Self { report: self.report.clone(), steps: Mutex::default(), loads: Mutex::default(), ..*self }
+        Self { is_fork: true, turn: self.turn.clone(), ..Self::new(self.site, self.observer) }
     }
 
-    /// Takes over a fork's steps and loads.
-    pub fn adopt(&self, fork: &Self) {
+    /// Takes over a fork's steps and notes so far.
+    pub fn adopt_steps(&self, fork: &Self) {
+        fork.report.lock().notes.drain(..).for_each(|note| self.note(note));
         fork.steps.lock().drain(..).for_each(|step| step.add_to(&mut self.steps.lock()));
+    }
+
+    /// Also takes over the loads of a fork whose work has ended.
+    pub fn adopt(&self, fork: &Self) {
+        self.adopt_steps(fork);
         self.loads.lock().append(&mut fork.loads.lock());
     }
 
@@ -120,7 +143,7 @@ impl<'a> Context<'a> {
 
     /// Tells the operator something, once.
     pub fn note(&self, note: String) {
-        if self.report.lock().notes.insert(note.clone()) {
+        if self.report.lock().notes.insert(note.clone()) && !self.is_fork {
             (self.observer)(Event::Note(&note));
         }
     }

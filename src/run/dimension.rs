@@ -105,6 +105,19 @@ impl<'a> DimensionLoad<'a> {
         }
     }
 
+    /// Fails if a lookup may fall back to a member that is not there.
+    pub fn require_unknown(&self) -> Result<()> {
+        let Some(query) = self.plan.unknown_member() else { return Ok(()) };
+        let missing = || Error::invalid("the unknown member is missing; run `flatload init` to add it");
+        self.context
+            .site
+            .database
+            .session()?
+            .integer(&query)?
+            .map(drop)
+            .ok_or_else(|| missing().during(&self.plan.table.name))
+    }
+
     /// Reads the members as they were before the batch. Without input for its first day, that day's
     /// earlier load stands.
     pub fn read(&mut self, has_first_day: bool) -> Result<()> {
@@ -138,7 +151,7 @@ impl<'a> DimensionLoad<'a> {
         let plan = self.plan;
         let closed_that_day =
             self.earlier.as_ref().filter(|_| plan.dimension.is_versioned()).map(|earlier| earlier.day);
-        let (mut count, mut has_unknown) = (0, false);
+        let mut count = 0;
         let (mut sorter, mut sort_key, mut packed) =
             (plan.is_joined.then(Sorter::default), Vec::new(), Vec::new());
         for query in closed_that_day
@@ -149,7 +162,6 @@ impl<'a> DimensionLoad<'a> {
                 count += 1;
                 let key = row[0].as_int().unwrap_or_default();
                 if key == UNKNOWN_KEY {
-                    has_unknown = true;
                     return Ok(());
                 }
                 self.members.next_key = self.members.next_key.max(key.saturating_add(1));
@@ -161,9 +173,6 @@ impl<'a> DimensionLoad<'a> {
                 row.iter().for_each(|value| pack(*value, &mut packed));
                 sorter.push(&sort_key, &packed)
             })?;
-        }
-        if plan.dimension.needs_unknown && !has_unknown {
-            return Err(Error::invalid("the unknown member is missing; run `flatload init` to add it"));
         }
         if let Some(sorter) = sorter {
             self.waiting

@@ -1,8 +1,10 @@
 //! Exchanges stages with partitions, and tells afterwards whether that has happened.
 
+use parking_lot::Mutex;
+
 use super::context::Context;
 use super::parallel::{self, Task};
-use crate::db::{Marks, Session, Swap};
+use crate::db::{Marks, Session, Swap, Work};
 use crate::error::{Error, Result};
 use crate::plan::Step;
 
@@ -52,13 +54,22 @@ pub fn hold<'a>(context: &Context, main: &mut Session<'a>, swaps: &[Swap]) -> Re
     let database = main.database;
     let holds: Vec<_> = swaps.iter().filter_map(|swap| database.dialect().hold(*swap)).collect();
     let Some(first) = swaps.first().filter(|_| !holds.is_empty()) else { return Ok(Vec::new()) };
-    // Asked for at the same time, so that a reader of several tables waits only once.
-    let take_all = |_: &mut Session| {
-        let tasks =
-            holds.iter().map(|hold| Box::new(move || database.session()?.hold(hold)) as Task<Session>);
-        parallel::all(tasks.collect())
-    };
-    context.timed_on(main, (first.table, Step::HOLD), |main, _| main.patiently(take_all))
+    context.timed(first.table, Step::HOLD, |effort| {
+        let work = Mutex::new(Work::default());
+        let take = |hold| {
+            let mut session = database.session()?;
+            let (before, mut holder) = (session.work()?, session.hold(hold)?);
+            *work.lock() += holder.work()?.unwrap_or_default() - before.unwrap_or_default();
+            Ok(holder)
+        };
+        // Asked for at the same time, so that a reader of several tables waits only once.
+        let take_all = |_: &mut Session| {
+            parallel::all(holds.iter().map(|hold| Box::new(move || take(hold)) as Task<Session>).collect())
+        };
+        let holders = effort.watch(main, |main, _| main.patiently(take_all));
+        effort.work += work.into_inner();
+        holders
+    })
 }
 
 /// Exchanges a fact and its aggregates, at one moment where the server can keep readers out of all of them.

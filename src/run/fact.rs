@@ -60,6 +60,7 @@ impl<'a> FactLoad<'a> {
         let had_rows = filled.present.get_or_insert_default();
         had_rows.extend(present.remove_entry(&day));
         if !filled.has_stage && (had_rows.contains_key(&day) || extract.rows_on(day) > 0) {
+            let _turn = session.dialect().stages_lock_dimensions().then(|| context.turn.lock());
             context.execute(&mut session, &plan.staging.create_stage())?;
             filled.has_stage = true;
         }

@@ -72,7 +72,7 @@ pub fn init_steps(
     let sql = vec![dialect.create_days_view(&journal.tables.days, &journal.tables.loads.name)];
     steps.push(Step::new(&journal.tables.days, VIEW, "it shows readers which days are complete", sql));
 
-    let (mut catalog, mut work_tables) = (catalog::of_new_tables(warehouse, strategy), Vec::new());
+    let (mut catalog, mut work_tables) = (catalog::of_new_tables(dialect, warehouse, strategy), Vec::new());
     if let Some(site) = site {
         let mut session = site.database.session()?;
         let existing = catalog::read_existing(site, &mut session, None)?;

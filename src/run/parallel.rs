@@ -9,7 +9,6 @@ use super::context::Effort;
 use crate::db::Table;
 use crate::error::{Error, Result};
 use crate::model::{Rows, Value};
-use crate::plan::connections;
 
 pub type Task<'a, T = ()> = Box<dyn FnOnce() -> Result<T> + Send + 'a>;
 
@@ -71,7 +70,7 @@ pub fn stream<T>(
             })?;
             Ok(effort)
         };
-        let receivers = std::iter::repeat_n(receiver, connections(site.strategy).count as usize);
+        let receivers = std::iter::repeat_n(receiver, site.connections() as usize);
         let senders: Vec<_> = receivers.map(|receiver| scope.spawn(move || send(receiver))).collect();
         let produced = produce(&mut Outlet { pending, sender });
         for sender in senders {

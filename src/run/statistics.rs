@@ -1,4 +1,4 @@
-//! Statistics come last in a batch, so a run that broke off after its commit may have left them out.
+//! Statistics and rebuilt indexes come last in a batch, so a run that broke off after its commit may lack them.
 
 use super::context::Context;
 use super::{Site, catalog};
@@ -6,7 +6,7 @@ use crate::db::{Session, Swap};
 use crate::error::{ErrorKind, Result};
 use crate::plan::tables;
 
-/// Gathers those of the last batch that the newest run committed, if that run broke off.
+/// Makes those of the last batch that the newest run committed, if that run broke off.
 pub fn catch_up(context: &Context, main: &mut Session) -> Result<()> {
     let (Site { journal, warehouse, .. }, upkeep) = (context.site, context.site.upkeep());
     let last =
@@ -33,10 +33,12 @@ pub fn catch_up(context: &Context, main: &mut Session) -> Result<()> {
                 stage: &record.stage,
             }),
         };
-        match context.execute(main, &step) {
+        let fact = warehouse.facts.iter().find(|fact| fact.name == record.table);
+        let indexes = fact.map(|fact| upkeep.indexes(&tables::fact(warehouse, fact), state));
+        match context.execute_all(main, &indexes.into_iter().chain([step]).collect::<Vec<_>>()) {
             // What stopped the last run, such as locked statistics, must not keep this one from loading.
             Err(error) if !error.transient => context.note(error.message),
-            outcome => outcome.map(drop)?,
+            outcome => outcome?,
         }
     }
     Ok(())

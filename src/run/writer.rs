@@ -56,8 +56,7 @@ pub fn command<T>(
     });
     let result = result.map_err(|error| interrupt.check().err().unwrap_or(error));
     context.take_steps();
-    let report = std::mem::take(&mut *context.report.lock());
-    (Report { took: start.elapsed(), ..report }, result)
+    (Report { took: start.elapsed(), ..context.report.into_inner() }, result)
 }
 
 /// Calls `again`, a bounded number of times, for as long as the result is a transient failure.

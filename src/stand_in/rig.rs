@@ -27,9 +27,10 @@ pub fn march(day: u32) -> NaiveDate {
 pub struct Rig {
     pub server: Server,
     pub lock_wait: Duration,
+    pub metered: bool,
     folder: TempDir,
     warehouse: Warehouse,
-    strategy: Strategy,
+    pub strategy: Strategy,
 }
 
 impl Rig {
@@ -40,6 +41,7 @@ impl Rig {
         Self {
             server: Server::default(),
             lock_wait: Duration::ZERO,
+            metered: false,
             warehouse: Warehouse::parse(
                 &folder.path().join("flatload.toml"),
                 warehouse,
@@ -81,6 +83,7 @@ impl Rig {
         let Self { warehouse, strategy, .. } = self;
         let database = self.server.open(Settings {
             lock_wait: self.lock_wait,
+            metered: self.metered,
             schema: warehouse.schema.clone(),
             strategy: strategy.clone(),
             ..Settings::default()

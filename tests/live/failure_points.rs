@@ -14,8 +14,12 @@ fn stopped(w: &Warehouse, order: &str, args: &[&str]) -> Outcome {
 
 /// Fixes the steps, which would otherwise follow the snapshots that other tests have open.
 fn set_guard(w: &Warehouse, guard: &str) {
-    w.write("guard.toml", &format!("[readers]\nsnapshot_guard = '{guard}'\n"));
-    w.write("flatload.toml", &format!("[warehouse]\nstrategy = 'guard.toml'\n{}", w.read("flatload.toml")));
+    set_strategy(w, "", guard);
+}
+
+fn set_strategy(w: &Warehouse, strategy: &str, guard: &str) {
+    w.write("guard.toml", &format!("{strategy}\n[readers]\nsnapshot_guard = '{guard}'\n"));
+    w.write("flatload.toml", &with_strategy(&w.read("flatload.toml"), "guard.toml"));
 }
 
 /// The points that an undisturbed command passes. The end of a step is the start of the next, so it is listed
@@ -81,9 +85,9 @@ fn state(w: &Warehouse, day: &str) -> (BTreeMap<String, Vec<String>>, usize) {
 
 /// Stops each command at every `stride`th point, with the actions in turn. The cycle ends where it began, so that it
 /// can go round once for each point.
-fn survives(cycle: &[Command], stride: usize, actions: &[&str]) {
+fn survives(strategy: &str, cycle: &[Command], stride: usize, actions: &[&str]) {
     on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.with_every_method(), |w| {
-        set_guard(w, "off");
+        set_strategy(w, strategy, "off");
         w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,100"]).load(D1);
         // A new day each round, so that each has its partitions to make.
         let day_of =
@@ -127,13 +131,41 @@ fn survives(cycle: &[Command], stride: usize, actions: &[&str]) {
 
 #[test]
 fn a_load_a_rerun_and_their_rollbacks_survive_a_kill_at_every_step() {
-    survives(&[Load, Rerun, Rollback, Rollback], 1, &["kill"]);
+    survives("", &[Load, Rerun, Rollback, Rollback], 1, &["kill"]);
 }
 
 #[test]
 fn all_commands_survive_errors_and_interrupts() {
     let cycle = [Load, Rerun, Retry, Rollback, Rollback, Rollback];
-    survives(&cycle, 5, &["fail", "falter", "interrupt", "kill"]);
+    survives("", &cycle, 5, &["fail", "falter", "interrupt", "kill"]);
+}
+
+#[test]
+fn joins_and_lasting_work_tables_survive_kills_and_errors() {
+    let strategy =
+        include_str!("../../strategies/in-place.toml").replace("[load]", "[load]\nlookup = 'server'");
+    survives(&strategy, &[Load, Rerun, Retry, Rollback, Rollback, Rollback], 7, &["kill", "fail"]);
+}
+
+#[test]
+fn a_range_that_is_stopped_with_later_days_staged_is_finished_by_the_same_command() {
+    on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
+        set_guard(w, "off");
+        for (day, name) in [(D1, "oak"), (D2, "elm"), (D3, "elm"), (D4, "ash")] {
+            w.trees(day, &[&format!("7,{name}")]).sales(day, &["1,7,10"]);
+        }
+        let (range, tables) = (["run", "--from", D1, "--to", D4], w.lasting_tables());
+        w.sales(D3, &["1,7,10", "2,7,five"]);
+        stopped(w, "fail before /commit #2", &range).ends("failed").never_shows("were rejected");
+        w.has("select count(*) from flatload_rejects", &["0"]);
+        w.has_sold(&["D1|1|oak"]);
+        assert_eq!(w.lasting_tables(), tables);
+        stopped(w, "kill before fact_sale/exchange #1", &range).exits(137);
+        w.flatload(&range).ends("ok");
+        w.has_sold(&["D1|1|oak", "D2|1|elm", "D3|1|elm", "D4|1|ash"]);
+        w.has_versions(&["7|oak|D1|D2", "7|elm|D2|D4", "7|ash|D4|OPEN"]);
+        assert_eq!(w.lasting_tables(), tables);
+    });
 }
 
 #[test]
@@ -255,5 +287,16 @@ fn init_finishes_a_killed_run_before_it_adds_an_index() {
         w.flatload(&["init"]).ends("ok").notes("finished publishing");
         w.load(D1);
         w.has_totals(&["D1|10|1"]);
+    });
+}
+
+#[test]
+fn an_index_that_a_killed_rebuild_left_dropped_comes_back_with_the_repeat() {
+    on_mysql_and_mariadb(&with_strategy(&STAR.only_fact(), "naive"), |w| {
+        stopped(w.sales(D1, &["1,7,10"]), "kill before fact_sale/rebuild indexes #1", &["run", "--date", D1])
+            .exits(137);
+        w.execute("alter table fact_sale drop key ix1");
+        w.load(D1).notes("already loaded");
+        assert_eq!(w.rows("show index from fact_sale where key_name = 'ix1'").len(), 1);
     });
 }

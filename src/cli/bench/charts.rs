@@ -74,7 +74,7 @@ fn draw(results: &Results, svg: &mut String) -> Result<(), Box<dyn std::error::E
         .build_cartesian_2d(2..days.max(3), 0.0..top * 1.05)?;
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .light_line_style(TRANSPARENT)
         .bold_line_style(BLACK.mix(0.08))
         .label_style(("sans-serif", 16))
         .x_desc("day")

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use crate::bench::{Day, Order};
+use crate::bench::{Day, Measured, Order};
 use crate::cli::flags::Globals;
 use crate::cli::output::Output;
 use crate::error::{Error, Result};
@@ -37,7 +37,7 @@ impl BenchDay {
     }
 }
 
-pub fn start(order: &Order, interrupt: &Interrupt) -> Result<(Day, Vec<String>)> {
+pub fn start(order: &Order, interrupt: &Interrupt) -> Result<Measured> {
     let run = || -> io::Result<_> {
         let mut command = Command::new(std::env::current_exe()?);
         let mut child = command

@@ -12,7 +12,8 @@ const BUSY: &str = "another transaction is using the table or its aggregates; en
 const TABLE_SKIPPED: u32 = 1684;
 
 /// A server that is stopping, full of connections or out of step with a dead run; a deadlock; a killed session.
-const TRANSIENT: [u32; 12] = [1040, 1053, 1158, 1159, 1160, 1161, 1213, 1412, 1493, 1517, 1927, 4031];
+const TRANSIENT: [u32; 14] =
+    [1040, 1053, 1158, 1159, 1160, 1161, 1203, 1213, 1226, 1412, 1493, 1517, 1927, 4031];
 
 pub fn from_driver(error: DriverError) -> Error {
     match error {

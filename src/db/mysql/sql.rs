@@ -146,6 +146,10 @@ impl Dialect for Mysql {
         format!("CAST({number} AS DECIMAL(19,0))")
     }
 
+    fn exact_text(&self, text: Sql) -> Sql {
+        format!("{text} COLLATE {}", self.collation())
+    }
+
     fn script(&self, statements: &[Sql]) -> String {
         statements.iter().map(|sql| format!("{sql};\n")).collect::<Vec<_>>().join("\n")
     }

@@ -67,6 +67,10 @@ impl Dialect for Oracle {
         self.owner.iter().map(|owner| quoted(owner) + ".").collect::<Sql>() + &self.name(name)
     }
 
+    fn stored_index_name(&self, table: &str, index: &str) -> String {
+        stored(&format!("{table}_{index}"))
+    }
+
     fn literal(&self, value: Value) -> Sql {
         match value {
             Value::Text(value) => text(value),
@@ -178,6 +182,11 @@ impl Dialect for Oracle {
 
     fn create_stage(&self, target: &Table, swap: Swap) -> Vec<Sql> {
         self.stage_statements(target, swap)
+    }
+
+    /// A stage gets its table's foreign keys.
+    fn stages_lock_dimensions(&self) -> bool {
+        true
     }
 
     /// Conventional inserts are always logged and never compressed.

@@ -97,7 +97,7 @@ impl Oracle {
     }
 
     fn index_name(&self, table: &str, suffix: &str) -> Sql {
-        self.table(&format!("{table}_{suffix}"))
+        self.table(&self.stored_index_name(table, suffix))
     }
 
     fn index_head(&self, name: &str, table: &str, index: &Index) -> Sql {

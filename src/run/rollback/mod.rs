@@ -128,10 +128,12 @@ fn undo(
 
 fn require_former_rows(main: &mut Session, planner: Planner, swap: &SwapRecord) -> Result<()> {
     let SwapRecord { run, batch, table, stage, .. } = swap;
-    let (stage, _) = &planner.namespace.kept_rows(stage, *run, *batch);
+    let (stage, filters) = &planner.namespace.kept_rows(stage, *run, *batch);
     let gone =
         || Error::invalid(format!("the rows that run {run} replaced in {table} are gone with {stage}"));
     let kept = main.describe(stage)?.ok_or_else(gone)?;
+    // A work table that was dropped has been made again by now.
+    main.integer(&main.dialect().any_row(stage, filters))?.ok_or_else(gone)?;
     let is_kept = |name: &str| kept.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
     match planner.catalog[table].columns.iter().find(|column| !is_kept(&column.name)) {
         Some(column) => Err(Error::invalid(format!(

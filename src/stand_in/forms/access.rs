@@ -26,6 +26,12 @@ const PRIVILEGES: [&str; 15] = [
 
 pub fn forms() -> Vec<Form> {
     vec![
+        // The count of statements stands in for that of rows, which also only rises.
+        form(
+            "SELECT SUM(s.value) FROM v$mystat s JOIN v$statname n ON n.statistic# = s.statistic# \
+             WHERE n.name IN ('table scan rows gotten', 'table fetch by rowid')",
+            |call, []| Ok(vec![vec![Cell::number(call.state.history.statements.len() as u64)]]),
+        ),
         form("SELECT USER FROM dual", |_, []| Ok(lines([USER]))),
         form("SELECT SYS_CONTEXT('USERENV', 'DATABASE_ROLE') FROM dual", |call, []| {
             Ok(lines([if call.state.is_standby { "PHYSICAL STANDBY" } else { "PRIMARY" }]))

@@ -68,12 +68,21 @@ fn insert_values(call: &mut Call, [table, columns, values]: [&str; 3]) -> Outcom
     insert(call, &bare(table), Mode::RowExclusive, columns, rows)
 }
 
-/// An enabled foreign key silently makes the insert a conventional one.
 fn insert_select(call: &mut Call, [append, _, _, table, columns, query]: [&str; 6]) -> Outcome<usize> {
-    let (name, rows) = (bare(table), select(call, &format!("SELECT {query}"))?);
-    if append.is_empty()
-        || call.table(&name)?.constraints.iter().any(|key| key.enabled && key.parent.is_some())
-    {
+    let rows = select(call, &format!("SELECT {query}"))?;
+    insert_query(call, table, !append.is_empty(), columns, rows)
+}
+
+/// An enabled foreign key silently makes the insert a conventional one.
+pub fn insert_query(
+    call: &mut Call,
+    table: &str,
+    append: bool,
+    columns: &str,
+    rows: Vec<Row>,
+) -> Outcome<usize> {
+    let name = bare(table);
+    if !append || call.table(&name)?.constraints.iter().any(|key| key.enabled && key.parent.is_some()) {
         return insert(call, &name, Mode::RowExclusive, columns, rows);
     }
     let count = insert(call, &name, Mode::Exclusive, columns, rows)?;

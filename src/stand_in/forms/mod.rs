@@ -5,6 +5,7 @@ mod checks;
 mod days_view;
 mod dictionary;
 mod dml;
+mod joins;
 mod partitions;
 mod queries;
 mod sessions;
@@ -81,6 +82,7 @@ pub fn answer(call: &mut Call, sql: &str) -> Outcome<Reply> {
             access::forms,
             dictionary::forms,
             checks::forms,
+            joins::forms,
             queries::forms,
             dml::forms,
             tables::forms,

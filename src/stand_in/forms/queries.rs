@@ -16,6 +16,14 @@ pub fn forms() -> Vec<Form> {
                 Ok(vec![vec![Cell::number(count as u64)]])
             },
         ),
+        form("SELECT COUNT(*) FROM {table}[ WHERE {name} = {date}]", |call, [table, column, day]| {
+            let source =
+                if day.is_empty() { table.to_owned() } else { format!("{table} WHERE {column} = {day}") };
+            Ok(vec![vec![Cell::number(scan(call, &source)?.1.len() as u64)]])
+        }),
+        form("SELECT 1 FROM {any} FETCH FIRST 1 ROWS ONLY", |call, [source]| {
+            Ok(vec![vec![Cell::number(1)]; scan(call, source)?.1.len().min(1)])
+        }),
         form("SELECT {any}", |call, [rest]| select(call, &format!("SELECT {rest}"))),
     ]
 }
@@ -24,6 +32,13 @@ pub fn select(call: &mut Call, sql: &str) -> Outcome<Vec<Row>> {
     if let Some([list, source, groups]) = fits("SELECT {any} FROM {any} GROUP BY {any}", sql) {
         let (name, rows) = scan(call, source)?;
         return grouped(call.table(&name)?, rows, list, groups);
+    }
+    if let Some([run, batch, rest]) = fits("SELECT {number}, {number}, {any}", sql) {
+        let marks = vec![Cell::literal(run)?, Cell::literal(batch)?];
+        return Ok(select(call, &format!("SELECT {rest}"))?
+            .into_iter()
+            .map(|row| [marks.clone(), row].concat())
+            .collect());
     }
     let [list, source, sorting, limit] =
         parts("SELECT {any} FROM {any}[ ORDER BY {any}][ FETCH FIRST {number} ROWS ONLY]", sql)?;

@@ -29,6 +29,18 @@ pub fn forms() -> Vec<Form> {
              [ TABLESPACE {name}][ NOLOGGING][ PARALLEL {number}]",
             create_index,
         ),
+        ddl("ALTER INDEX {table} REBUILD", |call, [name]| {
+            let index = find_index(call, &bare(name)).ok_or_else(|| ora(1418, "the index does not exist"))?;
+            require(!index.local, 14_086, "a partitioned index may not be rebuilt as a whole")
+        }),
+        ddl("DROP INDEX {table}", |call, [name]| {
+            require(find_index(call, &bare(name)).is_some(), 1418, "the index does not exist")?;
+            call.state
+                .tables
+                .values_mut()
+                .for_each(|table| table.indexes.retain(|index| index.name != bare(name)));
+            Ok(())
+        }),
         ddl("ALTER INDEX {table} NOPARALLEL", |call, [name]| {
             let index = find_index(call, &bare(name)).ok_or_else(|| ora(1418, "the index does not exist"));
             index.map(|index| index.parallel = false)

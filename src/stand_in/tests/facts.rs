@@ -47,10 +47,10 @@ fn a_fact_is_staged_journaled_exchanged_and_analyzed_in_that_order() {
         "FOR EXCHANGE WITH TABLE @fact_sales",
         "INSERT INTO @flatload_stage_2_1_3",
         "FROM @flatload_stage_2_1_3 GROUP BY",
-        "LOCK TABLE @fact_sales PARTITION FOR",
         "CREATE INDEX @flatload_stage_2_1_3_ix1",
         "CREATE INDEX @flatload_stage_2_1_3_ix2",
         "'#flatload_stage_2_1_3', cascade => TRUE",
+        "LOCK TABLE @fact_sales PARTITION FOR",
         "object_name = 'FLATLOAD_STAGE_2_1_3'",
         "INSERT INTO @flatload_swaps",
         "COMMIT",
@@ -96,7 +96,7 @@ fn a_refused_day_changes_no_row() {
     let before = contents(&rig);
     rig.input(2, "1,Ann,Kiel,A", "2,Quill,Office", "4,1,1,1,7 5,77,2,3,1");
     let history = rig.watch(|| assert_eq!(rig.load(2).unwrap_err().kind, ErrorKind::Refused));
-    assert_eq!((history.count("MERGE"), history.count("ROLLBACK"), history.exchanges.len()), (1, 1, 0));
+    assert_eq!((history.count("MERGE"), history.exchanges.len()), (0, 0));
     assert_eq!(contents(&rig), before);
     assert_eq!(rig.rows("flatload_rejects", ["table_name", "line_number"]), ["fact_sales 3"]);
     assert!(rig.stages().is_empty());

@@ -8,6 +8,7 @@ mod faults;
 mod operation;
 mod physical;
 mod preflight;
+mod strategies;
 mod strictness;
 mod sweep;
 mod undoing;
@@ -18,6 +19,9 @@ use super::state::History;
 
 const COMPRESSED: &str = "[physical]\ncompression = \"basic\"\n";
 const VIEWS: &str = "[aggregates]\nmethod = \"materialized-view\"\n";
+const TEXTBOOK: &str = include_str!("../../../strategies/textbook.toml");
+const IN_PLACE: &str = include_str!("../../../strategies/in-place.toml");
+const NAIVE: &str = include_str!("../../../strategies/naive.toml");
 const FIRST_SALES: [&str; 3] = ["2024-03-01 1 1 10.5", "2024-03-01 2 2 4", "2024-03-01 3 2 0.25"];
 const SECOND_SALES: [&str; 2] = ["2024-03-02 4 3 7", "2024-03-02 5 2 1"];
 
@@ -70,6 +74,16 @@ fn before_a_retry() -> Rig {
     rig.input(2, "", "2,Pen,Office", "4,1,1,1,7");
     rig.load(1).unwrap();
     rig.load(2).unwrap();
+    rig
+}
+
+/// Both dimensions change, and the rerun takes a member and a version back.
+fn before_a_rerun(warehouse: &str, strategy: &str) -> Rig {
+    let rig = star(warehouse, strategy);
+    rig.load(1).unwrap();
+    rig.input(2, "1,Ann,Kiel,A 3,Cy,Hof,C", "2,Quill,Office 3,Ink,Office", "4,3,3,1,7 5,1,2,1,1");
+    rig.load(2).unwrap();
+    rig.input(2, "2,Bob,Gera,B", "1,Tee,Food", "4,2,1,1,8");
     rig
 }
 

@@ -95,16 +95,6 @@ fn sweep(mut rig: Rig, command: Command, exchanges: usize, effect: Effect) {
     }
 }
 
-/// Both dimensions change, and the rerun takes a member and a version back.
-fn before_a_rerun(warehouse: &str, strategy: &str) -> Rig {
-    let rig = star(warehouse, strategy);
-    rig.load(1).unwrap();
-    rig.input(2, "1,Ann,Kiel,A 3,Cy,Hof,C", "2,Quill,Office 3,Ink,Office", "4,3,3,1,7 5,1,2,1,1");
-    rig.load(2).unwrap();
-    rig.input(2, "2,Bob,Gera,B", "1,Tee,Food", "4,2,1,1,8");
-    rig
-}
-
 fn after_a_rerun(warehouse: &str, strategy: &str) -> Rig {
     let rig = before_a_rerun(warehouse, strategy);
     rig.load(2).unwrap();
@@ -158,6 +148,8 @@ sweeps! {
     #[ignore = "slow"] a_compressed_rerun: before_a_rerun(&with_bitmap(), COMPRESSED), |rig| rig.load(2), 2;
     #[ignore = "slow"] a_rerun_in_place: before_a_rerun(&by_month(), NO_GRACE), |rig| rig.load(2), 0;
     #[ignore = "slow"] a_rollback_in_place: after_a_rerun(&by_month(), NO_GRACE), Rig::rollback, 0;
+    #[ignore = "slow"] a_joined_rerun: before_a_rerun(SALES, &format!("{TEXTBOOK}{NO_GRACE}")), |rig| rig.load(2), 2;
+    #[ignore = "slow"] a_rerun_without_ddl: before_a_rerun(SALES, IN_PLACE), |rig| rig.load(2), 0;
     #[ignore = "slow"] a_rerun_with_views: before_a_rerun(SALES, VIEWS), |rig| rig.load(2), 1;
     #[ignore = "slow"] a_rollback_with_views: after_a_rerun(SALES, VIEWS), Rig::rollback, 1;
 }

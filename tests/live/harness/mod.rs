@@ -35,7 +35,7 @@ pub fn borrowed(rows: &[String]) -> Vec<&str> {
     rows.iter().map(String::as_str).collect()
 }
 
-fn servers() -> Vec<Server> {
+pub fn servers() -> Vec<Server> {
     let configured = |name: &'static str| {
         let variable = format!("FLATLOAD_TEST_{}_URL", name.to_uppercase());
         let url = env::var(&variable).ok().filter(|url| !url.is_empty())?;
@@ -87,4 +87,9 @@ pub fn on_each_server_before_init(file: &str, test: impl Fn(&Warehouse) + Sync) 
 #[track_caller]
 pub fn on_mysql_and_mariadb(file: &str, test: impl Fn(&Warehouse) + Sync) {
     on_each(mysql_servers(), |server| test(Warehouse::new(server, file).init()));
+}
+
+/// The warehouse file with a strategy, which is a built-in one or the path of a file.
+pub fn with_strategy(file: &str, strategy: &str) -> String {
+    format!("[warehouse]\nstrategy = '{strategy}'\n{file}")
 }

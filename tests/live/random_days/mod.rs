@@ -36,12 +36,35 @@ fn type_1_changes_follow_the_model() {
     follows_the_model(8, 1, "changes", "month", "unknown");
 }
 
+#[test]
+fn joins_in_the_server_follow_the_model() {
+    follows_the_model_by("textbook", 9, 2, "snapshot", "month", "reject");
+    follows_the_model_by("textbook", 6, 1, "changes", "day", "unknown");
+}
+
+#[test]
+fn loads_without_ddl_follow_the_model() {
+    follows_the_model_by("in-place", 3, 2, "snapshot", "day", "unknown");
+    follows_the_model_by("in-place", 5, 1, "changes", "week", "reject");
+}
+
+#[test]
+fn the_naive_load_follows_the_model() {
+    follows_the_model_by("naive", 4, 2, "changes", "day", "reject");
+}
+
 fn follows_the_model(seed: u64, scd: u8, mode: &str, partition: &str, missing: &str) {
+    follows_the_model_by("exchange", seed, scd, mode, partition, missing);
+}
+
+fn follows_the_model_by(strategy: &str, seed: u64, scd: u8, mode: &str, partition: &str, missing: &str) {
     let sales = &format!("max_rejects = {MAX_REJECTS}");
     let trees = &format!("{sales}, mode = '{mode}'");
     let star = Star { scd, trees, sales, partition, missing, ..STAR };
-    on_each_server(&star.whole(), |w| {
-        let (mut rng, mut model, mut keys) = (Rng::with_seed(seed), Model::new(star), Keys::new());
+    // Where the server joins, a batch is one day.
+    let batches = Star { partition: if strategy == "textbook" { "day" } else { partition }, ..star };
+    on_each_server(&with_strategy(&star.whole(), strategy), |w| {
+        let (mut rng, mut model, mut keys) = (Rng::with_seed(seed), Model::new(batches), Keys::new());
         for run in 1..=RUNS {
             let days = random_days(&mut rng, model.latest);
             // Shown with a failure, whose last lines then give the input that caused it.
