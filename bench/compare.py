@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times two strategies against the hand-written textbook load, in turn on one server, and compares their tables.
+"""Times two strategies and the hand-written textbook load in turn, and compares their tables.
 
 Needs pymysql. Exits with 1 when the tables differ.
 """

@@ -30,26 +30,25 @@ pub fn add(site: Site, session: &mut Session, days: Span) -> Result<()> {
         })
     };
     let [one, amount] = [(1, 0), (100, 2)].map(|(units, scale)| Value::Decimal { units, scale });
+    session.load_all(
+        &customers,
+        rows().map(|(day, id, key)| {
+            [
+                key,
+                id,
+                "Earlier name".into(),
+                "Earlier city".into(),
+                "A".into(),
+                day.into(),
+                Span::day(day).end.into(),
+            ]
+        }),
+    )?;
+    session
+        .load_all(&sales, rows().map(|(day, id, key)| [day.into(), key, key, id, Value::Int(1), amount]))?;
+    session.load_all(&totals, rows().map(|(day, id, _)| [day.into(), id, amount, one, Value::Int(1)]))?;
+    // Apart from those, since each statement of a transaction goes through all the partitions that it has changed.
     session.transaction(|session| {
-        session.load_all(
-            &customers,
-            rows().map(|(day, id, key)| {
-                [
-                    key,
-                    id,
-                    "Earlier name".into(),
-                    "Earlier city".into(),
-                    "A".into(),
-                    day.into(),
-                    Span::day(day).end.into(),
-                ]
-            }),
-        )?;
-        session.load_all(
-            &sales,
-            rows().map(|(day, id, key)| [day.into(), key, key, id, Value::Int(1), amount]),
-        )?;
-        session.load_all(&totals, rows().map(|(day, id, _)| [day.into(), id, amount, one, Value::Int(1)]))?;
         days.days().try_for_each(|day| {
             site.database.settings.interrupt.check()?;
             run::record_past_day(site, session, day, ROWS_A_DAY.unsigned_abs())
