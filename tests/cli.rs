@@ -46,7 +46,7 @@ fn help_lists_the_commands_and_version_is_the_crates() {
 fn wrong_flags_exit_2_before_any_connection_with_one_line_of_json() {
     let (_socket, address) = closed_port();
     let url = format!("mysql://loader@{address}/dw");
-    let cases: [(&[&str], &str); 9] = [
+    let cases: [(&[&str], &str); 14] = [
         (&["lod"], "lod"),
         (&["run"], "--date"),
         (&["run", "--date", "2024-02-30"], "2024-02-30"),
@@ -56,6 +56,11 @@ fn wrong_flags_exit_2_before_any_connection_with_one_line_of_json() {
         (&["run", "--date", DAY, "--var", "NO_VALUE"], "NO_VALUE"),
         (&["run", "--date", DAY, "--profile", "nightly"], "nightly"),
         (&["run", "--date", DAY, "--strategy", "magic"], "exchange"),
+        (&["run", "--date", DAY, "--strategy", "naive", "--strategy", "textbook"], "only `bench`"),
+        (&["run", "--date", DAY, "--memory", "512"], "512MiB"),
+        (&["bench", "--change-rate", "95"], "0 to 90"),
+        (&["bench", "--days", "2", "--max-growth", "25"], "--days 3"),
+        (&["bench", "--baseline", "flatload.toml"], "no baseline"),
     ];
     for (args, word) in cases {
         with_file(SALES, &[&["--json", "--url", &url], args].concat()).ends("invalid").says(&[word]);

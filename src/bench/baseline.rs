@@ -147,6 +147,7 @@ impl Comparison {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::bench::Workload;
     use crate::db::Work;
 
     fn costs(seconds: &[f64], rows_read: u64) -> Vec<Cost> {
@@ -169,6 +170,30 @@ mod tests {
         assert!(rises(&doubled, &noisy, 1.0).is_empty());
         assert!(rises(&doubled, &steady, 2.0).is_empty());
         assert!(rises(&doubled[..2], &steady[..2], 1.0).is_empty());
+    }
+
+    #[test]
+    fn the_first_format_stays_readable() {
+        let saved = r#"{"format":1,"version":"0.1.0","server":"MySQL 8.4.2","cores":2,"equal":null,"notes":[],
+            "findings":[],"runs":[{"name":"exchange","strategy":"exchange","history":0,"scale":1.0,"seed":1,
+            "change_rate":10.0,"sales_times":1,"customers_times":1,"growth":[],"days":[{"day":"2010-01-01",
+            "seconds":2.5,"rows_read":7,"rows_written":8,"peak_memory_bytes":null,"steps":[{"table":"","step":"commit",
+            "kind":"rows","seconds":0.5,"rows_read":1,"rows_written":2,"peak_memory_bytes":9}]}]}]}"#;
+        let contender = Contender {
+            name: String::new(),
+            strategy: "exchange".into(),
+            history: 0,
+            workload: Workload::FULL,
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |text: &str| {
+            std::fs::write(&file, text).unwrap();
+            Baseline::read(file.path(), std::slice::from_ref(&contender), 1)
+        };
+        let day = &read(&format!("\u{feff}{saved}")).unwrap().saved.runs[0].days[0];
+        assert_eq!([day.cost.figures(), day.steps[0].cost.figures()], [[2.5, 7.0, 8.0], [0.5, 1.0, 2.0]]);
+        let later = read(&saved.replace("\"format\":1", "\"format\":2"));
+        assert!(later.is_err_and(|error| error.message.contains("upgrade flatload")));
     }
 
     #[test]

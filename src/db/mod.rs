@@ -3,6 +3,7 @@
 //! Nothing above this module knows which server it talks to.
 
 mod aggregate;
+mod backend;
 mod checks;
 mod common;
 mod completeness;
@@ -15,12 +16,11 @@ mod session;
 mod table;
 mod work;
 
+pub use backend::{Backend, Canceller, Connection, Marks, Snapshots, Visit, WriterLock};
 pub use common::{Filter, Select};
 pub use dialect::{Change, Copying, Dialect, Hold, Query, Sql, Swap, Views};
 pub use join::{Join, JoinedColumn, JoinedDimension};
-pub use session::{
-    Backend, Canceller, Connection, Database, Marks, Session, Settings, Snapshots, Visit, WriterLock,
-};
+pub use session::{Database, Session, Settings};
 pub use table::{
     Expected, FoundColumn, Index, IndexPart, Interval, Layout, Partition, Reference, Role, Table, TableState,
 };

@@ -232,3 +232,26 @@ impl Strategy {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_built_in_strategy_is_the_same_by_its_path() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+        for (name, _) in BUILT_IN {
+            let by_path = Strategy::find(&format!("strategies/{name}.toml"), folder).unwrap();
+            let by_path = Strategy { name: name.into(), ..by_path };
+            assert_eq!(format!("{by_path:?}"), format!("{:?}", Strategy::find(name, folder).unwrap()));
+        }
+    }
+
+    #[test]
+    fn settings_that_conflict_are_both_named() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("own.toml"), "tables.ddl = false").unwrap();
+        let message = Strategy::find("own.toml", folder.path()).unwrap_err().message;
+        assert_eq!(message, "own.toml: `tables.ddl = false` needs `publish.method = \"in-place\"`");
+    }
+}

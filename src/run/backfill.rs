@@ -72,7 +72,7 @@ pub fn load_batches(
         });
         let published = in_hand.iter().try_for_each(|mut hand| {
             let InHand { batch, started, .. } = hand;
-            let checked = (batch.number == first.number && batch.days.start == days.start).then_some(catalog);
+            let checked = (batch.days.start == days.start).then_some(catalog);
             let is_followed = batch.days.end < days.end && site.database.dialect().stages_lock_dimensions();
             // The next stages are then made while these are indexed, and not while the dimensions are written.
             let _turn = is_followed.then(|| {
@@ -127,7 +127,11 @@ fn stage_all<'scope, 'a: 'scope>(
         batch.days = lookups.days;
         (context.observer)(Event::BatchStarted(batch.days));
         let (started, own) = (Instant::now(), Arc::new(context.fork()));
-        let (changes, facts) = match filler.fill(&own, Planner { batch, joined: &lookups.joined, ..first }) {
+        let (changes, facts) = match filler.fill(
+            &own,
+            Planner { batch, joined: &lookups.joined, ..first },
+            batch.days.start == first.batch.days.start,
+        ) {
             Ok((changes, facts)) => (Ok(changes), Some(facts)),
             Err(error) => (Err(error), None),
         };

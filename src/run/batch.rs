@@ -67,7 +67,8 @@ impl<'a, 'f> Filler<'a, 'f> {
         Ok(None)
     }
 
-    pub fn fill(&mut self, context: &Context, planner: Planner) -> Result<Filling> {
+    /// `is_checked` says that the planner's catalogue was read for this very batch.
+    pub fn fill(&mut self, context: &Context, planner: Planner, is_checked: bool) -> Result<Filling> {
         let (batch, plans) = (planner.batch, planner.prepare());
         let mut dimensions = Vec::new();
         for ((plan, members), size) in plans.dimensions.iter().zip(&mut self.members).zip(&self.sizes) {
@@ -81,6 +82,9 @@ impl<'a, 'f> Filler<'a, 'f> {
         for day in batch.days.days() {
             let is_looked_up = load.open_day(self, day)?;
             load.apply_dimensions(self.feeds, day, &is_looked_up)?;
+            if is_checked && batch.days == Span::day(day) {
+                load.dimensions.iter_mut().flatten().try_for_each(DimensionLoad::add_partition_early)?;
+            }
             load.load_facts(self.feeds, day)?;
         }
         let mut changes = Vec::new();

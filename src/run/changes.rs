@@ -31,6 +31,8 @@ pub struct Changes {
     /// The day, the surrogate key, the column and its former value.
     former_values: Spool,
     pub is_rerun: bool,
+    /// Whether the partitions that they need have been made already.
+    pub has_partitions: bool,
 }
 
 impl Changes {
@@ -67,12 +69,12 @@ impl Changes {
         session: &mut Session,
         plan: &'a DimensionPlan,
     ) -> Result<Staged<'a>> {
-        let Self { rows, closing_days, former_values, is_rerun } = self;
+        let Self { rows, closing_days, former_values, is_rerun, has_partitions } = self;
         let kinds = KINDS.into_iter().zip(rows).filter(|(_, rows)| rows.len() > 0);
         let mut kinds = kinds
             .map(|(change, rows)| Ok((change, rows.len(), rows.into_reader()?)))
             .collect::<Result<Vec<_>>>()?;
-        if !kinds.is_empty() {
+        if !kinds.is_empty() && !has_partitions {
             context.execute(session, &plan.add_partitions(closing_days.iter().copied()))?;
         }
         // New rows go straight into the table. A rerun stages them too, as the record of what it did.

@@ -12,12 +12,13 @@ use super::context::Context;
 use super::feed::Feed;
 use super::journal::{Command, FormerValue};
 use super::members::{Before, Class, Members};
+use super::waiting::{Queue, Waiting};
 use super::{MemberCounts, Site, bounds};
 use crate::db::{Change, Select, Session};
 use crate::error::{Error, Result};
-use crate::model::{Mode, OPEN, Size, Span, UNKNOWN_KEY, Value, pack, unpack};
+use crate::model::{Mode, OPEN, Size, Span, UNKNOWN_KEY, Value, pack, prefix, unpack};
 use crate::plan::{Batch, DimensionPlan, Step};
-use crate::spill::{Sorted, Sorter, Spool};
+use crate::spill::Spool;
 
 /// How many versions of a joined dimension are held at a time.
 const WINDOW: usize = 8;
@@ -39,6 +40,7 @@ pub struct DimensionLoad<'a> {
     /// Of the current members, as the day in hand leaves them, and how many it has closed.
     pub size: Size,
     closed: u64,
+    has_changed: bool,
 }
 
 /// What the journal says of the earlier loads of the day that is rerun.
@@ -61,23 +63,6 @@ pub struct Retraction {
     pub retried: Vec<Span>,
 }
 
-struct Waiting {
-    /// By the natural and then the surrogate key.
-    rows: Sorted,
-    /// The first of them, by its natural key.
-    next: Option<(Vec<u8>, Vec<u8>)>,
-    /// The natural key that came last, from either side. All rows of one member must be held together.
-    reached: Vec<u8>,
-}
-
-impl Waiting {
-    fn advance(&mut self) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
-        let next =
-            self.rows.next()?.map(|(key, row)| (key[..key.len() - size_of::<i64>()].to_vec(), row.to_vec()));
-        Ok(std::mem::replace(&mut self.next, next))
-    }
-}
-
 impl<'a> DimensionLoad<'a> {
     /// Unless `members` come from the batch before, call `read` before any input is applied or any key looked up.
     pub fn new(
@@ -88,7 +73,8 @@ impl<'a> DimensionLoad<'a> {
         size: Size,
     ) -> Self {
         let members = members.unwrap_or_else(|| no_members(plan, 0));
-        let (earlier, waiting, changes, new_keys, keeps_facts, retraction, closed) = Default::default();
+        let (earlier, waiting, changes, new_keys, keeps_facts, retraction, closed, has_changed) =
+            Default::default();
         Self {
             context,
             batch,
@@ -102,6 +88,7 @@ impl<'a> DimensionLoad<'a> {
             retraction,
             size,
             closed,
+            has_changed,
         }
     }
 
@@ -152,8 +139,7 @@ impl<'a> DimensionLoad<'a> {
         let closed_that_day =
             self.earlier.as_ref().filter(|_| plan.dimension.is_versioned()).map(|earlier| earlier.day);
         let mut count = 0;
-        let (mut sorter, mut sort_key, mut packed) =
-            (plan.is_joined.then(Sorter::default), Vec::new(), Vec::new());
+        let mut queue = plan.is_joined.then(Queue::default);
         for query in closed_that_day
             .map_or_else(|| vec![plan.members()], |day| [OPEN, day].map(|end| plan.versions(end)).into())
         {
@@ -165,20 +151,13 @@ impl<'a> DimensionLoad<'a> {
                     return Ok(());
                 }
                 self.members.next_key = self.members.next_key.max(key.saturating_add(1));
-                let Some(sorter) = &mut sorter else { return self.add_stored(row) };
-                sort_key.clear();
-                row[1..=plan.dimension.source.key.len()].iter().for_each(|value| pack(*value, &mut sort_key));
-                sort_key.extend(key.to_be_bytes());
-                packed.clear();
-                row.iter().for_each(|value| pack(*value, &mut packed));
-                sorter.push(&sort_key, &packed)
+                match &mut queue {
+                    Some(queue) => queue.push(row, plan.dimension.source.key.len()),
+                    None => self.add_stored(row),
+                }
             })?;
         }
-        if let Some(sorter) = sorter {
-            self.waiting
-                .insert(Waiting { rows: sorter.finish()?, next: None, reached: Vec::new() })
-                .advance()?;
-        }
+        self.waiting = queue.map(Queue::finish).transpose()?;
         Ok(count)
     }
 
@@ -197,13 +176,19 @@ impl<'a> DimensionLoad<'a> {
         Ok(())
     }
 
-    /// Brings in the waiting rows up to those of a member, or all of them.
+    /// Brings in the waiting rows up to those of a member, or all of them. One that cannot change is only counted.
     fn reach(&mut self, natural_key: Option<&[u8]>, day: NaiveDate) -> Result<()> {
-        let is_due = |(key, _): &(Vec<u8>, _)| natural_key.is_none_or(|limit| key.as_slice() <= limit);
-        while let Some(waiting) =
-            self.waiting.as_mut().filter(|waiting| waiting.next.as_ref().is_some_and(is_due))
-        {
-            let (key, row) = waiting.advance()?.expect("it was just looked at");
+        let is_due = |key: &[u8]| !key.is_empty() && natural_key.is_none_or(|limit| key <= limit);
+        let changes_only_named = self.earlier.is_none() && self.plan.dimension.mode == Mode::Changes;
+        while let Some(waiting) = self.waiting.as_mut().filter(|waiting| is_due(&waiting.key)) {
+            if changes_only_named && natural_key != Some(&waiting.key) {
+                self.size.rows += 1;
+                self.size.bytes += (waiting.row.len() - prefix(&waiting.row, 1).len()) as u64;
+                waiting.advance()?;
+                continue;
+            }
+            let (key, row) = (waiting.key.clone(), waiting.row.clone());
+            waiting.advance()?;
             self.turn_to(&key, day)?;
             self.add_stored(&unpack(&row).collect::<Vec<_>>())?;
         }
@@ -285,6 +270,7 @@ impl<'a> DimensionLoad<'a> {
             self.reach(None, day)?;
             self.end_day(day)?;
             counts.deleted = self.closed;
+            self.has_changed |= counts.changed + counts.deleted > 0;
             intake.load.counts.members = Some(counts);
             intake.load.keys = Some(first_key..self.members.next_key);
             intake.load.set_members(self.size);
@@ -292,6 +278,14 @@ impl<'a> DimensionLoad<'a> {
             let limit = plan.dimension.max_deleted.filter(|_| feed.bounds.is_some());
             bounds::check_deleted(limit, day, counts.deleted, self.size.rows + counts.deleted - counts.new)
         })
+    }
+
+    /// Makes the partition for a batch of one day, before its facts are sent. Once MariaDB is busy purging after those,
+    /// splitting a partition keeps readers out for a second.
+    pub fn add_partition_early(&mut self) -> Result<()> {
+        self.changes.has_partitions = self.has_changed;
+        let step = self.has_changed.then(|| self.plan.add_partitions([self.batch.days.start]));
+        self.context.execute_all(&mut self.context.site.database.session()?, step.as_slice())
     }
 
     /// Call it after the batch's first day.

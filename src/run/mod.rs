@@ -41,6 +41,7 @@ mod status;
 mod sweep;
 mod totals;
 mod verify;
+mod waiting;
 mod without_ddl;
 mod writer;
 

@@ -17,7 +17,7 @@ pub use errors::from_server;
 
 use self::address::Address;
 use self::driver::OracleConnection;
-use super::session::Connector;
+use super::backend::Connector;
 use super::{Database, Query, Settings};
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{Bigint, LongText};

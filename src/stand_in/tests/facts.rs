@@ -127,14 +127,14 @@ fn a_small_day_of_a_month_is_replaced_in_place() {
 fn a_large_day_of_a_month_is_restaged_with_the_other_days() {
     let rig = star(&by_month(), &format!("{NO_GRACE}compression = \"basic\""));
     rig.load(1).unwrap();
-    rig.input(2, "", "", "4,1,1,1,1 5,1,1,1,1 6,1,1,1,1 7,1,1,1,1");
+    rig.input(2, "", "", "4,1,1,1,1 5,1,1,1,1 6,1,1,1,1 7,1,1,1,1 8,1,1,1,1");
     rig.load(2).unwrap();
     assert_eq!(methods(&rig, 2), ["exchange"]);
     assert_eq!(sales(&rig)[..3], FIRST_SALES);
     let fact = rig.table("fact_sales");
     assert_eq!(
         (fact.partitions.len(), fact.slots().count(), fact.partitions[1].segment.direct_rows),
-        (2, 7, 7)
+        (2, 8, 8)
     );
 }
 

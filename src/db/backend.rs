@@ -1,0 +1,93 @@
+//! What each kind of server provides: a blocking connection, and answers to the questions that differ.
+
+use super::{Dialect, Expected, Query, Session, Sql, Swap, Table, TableState, Work};
+use crate::error::Result;
+use crate::model::{Rows, Value};
+
+pub type Visit<'a> = &'a mut dyn FnMut(&[Value]) -> Result<()>;
+pub type Canceller = Box<dyn Fn() + Send + Sync>;
+pub type Connector = Box<dyn Fn() -> Result<Box<dyn Connection>> + Send + Sync>;
+
+/// One blocking connection. Outside `begin` and `commit`, each call commits by itself. A call that
+/// could not get a lock fails as `Busy` and has changed nothing. Any server warning is an error.
+pub trait Connection: Send {
+    /// Returns the number of rows changed.
+    fn execute(&mut self, sql: &str) -> Result<u64>;
+    fn query(&mut self, query: &Query, visit: Visit) -> Result<()>;
+    /// Inserts the rows by the dialect's `bulk_load` statement. Returns how many the server took.
+    fn load(&mut self, statement: &str, table: &Table, rows: &Rows) -> Result<u64>;
+    fn begin(&mut self) -> Result<()>;
+    fn commit(&mut self) -> Result<()>;
+    fn rollback(&mut self) -> Result<()>;
+    /// Ends this connection's running call from another thread.
+    fn canceller(&self) -> Canceller;
+}
+
+/// The questions that each kind of server answers in its own way.
+pub trait Backend: Dialect {
+    /// Its product and version.
+    fn server(&self, session: &mut Session) -> Result<String>;
+    /// None if there is no such table. Where all `expected` partitions are there, no others need be listed, since that
+    /// takes longer as history grows.
+    fn describe(
+        &self,
+        session: &mut Session,
+        table: &str,
+        expected: Option<&Expected>,
+    ) -> Result<Option<TableState>>;
+    /// The names of the tables that start with `prefix`, in lower case.
+    fn tables_starting(&self, session: &mut Session, prefix: &str) -> Result<Vec<String>>;
+    /// The ways to tell whether an exchange has happened, cheapest first. If none tells the two sides apart,
+    /// they hold the same rows.
+    fn witnesses(&self) -> &'static [&'static str];
+    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<Marks>;
+    /// Takes the writer lock of the warehouse whose journal has this `control` table, if it is free.
+    fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>>;
+    /// The grants and server settings that would stop a load of these tables, each with its remedy.
+    fn preflight(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<String>>;
+    /// The other sessions that may be holding a lock on one of the tables. Empty where grants hide them.
+    fn blockers(&self, session: &mut Session, tables: &[&str]) -> Vec<String>;
+    /// The same for the writer lock.
+    fn lock_holders(&self, session: &mut Session, control: &str) -> Vec<String> {
+        self.blockers(session, &[control])
+    }
+    /// Whether a snapshot that is open now outlasts a short wait. `table` is any that the user may read.
+    fn snapshots(&self, _session: &mut Session, _table: &str) -> Result<Snapshots> {
+        Ok(Snapshots::Absent)
+    }
+    /// What the server has done for the session since it began. Asking must add nothing to that.
+    fn work(&self, session: &mut Session) -> Result<Work>;
+    /// What the operator could change on the server for a better run.
+    fn advice(&self) -> Vec<String>;
+    fn probes(&self) -> &dyn super::probe::Probes;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Snapshots {
+    Absent,
+    Possible,
+    /// The user lacks this grant, and so cannot tell.
+    Hidden(&'static str),
+}
+
+/// What a witness says of a stage and its partition. The two change places in an exchange.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Marks {
+    pub witness: String,
+    pub stage: Option<String>,
+    pub partition: Option<String>,
+}
+
+/// Held by the session that runs the DDL: when a dead client's lock is free, its DDL has ended too.
+pub struct WriterLock<'a> {
+    pub release: Option<Sql>,
+    /// A second session, which holds its part of the lock until it is dropped.
+    pub _holder: Option<Session<'a>>,
+}
+
+impl WriterLock<'_> {
+    pub fn release(self, session: &mut Session) {
+        // If this fails the session is closed, which frees the lock as well.
+        let _ = self.release.as_ref().map(|sql| session.execute_anyway(sql));
+    }
+}
