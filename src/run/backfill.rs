@@ -61,6 +61,7 @@ pub fn load_batches(
 ) -> Result<()> {
     let (context, site) = (writer.context, writer.context.site);
     let first = writer.next_batch(Batch::first(site.warehouse, days).expect("a request has days"));
+    let first = Batch { streak: recent.streak_before(days.start), ..first };
     let catalog = &preflight::tables(context, &mut writer.main, first)?;
     let filler =
         Filler::new(site, feeds, days, catalog::member_sizes(site, &mut writer.main, catalog, true)?);
