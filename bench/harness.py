@@ -63,25 +63,38 @@ class Server:
 
 
 @contextmanager
-def benchmark_server(flatload: Path, kind: str) -> Iterator[Server]:
-    """A sandbox (local_infile on, binary log off) with 2 GiB each of buffer pool and redo log."""
+def sandbox(
+    flatload: Path, kind: str, options: list[str], group: int | None = None
+) -> Iterator[subprocess.Popen[str]]:
+    """A private server, with local_infile on and the binary log off."""
     if not flatload.is_file():
         sys.exit(f"{flatload} does not exist: run `cargo build --release`, or pass --flatload")
+    command = [str(flatload.resolve()), "sandbox", "--server", kind, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=group) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def read_url(process: subprocess.Popen[str]) -> str:
+    """Waits until the sandbox's server accepts connections."""
+    url = process.stdout.readline().strip() if process.stdout else ""
+    return url or sys.exit("the server did not start")
+
+
+@contextmanager
+def benchmark_server(flatload: Path, kind: str) -> Iterator[Server]:
+    """A sandbox with 2 GiB each of buffer pool and redo log."""
     with tempfile.TemporaryDirectory() as folder:
         socket = f"{folder}/socket"
-        options = ["--innodb-buffer-pool-size=2G", f"{REDO_LOG_OPTION[kind]}=2G", f"--socket={socket}"]
-        command = [str(flatload.resolve()), "sandbox", "--server", kind, "--", *options]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sandbox:
-            try:
-                url = sandbox.stdout.readline().strip() if sandbox.stdout else ""
-                if not url:
-                    sys.exit("the server did not start")
-                password = urlsplit(url).password or ""
-                with pymysql.connect(unix_socket=socket, user="root", password=password) as connection:
-                    connection.cursor().execute("ALTER USER root@localhost IDENTIFIED BY ''")
-                yield Server(url, socket)
-            finally:
-                sandbox.terminate()
+        options = ["--", "--innodb-buffer-pool-size=2G", f"{REDO_LOG_OPTION[kind]}=2G", f"--socket={socket}"]
+        with sandbox(flatload, kind, options) as process:
+            url = read_url(process)
+            password = urlsplit(url).password or ""
+            with pymysql.connect(unix_socket=socket, user="root", password=password) as connection:
+                connection.cursor().execute("ALTER USER root@localhost IDENTIFIED BY ''")
+            yield Server(url, socket)
 
 
 class Warehouse:

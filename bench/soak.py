@@ -23,12 +23,12 @@ from pathlib import Path
 from random import Random
 from typing import Any, TextIO
 
-from harness import REPOSITORY, write_results
+from harness import REDO_LOG_OPTION, REPOSITORY, write_results
 from soak_checks import Readers, Violation, check_stages, check_tables
 from soak_faults import Attempt, Kind, Saboteur
 from soak_model import ROLLBACK_DEPTH, WAREHOUSE_FILE, History, generate_day, write_day
 from soak_proxy import Passage, Proxy
-from soak_server import LOOPBACK, SIZE_OPTIONS, Server, durable_server, process_group
+from soak_server import LOOPBACK, Server, durable_server, process_group
 
 COMMANDS_PER_DATABASE = 20
 FAULTS_PER_COMMAND = [1, 2, 2, 3, 4]
@@ -237,7 +237,7 @@ def set_up(arguments: argparse.Namespace, folder: Path) -> Iterator[Rig]:
     with (
         (folder / "trace.log").open("a", buffering=1) as trace_file,
         process_group() as group,
-        durable_server(arguments.server, folder, group) as server,
+        durable_server(arguments.flatload, arguments.server, folder, group) as server,
         Proxy(lambda: server.port) as proxy,
     ):
         password, trace = secrets.token_hex(16), Trace(trace_file)
@@ -264,7 +264,7 @@ def tally(rig: Rig) -> dict[str, Any]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flatload", type=Path, default=REPOSITORY / "target/release/flatload")
-    parser.add_argument("--server", choices=list(SIZE_OPTIONS), default="mysql")
+    parser.add_argument("--server", choices=list(REDO_LOG_OPTION), default="mysql")
     parser.add_argument(
         "--faults", type=int, default=1000, metavar="N", help="stop after this many (default 1000)"
     )
@@ -273,8 +273,6 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.faults < 1:
         parser.error("--faults must be at least 1")
-    if not arguments.flatload.is_file():
-        parser.error(f"{arguments.flatload} does not exist: run `cargo build --release`, or pass --flatload")
     return arguments
 
 
@@ -291,6 +289,7 @@ def main() -> None:
                 soak(rig, arguments.seed)
             except Violation as error:
                 violation = str(error)
+                rig.server.save_data()
     finally:
         if not violation:
             shutil.rmtree(folder, ignore_errors=True)

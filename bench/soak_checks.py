@@ -89,7 +89,7 @@ class Readers:
         self._stop = threading.Event()
         self.takes_snapshots = True
         self._queries = {"autocommit": list(SUMS), "snapshot": list(SUMS)}
-        if server.installation.kind == "mariadb":
+        if server.kind == "mariadb":
             # After a plain ADD PARTITION, MariaDB can give an older snapshot no rows at all through
             # a secondary index. No loader can prevent that.
             self._queries["snapshot"].remove("sale by index")

@@ -230,5 +230,5 @@ class Saboteur:
             case Kind.KILL_SERVER:
                 self._server.kill()
                 link.cut()
-                self._server.start()
+                self._server.wait_until_up()
         return True

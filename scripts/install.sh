@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Finds database servers, linters and PyMySQL, and puts missing ones in a cache folder, without root. Source this file.
-# src/sandbox/installation.rs looks for servers in the same places.
+# Finds database servers, linters, PyMySQL and Chromium, and puts missing ones in a cache folder, without root.
+# Source this file. src/sandbox/installation.rs looks for servers in the same places.
 
 cache=${FLATLOAD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/flatload}
 [[ $cache == /* ]] || cache=$PWD/$cache
@@ -78,6 +78,27 @@ with_pymysql() {
         PYTHONPATH=$folder/packages:$folder/usr/lib/python3/dist-packages${PYTHONPATH:+:$PYTHONPATH} "$@"
 }
 
+# provide_chromium: the same for Chromium. FLATLOAD_TEST_CHROMIUM is then the path of a program that starts it.
+provide_chromium() {
+    local own=$cache/chromium/bin/chromium
+    use_chromium "${FLATLOAD_TEST_CHROMIUM:-}" chromium chromium-browser "$own" ||
+        { has apt-get && into_cache chromium unpack_chromium && use_chromium "$own"; }
+}
+
+# use_chromium PROGRAM...: takes the first that starts.
+use_chromium() {
+    local program
+    for program; do
+        if "$program" --version &>/dev/null; then
+            FLATLOAD_TEST_CHROMIUM=$(command -v "$program")
+            export FLATLOAD_TEST_CHROMIUM
+            return
+        fi
+    done
+    unset FLATLOAD_TEST_CHROMIUM
+    return 1
+}
+
 # into_cache NAME INSTALLER ARGUMENT...
 # The installer fills ./root in a scratch folder. One rename then publishes it, so nothing is ever half there.
 into_cache() {
@@ -118,9 +139,25 @@ unpack_debian() {
         dpkg-deb --extract "$file" root || return
     done
     mkdir root/libraries || return
-    for file in root/{,usr/}lib/*/*.so.*; do
+    # libpulse looks for its own part only where root would have put it.
+    for file in root/{,usr/}lib/*/*.so.* root/usr/lib/*/pulseaudio/*.so; do
         [[ ! -e $file ]] || ln -sf "../${file#root/}" root/libraries/ || return
     done
+}
+
+# Debian's launcher, and its list of fonts, name only the system's folders.
+unpack_chromium() {
+    unpack_debian chromium fonts-dejavu-core && mkdir root/bin || return
+    cat >root/fonts.conf <<'END'
+<fontconfig>
+  <include ignore_missing="yes">/etc/fonts/fonts.conf</include>
+  <dir prefix="relative">usr/share/fonts</dir>
+  <cachedir prefix="xdg">fontconfig</cachedir>
+</fontconfig>
+END
+    printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' \
+        "$target/libraries" "$target/fonts.conf" "$target/usr/lib/chromium/chromium" >root/bin/chromium
+    chmod +x root/bin/chromium
 }
 
 # download_debian [APT_OPTION] PACKAGE...

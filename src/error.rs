@@ -41,12 +41,22 @@ impl ErrorKind {
     }
 }
 
+/// What happened, where code has to know that and no number of the server's says it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symptom {
+    /// The connection could not be made, or was lost.
+    NoConnection,
+    /// The server did as it was asked, and warned.
+    Warning,
+}
+
 #[derive(Clone, Debug)]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     /// The server's error number. Its text varies by release and language, so decisions use this.
     pub code: Option<u32>,
+    pub symptom: Option<Symptom>,
     /// Whether the same command could well succeed a moment later.
     pub transient: bool,
     /// How the message ends, where that is advice on flatload's own SQL.
@@ -55,7 +65,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), code: None, transient: false, remedy: "" }
+        Self { kind, message: message.into(), code: None, symptom: None, transient: false, remedy: "" }
     }
 
     pub fn failed(message: impl Into<String>) -> Self {
@@ -80,6 +90,14 @@ impl Error {
 
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
+    }
+
+    pub fn showing(self, symptom: Symptom) -> Self {
+        Self { symptom: Some(symptom), ..self }
+    }
+
+    pub fn shows(&self, symptom: Symptom) -> bool {
+        self.symptom == Some(symptom)
     }
 
     /// `remedy` may be empty.

@@ -15,6 +15,7 @@ mod model;
 mod plan;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
+mod report;
 mod run;
 mod sandbox;
 mod scratch;

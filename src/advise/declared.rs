@@ -14,18 +14,17 @@ impl Examiner<'_> {
         for table in tables::all(warehouse) {
             let unfit =
                 |problem: &str| Finding::new(Kind::CannotLoad, Some(&table.name), problem).costing(NO_LOAD);
-            let Some(mut state) = self.session.describe(&table.name)? else {
+            let Some(mut state) = self.session.describe_declared(&table, None)? else {
                 self.report(unfit("it does not exist").cured_by("run `flatload init`", Vec::new()));
                 continue;
             };
-            state.forget_partitions_unless_by(table.layout.as_ref().map(|layout| &layout.column));
-            for problem in check_design(database.dialect(), &database.settings.strategy, &table, &state) {
-                let problem = format!("it{}", problem.strip_prefix(&table.name).unwrap_or(&problem));
+            for flaw in check_design(database.dialect(), &database.settings.strategy, &table, &state) {
+                let problem = format!("it {}", flaw.problem);
                 let remedy = "`flatload migrate` shows how to make it as the warehouse file has it; or change the file";
                 self.report(unfit(&problem).cured_by(remedy, Vec::new()));
             }
             let (layout, versions) = (table.layout.as_ref(), table.versions.as_ref());
-            let date = versions.map(|versions| &versions.to).or(layout.map(|layout| &layout.column));
+            let date = table.history_column();
             let Some(date) =
                 date.filter(|date| state.column(&date.name).is_some_and(|found| fits(&table, date, found)))
             else {

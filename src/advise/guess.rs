@@ -1,55 +1,50 @@
 //! Which tables are facts and type 2 dimensions, where no warehouse file says.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::hazards::NO_LOAD;
 use super::{Examiner, Finding, Kind};
 use crate::db::health::{Holds, Sample, Storage, Subject};
 use crate::db::{FoundColumn, TableState, same_name};
 use crate::error::{ErrorKind, Result};
 use crate::model::{Column, ColumnType, OPEN, OWN_PREFIX, Retention};
+use crate::plan::naming::{ENDS, OF_THE_ROW, STARTS, says, snake};
 
 /// With this many rows, any dated table counts as a fact.
 const MANY_ROWS: u64 = 1_000_000;
 
-/// Each is matched against a name as `words` gives it.
-struct Names {
-    fact: Regex,
-    dimension: Regex,
-    start: Regex,
-    end: Regex,
-    /// Without these, a start and an end may as well be those of a trip.
-    validity: Regex,
-    day_number: Regex,
-    /// Dates that tell of the row or of a person, and not of an event.
-    incidental: Regex,
-    key: Regex,
+const DAY_NUMBER: [&str; 6] = ["date", "day", "dt", "datekey", "dateid", "yyyymmdd"];
+/// Dates that tell of the row or of a person, and not of an event.
+const INCIDENTAL: [&str; 14] = [
+    "update",
+    "updated",
+    "modified",
+    "changed",
+    "load",
+    "loaded",
+    "etl",
+    "insert",
+    "inserted",
+    "birth",
+    "birthday",
+    "birthdate",
+    "born",
+    "last",
+];
+
+fn has_prefix(table: &str, prefixes: &[&str]) -> bool {
+    snake(table).split_once('_').is_some_and(|(first, _)| prefixes.contains(&first))
 }
 
-static NAMES: LazyLock<Names> = LazyLock::new(|| {
-    let any = |pattern: &str| Regex::new(pattern).expect("it is valid");
-    Names {
-        fact: any(r"^(f|agg) |\b(facts?|fct)\b"),
-        dimension: any(r"^(d|stg|stage|staging|tmp|temp) |\b(dim|dimension|calendar)\b"),
-        start: any(r"\b(from|start|begin|since|eff|effective|validfrom)\b"),
-        end: any(r"\b(to|end|until|till|thru|through|exp|expir\w+|validto)\b"),
-        validity: any(r"\b(valid\w*|eff|effective|scd|row|rec|record|version|dw|dwh)\b"),
-        day_number: any(r"\b(date|day|dt|datekey|dateid|yyyymmdd)\b"),
-        incidental: any(r"\b(updated?|modified|changed|load(ed)?|etl|insert(ed)?|birth\w*|born|last)\b"),
-        key: any(r"\b(id|sk|key|fk)$"),
-    }
-});
-
-/// `SaleDate` and `SALE_DATE` as "sale date".
-fn words(name: &str) -> String {
-    static BREAK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\p{Ll})(\p{Lu})").expect("it is valid"));
-    BREAK.replace_all(name, "$1 $2").replace('_', " ").to_lowercase()
+fn is_named_fact(table: &str) -> bool {
+    has_prefix(table, &["f", "agg"]) || says(table, &["fact", "facts", "fct"])
 }
 
-fn has(pattern: &Regex, name: &str) -> bool {
-    pattern.is_match(&words(name))
+fn is_named_no_fact(table: &str) -> bool {
+    has_prefix(table, &["d", "stg", "stage", "staging", "tmp", "temp"])
+        || says(table, &["dim", "dimension", "calendar"])
+}
+
+fn is_named_key(column: &str) -> bool {
+    snake(column).rsplit('_').next().is_some_and(|last| ["id", "sk", "key", "fk"].contains(&last))
 }
 
 /// None unless it could hold days.
@@ -110,18 +105,18 @@ impl Examiner<'_> {
     fn as_versions(&mut self, table: &str, state: &TableState) -> Result<Option<(Holds, Column)>> {
         let is_named = |date: &Column| {
             date.kind != ColumnType::DayNumber
-                || has(&NAMES.day_number, &date.name)
-                || has(&NAMES.validity, &date.name)
+                || says(&date.name, &DAY_NUMBER)
+                || says(&date.name, &OF_THE_ROW)
         };
         let mut dates: Vec<_> = state.columns.iter().filter_map(as_date).filter(is_named).collect();
-        dates.sort_by_key(|date| !has(&NAMES.validity, &date.name));
-        let end = dates.iter().find(|date| has(&NAMES.end, &date.name));
-        let start = dates.iter().find(|date| has(&NAMES.start, &date.name) && Some(*date) != end);
-        let Some((start, end)) = start.zip(end).filter(|_| !has(&NAMES.fact, table)) else { return Ok(None) };
+        dates.sort_by_key(|date| !says(&date.name, &OF_THE_ROW));
+        let end = dates.iter().find(|date| says(&date.name, &ENDS));
+        let start = dates.iter().find(|date| says(&date.name, &STARTS) && Some(*date) != end);
+        let Some((start, end)) = start.zip(end).filter(|_| !is_named_fact(table)) else { return Ok(None) };
         let sample = self.first_rows(table, state, end)?;
-        let is_told = has(&NAMES.validity, &start.name)
-            || has(&NAMES.dimension, table)
-            || state.columns.iter().any(|column| words(&column.name).contains("current"));
+        let is_told = says(&start.name, &OF_THE_ROW)
+            || is_named_no_fact(table)
+            || state.columns.iter().any(|column| snake(&column.name).contains("current"));
         let open = sample.far_day.or((!end.nullable).then_some(OPEN));
         Ok((is_told || sample.far_day.is_some()).then(|| (Holds::Versions { open }, end.clone())))
     }
@@ -139,34 +134,27 @@ impl Examiner<'_> {
                 .first()
                 .is_some_and(|kind| kind.is_exact_number() || *kind == ColumnType::Double);
             (is_number || column.is_any_number)
-                && !has(&NAMES.key, &column.name)
+                && !is_named_key(&column.name)
                 && !is_in_primary_key(&column.name)
         };
         let refers = |column: &FoundColumn| {
-            has(&NAMES.key, &column.name) && (state.primary_key.len() > 1 || !is_in_primary_key(&column.name))
+            is_named_key(&column.name) && (state.primary_key.len() > 1 || !is_in_primary_key(&column.name))
         };
         let has_shape = state.columns.iter().any(is_measure) && state.columns.iter().any(refers);
-        let is_told = has(&NAMES.fact, table);
-        let is_likely =
-            is_told || !has(&NAMES.dimension, table) && (has_shape || storage.size.rows >= MANY_ROWS);
+        let is_told = is_named_fact(table);
+        let is_likely = is_told || !is_named_no_fact(table) && (has_shape || storage.size.rows >= MANY_ROWS);
 
         let mut dates: Vec<_> = state.columns.iter().filter_map(as_date).collect();
         dates.retain(|date| {
-            let is_named = date.kind != ColumnType::DayNumber || has(&NAMES.day_number, &date.name);
-            is_key(&date.name) || is_likely && is_named && (is_told || !has(&NAMES.incidental, &date.name))
+            let is_named = date.kind != ColumnType::DayNumber || says(&date.name, &DAY_NUMBER);
+            is_key(&date.name) || is_likely && is_named && (is_told || !says(&date.name, &INCIDENTAL))
         });
         dates.sort_by_key(|Column { name, nullable, .. }| {
-            (
-                has(&NAMES.incidental, name),
-                !is_key(name),
-                !is_in_primary_key(name),
-                !is_indexed(name),
-                *nullable,
-            )
+            (says(name, &INCIDENTAL), !is_key(name), !is_in_primary_key(name), !is_indexed(name), *nullable)
         });
         for date in dates {
             // A number may as well be the surrogate key of a calendar.
-            let is_empty = storage.size.rows == 0 && has(&NAMES.day_number, &date.name);
+            let is_empty = storage.size.rows == 0 && says(&date.name, &DAY_NUMBER);
             if date.kind != ColumnType::DayNumber
                 || is_empty
                 || self.first_rows(table, state, &date)?.days.is_some()

@@ -42,7 +42,7 @@ impl Examiner<'_> {
             }
             let mut ends = ends_for(subject, days);
             ends.retain(|end| open.is_none_or(|open| *end < open));
-            ends.extend(open);
+            ends.extend(open.filter(|open| partition.end.is_none_or(|end| end > *open)));
             let finding = Finding::new(Kind::RowsInMaxvalue, Some(&subject.name), problem).through(
                 "each new partition is split from it, which copies it",
                 subject.storage.size_of(&partition.name),

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use super::results::{Contender, Cost, FORMAT, Results, Run, WHOLE_DAY};
+use super::results::{Contender, Cost, Results, Run, WHOLE_DAY};
 use super::trend::spread;
 use crate::error::{Error, Result};
-use crate::model::read_text_up_to;
 
-const MAX_FILE: usize = 256 << 20;
 /// A counter may rise by this share of itself, or of the whole day's if that is more.
 const OWN_ROWS: f64 = 0.10;
 const DAYS_ROWS: f64 = 0.01;
@@ -26,16 +24,9 @@ pub struct Baseline {
 impl Baseline {
     /// Fails unless the file has the same work for each of the `contenders`.
     pub fn read(path: &Path, contenders: &[Contender], days: u32) -> Result<Self> {
-        let (file, text) = (path.display().to_string(), read_text_up_to(path, MAX_FILE)?);
+        let file = path.display().to_string();
         let unfit = |why: String| Error::invalid(format!("{file} is no baseline for this benchmark: {why}"));
-        let unsaved = |error: serde_json::Error| unfit(format!("{error}; make one with --save"));
-        let value: serde_json::Value = serde_json::from_str(&text).map_err(unsaved)?;
-        if let Some(format) = value["format"].as_u64().filter(|format| *format > FORMAT.into()) {
-            return Err(unfit(format!(
-                "it has format {format}, and this flatload reads up to {FORMAT}; upgrade flatload"
-            )));
-        }
-        let baseline = Self { file: file.clone(), saved: serde_json::from_value(value).map_err(unsaved)? };
+        let baseline = Self { file: file.clone(), saved: Results::read(path)? };
         for contender in contenders.iter().filter(|contender| !contender.is_floor()) {
             let Some(run) = baseline.counterpart(contender) else {
                 let held: Vec<_> = baseline.saved.strategies().map(|run| described(&run.contender)).collect();

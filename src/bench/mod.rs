@@ -12,6 +12,6 @@ mod workload;
 pub use baseline::Baseline;
 pub use day::{Measured, Order};
 pub use results::{Cost, Day, Results, Run, WHOLE_DAY};
-pub use trend::Growth;
+pub use trend::{Growth, median};
 pub use turns::{Contest, Host};
 pub use workload::Workload;

@@ -1,12 +1,17 @@
 //! What a benchmark found. As JSON this is also the saved baseline, so a later release must still read it.
 
+use std::path::Path;
+
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use super::trend::{Growth, median};
 use super::workload::Workload;
 use crate::db::Work;
+use crate::error::{Error, Result};
+use crate::model::read_text_up_to;
 
+const MAX_FILE: usize = 256 << 20;
 pub const FORMAT: u32 = 1;
 pub const FLOOR: &str = "floor";
 pub const WHOLE_DAY: &str = "whole day";
@@ -170,6 +175,20 @@ impl Run {
 }
 
 impl Results {
+    pub fn read(path: &Path) -> Result<Self> {
+        let unfit = |why: String| Error::invalid(format!("{} is no saved benchmark: {why}", path.display()));
+        let unsaved =
+            |error: serde_json::Error| unfit(format!("{error}; make one with `flatload bench --save`"));
+        let value: serde_json::Value =
+            serde_json::from_str(&read_text_up_to(path, MAX_FILE)?).map_err(unsaved)?;
+        match value["format"].as_u64().filter(|format| *format > FORMAT.into()) {
+            Some(format) => Err(unfit(format!(
+                "it has format {format}, and this flatload reads up to {FORMAT}; upgrade flatload"
+            ))),
+            None => serde_json::from_value(value).map_err(unsaved),
+        }
+    }
+
     pub fn strategies(&self) -> impl Iterator<Item = &Run> {
         self.runs.iter().filter(|run| !run.contender.is_floor())
     }

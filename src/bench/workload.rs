@@ -27,6 +27,16 @@ pub struct Workload {
     pub customers_times: u32,
 }
 
+/// What a table with input gets: a dimension's members on the first day, and the rest on each later one.
+pub struct Volume {
+    pub table: &'static str,
+    pub first_members: u64,
+    pub input: u64,
+    pub new_members: u64,
+    /// Facts, or versions.
+    pub dated: u64,
+}
+
 impl Workload {
     pub const FIRST_DAY: NaiveDate = NaiveDate::from_ymd_opt(2010, 1, 1).unwrap();
     pub const FULL: Self =
@@ -63,7 +73,7 @@ impl Workload {
         })?;
         let header = "sale_date,sale_id,customer_id,product_id,quantity,amount";
         write_csv(&folder.join("sales"), &date, header, |out| {
-            let sales = self.scaled(1_000_000) * u64::from(self.sales_times);
+            let sales = self.sales();
             (day * sales + 1..=(day + 1) * sales).try_for_each(|id| {
                 let (customer, product) =
                     (rng.u64(1..=customers.size_on(day)), rng.u64(1..=products.size_on(day)));
@@ -83,6 +93,26 @@ impl Workload {
             .finalize_xof()
             .fill(&mut seed);
         Rng::with_seed(u64::from_le_bytes(seed))
+    }
+
+    pub fn volumes(&self) -> [Volume; 3] {
+        let dimension = |table, Population { initial, changed, added }, is_versioned| Volume {
+            table,
+            first_members: initial,
+            input: changed + added,
+            new_members: added,
+            dated: if is_versioned { changed } else { 0 },
+        };
+        let (input, dated) = (self.sales(), self.sales());
+        [
+            dimension("dim_customer", self.customers(), true),
+            dimension("dim_product", self.products(), false),
+            Volume { table: "fact_sales", first_members: 0, input, new_members: 0, dated },
+        ]
+    }
+
+    fn sales(&self) -> u64 {
+        self.scaled(1_000_000) * u64::from(self.sales_times)
     }
 
     fn customers(&self) -> Population {

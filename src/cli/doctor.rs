@@ -36,7 +36,7 @@ impl Doctor {
         let warehouse = project.as_ref().map(|project| &project.warehouse);
         let examination = advise::examine(&database, warehouse, self.query.as_deref())?;
         let progress = Progress::new(globals.quiet);
-        examination.notes.iter().for_each(|note| progress.line(&format!("note: {note}")));
+        examination.notes.iter().for_each(|note| progress.note(note));
         let error = match examination.findings.len() {
             0 => None,
             1 => Some(Error::found("1 finding")),

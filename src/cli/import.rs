@@ -25,9 +25,9 @@ impl Import {
         let imported = import::import(&globals.connect_without_project(self.schema)?, &self.tables)?;
         let progress = Progress::new(globals.quiet);
         for import::LeftOut { name, why } in &imported.left_out {
-            progress.line(&format!("note: {name} is left out: {why}"));
+            progress.note(&format!("{name} is left out: {why}"));
         }
-        imported.obstacles.iter().for_each(|obstacles| progress.line(&format!("note: {obstacles}")));
+        imported.obstacles.iter().for_each(|obstacles| progress.note(obstacles));
         Ok(Output::new(imported.warehouse_file.clone(), imported))
     }
 }

@@ -58,7 +58,7 @@ impl Init {
         }
         let days = span_between(self.from, self.to)?;
         let created = run::init(project.at(&globals.connect(&project, DEFAULT_LOCK_WAIT)?), days)?;
-        created.notes.iter().for_each(|note| Progress::new(globals.quiet).show(run::Event::Note(note)));
+        created.notes.iter().for_each(|note| Progress::new(globals.quiet).note(note));
         let tables = created.tables.iter().map(|table| format!("created {table}\n"));
         let indexes = created.indexed.iter().map(|table| format!("created an index on {table}\n"));
         let partitions = created.partitioned.iter().map(|table| format!("created partitions of {table}\n"));

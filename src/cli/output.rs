@@ -2,14 +2,16 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::process::ExitCode;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Style};
 
+use super::log::{Entry, Level};
+use super::scheduling::Sample;
+use crate::db::RunTag;
 use crate::error::Error;
 use crate::run::Report;
 use crate::secret::without_passwords;
@@ -22,11 +24,13 @@ pub struct Output {
     /// An object. Null when the command has printed its result already.
     fields: Value,
     error: Option<Error>,
+    /// For the metrics file.
+    pub samples: Vec<Sample>,
 }
 
 impl Output {
     pub fn new(text: String, fields: impl Serialize) -> Self {
-        Self { text, fields: json!(fields), error: None }
+        Self { text, fields: json!(fields), ..Self::default() }
     }
 
     /// Adds the fields that every command which writes has.
@@ -35,6 +39,11 @@ impl Output {
         for field in ["run_id", "seconds", "steps", "notes"] {
             self.fields[field] = all[field].take();
         }
+        self.with_samples(Sample::of_steps(report))
+    }
+
+    pub fn with_samples(mut self, samples: Vec<Sample>) -> Self {
+        self.samples.extend(samples);
         self
     }
 
@@ -53,26 +62,37 @@ impl Output {
         self
     }
 
+    pub fn exit_code(&self) -> u8 {
+        self.error.as_ref().map_or(0, |error| error.kind.exit_code())
+    }
+
+    pub fn status(&self) -> &'static str {
+        self.error.as_ref().map_or("ok", |error| error.kind.status())
+    }
+
+    /// What `--json` prints.
+    pub fn to_json(&self) -> Map<String, Value> {
+        let mut line = Map::from_iter([("status".into(), self.status().into())]);
+        line.extend(self.error.as_ref().map(|error| ("error".into(), error.message.as_str().into())));
+        line.extend(self.fields.as_object().cloned().unwrap_or_default());
+        if line.contains_key("run_id") {
+            line.insert("run_tag".into(), RunTag::now().tag.into());
+        }
+        line
+    }
+
     /// A closed pipe is no failure of the command, so errors in writing are ignored.
-    pub fn print(self, as_json: bool) -> ExitCode {
+    pub fn print(&self, as_json: bool) {
         let mut stdout = std::io::stdout().lock();
         if !as_json {
             let _ = write!(stdout, "{}", printable(&self.text));
-        } else if let Value::Object(fields) = self.fields {
-            let mut line = serde_json::Map::new();
-            line.insert(
-                "status".into(),
-                self.error.as_ref().map_or("ok", |error| error.kind.status()).into(),
-            );
-            line.extend(self.error.as_ref().map(|error| ("error".into(), error.message.as_str().into())));
-            line.extend(fields);
-            let _ = writeln!(stdout, "{}", printable(&Value::Object(line).to_string()));
+        } else if self.fields.is_object() {
+            let _ = writeln!(stdout, "{}", printable(&Value::Object(self.to_json()).to_string()));
         }
         let _ = stdout.flush();
-        self.error.map_or(ExitCode::SUCCESS, |error| {
-            let _ = writeln!(std::io::stderr(), "error: {}", printable(&error.message));
-            error.kind.exit_code().into()
-        })
+        if let Some(error) = &self.error {
+            Entry::new("error", &error.message).at(Level::Error).write();
+        }
     }
 }
 

@@ -1,13 +1,14 @@
-//! A run's progress on stderr: bars on a terminal, plain lines elsewhere.
+//! A run's progress on stderr: bars on a terminal, and lines of the log elsewhere.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
+use serde_json::json;
 
-use super::output::{count, printable, seconds};
+use super::log::{self, Entry, Level};
+use super::output::{count, seconds};
 use crate::run::Event;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -28,20 +29,31 @@ fn style(template: &str) -> ProgressStyle {
 
 impl Progress {
     pub fn new(quiet: bool) -> Self {
-        Self { quiet, bars: MultiProgress::new(), running: Mutex::default() }
+        let target = if log::is_json() { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+        Self { quiet, bars: MultiProgress::with_draw_target(target), running: Mutex::default() }
+    }
+
+    pub fn write(&self, entry: Entry) {
+        if !self.quiet {
+            self.bars.suspend(|| entry.write());
+        }
     }
 
     pub fn line(&self, text: &str) {
-        if !self.quiet {
-            let _ = self.bars.suspend(|| writeln!(std::io::stderr(), "{}", printable(text)));
-        }
+        self.write(Entry::new("progress", text));
+    }
+
+    pub fn note(&self, text: &str) {
+        self.write(Entry::new("note", text).at(Level::Note));
     }
 
     pub fn show(&self, event: Event) {
         match event {
-            Event::Note(note) => self.line(&format!("note: {note}")),
+            Event::Note(note) => self.note(note),
             Event::BatchPublished(days, took) => {
-                self.line(&format!("{days}: published in {} s", seconds(took)))
+                let text = format!("{days}: published in {} s", seconds(took));
+                let fields = json!({ "days": days, "seconds": log::seconds(took) });
+                self.write(Entry::new("batch_published", &text).with(fields));
             }
             _ if self.quiet => {}
             _ if self.bars.is_hidden() => self.log(event),
@@ -58,10 +70,17 @@ impl Progress {
 
     fn log(&self, event: Event) {
         match event {
-            Event::BatchStarted(days) => self.line(&format!("{days}: loading")),
+            Event::BatchStarted(days) => self.write(
+                Entry::new("batch_started", &format!("{days}: loading")).with(json!({ "days": days })),
+            ),
+            Event::StepStarted { table, step } if log::is_json() => {
+                let fields = json!({ "table": table, "step": step });
+                self.write(Entry::new("step_started", &label(table, step)).with(fields));
+            }
             Event::StepFinished(step) => {
                 let rows = step.rows.map_or(String::new(), |rows| format!(", {} rows", count(rows)));
-                self.line(&format!("  {}{rows}, {} s", label(&step.table, step.name), seconds(step.took)));
+                let text = format!("  {}{rows}, {} s", label(&step.table, step.name), seconds(step.took));
+                self.write(Entry::new("step_finished", &text).with(json!(step)));
             }
             _ => {}
         }

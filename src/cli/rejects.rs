@@ -42,6 +42,7 @@ struct Choice {
 #[derive(Subcommand)]
 enum Action {
     /// Prints each rejected row with all its reasons
+    #[command(after_help = "Example:\n  flatload rejects list --date 2024-03-25 --limit 20")]
     List {
         /// The most rows to print
         #[arg(long, value_name = "ROWS", default_value_t = 1000)]
@@ -50,13 +51,19 @@ enum Action {
         choice: Choice,
     },
     /// Writes one table's rejected rows to a new CSV file, in their source's columns
+    #[command(after_help = "Example:\n  flatload rejects export fix.csv --table fact_sales")]
     Export {
+        /// The file to write
         file: PathBuf,
         #[command(flatten)]
         choice: Choice,
     },
     /// Adds a fact's rejected rows to their days: those of a corrected export, or else all as they are
+    #[command(
+        after_help = "Examples:\n  flatload rejects retry fix.csv\n  flatload rejects retry --date 2024-03-25"
+    )]
     Retry {
+        /// An export that has been corrected
         file: Option<PathBuf>,
         #[command(flatten)]
         choice: Choice,

@@ -3,6 +3,7 @@ use clap::Args;
 use super::flags::{DayFlags, Globals, LockWait, Project, Tolerance};
 use super::output::{Output, count, seconds, table};
 use super::progress::Progress;
+use super::scheduling::Sample;
 use crate::error::{Error, Result};
 use crate::model::{Span, Warehouse};
 use crate::run::{self, CheckCount, Observer, Report, Request, Site};
@@ -10,7 +11,7 @@ use crate::run::{self, CheckCount, Observer, Report, Request, Site};
 /// Loads a business day, or a range of them
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  flatload run --date 2024-03-25\n  flatload run --from 2024-01-01 --to 2024-03-24\n  flatload run --date yesterday --only fact_sales\n  flatload run --period 2024-03\n  flatload run --missing\n  flatload run --date 2024-03-25 --check"
+    after_help = "Examples:\n  flatload run --date 2024-03-25\n  flatload run --from 2024-01-01 --to 2024-03-24\n  flatload run --date yesterday --only fact_sales\n  flatload run --period 2024-03\n  flatload run --missing --metrics-file sales.prom --on-failure ./notify\n  flatload run --date 2024-03-25 --check"
 )]
 pub struct Run {
     #[command(flatten)]
@@ -78,7 +79,7 @@ pub fn loading(
             format!("{}\n{verb} {days} in {} s.\n", summary(&report), seconds(report.took))
         }
     };
-    Output::new(text, &report).with_error(result.err())
+    Output::new(text, &report).with_samples(Sample::of_load(&report)).with_error(result.err())
 }
 
 /// Today's files may still be growing.

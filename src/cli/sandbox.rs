@@ -16,6 +16,9 @@ pub struct Sandbox {
     /// Which server [default: MariaDB if it is installed, else MySQL]
     #[arg(long)]
     server: Option<ServerKind>,
+    /// Whenever the server stops, starts it again on the same data and prints its URL again
+    #[arg(long)]
+    restart: bool,
     /// Options for the server itself
     #[arg(last = true)]
     server_options: Vec<String>,
@@ -24,15 +27,25 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let mut sandbox = sandbox::Sandbox::start(self.server, &self.server_options, &globals.interrupt)?;
-        let (url, server) = (sandbox.url(), sandbox.description());
-        Progress::new(globals.quiet)
-            .line(&format!("{server} is running. Ctrl-C stops it and deletes its data."));
-        Output::new(format!("{url}\n"), json!({ "url": url, "server": server })).print(globals.json);
-        while globals.interrupt.sleep(Duration::from_millis(500)).is_ok() {
-            if !sandbox.is_running() {
-                return Ok(Output::default().with_error(Some(Error::failed("the server has stopped"))));
+        announce(&sandbox, globals);
+        while globals.interrupt.sleep(Duration::from_millis(100)).is_ok() {
+            match sandbox.is_running() {
+                true => {}
+                false if self.restart => {
+                    sandbox.restart(&globals.interrupt)?;
+                    announce(&sandbox, globals);
+                }
+                false => {
+                    return Ok(Output::default().with_error(Some(Error::failed("the server has stopped"))));
+                }
             }
         }
         Ok(Output::default())
     }
+}
+
+fn announce(sandbox: &sandbox::Sandbox, globals: &Globals) {
+    let (url, server) = (sandbox.url(), sandbox.description());
+    Progress::new(globals.quiet).line(&format!("{server} is running. Ctrl-C stops it and deletes its data."));
+    Output::new(format!("{url}\n"), json!({ "url": url, "server": server })).print(globals.json);
 }

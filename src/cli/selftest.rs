@@ -30,8 +30,8 @@ impl Selftest {
         };
         let progress = Progress::new(globals.quiet);
         if project.strategy.is_in_place() {
-            progress.line(&format!(
-                "note: the self-test is of the exchange, so it does not use `{}`",
+            progress.note(&format!(
+                "the self-test is of the exchange, so it does not use `{}`",
                 project.strategy.name
             ));
             project.strategy = Strategy::find(Strategy::DEFAULT, Path::new(""))?.with(globals.overrides());

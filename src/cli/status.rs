@@ -1,22 +1,68 @@
-use clap::Args;
+use std::time::Duration;
 
-use super::flags::{DEFAULT_LOCK_WAIT, Globals};
+use chrono::{DateTime, Utc};
+use clap::Args;
+use humantime::format_duration;
+
+use super::flags::{DEFAULT_LOCK_WAIT, Globals, duration};
 use super::output::{Output, count, table};
-use crate::error::Result;
+use super::scheduling::Sample;
+use crate::error::{Error, Result};
 use crate::model::Days;
 use crate::run;
 
 /// Shows which days are complete, incomplete, failed or missing
 #[derive(Args)]
-#[command(after_help = "Example:\n  flatload status --json")]
-pub struct Status {}
+#[command(after_help = "Examples:\n  flatload status --json\n  flatload status --max-age 26h --max-lag 2d")]
+pub struct Status {
+    /// Exits with 5 if a fact has gone longer than this without a new latest day, such as 26h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    max_age: Option<Duration>,
+    /// Exits with 5 if a fact's latest business day ended longer ago than this, such as 2d
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    max_lag: Option<Duration>,
+}
 
 impl Status {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let project = globals.project()?;
         let status = run::status(project.at(&globals.connect(&project, DEFAULT_LOCK_WAIT)?))?;
-        Ok(Output::new(describe(&status), status))
+        let reasons = self.reasons_to_be_stale(&status);
+        let stale = (!reasons.is_empty())
+            .then(|| Error::found(format!("the warehouse is stale:\n  {}", reasons.join("\n  "))));
+        Ok(Output::new(describe(&status), &status).with_samples(Sample::of_status(&status)).with_error(stale))
     }
+
+    fn reasons_to_be_stale(&self, status: &run::Status) -> Vec<String> {
+        let mut reasons = Vec::new();
+        for (table, freshness) in status.freshness.iter().filter(|_| self.max_age.or(self.max_lag).is_some())
+        {
+            let Some(freshness) = freshness else {
+                reasons.push(format!("{table} has no loaded day"));
+                continue;
+            };
+            let age = self.max_age.and_then(|limit| match freshness.first_loaded_at {
+                Some(loaded) => past(loaded, limit)
+                    .map(|ago| format!("was first loaded {ago}; --max-age is {}", format_duration(limit))),
+                None => Some("is of its baseline, and flatload has loaded none since".into()),
+            });
+            let lag = self.max_lag.and_then(|limit| {
+                past(freshness.day_ended_at, limit)
+                    .map(|ago| format!("ended {ago}; --max-lag is {}", format_duration(limit)))
+            });
+            let day = freshness.latest_day;
+            reasons.extend(
+                age.into_iter().chain(lag).map(|why| format!("{table}: its latest day, {day}, {why}")),
+            );
+        }
+        reasons
+    }
+}
+
+/// How long ago a moment is, if that is beyond the limit.
+fn past(moment: DateTime<Utc>, limit: Duration) -> Option<String> {
+    let age = (Utc::now() - moment).to_std().ok().filter(|age| *age > limit)?;
+    Some(format!("{} ago", format_duration(Duration::from_secs(age.as_secs()))))
 }
 
 fn describe(status: &run::Status) -> String {

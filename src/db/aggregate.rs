@@ -33,6 +33,20 @@ pub struct AttributeJoin<'a> {
     pub ending_from: Option<(&'a Versions, NaiveDate)>,
 }
 
+impl AttributeJoin<'_> {
+    /// One for each lookup, with all its attributes.
+    pub fn merged(joins: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut merged = Vec::<Self>::new();
+        for join in joins {
+            match merged.iter_mut().find(|other| other.lookup == join.lookup) {
+                Some(other) => other.attributes.extend(join.attributes),
+                None => merged.push(join),
+            }
+        }
+        merged
+    }
+}
+
 impl dyn Dialect + '_ {
     /// Fills `into`, whose columns are the day, the groups and the measures, from the facts in `from`.
     pub fn aggregate(&self, aggregate: &Aggregate, date: &Column, from: &str, into: &Table) -> Sql {

@@ -136,19 +136,16 @@ impl dyn Dialect + '_ {
 
     /// Gives a 1 if any row passes the filters.
     pub fn any_row(&self, table: &str, filters: &[Filter]) -> Query {
-        let sql =
-            format!("SELECT 1 FROM {}{} {}", self.table(table), self.clause(filters), self.first_rows(1));
-        Query { sql, types: vec![ColumnType::Bigint] }
+        self.any_of(&(self.table(table) + &self.clause(filters)))
     }
 
     /// The same of a whole partition.
     pub fn any_row_in(&self, swap: Swap) -> Query {
-        let sql = format!(
-            "SELECT 1 FROM {} {}",
-            self.partition(swap.table, swap.state, swap.period),
-            self.first_rows(1)
-        );
-        Query { sql, types: vec![ColumnType::Bigint] }
+        self.any_of(&self.partition(swap.table, swap.state, swap.period))
+    }
+
+    fn any_of(&self, rows: &str) -> Query {
+        Query { sql: format!("SELECT 1 FROM {rows} {}", self.first_rows(1)), types: vec![ColumnType::Bigint] }
     }
 
     /// The rows that pass the filters, counted for each value of the `integers`. These come first.

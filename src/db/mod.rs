@@ -18,6 +18,7 @@ pub mod oracle;
 mod partitioning;
 mod placement;
 pub mod probe;
+mod run_tag;
 mod session;
 mod state;
 mod survey;
@@ -37,6 +38,7 @@ pub use join::{Join, JoinedColumn, JoinedDimension};
 #[cfg(any(test, fuzzing))]
 pub use mysql::bound as mysql_bound;
 pub use partitioning::{Expected, Interval, Listed, Partition, PartitionMethod, Partitioning};
+pub use run_tag::RunTag;
 pub use session::{Database, Session, Settings};
 pub use state::{Fill, FoundColumn, TableState, same_name};
 pub use survey::*;

@@ -3,7 +3,7 @@
 use chrono::{Datelike, Days, Months, NaiveDate};
 
 use super::{DateKey, KeyForm, Layout, Role, Sql, Table, same_name};
-use crate::model::{Column, ColumnType, FIRST_DAY, OPEN, Period, Span};
+use crate::model::{Column, ColumnType, FIRST_DAY, OPEN, PARKED, Period, Span};
 
 #[derive(Clone, Debug)]
 pub struct Partitioning {
@@ -98,11 +98,14 @@ impl Partition {
     }
 
     /// What a new table starts with. A dimension's dated partitions are split from the empty gap,
-    /// so that no current row is ever copied.
+    /// so that no current row is ever copied. Parked rows lie past the gap, since a split on MySQL would hide them from
+    /// a snapshot that still sees them.
     pub fn initial(table: &Table) -> Vec<Self> {
         let named = |name: &str, end| Self { name: name.to_owned(), end };
         match &table.versions {
-            Some(versions) => vec![named(GAP, versions.open), named("p_current", None)],
+            Some(versions) => {
+                vec![named(GAP, versions.open.map(|_| versions.day_in_end(PARKED))), named("p_current", None)]
+            }
             None => vec![named(FLOOR, Some(FIRST_DAY))],
         }
     }

@@ -3,8 +3,23 @@
 use chrono::{Days, NaiveDate};
 
 use super::partitioning::{FLOOR, GAP};
-use super::{DateKey, KeyForm, Listed, Partition, Sql, Table, TableState, same_name};
+use super::{DateKey, Expected, KeyForm, Listed, Partition, Session, Sql, Table, TableState, same_name};
+use crate::error::Result;
 use crate::model::{Column, ColumnType, FIRST_DAY, OPEN, Period, Span};
+
+impl Session<'_> {
+    /// The table as it stands, with only such partitions as part its days.
+    pub fn describe_declared(
+        &mut self,
+        table: &Table,
+        expected: Option<&Expected>,
+    ) -> Result<Option<TableState>> {
+        let mut state = self.database.backend.describe(self, &table.name, expected)?;
+        let date = table.layout.as_ref().map(|layout| &layout.column);
+        state.iter_mut().for_each(|state| state.forget_partitions_unless_by(date));
+        Ok(state)
+    }
+}
 
 impl TableState {
     /// Present where each partition holds whole days.

@@ -37,14 +37,14 @@ struct Pooled {
     connection: Box<dyn Connection>,
     canceller: Arc<Canceller>,
     rows_changed: u64,
-    work: Work,
+    work: Option<Work>,
     is_counted: bool,
 }
 
 impl From<Box<dyn Connection>> for Pooled {
     fn from(connection: Box<dyn Connection>) -> Self {
         let canceller = connection.canceller().into();
-        Self { connection, canceller, rows_changed: 0, work: Work::default(), is_counted: false }
+        Self { connection, canceller, rows_changed: 0, work: None, is_counted: false }
     }
 }
 
@@ -109,7 +109,11 @@ impl Database {
                 connection
             }
         };
-        Ok(self.session_on(connection))
+        let mut session = self.session_on(connection);
+        if session.pooled().work.is_none() {
+            session.work()?;
+        }
+        Ok(session)
     }
 
     fn session_on(&self, connection: Pooled) -> Session<'_> {
@@ -160,10 +164,11 @@ impl<'a> Session<'a> {
         let database = self.database;
         if database.settings.metered && !self.pooled().is_counted {
             let (work, pooled) = (database.backend.work(self)?, self.pooled());
-            *database.work.lock() += work - pooled.work;
-            (pooled.work, pooled.is_counted) = (work, true);
+            // Opening a connection does not count, since how many are opened depends on timing.
+            *database.work.lock() += work - pooled.work.unwrap_or(work);
+            (pooled.work, pooled.is_counted) = (Some(work), true);
         }
-        Ok(database.settings.metered.then(|| self.pooled().work))
+        Ok(self.pooled().work)
     }
 
     /// The rows that the connection's statements have said they changed.

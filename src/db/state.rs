@@ -1,7 +1,7 @@
 //! What the server's catalogue says of a table.
 
 use super::{Index, Interval, Listed, Partition, Partitioning, Role, Spelling, Sql, Table};
-use crate::model::{Column, ColumnType, Room, Versions};
+use crate::model::{Column, ColumnType, Room, Span, Value, Versions};
 
 #[derive(Clone, Debug, Default)]
 pub struct TableState {
@@ -71,6 +71,11 @@ pub fn same_name(a: &str, b: &str) -> bool {
     a.to_uppercase() == b.to_uppercase()
 }
 
+/// Reads a row of the catalogue as texts, with NULL as the empty one.
+pub(super) fn cells<const N: usize>(row: &[Value]) -> Option<[String; N]> {
+    Some(row.first_chunk()?.map(|value| value.as_text().unwrap_or_default().to_owned()))
+}
+
 impl FoundColumn {
     pub fn takes(&self, kind: ColumnType) -> bool {
         let is_number = kind.is_exact_number()
@@ -122,6 +127,11 @@ impl TableState {
 
     pub fn column(&self, name: &str) -> Option<&FoundColumn> {
         self.columns.iter().find(|column| same_name(&column.name, name))
+    }
+
+    /// The days that the column can hold. A server may refuse to compare it with any other.
+    pub fn possible_days(&self, date: &Column) -> Span {
+        self.column(&date.name).map_or(Span::ALL, |found| found.room.days())
     }
 
     /// Those that hold values of their own, and that the table's design does not name.

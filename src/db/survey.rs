@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Fill, FoundColumn, Session, same_name};
+use super::{Fill, Session, same_name};
 use crate::error::Result;
-use crate::model::{Span, Value};
+use crate::model::Value;
 
 /// All names are spelled as the catalogue has them.
 pub trait Survey {
@@ -32,14 +32,6 @@ impl ForeignKey {
         let [table, column, parent, parent_column] =
             [0, 1, 2, 3].map(|at| row[at].as_text().map(str::to_owned));
         Some(Self { table: table?, column: column?, parent: parent?, parent_column: parent_column? })
-    }
-}
-
-impl FoundColumn {
-    /// The business days that it can hold. A server may refuse to compare it with any other.
-    pub fn business_days(&self) -> Span {
-        let moments = self.room.moments.as_ref();
-        moments.map_or(Span::ALL, |moments| Span::inclusive(moments.start().date(), moments.end().date()))
     }
 }
 

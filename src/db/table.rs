@@ -86,6 +86,12 @@ impl Table {
         self.columns.iter().find(|column| column.name == name).expect("callers name the table's own columns")
     }
 
+    /// The one that history grows along: the end of a version, or else the date.
+    pub fn history_column(&self) -> Option<&Column> {
+        let end = self.versions.as_ref().map(|versions| &versions.to);
+        end.or(self.layout.as_ref().map(|layout| &layout.column))
+    }
+
     pub fn column_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.columns.iter().map(|column| column.name.as_str())
     }
@@ -116,6 +122,11 @@ pub enum Role {
 }
 
 impl Role {
+    /// A rollup is one too.
+    pub fn is_aggregate(self) -> bool {
+        matches!(self, Self::Aggregate | Self::Rollup)
+    }
+
     pub fn is_published_by_partition(self) -> bool {
         matches!(self, Self::Fact | Self::Aggregate | Self::Rollup)
     }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use chrono::{NaiveDate, NaiveTime};
 
-use super::names::{has_word, is_identifier};
 use crate::model::{ColumnType, Value, Zone};
+use crate::plan::naming::{has_word, is_identifier};
 use crate::source::parsers::{Convention, Format, Spelling, compile};
 
 /// The settings of `decimal`.

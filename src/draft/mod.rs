@@ -1,13 +1,12 @@
 //! Sample files -> a draft of a warehouse file, with a comment on each guess.
 
 mod column;
-pub mod names;
+mod names;
 mod reading;
 mod sample;
 mod star;
 #[cfg(test)]
 mod tests;
-pub mod toml;
 mod write;
 
 use std::path::{Path, PathBuf};

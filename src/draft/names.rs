@@ -16,11 +16,6 @@ const RESERVED: [&str; 7] =
     ["rowid", "db_row_id", "db_trx_id", "db_roll_ptr", "fts_doc_id", VALID_FROM, VALID_TO];
 const DATE_FORMATS: [&str; 8] =
     ["%Y-%m-%d", "%Y%m%d", "%Y_%m_%d", "%Y.%m.%d", "%Y/%m/%d", "%d.%m.%Y", "%d-%m-%Y", "%d%m%Y"];
-/// Dates that tell of a member, and not of an event.
-pub const MEMBER_DATES: [&str; 14] = [
-    "create", "created", "update", "updated", "modified", "changed", "last", "birth", "born", "since",
-    "valid", "hire", "hired", "opened",
-];
 
 /// The files of one table.
 #[derive(Default)]
@@ -116,22 +111,5 @@ impl Names {
 
     pub fn release(&mut self, name: &str) {
         self.0.remove(&name.to_uppercase());
-    }
-}
-
-pub fn has_word(name: &str, words: &[&str]) -> bool {
-    name.split('_').any(|word| words.contains(&word))
-}
-
-pub fn is_identifier(name: &str) -> bool {
-    has_word(name, &["id", "no", "nr", "num", "number", "key", "code", "sku"])
-        || name.ends_with("id")
-            && !["paid", "valid", "void", "bid", "grid"].iter().any(|end| name.ends_with(end))
-}
-
-pub fn singular(name: &str) -> String {
-    match name.strip_suffix("ies") {
-        Some(stem) => format!("{stem}y"),
-        None => name.strip_suffix('s').filter(|stem| !stem.ends_with(['s', 'u'])).unwrap_or(name).to_owned(),
     }
 }

@@ -4,9 +4,10 @@ use chrono::NaiveDate;
 use hashbrown::{HashMap, HashSet};
 
 use super::column::{Dates, Guess};
-use super::names::{MEMBER_DATES, Names, has_word, is_identifier, singular};
+use super::names::Names;
 use super::sample::Sample;
 use crate::model::{ColumnType, Span};
+use crate::plan::naming::{MEMBER_DATES, has_word, is_identifier, singular};
 
 /// So many columns of this length fit MySQL's index.
 const MAX_KEY_PARTS: usize = 4;

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 
 use super::names::literal;
 use super::star::{Column, Table};
-use super::toml::{key, line, list, quoted};
+use crate::import::toml::{key, line, list, quoted};
 use crate::model::{ColumnType, folded};
 
 /// MySQL's limits on a row, less room for flatload's own columns: in all, and within a page of InnoDB.

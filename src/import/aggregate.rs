@@ -8,14 +8,13 @@ use chrono::NaiveDate;
 use super::fact::Fact;
 use super::found::Found;
 use super::measures::{Candidates, Groups};
-use super::words::{says, snake};
+use super::toml::{line, list, quoted};
 use super::write::{AGGREGATE, Section};
 use super::{Guess, columns};
 use crate::db::{Fill, Filter, FoundColumn, same_name};
-use crate::draft::names::is_identifier;
-use crate::draft::toml::{line, list, quoted};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, Period, Span};
+use crate::plan::naming::{is_identifier, says, snake};
 
 pub struct Summary {
     /// The fact.

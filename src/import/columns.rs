@@ -1,9 +1,9 @@
 //! Which columns the input must bring, and the line that declares each.
 
 use super::found::Found;
+use super::toml::{comment, line, quoted};
 use super::write::inline;
 use crate::db::{Fill, FoundColumn};
-use crate::draft::toml::{comment, line, quoted};
 use crate::model::{Column, OWN_PREFIX};
 
 /// Why the input should not bring a column, or cannot.

@@ -1,15 +1,14 @@
 //! A table as a dimension: its two keys, and whether it keeps history.
 
 use super::found::{Found, Schema};
+use super::toml::{comment, line, list, quoted};
 use super::versions::Dates;
-use super::words::{SURROGATE, before, says, snake, subject};
 use super::write::{DIMENSION, Section, inline, path};
 use super::{Guess, columns, period};
 use crate::db::{Fill, Filter, FoundColumn, same_name};
-use crate::draft::names::is_identifier;
-use crate::draft::toml::{comment, line, list, quoted};
 use crate::error::Result;
 use crate::model::UNKNOWN_KEY;
+use crate::plan::naming::{SURROGATE, before, is_identifier, says, snake, subject};
 
 const NATURAL: [&str; 6] = ["nk", "bk", "natural", "source", "src", "alternate"];
 

@@ -2,14 +2,13 @@
 
 use super::found::{Found, is_temporal};
 use super::lookups::Link;
-use super::words::says;
+use super::toml::{comment, line, list, quoted};
 use super::write::{FACT, Section, inline, path};
 use super::{columns, period};
 use crate::db::{Fill, FoundColumn, Index, same_name};
-use crate::draft::names::MEMBER_DATES;
-use crate::draft::toml::{comment, line, list, quoted};
 use crate::error::Result;
 use crate::model::{Column, ColumnType};
+use crate::plan::naming::{MEMBER_DATES, says};
 
 const DAY_WORDS: [&str; 5] = ["date", "day", "dt", "yyyymmdd", "ymd"];
 const LOAD_WORDS: [&str; 5] = ["load", "loaded", "etl", "insert", "inserted"];

@@ -5,13 +5,13 @@ use std::path::Path;
 use chrono::{NaiveDateTime, NaiveTime};
 
 use super::LeftOut;
-use super::words::{DIMENSION, FACT, is_marked, snake};
+use super::toml::{key, quoted};
 use crate::db::{Database, Filter, ForeignKey, FoundColumn, Role, Select, Table, TableState, same_name};
-use crate::draft::toml::{key, quoted};
 use crate::error::{Error, Result};
 use crate::model::{
     Column, ColumnType, OWN_PREFIX, Retention, Rows, Selection, Span, Value, Warehouse, advice,
 };
+use crate::plan::naming::{DIMENSION, FACT, is_marked, snake};
 
 /// No sample reads more rows of a table. It is also the longest list of values that Oracle takes.
 pub const SAMPLE: u64 = 1000;

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::dimension::Dimension;
 use super::found::{Found, Schema};
-use super::words::{SURROGATE, before, is_marked, says, snake, subject};
+use super::toml::{line, list, quoted};
 use super::write::inline;
 use crate::db::{Filter, FoundColumn, same_name};
-use crate::draft::toml::{line, list, quoted};
 use crate::error::Result;
 use crate::model::{Rows, Value, folded};
+use crate::plan::naming::{SURROGATE, before, is_marked, says, snake, subject};
 
 /// What a column's design or name says that it points at.
 #[derive(Clone, Copy)]

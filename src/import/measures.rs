@@ -9,12 +9,11 @@ use bigdecimal::BigDecimal;
 use super::Guess;
 use super::fact::Fact;
 use super::found::Found;
-use super::words::{says, snake};
+use super::toml::{line, quoted};
 use crate::db::{AttributeJoin, Filter, FoundColumn, Grouping, Query, same_name};
-use crate::draft::names::is_identifier;
-use crate::draft::toml::{line, quoted};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, Function, Measure, Span, Value};
+use crate::plan::naming::{is_identifier, says, snake};
 
 /// The further figures of a wide fact are tried only where a measure is named after them.
 const MOST_FIGURES: usize = 24;
@@ -151,21 +150,17 @@ impl<'a> Candidates<'a> {
     }
 
     fn query(&self, groups: &Groups, period: Span) -> Query {
-        let (fact, mut joins) = (self.fact, Vec::<AttributeJoin>::new());
-        for &(lookup, name) in &groups.attributes {
-            let (lookup, dimension) =
-                (fact.lookups[lookup].column.name.as_str(), fact.lookups[lookup].dimension);
-            match joins.iter_mut().find(|join| join.lookup == lookup) {
-                Some(join) => join.attributes.push(name),
-                None => joins.push(AttributeJoin {
-                    lookup,
-                    dimension: &dimension.table.name,
-                    key: &dimension.surrogate_key.name,
-                    attributes: vec![name],
-                    ending_from: None,
-                }),
+        let fact = self.fact;
+        let joins = AttributeJoin::merged(groups.attributes.iter().map(|&(at, name)| {
+            let (lookup, dimension) = (&fact.lookups[at].column.name, fact.lookups[at].dimension);
+            AttributeJoin {
+                lookup,
+                dimension: &dimension.table.name,
+                key: &dimension.surrogate_key.name,
+                attributes: vec![name],
+                ending_from: None,
             }
-        }
+        }));
         let measures: Vec<_> = self.all.iter().map(|(measure, ..)| measure.clone()).collect();
         let sql = fact.table.database.dialect().grouping(&Grouping {
             from: &fact.table.name,

@@ -9,8 +9,8 @@ mod lookups;
 mod measures;
 mod period;
 mod star;
+pub mod toml;
 mod versions;
-mod words;
 mod write;
 
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! The width of a table's partitions.
 
+use super::toml::{comment, line, quoted};
 use crate::db::{Interval, TableState, same_name};
-use crate::draft::toml::{comment, line, quoted};
 use crate::model::{FIRST_DAY, Period};
 
 /// Old partitions are often wider than new ones, so only so many of the newest count.

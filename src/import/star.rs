@@ -5,11 +5,11 @@ use super::dimension::Dimension;
 use super::fact::{Date, Fact};
 use super::found::{Found, Schema, is_temporal};
 use super::lookups::Link;
-use super::words::{AGGREGATE, DIMENSION, FACT, is_marked, says, subject};
 use super::write::Section;
 use super::{Guess, LeftOut};
 use crate::error::{ErrorKind, Result};
 use crate::model::ColumnType;
+use crate::plan::naming::{AGGREGATE, DIMENSION, FACT, is_marked, says, subject};
 
 const CALENDARS: [&str; 4] = ["date", "calendar", "day", "time"];
 

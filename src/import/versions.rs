@@ -6,18 +6,13 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 
 use super::Guess;
 use super::found::{Found, is_temporal, moment};
-use super::words::{CURRENT, says};
+use super::toml::{comment, line, quoted};
 use super::write::inline;
 use crate::db::{Filter, FoundColumn, Select};
-use crate::draft::toml::{comment, line, quoted};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, OPEN, Rows, Value, pack};
+use crate::plan::naming::{CURRENT, ENDS, OF_THE_ROW, STARTS, says};
 
-const STARTS: [&str; 7] = ["from", "start", "begin", "since", "effective", "eff", "beg"];
-const ENDS: [&str; 11] =
-    ["to", "end", "until", "thru", "through", "till", "expiry", "expiration", "expire", "expires", "exp"];
-/// Unlike a bare `start_date`, these speak of the row and not of the thing that it describes.
-const OF_THE_ROW: [&str; 9] = ["valid", "effective", "eff", "scd", "row", "version", "dw", "record", "rec"];
 /// An end from this year on stands for "never". MySQL's TIMESTAMP reaches little further.
 const FAR_YEAR: i32 = 2037;
 const MEMBERS_SAMPLED: usize = 100;
@@ -118,7 +113,7 @@ impl<'a> Dates<'a> {
     }
 
     fn has_end(self, kind: ColumnType) -> Filter<'a> {
-        Filter::AtLeast(&self.to.name, Value::Date(self.to.business_days().start).stored_as(kind))
+        Filter::AtLeast(&self.to.name, Value::Date(self.to.room.days().start).stored_as(kind))
     }
 
     /// All versions of some members that have had several, or else of any.
@@ -130,7 +125,7 @@ impl<'a> Dates<'a> {
         open: Option<NaiveDate>,
     ) -> Result<Vec<Version>> {
         let (to, mut members) = (self.to.name.as_str(), Rows::default());
-        let end = Value::Date(open.unwrap_or(self.to.business_days().last())).stored_as(kind);
+        let end = Value::Date(open.unwrap_or(self.to.room.days().last())).stored_as(kind);
         let closed = [self.has_end(kind), Filter::Below(to, end)];
         let samples = [table.sample(key, &closed)?, table.sample(key, &[])?];
         let all = samples.iter().flat_map(|rows| rows.iter().take(MEMBERS_SAMPLED).map(Vec::from_iter));

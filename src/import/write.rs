@@ -1,7 +1,7 @@
 //! Guesses -> TOML with comments.
 
 use super::LeftOut;
-use crate::draft::toml::{comment, key, line, quoted};
+use super::toml::{comment, key, line, quoted};
 
 /// One table's part of the file.
 pub struct Section {

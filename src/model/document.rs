@@ -9,6 +9,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml::de::{DeTable, DeValue};
 
+use super::keys::{FLAGS, Keys, names};
 use crate::error::{Error, Result};
 use crate::secret::without_passwords;
 
@@ -174,6 +175,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The same for a table of the warehouse file.
+    pub fn table(&self, keys: &Keys) -> Result<Section<'a>> {
+        self.section(&names(keys.iter()))
+    }
+
     /// The items of a list. A lone value is a list of one.
     pub fn items(&self) -> Vec<Node<'a>> {
         match self.value.as_array() {
@@ -240,7 +246,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn flag(&self) -> Result<bool> {
-        self.choice(&[("true", true), ("false", false)])
+        self.choice(&FLAGS)
     }
 
     pub fn number(&self, range: std::ops::RangeInclusive<u32>) -> Result<u32> {

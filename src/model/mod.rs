@@ -8,6 +8,8 @@ mod document;
 mod field;
 mod formula;
 mod input;
+mod json_schema;
+mod keys;
 mod measure;
 mod named_days;
 mod path_template;
@@ -30,6 +32,7 @@ pub use document::{Variables, advice, closest, read_bytes, read_text, read_text_
 pub use field::{Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, folded};
 pub use formula::{Formula, Kind};
 pub use input::{Calendar, Compression, Files, Format, Input, StagingInput, Supply, Take, UserQuery};
+pub use json_schema::json_schema;
 pub use measure::{Expr, Function, Measure, Operator};
 pub use named_days::{NamedDay, NamedPeriod};
 pub use path_template::PathTemplate;

@@ -1,5 +1,7 @@
 //! How long rows are kept.
 
+use std::fmt;
+
 use chrono::{Days, Months, NaiveDate};
 
 use super::{FIRST_DAY, Period, Span};
@@ -35,17 +37,36 @@ impl Age {
         Some(Self { count: count.parse().ok().filter(|count| (1..=MAX_COUNT).contains(count))?, unit })
     }
 
+    /// It is a number of one of them.
+    fn days_and_months(self) -> (Days, Months) {
+        let (days, months) = match self.unit {
+            Period::Day => (1, 0),
+            Period::Week => (7, 0),
+            Period::Month => (0, 1),
+            Period::Quarter => (0, 3),
+            Period::Year => (0, 12),
+        };
+        (Days::new(days * u64::from(self.count)), Months::new(months * self.count))
+    }
+
     /// The first of the days that are kept, when `latest` is the last.
     pub fn first_kept(self, latest: NaiveDate) -> NaiveDate {
-        let (end, count) = (Span::day(latest).end, self.count);
-        let first = match self.unit {
-            Period::Day => end.checked_sub_days(Days::new(count.into())),
-            Period::Week => end.checked_sub_days(Days::new(7 * u64::from(count))),
-            Period::Month => end.checked_sub_months(Months::new(count)),
-            Period::Quarter => end.checked_sub_months(Months::new(3 * count)),
-            Period::Year => end.checked_sub_months(Months::new(12 * count)),
-        };
+        let (days, months) = self.days_and_months();
+        let first =
+            Span::day(latest).end.checked_sub_days(days).and_then(|day| day.checked_sub_months(months));
         first.map_or(FIRST_DAY, |first| first.max(FIRST_DAY))
+    }
+
+    /// The day that is this much after `day`.
+    pub fn last_after(self, day: NaiveDate) -> NaiveDate {
+        let (days, months) = self.days_and_months();
+        day + days + months
+    }
+}
+
+impl fmt::Display for Age {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}{}", self.count, self.unit.name(), if self.count == 1 { "" } else { "s" })
     }
 }
 

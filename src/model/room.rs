@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use chrono::{NaiveDateTime, Timelike};
 
-use super::Value;
+use super::{Span, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Room {
@@ -23,6 +23,11 @@ pub struct Room {
 }
 
 impl Room {
+    /// The business days that it can hold.
+    pub fn days(&self) -> Span {
+        self.moments.as_ref().map_or(Span::ALL, |own| Span::inclusive(own.start().date(), own.end().date()))
+    }
+
     /// The value as the column gives it back. None if the column would refuse or change it.
     pub fn fit<'v>(&self, value: Value<'v>) -> Option<Value<'v>> {
         let holds = |whole: i128, is_negative: bool| {

@@ -39,6 +39,15 @@ pub fn pack(value: Value, out: &mut Vec<u8>) {
     }
 }
 
+impl Value<'_> {
+    /// One after the other, as `pack` writes them.
+    pub fn packed(values: impl IntoIterator<Item = Self>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        values.into_iter().for_each(|value| pack(value, &mut bytes));
+        bytes
+    }
+}
+
 /// The values in bytes that `pack` wrote.
 pub fn unpack(mut bytes: &[u8]) -> impl Iterator<Item = Value<'_>> {
     std::iter::from_fn(move || take_value(&mut bytes))
@@ -161,9 +170,7 @@ mod tests {
     use super::*;
 
     fn packed(values: &[Value]) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        values.iter().for_each(|value| pack(*value, &mut bytes));
-        bytes
+        Value::packed(values.iter().copied())
     }
 
     #[test]

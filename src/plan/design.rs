@@ -1,7 +1,7 @@
 //! Whether a table on the server is the one that the warehouse file describes.
 
-use super::fit::{columns, keys};
-use super::{choices, tables};
+use super::fit::{Flaw, columns, keys};
+use super::{Step, choices, tables};
 use crate::db::{Dialect, Fill, FoundColumn, Index, Role, Table, TableState, same_name};
 use crate::error::{Error, Result};
 use crate::model::{Column, Strategy, VALID_FROM, VALID_TO, Warehouse};
@@ -45,13 +45,11 @@ pub fn check_design(
     strategy: &Strategy,
     table: &Table,
     state: &TableState,
-) -> Vec<String> {
+) -> Vec<Flaw> {
+    let flaw = |problem: String| Flaw::new(&table.name, problem);
     if state.is_view != is_view(dialect, table) {
         let kind = if state.is_view { "a materialized view" } else { "a table" };
-        return vec![format!(
-            "{} is {kind}, unlike the strategy's `method`; drop it, and run `init`",
-            table.name
-        )];
+        return vec![flaw(format!("is {kind}, unlike the strategy's `method`; drop it, and run `init`"))];
     }
     let has_ends = state.undeclared(table).any(|found| same_name(&found.name, VALID_TO));
     if table.role == Role::Dimension
@@ -59,47 +57,54 @@ pub fn check_design(
         && has_ends
         && state.column(VALID_FROM).is_some()
     {
-        return vec![format!("{} holds type 2 versions, so `scd` cannot be 1", table.name)];
+        return vec![flaw("holds type 2 versions, so `scd` cannot be 1".into())];
     }
-    let mut findings = columns(table, state);
-    if findings.is_empty() && !state.is_view {
-        findings.extend(keys(table, state));
+    let mut flaws = columns(table, state);
+    if flaws.is_empty() && !state.is_view {
+        flaws.extend(keys(table, state).map(flaw));
     }
     let has_partitions = state.partitioning.is_some() && !strategy.is_in_place();
-    findings.extend(dialect.obstacles(&tables::partitioned_if(has_partitions, table), Some(state)));
-    findings.extend(state.load_obstacles.iter().cloned());
-    findings.iter().map(|finding| format!("{} {finding}", table.name)).collect()
+    let obstacles = dialect.obstacles(&tables::partitioned_if(has_partitions, table), Some(state));
+    flaws.extend(obstacles.into_iter().chain(state.load_obstacles.iter().cloned()).map(flaw));
+    flaws
 }
 
 /// Changes pass each row of their days through the loader, which would lose what it does not know.
-pub fn check_changes(table: &Table, state: &TableState) -> Vec<String> {
-    let finding = |found: &FoundColumn| {
-        format!(
-            "{} has a column `{}` that the warehouse file lacks, and that changes would blank; declare it",
-            table.name, found.name
-        )
+pub fn check_changes(table: &Table, state: &TableState) -> Vec<Flaw> {
+    let flaw = |FoundColumn { name, .. }: &FoundColumn| {
+        let problem = format!(
+            "has a column `{name}` that the warehouse file lacks, and that changes would blank; declare it"
+        );
+        Flaw::new(&table.name, problem)
     };
-    state.undeclared(table).map(finding).collect()
+    state.undeclared(table).map(flaw).collect()
 }
 
 /// Fails if a query would find other columns than are declared, or compare their text inexactly.
 pub fn check_input_table(dialect: &dyn Dialect, table: &Table, state: &TableState) -> Result<()> {
-    let mut findings = columns(table, state);
+    let mut flaws = columns(table, state);
     let is_as_declared =
         |column: &Column| state.column(&column.name).is_some_and(|found| found.nullable == column.nullable);
     if state.spelling.is_some()
         || !state.load_obstacles.is_empty()
         || !table.columns.iter().all(is_as_declared)
     {
-        findings.push("was not made by `init`, or has been altered".into());
+        flaws.push(Flaw::new(&table.name, "was not made by `init`, or has been altered"));
     }
-    findings.first().map_or(Ok(()), |finding| {
+    flaws.first().map_or(Ok(()), |flaw| {
         Err(Error::invalid(format!(
-            "the staging table {} {finding}; unless it has another use, run `{}` and then `flatload init`",
-            table.name,
+            "the staging table {flaw}; unless it has another use, run `{}` and then `flatload init`",
             dialect.drop_table(&table.name)
         )))
     })
+}
+
+/// `table` has partitions if the one on the server has.
+pub fn index_steps(dialect: &dyn Dialect, table: &Table, state: &TableState) -> Vec<Step> {
+    let create = |index| {
+        Step::new(&table.name, Step::CREATE_INDEX, Step::DECLARED, dialect.create_index(table, index))
+    };
+    missing_indexes(table, state).iter().map(create).collect()
 }
 
 /// The declared indexes that the table lacks, under names that are free. A load is right without them.

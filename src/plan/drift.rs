@@ -39,7 +39,7 @@ pub fn columns(warehouse: &Warehouse, table: &Table, state: &TableState, permits
         let is_identity = identity.contains(name);
         match state.column(name) {
             Some(found) => drift.compare(table, column, found, is_identity, permits),
-            None if is_identity && is_aggregate(table) => {
+            None if is_identity && table.role.is_aggregate() => {
                 drift.refusals.push(format!("is not grouped by `{name}`; {ANEW}"))
             }
             None if is_identity => drift.refusals.push(format!(
@@ -57,10 +57,6 @@ pub fn columns(warehouse: &Warehouse, table: &Table, state: &TableState, permits
         drift.leave_out(table, state, found, permits.drop_columns.iter().any(is_named));
     }
     drift
-}
-
-fn is_aggregate(table: &Table) -> bool {
-    matches!(table.role, Role::Aggregate | Role::Rollup)
 }
 
 /// The columns that say which row is which, and when. No row could do with NULL there.
@@ -95,8 +91,9 @@ impl ColumnDrift {
             let exact = found.kinds.iter().find(|own| matches!(own, ColumnType::Decimal { .. }));
             let from = exact.or(found.kinds.first()).filter(|_| !is_date && !found.is_generated());
             // A sum has all the digits there are, so it gains a decimal only by giving up one before the point.
-            let is_finer_measure =
-                is_aggregate(table) && !is_identity && from.is_some_and(|from| scale(*from) < scale(*kind));
+            let is_finer_measure = table.role.is_aggregate()
+                && !is_identity
+                && from.is_some_and(|from| scale(*from) < scale(*kind));
             match from.map_or(Conversion::Impossible, |from| conversion(*from, *kind)) {
                 Conversion::Wider => {}
                 Conversion::Narrower if permits.narrow || is_finer_measure => {
@@ -127,7 +124,7 @@ impl ColumnDrift {
         let is_in_key = state.primary_key.iter().any(|own| same_name(own, name));
         // One server would shorten the index, and another drop it.
         let index = state.indexes.iter().find(|index| index.columns().any(|own| same_name(own, name)));
-        let is_left_over = is_aggregate(table) && found.fill == Fill::Nothing;
+        let is_left_over = table.role.is_aggregate() && found.fill == Fill::Nothing;
         if is_in_key && is_left_over {
             self.refusals.push(format!("is grouped by `{name}`, unlike the warehouse file's; {ANEW}"));
         } else if is_in_key && (is_dropped || found.needs_value()) {

@@ -1,9 +1,31 @@
 //! How a table's keys and columns differ from those that the warehouse file gives it.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use crate::db::{Fill, FoundColumn, Index, Role, Table, TableState, same_name};
 use crate::model::{Column, ColumnType, MAX_PRECISION};
+
+/// What keeps a table from being loaded as it stands.
+pub struct Flaw {
+    pub table: String,
+    /// It reads on from the table's name.
+    pub problem: String,
+    /// Whether the problem names `migrate` as its remedy.
+    pub is_for_migrate: bool,
+}
+
+impl Flaw {
+    pub fn new(table: &str, problem: impl Into<String>) -> Self {
+        Self { table: table.to_owned(), problem: problem.into(), is_for_migrate: false }
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.table, self.problem)
+    }
+}
 
 /// Under another `key`, stored members would be merged or taken for new ones. A table need not enforce its key, since
 /// the loader does.
@@ -53,7 +75,7 @@ pub fn keys(table: &Table, state: &TableState) -> Option<String> {
 /// Whether the table's column holds what the warehouse file declares. Where flatload chooses the type, as for keys and
 /// measures, the table may have chosen another that is as exact.
 pub fn fits(table: &Table, column: &Column, found: &FoundColumn) -> bool {
-    let is_aggregate = matches!(table.role, Role::Aggregate | Role::Rollup);
+    let is_aggregate = table.role.is_aggregate();
     let is_key = table.references.iter().any(|to| to.column == column.name)
         || table.role == Role::Dimension && table.primary_key[0] == column.name;
     let is_validity = table.versions.iter().any(|own| own.from == *column || own.to == *column);
@@ -73,21 +95,25 @@ pub fn fits(table: &Table, column: &Column, found: &FoundColumn) -> bool {
     }
 }
 
-pub fn columns(table: &Table, state: &TableState) -> Vec<String> {
-    let remedy = |what: &str| {
-        if table.role == Role::Input { String::new() } else { format!("; `flatload migrate` {what}") }
+pub fn columns(table: &Table, state: &TableState) -> Vec<Flaw> {
+    let for_migrate = |problem: String, remedy: &str| match table.role {
+        Role::Input => Flaw::new(&table.name, problem),
+        _ => Flaw {
+            is_for_migrate: true,
+            ..Flaw::new(&table.name, format!("{problem}; `flatload migrate` {remedy}"))
+        },
     };
     let compare = |column @ Column { name, kind, .. }: &Column| match state.column(name) {
-        None => Some(format!("has no column `{name}`{}", remedy("adds it"))),
+        None => Some(for_migrate(format!("has no column `{name}`"), "adds it")),
         // The server derives a view's types from its query.
         Some(_) if state.is_view => None,
-        Some(found) if found.is_generated() => {
-            Some(format!("computes the column `{name}` by itself; leave it out of the warehouse file"))
-        }
-        Some(found) if !fits(table, column, found) => Some(format!(
-            "has a column `{name}` that is not a {kind}, but {}{}",
-            found.stored,
-            remedy("shows how to change it")
+        Some(found) if found.is_generated() => Some(Flaw::new(
+            &table.name,
+            format!("computes the column `{name}` by itself; leave it out of the warehouse file"),
+        )),
+        Some(found) if !fits(table, column, found) => Some(for_migrate(
+            format!("has a column `{name}` that is not a {kind}, but {}", found.stored),
+            "shows how to change it",
         )),
         Some(_) => None,
     };
@@ -98,11 +124,9 @@ pub fn columns(table: &Table, state: &TableState) -> Vec<String> {
         _ => found.fill == Fill::Nothing,
     };
     let lacking = state.undeclared(table).filter(is_needed).map(|found| {
-        format!(
-            "has a column `{}` that the warehouse file lacks, and that has no default{}",
-            found.name,
-            remedy("can drop it")
-        )
+        let problem =
+            format!("has a column `{}` that the warehouse file lacks, and that has no default", found.name);
+        for_migrate(problem, "can drop it")
     });
     table.columns.iter().filter_map(compare).chain(lacking).collect()
 }

@@ -8,6 +8,7 @@ pub mod drift;
 mod fact;
 mod fit;
 mod namespace;
+pub mod naming;
 mod outline;
 pub mod repartition;
 mod rollup;
@@ -23,11 +24,12 @@ use serde::Serialize;
 
 pub use choices::{Choice, Lookups, MAX_GROUP_BYTES, connections, exchange_obstacle};
 pub use design::{
-    check_changes, check_design, check_dialect, check_input_table, is_view, missing_indexes, remarks,
+    check_changes, check_design, check_dialect, check_input_table, index_steps, is_view, missing_indexes,
+    remarks,
 };
 pub use dimension::DimensionPlan;
 pub use fact::{AggregatePlan, FactPlan};
-pub use fit::fits;
+pub use fit::{Flaw, fits};
 pub use namespace::Namespace;
 pub use outline::{Outline, outline};
 pub use rollup::{RollupPlan, View};
@@ -48,6 +50,10 @@ pub struct Step {
 }
 
 impl Step {
+    pub const CREATE_INDEX: &str = "create index";
+    /// Why `init` makes a table or an index.
+    pub const DECLARED: &str = "the warehouse file declares it";
+
     pub fn new(table: &str, name: &'static str, why: impl Into<String>, sql: Vec<Sql>) -> Self {
         Self { table: table.to_owned(), name, why: why.into(), sql }
     }

@@ -93,23 +93,18 @@ impl<'a> RollupPlan<'a> {
     }
 
     fn joins(&self, attributes: &'a [Attribute], days: Option<Span>) -> Vec<AttributeJoin<'a>> {
-        let mut joins: Vec<AttributeJoin> = Vec::new();
-        for Attribute { name, lookup, dimension } in attributes {
+        AttributeJoin::merged(attributes.iter().map(|Attribute { name, lookup, dimension }| {
             let dimension = &self.warehouse.dimensions[*dimension];
-            match joins.iter_mut().find(|join| join.lookup == lookup) {
-                Some(join) => join.attributes.push(name),
-                None => joins.push(AttributeJoin {
-                    lookup,
-                    dimension: &dimension.name,
-                    key: &dimension.surrogate_key,
-                    attributes: vec![name],
-                    ending_from: days
-                        .filter(|_| dimension.is_versioned())
-                        .map(|days| (&dimension.versions, days.start)),
-                }),
+            AttributeJoin {
+                lookup,
+                dimension: &dimension.name,
+                key: &dimension.surrogate_key,
+                attributes: vec![name],
+                ending_from: days
+                    .filter(|_| dimension.is_versioned())
+                    .map(|days| (&dimension.versions, days.start)),
             }
-        }
-        joins
+        }))
     }
 
     fn view(&self) -> Option<View<'a>> {

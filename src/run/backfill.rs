@@ -26,6 +26,8 @@ use crate::plan::{Batch, Catalog, Planner};
 /// A batch that has read its input.
 struct InHand<'scope, 'a> {
     batch: Batch,
+    /// Whether the preflight has read the catalogue for this very batch.
+    is_checked: bool,
     started: Instant,
     context: Arc<Context<'a>>,
     changes: Result<Vec<Option<Changes>>>,
@@ -76,8 +78,8 @@ pub fn load_batches(
             stage_all(scope, context, site.planner(catalog, first), filler, hand_over, published)
         });
         let published = in_hand.iter().try_for_each(|mut hand| {
-            let InHand { batch, started, .. } = hand;
-            let checked = (batch.number == first.number && batch.days.start == days.start).then_some(catalog);
+            let InHand { batch, is_checked, started, .. } = hand;
+            let checked = is_checked.then_some(catalog);
             let is_followed = batch.days.end < days.end && site.database.dialect().stages_lock_dimensions();
             // The next stages are then made while these are indexed, and not while the dimensions are written.
             let _turn = is_followed.then(|| {
@@ -150,7 +152,9 @@ fn stage_all<'scope, 'a: 'scope>(
             })
         });
         let stages = Completing { thread, outcome: Ok(Vec::new()) };
-        if hand_over.send(InHand { batch, started, context, changes, stages }).is_err() || has_failed {
+        if hand_over.send(InHand { batch, is_checked, started, context, changes, stages }).is_err()
+            || has_failed
+        {
             break;
         }
         (batch.number, unpublished) = (batch.number + 1, unpublished + 1);

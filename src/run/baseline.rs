@@ -7,11 +7,12 @@ use std::time::Instant;
 use chrono::NaiveDate;
 use serde::Serialize;
 
+use super::catalog::possible_days;
 use super::context::Context;
 use super::journal::{BASELINE, Command, Entry, Journal, Landmark, Load, LoadState};
 use super::totals::{Totals, query_totals};
 use super::{Counts, Site};
-use crate::db::{End, Filter, FoundColumn, Select, Session, Table};
+use crate::db::{End, Filter, Select, Session, Table};
 use crate::error::{Error, Result};
 use crate::model::{Column, Days, Dimension, FIRST_DAY, Fact, OPEN, Span, UNKNOWN_KEY, Value};
 use crate::plan::{Batch, RollupPlan, tables};
@@ -74,11 +75,6 @@ pub fn note_if_lacking(context: &Context, session: &mut Session) -> Result<()> {
         }
     }
     Ok(())
-}
-
-pub fn possible_days(session: &mut Session, table: &str, date: &Column) -> Result<Span> {
-    let state = session.describe(table)?.unwrap_or_default();
-    Ok(state.column(&date.name).map_or(Span::ALL, FoundColumn::business_days))
 }
 
 fn real_members(dimension: &Dimension) -> Filter<'_> {

@@ -7,9 +7,9 @@ use chrono::NaiveDate;
 use super::context::Context;
 use super::dimension::DimensionLoad;
 use super::key_index::KeyIndex;
-use super::versions::{Keys, packed};
+use super::versions::Keys;
 use crate::error::Result;
-use crate::model::{Fact, Missing, Operation};
+use crate::model::{Fact, Missing, Operation, Value};
 use crate::source::Extract;
 
 /// In the warehouse's order. None for one that the batch has not needed.
@@ -55,7 +55,7 @@ impl Named {
                     {
                         continue;
                     }
-                    let (day, natural_key) = (day_for(load, [day, today]), packed(values));
+                    let (day, natural_key) = (day_for(load, [day, today]), Value::packed(values));
                     if day == today
                         && todays[lookup.dimension].is_some_and(|keys| keys.get(&natural_key).is_some())
                     {

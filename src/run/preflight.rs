@@ -5,7 +5,7 @@ use super::{Site, catalog, without_ddl};
 use crate::db::{Session, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Span;
-use crate::plan::{Batch, Catalog, Staging, exchange_obstacle, remarks, tables};
+use crate::plan::{Batch, Catalog, Flaw, Staging, exchange_obstacle, remarks, tables};
 
 /// Grants and settings. If one is wrong, what is wrong with the tables is reported with it.
 pub fn server(site: Site, session: &mut Session) -> Result<()> {
@@ -37,8 +37,8 @@ pub fn tables(context: &Context, main: &mut Session, batch: Batch) -> Result<Cat
         prepared.facts.iter().flat_map(|fact| fact.stagings()).filter(|staging| !staging.is_in_place())
     {
         let name = &staging.table.name;
-        if !findings.iter().any(|finding| finding.starts_with(&format!("{name} "))) {
-            findings.extend(try_exchange(context, main, staging)?.map(|refusal| format!("{name} {refusal}")));
+        if !findings.iter().any(|flaw| flaw.table == *name) {
+            findings.extend(try_exchange(context, main, staging)?.map(|refusal| Flaw::new(name, refusal)));
         }
     }
     if batch.number == 1 {
@@ -60,14 +60,18 @@ pub fn tables(context: &Context, main: &mut Session, batch: Batch) -> Result<Cat
 
 /// Replacing a day would take other tables' rows along, and no rollback could bring those back. No foreign key can point at
 /// a table that could be exchanged.
-fn cascades(site: Site, main: &mut Session, catalog: &Catalog) -> Result<Vec<String>> {
+fn cascades(site: Site, main: &mut Session, catalog: &Catalog) -> Result<Vec<Flaw>> {
     let (all, mut findings) = (tables::all(site.warehouse), Vec::new());
     let replaced = all.iter().filter(|table| table.role.is_published_by_partition());
     for Table { name, .. } in
         replaced.filter(|table| exchange_obstacle(table, &catalog[&table.name]).is_some())
     {
         findings.extend(site.database.backend.cascades(main, name)?.iter().map(|child| {
-            format!("{name} would delete or change rows of {child} whenever a day is replaced; drop that table's foreign key, or its ON DELETE")
+            let problem = format!(
+                "would delete or change rows of {child} whenever a day is replaced; drop that table's foreign key, or its \
+                 ON DELETE"
+            );
+            Flaw::new(name, problem)
         }));
     }
     Ok(findings)

@@ -12,9 +12,8 @@ use super::feed::Feed;
 use super::intake::Verdict;
 use super::key_index::{Entry, KeyIndex};
 use super::members::reject_uncomputable;
-use super::versions::packed;
 use crate::error::Result;
-use crate::model::{Days, Dimension, Fact, Missing, Mode, Operation, Warehouse};
+use crate::model::{Days, Dimension, Fact, Missing, Mode, Operation, Value, Warehouse};
 use crate::plan::Batch;
 use crate::source::Row;
 
@@ -83,7 +82,7 @@ impl<A: Audience> Rehearsal<'_, A> {
         let (mut named, mut deleted) = (KeyIndex::default(), Vec::new());
         let closes_absent = dimension.is_versioned() && dimension.mode == Mode::Snapshot;
         let has_input = self.read(feed, false, |_, row| {
-            let key = packed(dimension.source.key.iter().map(|&field| row.values[field]));
+            let key = Value::packed(dimension.source.key.iter().map(|&field| row.values[field]));
             reject_uncomputable(dimension, row, &key);
             let Some(members) = members else { return };
             if row.operation == Operation::Delete {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use chrono::NaiveDate;
 
 use super::Site;
-use super::catalog::{self, RecentDays};
+use super::catalog::RecentDays;
 use super::context::Context;
 use super::journal::{Command, Entry, Landmarks, Load, LoadState, SwapKind, SwapRecord};
 use super::ready::Ready;
@@ -220,7 +220,7 @@ impl Refresh<'_> {
         let name = &plan.table.name;
         let expected = Expected::on(days, &plan.table, !site.strategy.ddl);
         let gone = || Error::invalid(format!("the table {name} does not exist; run `flatload init`"));
-        let state = catalog::describe(main, &plan.table, expected.as_ref())?.ok_or_else(gone)?;
+        let state = main.describe_declared(&plan.table, expected.as_ref())?.ok_or_else(gone)?;
         let catalog = Catalog::from([(name.clone(), state)]);
         let batch = Batch { streak: RecentDays::read(site, main)?.streak_before(unit.start), ..self.batch() };
         context.execute(main, &site.planner(&catalog, batch).add_partitions(&plan.table, days.days()))?;

@@ -1,6 +1,6 @@
 //! What is loaded and what is missing, from the journal alone.
 
-use chrono::NaiveDate;
+use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
@@ -24,6 +24,17 @@ pub struct Status {
     /// The days of a replay that has not ended.
     pub replaying: Option<Span>,
     pub maintenance_due: bool,
+    /// Of each table that must move on for the warehouse to be fresh. None where it has no day.
+    pub freshness: IndexMap<String, Option<Freshness>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Freshness {
+    pub latest_day: NaiveDate,
+    /// In the warehouse's time zone.
+    pub day_ended_at: DateTime<Utc>,
+    /// When the first run that loaded the day ended. None for a day that flatload only found.
+    pub first_loaded_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -67,7 +78,40 @@ pub fn status(site: Site) -> Result<Status> {
         last_run: journal.last_run(session)?,
         unpublished: unpublished.into_iter().map(Into::into).collect(),
         undoable_runs,
+        freshness: freshness(site, session)?,
     })
+}
+
+/// The facts that are expected every day. A warehouse without such is as fresh as its freshest table.
+fn freshness(site: Site, session: &mut Session) -> Result<IndexMap<String, Option<Freshness>>> {
+    let mut of_table = |table: &str| Ok((table.to_owned(), table_freshness(site, session, table)?));
+    let expected = site.warehouse.facts.iter().filter(|fact| !fact.source.is_optional());
+    let facts = expected.map(|fact| of_table(&fact.name)).collect::<Result<IndexMap<_, _>>>()?;
+    if !facts.is_empty() {
+        return Ok(facts);
+    }
+    let all = site.warehouse.sources().map(|(table, _)| of_table(table)).collect::<Result<Vec<_>>>()?;
+    let order = |own: &Freshness| (own.latest_day, own.first_loaded_at);
+    Ok(all.into_iter().max_by_key(|(_, own)| own.as_ref().map(order)).into_iter().collect())
+}
+
+/// Only a day's first load is news. Those that were undone count too, or a replay would pass for one.
+fn table_freshness(site: Site, session: &mut Session, table: &str) -> Result<Option<Freshness>> {
+    let Some(newest) = site.journal.newest(session, table)? else { return Ok(None) };
+    let day = Span::day(newest.day);
+    let mut loads = site.journal.attempts(session, table, day)?;
+    loads.retain(|load| !load.is_baseline() && !matches!(load.state, LoadState::Ended(_)));
+    let first_run = match loads.iter().map(|load| load.run).min() {
+        Some(first) => site.journal.runs_from(session, first)?.into_iter().find(|run| run.run_id == first),
+        None => None,
+    };
+    let end =
+        |run: RunSummary| run.started_at + TimeDelta::milliseconds((run.seconds.unwrap_or(0.0) * 1e3) as i64);
+    Ok(Some(Freshness {
+        latest_day: newest.day,
+        day_ended_at: site.warehouse.timezone.start_of(day.end).to_utc(),
+        first_loaded_at: first_run.map(|run| end(run).and_utc()),
+    }))
 }
 
 /// The view of days applies the same rules.

@@ -1,6 +1,6 @@
 //! Checks that loaded days still add up.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use chrono::NaiveDate;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use super::journal::{Entry, Landmarks};
 use super::rollups;
 use super::totals::query_totals;
 use super::writer::{self, Access};
-use super::{Observer, Site, baseline};
+use super::{Observer, Site};
 use crate::db::{Filter, Query, Session, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Aggregate, Column, Days, Dimension, Fact, Span};
@@ -59,11 +59,11 @@ pub fn verify(site: Site, days: Option<Span>, observer: Observer) -> Result<Veri
 
 /// The days on which any table is loaded.
 pub fn loaded_days(site: Site, session: &mut Session, days: Span) -> Result<Days> {
-    let mut loaded = BTreeSet::new();
+    let mut loaded = Vec::new();
     for table in site.warehouse.loaded_tables() {
-        loaded.extend(site.journal.in_force(session, table, days)?.iter().map(|load| load.day));
+        loaded.extend_from_slice(rollups::loaded_days(site, session, table, days)?.spans());
     }
-    Ok(loaded.into_iter().collect())
+    Ok(Days::union(loaded))
 }
 
 /// A partition at a time, so that the server never sorts more than one load did. The gaps should hold nothing, so
@@ -91,10 +91,9 @@ impl Checker<'_, '_> {
         let loaded = loaded_days(site, self.main, days)?;
         // Loaded days are possible ones, so the usual check spares itself the catalogue.
         for table in tables::all(site.warehouse).iter().filter(|_| !loaded.gaps_in(days).is_empty()) {
-            let end = table.versions.as_ref().map(|versions| &versions.to);
-            if let Some(date) = end.or(table.layout.as_ref().map(|layout| &layout.column)) {
+            if let Some(date) = table.history_column() {
                 self.possible
-                    .insert(table.name.clone(), baseline::possible_days(self.main, &table.name, date)?);
+                    .insert(table.name.clone(), catalog::possible_days(self.main, &table.name, date)?);
             }
         }
         site.warehouse.dimensions.iter().try_for_each(|dimension| self.dimension(dimension, days))?;

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::key_index::{Entry, KeyIndex};
 use crate::db::{End, Filter, Query, Session};
 use crate::error::Result;
-use crate::model::{OPEN, Rows, Span, UNKNOWN_KEY, Value, pack, unpack};
+use crate::model::{OPEN, Rows, Span, UNKNOWN_KEY, Value, unpack};
 use crate::plan::DimensionPlan;
 use crate::spill::{Sorter, Spool};
 
@@ -19,14 +19,8 @@ const MOST_PROBED: usize = 5000;
 /// Each packed.
 pub type Keys = BTreeSet<Vec<u8>>;
 
-pub fn packed<'v>(values: impl IntoIterator<Item = Value<'v>>) -> Vec<u8> {
-    let mut packed = Vec::new();
-    values.into_iter().for_each(|value| pack(value, &mut packed));
-    packed
-}
-
 pub fn surrogate_keys(keys: impl IntoIterator<Item = i64>) -> Keys {
-    keys.into_iter().map(|key| packed([key.into()])).collect()
+    keys.into_iter().map(|key| Value::packed([key.into()])).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -76,8 +70,8 @@ impl Versions<'_> {
         let mut read = |filters: &[Filter]| {
             self.query(session, &self.plan.rows(ending_from, filters), |row| {
                 self.context.interrupt().check()?;
-                let is_wanted =
-                    keys.is_none_or(|keys| keys.contains(&packed(row[columns.clone()].iter().copied())));
+                let is_wanted = keys
+                    .is_none_or(|keys| keys.contains(&Value::packed(row[columns.clone()].iter().copied())));
                 if is_wanted && row[0] != UNKNOWN_KEY.into() { visit(row) } else { Ok(()) }
             })
         };
@@ -116,7 +110,7 @@ impl Versions<'_> {
     }
 
     fn natural_key(self, row: &[Value]) -> Vec<u8> {
-        packed(row[1..=self.plan.dimension.source.key.len()].iter().copied())
+        Value::packed(row[1..=self.plan.dimension.source.key.len()].iter().copied())
     }
 
     /// Keys are given out in the order of days, which dates a type 1 member. An undated file's members have no day.
@@ -151,7 +145,8 @@ impl Versions<'_> {
         let (plan, mut sorter, mut keys) = (self.plan, Sorter::default(), Spool::default());
         // A member's best claim comes first: a version that outlasts the day, one that ends on it, none.
         let mut add = |natural_key: Vec<u8>, rank: u8, key: Option<i64>, is_current: bool| {
-            let row = if is_current { Vec::new() } else { packed(unpack(&natural_key).chain([key.into()])) };
+            let row =
+                if is_current { Vec::new() } else { Value::packed(unpack(&natural_key).chain([key.into()])) };
             sorter.push(&[natural_key, vec![rank]].concat(), &row)
         };
         self.each_valid(session, Which::All, day, |natural_key, key, end| {

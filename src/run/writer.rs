@@ -9,7 +9,7 @@ use super::commit::Committed;
 use super::context::Context;
 use super::journal::Command;
 use super::{Event, Observer, Report, Site, catalog, migrate, preflight, publish, statistics, sweep};
-use crate::db::Session;
+use crate::db::{RunTag, Session};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Span;
 use crate::plan::{Batch, Catalog, Planner};
@@ -167,6 +167,7 @@ impl<'a> Writer<'a> {
             site.journal.landmarks(&mut self.main)?.require_no_replay()?;
         }
         let run = site.journal.start_run(&mut self.main, site, command, days, undoes)?;
+        RunTag::set_run_id(run);
         (self.run, self.context.report.lock().run_id) = (Some(run), Some(run));
         Ok(run)
     }

@@ -46,12 +46,12 @@ fn option_name(option: &str) -> String {
 pub fn prepare_folder(installation: &Installation, folder: &Path, password: &str) -> io::Result<()> {
     fs::create_dir(folder.join(TEMPORARY_FOLDER))?;
     symlink(installation.base(), folder.join(BASE_LINK))?;
-    // The server runs this before it accepts its first connection.
+    // The server runs this at each start, before it accepts a connection.
     let statements = format!(
         "ALTER USER root@localhost IDENTIFIED BY '{password}';\n\
-         CREATE USER root@'127.0.0.1' IDENTIFIED BY '{password}';\n\
+         CREATE USER IF NOT EXISTS root@'127.0.0.1' IDENTIFIED BY '{password}';\n\
          GRANT ALL ON *.* TO root@'127.0.0.1' WITH GRANT OPTION;\n\
-         CREATE DATABASE {DATABASE};\n"
+         CREATE DATABASE IF NOT EXISTS {DATABASE};\n"
     );
     fs::write(folder.join(INIT_FILE), statements)
 }

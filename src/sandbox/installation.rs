@@ -1,8 +1,8 @@
 //! Finds an installed server. `scripts/install.sh` looks in the same places, and fills the cache.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fmt};
 
 use super::ServerKind;
 use crate::error::{Error, Result};
@@ -17,6 +17,12 @@ pub struct Installation {
     pub server: PathBuf,
     /// Shared libraries that the machine lacks, unpacked beside a cached server.
     libraries: Option<PathBuf>,
+}
+
+impl fmt::Display for Installation {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} {}", self.kind, self.version)
+    }
 }
 
 impl Installation {

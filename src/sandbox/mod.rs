@@ -39,8 +39,10 @@ impl fmt::Display for ServerKind {
 
 pub struct Sandbox {
     supervisor: Supervisor,
+    installation: Installation,
+    server_options: Vec<String>,
+    password: String,
     url: String,
-    description: String,
 }
 
 impl Sandbox {
@@ -51,7 +53,6 @@ impl Sandbox {
         // Ctrl-C also ends the programs asked for their version, which would look like a missing server.
         interrupt.check()?;
         let installation = installation?;
-        let description = format!("{} {}", installation.kind, installation.version);
 
         let mut supervisor = Supervisor::new().map_err(|error| {
             Error::failed(format!("cannot set up a folder in {}: {error}", std::env::temp_dir().display()))
@@ -60,10 +61,22 @@ impl Sandbox {
         let port = initialise(&mut supervisor, &installation, &password, server_options, interrupt)
             .and_then(|()| serve(&mut supervisor, &installation, server_options, interrupt));
         interrupt.check()?;
-        let port = port.map_err(|error| error.during(format_args!("cannot start {description}")))?;
+        let port = port.map_err(|error| error.during(format_args!("cannot start {installation}")))?;
 
-        let url = format!("mysql://root:{password}@{}:{port}/{DATABASE}", Ipv4Addr::LOCALHOST);
-        Ok(Self { supervisor, url, description })
+        let (url, server_options) = (url(&password, port), server_options.to_vec());
+        Ok(Self { supervisor, installation, server_options, password, url })
+    }
+
+    /// Starts a server that has stopped again, on the same data. Its port may change.
+    pub fn restart(&mut self, interrupt: &Interrupt) -> Result<()> {
+        // A killed server leaves this behind, where it would be taken for a sign of the new one.
+        let _ = fs::remove_file(self.folder().join(PID_FILE));
+        let port = serve(&mut self.supervisor, &self.installation, &self.server_options, interrupt);
+        interrupt.check()?;
+        let port =
+            port.map_err(|error| error.during(format_args!("cannot restart {}", self.installation)))?;
+        self.url = url(&self.password, port);
+        Ok(())
     }
 
     pub fn url(&self) -> &str {
@@ -71,8 +84,8 @@ impl Sandbox {
     }
 
     /// The server's name and version, such as "MariaDB 10.11.19".
-    pub fn description(&self) -> &str {
-        &self.description
+    pub fn description(&self) -> String {
+        self.installation.to_string()
     }
 
     /// The temporary folder. Whatever is put there is removed with the server.
@@ -83,6 +96,10 @@ impl Sandbox {
     pub fn is_running(&mut self) -> bool {
         matches!(self.supervisor.exit_status(), Ok(None))
     }
+}
+
+fn url(password: &str, port: u16) -> String {
+    format!("mysql://root:{password}@{}:{port}/{DATABASE}", Ipv4Addr::LOCALHOST)
 }
 
 fn initialise(

@@ -9,7 +9,7 @@ use super::cell::Spelling;
 use super::dates::{self, Format};
 use super::{Coverage, Reader};
 use crate::error::{Error, Result};
-use crate::model::{CodeMap, Derived, MapEntries, Source, Value, Zone, pack};
+use crate::model::{CodeMap, Derived, MapEntries, Source, Value, Zone};
 
 /// By field.
 pub type Maps = Vec<Option<Arc<Codes>>>;
@@ -31,7 +31,7 @@ struct Style {
 
 impl Codes {
     pub fn get<'v>(&self, code: impl Iterator<Item = Value<'v>>, zone: Zone) -> Option<(&str, Spelling<'_>)> {
-        let (value, style) = self.values.get(&packed(code))?;
+        let (value, style) = self.values.get(Value::packed(code).as_slice())?;
         let spelling = self.styles.get(*style).map_or(Spelling::plain(zone), |style| Spelling {
             decimal: style.decimal,
             date_format: style.date_format.as_ref(),
@@ -40,12 +40,6 @@ impl Codes {
         });
         Some((value, spelling))
     }
-}
-
-fn packed<'v>(code: impl Iterator<Item = Value<'v>>) -> Box<[u8]> {
-    let mut packed = Vec::new();
-    code.for_each(|part| pack(part, &mut packed));
-    packed.into()
 }
 
 /// None for a dimension, whose maps may grow without its history having to be replayed.
@@ -73,7 +67,10 @@ fn codes(reader: Reader, map: &CodeMap, day: NaiveDate) -> Result<Codes> {
         MapEntries::Read(source) => source,
         MapEntries::Listed(entries) => {
             let entry = |(code, value): &(Vec<String>, String)| {
-                (packed(code.iter().map(|part| part.as_str().into())), (value.as_str().into(), 0))
+                (
+                    Value::packed(code.iter().map(|part| part.as_str().into())).into(),
+                    (value.as_str().into(), 0),
+                )
             };
             return Ok(Codes {
                 values: entries.iter().map(entry).collect(),
@@ -86,7 +83,7 @@ fn codes(reader: Reader, map: &CodeMap, day: NaiveDate) -> Result<Codes> {
     let delivery = reader.each_sound_row(source, Coverage::OneDay(day), |row| {
         let (code, value) = (&row.values[..map.width], row.values[map.width].as_text().unwrap_or_default());
         let input = row.delivery.parts[row.line.part].input;
-        match values.insert(packed(code.iter().copied()), (Box::from(value), input)) {
+        match values.insert(Value::packed(code.iter().copied()).into(), (Box::from(value), input)) {
             Some((other, _)) if *other != *value => {
                 let code: Vec<_> = code.iter().map(ToString::to_string).collect();
                 Err(Error::refused(format!(

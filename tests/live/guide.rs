@@ -1,12 +1,77 @@
-//! Follows docs/adopting.md, command by command.
+//! Follows the README, the tutorial and docs/adopting.md, command by command, and runs the journal's queries.
+
+use std::env;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use regex::Regex;
 
 use crate::common::Outcome;
 use crate::harness::*;
+use crate::markdown::blocks;
 
 const GUIDE: &str = include_str!("../../docs/adopting.md");
 const SALES: &str = include_str!("../../schemas/sales.toml");
 const PATHS: [(&str, &str); 3] =
     [("dim_customer", "customers"), ("dim_product", "products"), ("fact_sales", "sales")];
+
+/// The line without its comment, and the exit code that the comment announces.
+fn with_exit_code(line: &str) -> (&str, i32) {
+    line.split_once("# exits with ").map_or((line, 0), |(line, code)| (line, code.trim().parse().unwrap()))
+}
+
+/// Saves each file, runs each block of commands or query, and compares what the page says that they print.
+fn follow(w: &Warehouse, page: &str) {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_flatload")).parent().unwrap();
+    let path = format!("{}:{}", binaries.display(), env::var("PATH").unwrap());
+    let mut printed = String::new();
+    w.remove("flatload.toml");
+    for block in blocks(page).iter().filter(|block| !block.has("by-hand")) {
+        if let Some(file) = block.value("file") {
+            w.write_bytes(file, block.text.as_bytes());
+        } else if block.language == "sh" {
+            let mut shell = Command::new("sh");
+            shell.args(["-e", "-c", &block.text]).current_dir(w.path("")).env("PATH", &path);
+            shell.env("FLATLOAD_URL", w.url.as_str()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            let outcome = Outcome::of(&mut shell).exits(with_exit_code(&block.text).1);
+            printed = outcome.stdout + &outcome.stderr;
+        } else if block.language == "sql" {
+            printed = w.rows(block.text.trim_end_matches([';', '\n'])).join("\n").replace('|', " ");
+        } else {
+            assert!(block.has("output"), "{}", block.text);
+            for line in block.text.lines() {
+                let words: Vec<_> = line.split_whitespace().map(regex::escape).collect();
+                let pattern = Regex::new(&words.join(" +").replace(r"\.\.\.", ".*")).unwrap();
+                assert!(pattern.is_match(&printed), "{line:?} is not in:\n{printed}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_readme_loads_its_day() {
+    on_each(mysql_servers(), |server| {
+        let w = &Warehouse::new(server, "");
+        follow(w, include_str!("../../README.md"));
+        w.has("select city, amount from fact_sales join dim_customer using (customer_sk)", &["Bonn|19.99"]);
+    });
+}
+
+#[test]
+fn the_tutorial_prints_what_it_says_and_the_journals_queries_answer() {
+    on_each(mysql_servers(), |server| {
+        let w = &Warehouse::new(server, "");
+        follow(w, include_str!("../../docs/tutorial.md"));
+        w.write("sales/2024-03-27.csv", "sale_date,sale_id,customer_id,amount\n2024-03-27,9,1,x\n");
+        w.write("customers/2024-03-27.csv", &w.read("customers/2024-03-26.csv"));
+        w.tries("run --date 2024-03-27").ends("refused");
+        for query in
+            blocks(include_str!("../../docs/reference/journal.md")).iter().filter(|own| own.language == "sql")
+        {
+            assert!(!w.rows(query.text.trim_end_matches([';', '\n'])).is_empty(), "{}", query.text);
+        }
+    });
+}
 
 fn write_day(w: &Warehouse, day: chrono::NaiveDate) {
     let lines =
@@ -64,20 +129,18 @@ fn the_guide_takes_a_naive_warehouse_to_a_flat_one_with_the_same_rows() {
         w.remove("flatload.toml");
 
         let before = w.contents();
-        for line in
-            GUIDE.split("```sh\n").skip(1).flat_map(|block| block.lines().take_while(|line| *line != "```"))
-        {
+        for line in blocks(GUIDE).iter().flat_map(|block| block.text.lines()) {
             let Some(line) = line.strip_prefix("flatload ") else {
                 fill_in_paths(w);
                 continue;
             };
-            let (line, code) = line.split_once("# exits with ").unwrap_or((line, "0"));
+            let (line, code) = with_exit_code(line);
             let (line, file) = line.split_once(" > ").unwrap_or((line, "output.txt"));
             if line == "run --date 2024-04-01" {
                 assert!(w.contents() == before, "the rows have changed");
             }
             let outcome = Outcome::of(&mut w.command(&line.split_whitespace().collect::<Vec<_>>()));
-            w.write(file, &outcome.exits(code.parse().unwrap()).stdout);
+            w.write(file, &outcome.exits(code).stdout);
         }
         w.has("select count(*) from fact_sales", &["32000"]);
 

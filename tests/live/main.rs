@@ -5,7 +5,7 @@
 //! |---|---|
 //! | `FLATLOAD_TEST_MYSQL_URL`, `FLATLOAD_TEST_MARIADB_URL` | An admin URL. Each test makes a database |
 //! | `FLATLOAD_TEST_ORACLE_URL` | A scratch schema. Tests take turns, and drop their tables and `FLATLOAD_*` |
-//! | `FLATLOAD_TEST_EVERY_POINT` | Anything, to stop corrections and upkeep at all their failure points |
+//! | `FLATLOAD_TEST_EVERY_POINT` | Anything, to stop commands at all their failure points |
 //! | `FLATLOAD_TEST_DATA` | The folder of public data sets, for the ignored tests |
 //!
 //! SQL in the tests is portable, and compared as the canonical text of `harness::session`.
@@ -14,6 +14,10 @@
 mod common;
 mod guide;
 mod harness;
+#[path = "../common/markdown.rs"]
+mod markdown;
+#[path = "../common/scheduler.rs"]
+mod scheduler;
 
 mod access;
 mod aggregates;
@@ -61,10 +65,12 @@ mod real_data;
 mod rejects;
 mod replay;
 mod replica;
+mod report;
 mod reruns;
 mod retries;
 mod rollback;
 mod rollups;
+mod scheduling;
 mod selftest;
 mod several_sources;
 mod sources;

@@ -41,6 +41,22 @@ fn a_sandbox_listens_on_loopback_and_leaves_nothing_after_an_interrupt() {
 }
 
 #[test]
+fn a_killed_server_comes_back_with_its_data_when_asked_to() {
+    on_each(mysql_servers(), |like| {
+        let Sandbox { server, mut command } = Sandbox::with_arguments(like, &["--restart"]);
+        let before = Warehouse::new(&server, "");
+        before.execute("create table flatload.kept (n int)");
+        before.execute("insert into flatload.kept values (7)");
+        drop(before);
+        command.kill_its_server();
+        Warehouse::new(&command.next_server(like), "").has("select n from flatload.kept", &["7"]);
+        command.signal("INT");
+        command.finish();
+        command.left_nothing();
+    });
+}
+
+#[test]
 fn the_demo_shows_the_sales_example_and_leaves_nothing() {
     if mysql_servers().is_empty() {
         return;

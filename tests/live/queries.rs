@@ -299,7 +299,7 @@ fn a_killed_query_refuses_the_day_and_an_interrupt_ends_one() {
             Outcome::wait(child).ends("refused").says(&["broke off"]);
         }
         let child = start();
-        Command::new("sh").args(["-c", &format!("kill -s INT {}", child.id())]).status().unwrap();
+        send_signal("INT", child.id());
         Outcome::wait(child).ends("failed").says(&["interrupted"]);
         assert_eq!(sleepers(), [""; 0]);
         pair.has_sales(&[]);

@@ -1,64 +1,22 @@
 //! `selftest` passes on a sound server, leaves nothing behind, and fails when a promise is broken on the way.
 
-use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
-use std::thread;
 
 use crate::common::{Outcome, flatload};
 use crate::harness::*;
 
-/// Gives `test` a URL of the warehouse at which `meddle` sees, and may change, all that a client sends.
-fn through_proxy<T>(w: &Warehouse, meddle: impl Fn(&mut [u8]) + Sync, test: impl FnOnce(&str) -> T) -> T {
-    /// Ends the listener's loop, after a failed assertion too.
-    struct Closer<'a>(&'a TcpListener, &'a AtomicBool);
-    impl Drop for Closer<'_> {
-        fn drop(&mut self) {
-            self.1.store(true, Ordering::SeqCst);
-            let _ = self.0.local_addr().and_then(TcpStream::connect);
-        }
-    }
-    let (listener, closed) = (TcpListener::bind("127.0.0.1:0").unwrap(), AtomicBool::new(false));
-    let (mut url, target) = (w.url.clone(), w.url.socket_addrs(|| Some(3306)).unwrap());
-    url.set_host(Some("127.0.0.1")).unwrap();
-    url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
-    thread::scope(|scope| {
-        scope.spawn(|| {
-            for client in listener.incoming().take_while(|_| !closed.load(Ordering::SeqCst)) {
-                let (client, server) = (client.unwrap(), TcpStream::connect(target.as_slice()).unwrap());
-                let replies = (server.try_clone().unwrap(), client.try_clone().unwrap());
-                scope.spawn(|| relay(client, server, &meddle));
-                scope.spawn(|| relay(replies.0, replies.1, &|_| {}));
-            }
-        });
-        let _closer = Closer(&listener, &closed);
-        test(url.as_str())
-    })
-}
-
-fn relay(mut from: TcpStream, mut to: TcpStream, meddle: &impl Fn(&mut [u8])) -> io::Result<()> {
-    let mut buffer = vec![0; 1 << 16];
-    to.set_nodelay(true)?;
-    while let Ok(length @ 1..) = from.read(&mut buffer) {
-        meddle(&mut buffer[..length]);
-        to.write_all(&buffer[..length])?;
-    }
-    to.shutdown(Shutdown::Both)
-}
-
 /// Runs the self-test with each text replaced in passing. Spaces keep the packets' lengths.
 #[track_caller]
-fn with_rewritten(w: &Warehouse, rewrites: &[(&str, &str)]) -> Outcome {
-    let rewrite = |bytes: &mut [u8]| {
-        for (old, new) in rewrites {
+fn with_rewritten(w: &Warehouse, rewrites: &[(&'static str, &'static str)]) -> Outcome {
+    let rewrites = rewrites.to_vec();
+    let rewrite = move |bytes: &mut [u8]| {
+        for (old, new) in &rewrites {
             while let Some(at) = memchr::memmem::find(bytes, old.as_bytes()) {
                 bytes[at..at + old.len()].copy_from_slice(format!("{new:0$}", old.len()).as_bytes());
             }
         }
     };
-    let outcome = through_proxy(w, rewrite, |url| w.flatload(&["selftest", "--url", url]));
+    let outcome = w.flatload(&["selftest", "--url", Proxy::meddling(&w.url, rewrite).url.as_str()]);
     assert_eq!(w.tables(), [""; 0]);
     outcome
 }
@@ -168,21 +126,19 @@ fn ctrl_c_in_the_middle_leaves_no_table_on_mysql() {
     on_empty_databases(|w| {
         // The first exchange is held back until the signal has been sent.
         let (reached, at_exchange) = mpsc::channel();
-        let hold = |bytes: &mut [u8]| {
+        let hold = move |bytes: &mut [u8]| {
             if memchr::memmem::find(bytes, b"EXCHANGE PARTITION").is_some() {
                 let (resume, resumed) = mpsc::channel::<()>();
                 let _ = reached.send(resume).map(|()| resumed.recv());
             }
         };
-        let outcome = through_proxy(w, hold, |url| {
-            let child = w.command(&["selftest", "--json", "--url", url]).spawn().unwrap();
-            let held = at_exchange.recv_timeout(std::time::Duration::from_secs(300)).unwrap();
-            assert_ne!(w.tables(), [""; 0]);
-            Command::new("sh").args(["-c", &format!("kill -s INT {}", child.id())]).status().unwrap();
-            drop((at_exchange, held));
-            Outcome::wait(child)
-        });
-        outcome.ends("failed").says(&["interrupted"]);
+        let proxy = Proxy::meddling(&w.url, hold);
+        let child = w.command(&["selftest", "--json", "--url", proxy.url.as_str()]).spawn().unwrap();
+        let held = at_exchange.recv_timeout(std::time::Duration::from_secs(300)).unwrap();
+        assert_ne!(w.tables(), [""; 0]);
+        send_signal("INT", child.id());
+        drop((at_exchange, held));
+        Outcome::wait(child).ends("failed").says(&["interrupted"]);
         assert_eq!(w.tables(), [""; 0]);
     });
 }

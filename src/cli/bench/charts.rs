@@ -3,21 +3,12 @@
 use plotters::prelude::*;
 
 use crate::bench::{Results, Run};
+use crate::cli::palette::{COLOURS, GREY};
 use crate::error::{Error, Result};
 
 const HEIGHT: usize = 14;
 const WIDTH: usize = 66;
 const MARKS: [char; 8] = ['*', 'o', '+', 'x', '#', '@', '%', '='];
-/// Told apart by most colour-blind readers too.
-const COLOURS: [RGBColor; 6] = [
-    RGBColor(213, 94, 0),
-    RGBColor(230, 159, 0),
-    RGBColor(0, 114, 178),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(86, 180, 233),
-];
-const GREY: RGBColor = RGBColor(130, 130, 130);
 
 pub fn title(results: &Results) -> String {
     let (scale, server) =

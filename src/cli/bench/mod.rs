@@ -140,7 +140,7 @@ impl Bench {
             .hold(&Host { url, is_shared, interrupt, start: &start, progress: &line }, baseline.as_ref())?;
         self.max_growth.into_iter().for_each(|limit| results.limit_growth(limit));
         baseline.iter().for_each(|baseline| baseline.judge(&mut results));
-        results.notes.iter().for_each(|note| progress.line(&format!("note: {note}")));
+        results.notes.iter().for_each(|note| progress.note(note));
 
         let written = files.iter().try_for_each(|(path, render)| {
             std::fs::write(path, render(&results)?)

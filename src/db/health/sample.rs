@@ -35,7 +35,7 @@ impl Sample {
         // MySQL's zero date cannot be read as a day.
         let readable = format!(
             "{name} IS NULL OR {name} >= {}",
-            dialect.start_of(column, comparable_days(state, column).start)
+            dialect.start_of(column, state.possible_days(column).start)
         );
         let filter =
             if column.kind == ColumnType::DayNumber { Sql::new() } else { format!(" WHERE {readable}") };
@@ -50,12 +50,8 @@ impl Sample {
     }
 
     fn add(&mut self, value: Value, horizon: NaiveDate) {
-        let numbered = |number: i64| {
-            let [year, month, day] = [number / 10_000, number / 100 % 100, number % 100].map(u16::try_from);
-            NaiveDate::from_ymd_opt(year.ok()?.into(), month.ok()?.into(), day.ok()?.into())
-        };
         self.has_null |= matches!(value, Value::Null);
-        match value.as_int().map_or_else(|| value.as_day(), numbered).filter(|day| *day >= FIRST_DAY) {
+        match value.as_int().map_or(value, Value::of_day_number).as_day().filter(|day| *day >= FIRST_DAY) {
             Some(day) if day >= horizon => self.far_day = self.far_day.max(Some(day)),
             Some(day) => {
                 let (before, own) = (self.days.unwrap_or(Span::day(day)), Span::day(day));
@@ -64,12 +60,6 @@ impl Sample {
             None => {}
         }
     }
-}
-
-/// MySQL warns when its TIMESTAMP is compared with a day that it cannot hold.
-fn comparable_days(state: &TableState, column: &Column) -> Span {
-    let moments = state.column(&column.name).and_then(|found| found.room.moments.as_ref());
-    moments.map_or(Span::ALL, |own| Span { start: own.start().date(), end: own.end().date() })
 }
 
 /// A day number is read as the number that it is, since it may be no day, such as -1.
@@ -90,7 +80,7 @@ impl Subject {
     ) -> Result<Sample> {
         let mut sample = Sample::read(session, (&self.name, &self.state), partition, &self.date, horizon)?;
         if sample.is_partial && self.has_date_index(session) {
-            let all = comparable_days(&self.state, &self.date);
+            let all = self.state.possible_days(&self.date);
             let (dialect, days) = (session.dialect(), Span { end: all.end.min(horizon), ..all }.into());
             let from =
                 dialect.rows_of(&self.name, partition) + &dialect.clause(&[Filter::On(&self.date, &days)]);
@@ -135,5 +125,19 @@ impl dyn Dialect + '_ {
     fn rows_of(&self, table: &str, partition: Option<&str>) -> Sql {
         let partition = partition.map(|name| format!(" PARTITION ({})", self.name(name)));
         self.table(table) + &partition.unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_number_of_eight_digits_is_a_day() {
+        let (mut sample, horizon) = (Sample::default(), "2030-01-01".parse().unwrap());
+        [-1, 120_240_304, 20_240_230, 20_240_304]
+            .into_iter()
+            .for_each(|number| sample.add(Value::Int(number), horizon));
+        assert_eq!((sample.days, sample.far_day), (Some(Span::day("2024-03-04".parse().unwrap())), None));
     }
 }

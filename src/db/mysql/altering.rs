@@ -5,57 +5,44 @@ use chrono::DateTime;
 use super::Mysql;
 use super::definition::Definition;
 use super::product::Product;
+use super::tables::type_name;
 use crate::db::{
-    Altering, Blueprint, ColumnChange, DateKey, Dialect, FoundColumn, Hold, KeyForm, Partitioning, Query,
-    Renaming, Session, Sql, Swap, TableState,
+    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Hold, Query, Renaming, Session, Sql, Swap,
+    TableState,
 };
 use crate::error::Result;
-use crate::model::ColumnType::{self, Bigint, LongText};
+use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::{Column, Span};
 
 impl Mysql {
-    fn type_name(self, kind: ColumnType) -> Sql {
-        let name = self.name("");
-        self.column(&Column::nullable("", kind))[name.len() + 1..].to_owned()
-    }
-
     fn clause_for(self, change: &ColumnChange, state: &TableState, definition: &Definition) -> Result<Sql> {
         Ok(match change {
             ColumnChange::Add(name, kind) if kind.is_text() => {
-                let (name, kind) = (self.name(name), self.type_name(*kind));
+                let (name, kind) = (self.name(name), type_name(*kind));
                 format!("ADD COLUMN {name} {kind} CHARACTER SET utf8mb4 COLLATE {}", self.collation())
             }
             ColumnChange::Add(name, kind) => {
-                format!("ADD COLUMN {} {}", self.name(name), self.type_name(*kind))
+                format!("ADD COLUMN {} {}", self.name(name), type_name(*kind))
             }
             ColumnChange::Modify { name, kind, allows_null } => {
                 let (stored, name) = (state.column(name).map_or("", |found| &found.stored), self.name(name));
                 let rest = definition.after(&format!("{name} {stored}"))?;
                 let rest =
                     if *allows_null { rest.replacen(" NOT NULL", " NULL", 1) } else { rest.to_owned() };
-                format!(
-                    "MODIFY COLUMN {name} {}{rest}",
-                    kind.map_or(stored.to_owned(), |kind| self.type_name(kind))
-                )
+                format!("MODIFY COLUMN {name} {}{rest}", kind.map_or(stored.to_owned(), type_name))
             }
             ColumnChange::Drop(name) => format!("DROP COLUMN {}", self.name(name)),
         })
     }
 
-    /// RANGE COLUMNS takes no TIMESTAMP, and the server warns of any day before 1970 that one is compared with.
+    /// The server warns of any day before 1970 that a TIMESTAMP is compared with.
     fn copy_partitioning(self, Blueprint { state, date, partitions, .. }: Blueprint) -> Sql {
-        let (mut partitioning, name) = (Partitioning::by_ranges_of(date), self.name(&date.name));
-        let (mut key, mut partitions) = (format!("COLUMNS ({name})"), partitions.to_vec());
-        if let Some(instant) = state.column(&date.name).filter(|found| found.stored.starts_with("timestamp"))
-        {
-            partitioning.key = Some(DateKey::of(&date.name, KeyForm::UnixTime));
+        let instants = state.column(&date.name).filter(|found| found.room.moments.is_some());
+        let mut partitions = partitions.to_vec();
+        if instants.is_some() {
             partitions[0].end = partitions[0].end.max(Some(DateTime::UNIX_EPOCH.date_naive()));
-            key = match instant.stored.contains('(') {
-                true => format!("(FLOOR(UNIX_TIMESTAMP({name})))"),
-                false => format!("(UNIX_TIMESTAMP({name}))"),
-            };
         }
-        format!("PARTITION BY RANGE {key} {}", self.partition_list(&partitioning, &partitions))
+        self.partition_by(date, instants, &partitions)
     }
 }
 

@@ -166,7 +166,9 @@ impl Backend for Mysql {
     }
 
     fn preflight(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<String>> {
-        Ok([super::preflight::grants(session)?, self.settings(session, tables)?].concat())
+        let mut findings = super::preflight::grants(session)?;
+        findings.extend(self.settings(session, tables)?.into_iter().map(|(problem, _)| problem));
+        Ok(findings)
     }
 
     fn blockers(&self, session: &mut Session, tables: &[&str]) -> Vec<String> {

@@ -1,54 +1,93 @@
-//! The lines of SHOW CREATE TABLE, for DDL that must repeat all that it does not change.
+//! What SHOW CREATE TABLE says, for DDL that must repeat all that it does not change.
 
 use super::Mysql;
 use crate::db::{Dialect, Query, Session, Sql};
 use crate::error::{Error, Result};
 use crate::model::ColumnType::LongText;
 
-impl Mysql {
-    pub(super) fn create_statement(self, session: &mut Session, table: &str) -> Result<String> {
-        let query =
-            Query { sql: format!("SHOW CREATE TABLE {}", self.table(table)), types: vec![LongText; 2] };
-        Ok(session.collect(&query, |row| row[1].as_text().map(str::to_owned))?.concat())
-    }
+pub struct Definition {
+    /// The columns, keys and constraints between the brackets, which have a line each.
+    lines: Vec<String>,
+    options: String,
+    partitioning: String,
 }
-
-pub struct Definition(String);
 
 impl Definition {
     pub fn read(server: Mysql, session: &mut Session, table: &str) -> Result<Self> {
-        server.create_statement(session, table).map(Self)
+        let query =
+            Query { sql: format!("SHOW CREATE TABLE {}", server.table(table)), types: vec![LongText; 2] };
+        let statement = session.collect(&query, |row| row[1].as_text().map(str::to_owned))?.concat();
+        Self::parse(&statement).ok_or_else(|| Self::unreadable(table))
+    }
+
+    pub fn unreadable(table: &str) -> Error {
+        Error::failed(format!("cannot make sense of SHOW CREATE TABLE for {table}"))
+    }
+
+    fn parse(statement: &str) -> Option<Self> {
+        let (mut shown, mut lines) = (cut(statement, |letter| letter == '\n').skip(1), Vec::new());
+        let options = loop {
+            let line = shown.next()?;
+            match line.strip_prefix(')') {
+                Some(options) => break options.replace(" = ", "="),
+                None => lines.push(line.strip_suffix(',').unwrap_or(line).trim_start().to_owned()),
+            }
+        };
+        Some(Self { lines, options, partitioning: shown.collect() })
+    }
+
+    pub fn has_default_partition(&self, quoted_name: &str) -> bool {
+        self.partitioning.contains(&format!("PARTITION {quoted_name} DEFAULT"))
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().map(String::as_str)
     }
 
     /// The rest of the column or the key that starts with `head`.
     pub fn after(&self, head: &str) -> Result<&str> {
-        let rest = self.0.lines().find_map(|line| line.strip_prefix("  ")?.strip_prefix(head));
-        let rest = rest.ok_or_else(|| Error::failed(format!("SHOW CREATE TABLE does not show {head}")))?;
-        Ok(rest.strip_suffix(',').unwrap_or(rest))
+        let rest = self.lines().find_map(|line| line.strip_prefix(head));
+        rest.ok_or_else(|| Error::failed(format!("SHOW CREATE TABLE does not show {head}")))
     }
 
     /// The key that starts with `head`, with one more part.
     pub fn key_with(&self, head: &str, part: &str) -> Result<Sql> {
-        let (rest, mut depth, mut quote) = (self.after(&format!("{head} ("))?, 0, None);
-        let end = rest.find(|letter| {
-            match (letter, quote) {
-                (_, Some(open)) => quote = Some(open).filter(|open| *open != letter),
-                ('`' | '\'', None) => quote = Some(letter),
-                ('(', None) => depth += 1,
-                (')', None) => depth -= 1,
-                _ => {}
-            }
+        let (rest, mut depth) = (self.after(&format!("{head} ("))?, 0);
+        let closes_key = |letter| {
+            depth += i32::from(letter == '(') - i32::from(letter == ')');
             depth < 0
-        });
-        let (parts, options) = rest.split_at(end.unwrap_or(rest.len()));
+        };
+        let (parts, options) = rest.split_at(cut(rest, closes_key).next().map_or(0, str::len));
         Ok(format!("{head} ({parts},{part}{options}"))
     }
 
-    /// One of those that stand before the table's comment.
-    pub fn option(&self, name: &str) -> Option<&str> {
-        let options = self.0.lines().find(|line| line.starts_with(')'))?.split(" COMMENT=").next()?;
-        options.split(' ').find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
+    /// The table's, most of them as NAME=value.
+    pub fn options(&self) -> impl Iterator<Item = &str> {
+        words(&self.options)
     }
+
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options().find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
+    }
+}
+
+/// Cuts SQL at each letter that passes `is_cut` and stands outside quotes.
+fn cut(sql: &str, mut is_cut: impl FnMut(char) -> bool) -> impl Iterator<Item = &str> {
+    let (mut quote, mut is_escaped) = (None, false);
+    sql.split(move |letter| {
+        match quote {
+            _ if std::mem::take(&mut is_escaped) => {}
+            Some('\'') if letter == '\\' => is_escaped = true,
+            Some(open) => quote = quote.filter(|_| letter != open),
+            None if ['\'', '`'].contains(&letter) => quote = Some(letter),
+            None => return is_cut(letter),
+        }
+        false
+    })
+}
+
+pub fn words(sql: &str) -> impl Iterator<Item = &str> {
+    cut(sql, |letter| letter == ' ')
 }
 
 #[cfg(test)]
@@ -59,7 +98,7 @@ mod tests {
     fn brackets_in_names_and_comments_do_not_end_a_key() {
         let shown = "CREATE TABLE `t` (\n  `a)` varchar(9) NOT NULL COMMENT 'x,',\n  \
                      UNIQUE KEY `u` (`a)`(4) DESC) USING BTREE COMMENT ':)'\n) ENGINE=MyISAM COMMENT='no AUTO_INCREMENT=3'";
-        let definition = Definition(shown.into());
+        let definition = Definition::parse(shown).unwrap();
         assert_eq!(definition.after("`a)` varchar(9)").unwrap(), " NOT NULL COMMENT 'x,'");
         assert_eq!(
             definition.key_with("UNIQUE KEY `u`", "`d`").unwrap(),

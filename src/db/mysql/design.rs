@@ -1,10 +1,11 @@
 //! What a stage must copy from a table beyond its columns, and what keeps the table from being exchanged or loaded.
 
 use super::columns::is_plain;
-use super::preflight::cells;
+use super::definition::{Definition, words};
 use super::{Mysql, Product};
+use crate::db::state::cells;
 use crate::db::{Dialect, Index, Query, Session, Spelling, TableState};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::ColumnType::LongText;
 
 /// The table options that an exchange compares, or that a stage's rows depend on.
@@ -29,15 +30,17 @@ impl Mysql {
         indexes: &[Index],
         state: &mut TableState,
     ) -> Result<()> {
-        let mut read = |columns: &str, view, rest| {
-            cells(
-                session,
-                &self.about(table, columns, view, rest, &vec![LongText; columns.split(',').count()]),
-            )
-        };
-        let options = read("ENGINE, TABLE_COLLATION, CREATE_OPTIONS, TABLE_TYPE", "TABLES", "")?.concat();
-        let checks =
-            read("CONSTRAINT_NAME", "TABLE_CONSTRAINTS", "AND CONSTRAINT_TYPE = 'CHECK' ORDER BY 1")?;
+        let wanted = "ENGINE, TABLE_COLLATION, CREATE_OPTIONS, TABLE_TYPE";
+        let options =
+            session.collect(&self.about(table, wanted, "TABLES", "", &[LongText; 4]), cells::<4>)?.concat();
+        let only_checks = "AND CONSTRAINT_TYPE = 'CHECK' ORDER BY 1";
+        let checks = session.texts(&self.about(
+            table,
+            "CONSTRAINT_NAME",
+            "TABLE_CONSTRAINTS",
+            only_checks,
+            &[LongText],
+        ))?;
         let [engine, collation, stated, kind] = options.as_slice() else { return Ok(()) };
         if kind == "VIEW" {
             state.load_obstacles.push("is a view; name the table behind it".into());
@@ -70,7 +73,7 @@ impl Mysql {
             if self.product == Product::Mysql { "EXTENDED " } else { "" },
             self.table(table)
         );
-        let hidden = cells(session, &Query { sql, types: vec![LongText; 6] })?;
+        let hidden = session.collect(&Query { sql, types: vec![LongText; 6] }, cells::<6>)?;
         let is_plain_index = |index: &Index| {
             let is_shaped = index.parts.iter().any(|part| part.descending || part.prefix.is_some());
             index.options.is_empty()
@@ -99,12 +102,10 @@ impl Mysql {
 
     /// SHOW CREATE TABLE lists every partition, so it is asked only where the rest of the catalogue does not say all.
     fn read_spelling(self, session: &mut Session, table: &str, state: &mut TableState) -> Result<()> {
-        let statement = self.create_statement(session, table)?;
-        let unreadable = || Error::failed(format!("cannot make sense of SHOW CREATE TABLE for {table}"));
-        let (lines, options) = parts(&statement).ok_or_else(unreadable)?;
+        let definition = Definition::read(self, session, table)?;
         let mut spelling =
             Spelling { counter: state.counter().map(|own| own.name.clone()), ..Spelling::default() };
-        for line in lines {
+        for line in definition.lines() {
             let after = |word: &str, name: &str| line.contains(&format!("{word}{} ", self.name(name)));
             let column = state.columns.get(spelling.columns.len());
             if let Some(column) = column.filter(|column| line.starts_with(&self.name(&column.name))) {
@@ -119,45 +120,12 @@ impl Mysql {
             }
         }
         if spelling.columns.len() < state.columns.len() {
-            return Err(unreadable());
+            return Err(Definition::unreadable(table));
         }
-        let options = &options.replace(" = ", "=");
-        state.next_number =
-            words(options).find_map(|word| word.strip_prefix("AUTO_INCREMENT=")?.parse().ok());
-        let kept = words(options).filter(|word| OPTIONS.iter().any(|option| word.starts_with(option)));
+        state.next_number = definition.option("AUTO_INCREMENT").and_then(|next| next.parse().ok());
+        let kept = definition.options().filter(|word| OPTIONS.iter().any(|option| word.starts_with(option)));
         spelling.options = kept.collect::<Vec<_>>().join(" ");
         state.spelling = Some(spelling);
         Ok(())
     }
-}
-
-/// Cuts SQL at each letter that passes `is_cut` and stands outside quotes.
-fn cut(sql: &str, is_cut: impl Fn(char) -> bool) -> impl Iterator<Item = &str> {
-    let (mut quote, mut is_escaped) = (None, false);
-    sql.split(move |letter| {
-        match quote {
-            _ if std::mem::take(&mut is_escaped) => {}
-            Some('\'') if letter == '\\' => is_escaped = true,
-            Some(open) => quote = quote.filter(|_| letter != open),
-            None if ['\'', '`'].contains(&letter) => quote = Some(letter),
-            None => return is_cut(letter),
-        }
-        false
-    })
-}
-
-fn words(sql: &str) -> impl Iterator<Item = &str> {
-    cut(sql, |letter| letter == ' ')
-}
-
-/// The definitions between a CREATE TABLE's brackets, which have a line each, and the options after them.
-fn parts(statement: &str) -> Option<(Vec<&str>, &str)> {
-    let mut definitions = Vec::new();
-    for line in cut(statement, |letter| letter == '\n').skip(1) {
-        match line.strip_prefix(')') {
-            Some(options) => return Some((definitions, options)),
-            None => definitions.push(line.trim_start().strip_suffix(',').unwrap_or(line.trim_start())),
-        }
-    }
-    None
 }

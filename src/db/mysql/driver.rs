@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 use super::address::Address;
 use super::errors::{HARMLESS, from_driver, from_server, from_warning};
 use super::{Mysql, Product, fetch, tls};
-use crate::db::{Canceller, Connection, Dialect, Query, Receiver, Table, Visit};
+use crate::db::{Canceller, Connection, Dialect, Query, Receiver, RunTag, Table, Visit};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Rows, Value};
 
@@ -23,6 +23,11 @@ const PACKET: usize = 256 * 1024;
 const EXPLAINED: u32 = 1003;
 /// MySQL warns when a TIMESTAMP is compared with a moment that it cannot hold, and then compares rightly.
 const OUT_OF_REACH: u32 = 1292;
+
+/// The comment goes first, since the process list cuts a statement short, and a user's query may end in a comment.
+pub(super) fn tagged(sql: &str) -> String {
+    format!("/* flatload {} */ {sql}", RunTag::now())
+}
 
 fn connect(address: &Address) -> Result<(Runtime, Conn)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -58,10 +63,10 @@ impl MysqlConnection {
     /// With the server's own settings.
     pub fn open_bare(address: &Address) -> Result<Self> {
         let (runtime, mut connection) = connect(address)?;
-        let traits = connection.query_first("SELECT VERSION(), @@local_infile, @@max_allowed_packet");
+        let traits = connection.query_first(tagged("SELECT VERSION(), @@local_infile, @@max_allowed_packet"));
         let (version, local_infile, max_packet): (String, bool, usize) =
             runtime.block_on(traits).map_err(from_driver)?.unwrap_or_default();
-        let engine = connection.query_first("SHOW VARIABLES LIKE 'innodb_version'");
+        let engine = connection.query_first(tagged("SHOW VARIABLES LIKE 'innodb_version'"));
         let (_, engine): (String, String) =
             runtime.block_on(engine).map_err(from_driver)?.unwrap_or_default();
         let server = Mysql {
@@ -83,7 +88,7 @@ impl MysqlConnection {
             return Ok(());
         }
         let warnings: Vec<(String, u32, String)> =
-            runtime.block_on(connection.query("SHOW WARNINGS")).map_err(from_driver)?;
+            runtime.block_on(connection.query(tagged("SHOW WARNINGS"))).map_err(from_driver)?;
         let is_harmless = |code: u32, message: &str| {
             code == EXPLAINED
                 || HARMLESS.contains(&code)
@@ -172,7 +177,7 @@ fn cell(row: &Row, position: usize) -> Option<&[u8]> {
 impl Connection for MysqlConnection {
     fn execute(&mut self, sql: &str) -> Result<u64> {
         let (runtime, connection) = self.parts();
-        let rows: Vec<Row> = runtime.block_on(connection.query(sql)).map_err(from_driver)?;
+        let rows: Vec<Row> = runtime.block_on(connection.query(tagged(sql))).map_err(from_driver)?;
         let changed = connection.affected_rows();
         // ANALYZE reports trouble in its rows: table, operation, level, text.
         for row in rows {
@@ -194,7 +199,7 @@ impl Connection for MysqlConnection {
     fn query(&mut self, query: &Query, visit: Visit) -> Result<()> {
         let (runtime, connection) = self.parts();
         runtime.block_on(async {
-            let mut result = connection.query_iter(query.sql.as_str()).await.map_err(from_driver)?;
+            let mut result = connection.query_iter(tagged(&query.sql)).await.map_err(from_driver)?;
             while let Some(row) = result.next().await.map_err(from_driver)? {
                 let mut values = Vec::with_capacity(query.types.len());
                 for (position, &kind) in query.types.iter().enumerate() {
@@ -219,7 +224,7 @@ impl Connection for MysqlConnection {
 
     fn fetch(&mut self, sql: &str, receiver: &mut dyn Receiver) -> Result<()> {
         let (runtime, connection) = self.parts();
-        runtime.block_on(fetch::fetch(connection, sql, receiver))
+        runtime.block_on(fetch::fetch(connection, &tagged(sql), receiver))
     }
 
     fn load(&mut self, statement: &str, _table: &Table, rows: &Rows) -> Result<u64> {
@@ -247,7 +252,7 @@ impl Connection for MysqlConnection {
             // If this fails, the statement merely runs to its end.
             if let Ok((runtime, mut other)) = connect(&address) {
                 let _ = runtime.block_on(async {
-                    other.query_drop(format!("KILL QUERY {id}")).await?;
+                    other.query_drop(tagged(&format!("KILL QUERY {id}"))).await?;
                     other.disconnect().await
                 });
             }

@@ -2,7 +2,7 @@
 
 use mysql_async::{Error as DriverError, IoError};
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Symptom};
 
 const GRANTS: &str = "the user needs SELECT, INSERT, UPDATE, DELETE, CREATE, DROP and ALTER on the database";
 
@@ -30,20 +30,24 @@ pub const CUT_SHORT: [u32; 12] = [1317, 1969, 3024, 3, 1021, 1028, 1030, 1037, 1
 pub fn from_driver(error: DriverError) -> Error {
     match error {
         DriverError::Server(error) => from_server(error.code.into(), &error.message),
-        DriverError::Io(IoError::Io(error)) => {
-            Error::failed(format!("the connection failed: {error}")).transient()
-        }
+        DriverError::Io(IoError::Io(error)) => lost(error),
         DriverError::Driver(mysql_async::DriverError::LocalInfile(_)) => Error::failed(
             "the server asked for a local file outside a load, and got nothing; check the server and any proxy before it",
         ),
-        other => Error::failed(format!("the connection failed: {other}")).transient(),
+        other => lost(other),
     }
+}
+
+fn lost(cause: impl std::fmt::Display) -> Error {
+    Error::failed(format!("the connection failed: {cause}")).showing(Symptom::NoConnection).transient()
 }
 
 pub fn from_warning(code: u32, message: &str) -> Error {
     match code {
         TABLE_SKIPPED => from_server(code, message),
-        _ => Error::failed(format!("the server warned: {message} (warning {code})")),
+        _ => {
+            Error::failed(format!("the server warned: {message} (warning {code})")).showing(Symptom::Warning)
+        }
     }
 }
 

@@ -25,11 +25,13 @@ mod tls;
 #[cfg(any(test, fuzzing))]
 pub use partitions::bound;
 
+use std::time::Duration;
+
 use self::address::Address;
 use self::driver::MysqlConnection;
 use self::product::{Abilities, Product};
 use super::{Connection, Database, Dialect, Settings};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Symptom};
 use crate::model::Zone;
 
 /// The traits of one server. The default is MySQL 8.4 with `local_infile` on.
@@ -55,11 +57,15 @@ impl Mysql {
     }
 }
 
+fn open(address: &Address, lock_wait: Duration) -> Result<MysqlConnection> {
+    MysqlConnection::open(address, lock_wait).map_err(|error| error.showing(Symptom::NoConnection))
+}
+
 /// `location` is the URL without its scheme.
 pub fn connect(location: &str, settings: Settings) -> Result<Database> {
     let address = Address::parse(location, settings.schema.as_deref())?;
     let lock_wait = settings.lock_wait;
-    let mut first = MysqlConnection::open(&address, lock_wait)?;
+    let mut first = open(&address, lock_wait)?;
     let may_not_lock = !settings.strategy.is_in_place()
         && first.server.can().has_innodb
         && !preflight::may_lock_tables(&mut first)?;
@@ -72,7 +78,7 @@ pub fn connect(location: &str, settings: Settings) -> Result<Database> {
     };
     let server = Mysql { may_not_lock, ignores_physical, zone, lacks_zone, ..first.server };
     let connector = move || {
-        let mut connection = MysqlConnection::open(&address, lock_wait)?;
+        let mut connection = open(&address, lock_wait)?;
         set_zone.iter().filter(|_| !lacks_zone).try_for_each(|sql| connection.execute(sql).map(drop))?;
         Ok(Box::new(connection) as _)
     };

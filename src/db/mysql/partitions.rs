@@ -3,7 +3,8 @@
 use chrono::{DateTime, NaiveDate};
 
 use super::Mysql;
-use super::preflight::cells;
+use super::definition::Definition;
+use crate::db::state::cells;
 use crate::db::{
     DateKey, Dialect, Expected, Filter, KeyForm, Partition, PartitionMethod, Partitioning, Query, Session,
     Sql, TableState,
@@ -63,9 +64,10 @@ impl Mysql {
     ) -> Result<()> {
         let wanted = "PARTITION_NAME, PARTITION_DESCRIPTION, PARTITION_METHOD, PARTITION_EXPRESSION, SUBPARTITION_NAME";
         let rest = "AND PARTITION_NAME IS NOT NULL ORDER BY PARTITION_ORDINAL_POSITION";
-        let mut rows = cells(session, &self.about(table, wanted, "PARTITIONS", rest, &[LongText; 5]))?;
+        let mut rows =
+            session.collect(&self.about(table, wanted, "PARTITIONS", rest, &[LongText; 5]), cells::<5>)?;
         rows.dedup_by(|next, kept| next[0] == kept[0]);
-        let Some([_, _, shown, expression, subpartition]) = rows.first().map(Vec::as_slice) else {
+        let Some([_, _, shown, expression, subpartition]) = rows.first() else {
             return Ok(());
         };
         let method = match shown.split(' ').next() {
@@ -107,8 +109,8 @@ impl Mysql {
 
     /// MariaDB describes the DEFAULT partition as one that lists 0.
     fn find_default_list(self, session: &mut Session, table: &str, state: &mut TableState) -> Result<()> {
-        let statement = self.create_statement(session, table)?;
-        let is_default = |name: &str| statement.contains(&format!("PARTITION {} DEFAULT", self.name(name)));
+        let definition = Definition::read(self, session, table)?;
+        let is_default = |name: &str| definition.has_default_partition(&self.name(name));
         state.lists.iter_mut().filter(|list| is_default(&list.name)).for_each(|list| list.keys = None);
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! Grants, server settings and table designs that would make a load fail, or an exchange corrupt a table.
 
 use super::Mysql;
+use crate::db::health::Curable;
+use crate::db::state::cells;
 use crate::db::{Connection, Query, Session, Table};
 use crate::error::Result;
 use crate::model::ColumnType::LongText;
-use crate::model::Value;
 
 const DENIED: [u32; 3] = [1044, 1142, 1143];
 const READ_ONLY: [u32; 3] = [1290, 1792, 1836];
@@ -47,32 +48,30 @@ pub fn grants(session: &mut Session) -> Result<Vec<String>> {
     Ok(grant.into_iter().chain(read_only).collect())
 }
 
-/// Each row as texts, with NULL as the empty one.
-pub fn cells(session: &mut Session, query: &Query) -> Result<Vec<Vec<String>>> {
-    let text = |value: &Value| value.as_text().unwrap_or_default().to_owned();
-    session.collect(query, |row| Some(row.iter().map(text).collect()))
-}
-
 impl Mysql {
-    pub(super) fn settings(self, session: &mut Session, tables: &[Table]) -> Result<Vec<String>> {
+    /// What is wrong with each that a run refuses.
+    pub(super) fn settings(self, session: &mut Session, tables: &[Table]) -> Result<Vec<Curable<String>>> {
         const NEED_KEYS: [&str; 3] =
             ["sql_generate_invisible_primary_key", "sql_require_primary_key", "innodb_force_primary_key"];
         let sql = format!(
             "SHOW SESSION VARIABLES WHERE Variable_name IN ('log_bin', 'sql_log_bin', 'binlog_format', '{}')",
             NEED_KEYS.join("', '")
         );
-        let variables = cells(session, &Query { sql, types: vec![LongText; 2] })?;
+        let variables = session.collect(&Query { sql, types: vec![LongText; 2] }, cells::<2>)?;
         let is = |name: &str, value: &str| variables.iter().any(|variable| *variable == [name, value]);
+        let set = |name: &str, value: &str| vec![format!("SET GLOBAL {name} = {value}")];
         let mut findings = Vec::new();
         if is("log_bin", "ON") && is("sql_log_bin", "ON") && is("binlog_format", "STATEMENT") {
-            findings.push(
-                "`binlog_format` is STATEMENT, which cannot log a load; set it to ROW or MIXED".to_owned(),
-            );
+            let problem = "`binlog_format` is STATEMENT, which cannot log a load; set it to ROW or MIXED";
+            findings.push((problem.to_owned(), set("binlog_format", "ROW")));
         }
         for setting in NEED_KEYS.into_iter().filter(|setting| is(setting, "ON")) {
-            findings.extend(tables.iter().filter(|table| table.primary_key.is_empty()).map(|table| {
-                format!("{} has no primary key, so its stage cannot match it while `{setting}` is on; turn that off", table.name)
-            }));
+            for Table { name, .. } in tables.iter().filter(|table| table.primary_key.is_empty()) {
+                let problem = format!(
+                    "{name} has no primary key, so its stage cannot match it while `{setting}` is on; turn that off"
+                );
+                findings.push((problem, set(setting, "OFF")));
+            }
         }
         Ok(findings)
     }

@@ -5,7 +5,7 @@ use chrono::NaiveDate;
 use super::Mysql;
 use crate::db::probe::{Assumption, Probes, Rig, Test, expect, expect_error};
 use crate::db::{Database, Dialect, Partition, Query, Session};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Symptom};
 use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::Span;
 
@@ -105,9 +105,7 @@ impl Probes for Mysql {
     fn is_operational(&self, error: &Error) -> bool {
         match error.code {
             Some(code) => DENIED.contains(&code) || LACKING.contains(&code),
-            None => {
-                ["the connection failed", "cannot connect"].iter().any(|words| error.message.contains(words))
-            }
+            None => error.shows(Symptom::NoConnection),
         }
     }
 }
@@ -118,7 +116,7 @@ fn cut_value_is_reported(rig: &mut Rig) -> Result<()> {
     match rig.session.load_all(&rig.fact.stage(&rig.stage), [row].into_iter()) {
         Ok(_) => Err(Error::found("five letters went into a varchar(4) without a warning")),
         // INSERT refuses the value; LOAD DATA cuts it, and warns.
-        Err(error) if error.code == Some(1406) || error.message.contains("the server warned") => Ok(()),
+        Err(error) if error.code == Some(1406) || error.shows(Symptom::Warning) => Ok(()),
         Err(error) => Err(error),
     }
 }

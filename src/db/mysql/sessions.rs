@@ -87,8 +87,7 @@ impl Mysql {
     /// A lone query has opened its tables before it takes its snapshot, so only transactions count. None if the
     /// answer is stale, which it is unless it shows this very query.
     fn snapshot_holders(self, session: &mut Session, table: &str) -> Result<Option<HashSet<String>>> {
-        let start =
-            Query { sql: format!("SELECT 1 FROM {} LIMIT 1", self.table(table)), types: vec![Bigint] };
+        let start = self.common().any_row(table, &[]);
         let sql = format!(
             "SELECT trx_mysql_thread_id = CONNECTION_ID() AND LOCATE('{:016x}', trx_query) > 0, \
              CASE WHEN trx_isolation_level IN ('REPEATABLE READ', 'SERIALIZABLE') AND trx_autocommit_non_locking = 0 \

@@ -1,8 +1,20 @@
 //! The DDL of tables, their columns and their indexes.
 
 use super::{Mysql, Product};
-use crate::db::{Dialect, Index, IndexPart, Partition, Partitioning, Role, Spelling, Sql, Table, TableState};
+use crate::db::{
+    DateKey, Dialect, FoundColumn, Index, IndexPart, KeyForm, Partition, Partitioning, Role, Spelling, Sql,
+    Table, TableState,
+};
 use crate::model::{Column, ColumnType};
+
+pub fn type_name(kind: ColumnType) -> Sql {
+    match kind {
+        ColumnType::Timestamp => "DATETIME(6)".into(),
+        ColumnType::LongText => "LONGTEXT".into(),
+        ColumnType::DayNumber => "INT".into(),
+        other => other.to_string().to_uppercase(),
+    }
+}
 
 impl Mysql {
     /// The only collations that tell case, accents and trailing spaces apart, or else the nearest to those.
@@ -15,12 +27,7 @@ impl Mysql {
     }
 
     pub(super) fn column(self, column: &Column) -> Sql {
-        let kind = match column.kind {
-            ColumnType::Timestamp => "DATETIME(6)".into(),
-            ColumnType::LongText => "LONGTEXT".into(),
-            ColumnType::DayNumber => "INT".into(),
-            other => other.to_string().to_uppercase(),
-        };
+        let kind = type_name(column.kind);
         format!("{} {kind}{}", self.name(&column.name), if column.nullable { "" } else { " NOT NULL" })
     }
 
@@ -39,6 +46,23 @@ impl Mysql {
             self.name(&index.name),
             parts.join(", ")
         )
+    }
+
+    /// `instants` is the date as the table has it, if that is a TIMESTAMP, which RANGE COLUMNS does not take.
+    pub(super) fn partition_by(
+        self,
+        date: &Column,
+        instants: Option<&FoundColumn>,
+        partitions: &[Partition],
+    ) -> Sql {
+        let (mut ranges, name) = (Partitioning::by_ranges_of(date), self.name(&date.name));
+        ranges.key = instants.map(|_| DateKey::of(&date.name, KeyForm::UnixTime)).or(ranges.key);
+        let key = match instants.map(|found| found.room.decimals) {
+            None => format!("COLUMNS ({name})"),
+            Some(Some(0)) => format!("(UNIX_TIMESTAMP({name}))"),
+            Some(_) => format!("(FLOOR(UNIX_TIMESTAMP({name})))"),
+        };
+        format!("PARTITION BY RANGE {key} {}", self.partition_list(&ranges, partitions))
     }
 
     pub(super) fn alter(self, table: &str, clauses: Vec<Sql>) -> Vec<Sql> {
@@ -77,9 +101,7 @@ impl Mysql {
             _ => "",
         };
         if let Some(layout) = &table.layout {
-            let partitions =
-                self.partition_list(&Partitioning::by_ranges_of(&layout.column), &Partition::initial(table));
-            sql += &format!("\nPARTITION BY RANGE COLUMNS ({}) {partitions}", self.name(&layout.column.name));
+            sql += &format!("\n{}", self.partition_by(&layout.column, None, &Partition::initial(table)));
         }
         sql
     }

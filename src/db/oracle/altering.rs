@@ -58,11 +58,6 @@ impl Oracle {
         layouts.map(|layout| self.partitioning(table, &layout)).collect()
     }
 
-    /// From a name in the dictionary's spelling.
-    fn own_table(&self, stored: &str) -> Sql {
-        self.owner.iter().map(|owner| quoted(owner) + ".").collect::<Sql>() + &quoted(stored)
-    }
-
     /// The keys of the copy, which are declared only. Its unique indexes enforce what the table's did.
     fn copy_constraints(&self, session: &mut Session, blueprint: Blueprint) -> Result<Vec<Sql>> {
         let Blueprint { table, state, date, .. } = blueprint;
@@ -94,7 +89,7 @@ impl Oracle {
             }
         }
         let create = |index: &Index| {
-            let name = self.own_table(&format!("{NEW_INDEX}{}", index.name));
+            let name = self.in_schema(&format!("{NEW_INDEX}{}", index.name));
             format!("{} LOCAL{}", self.index_head(&name, copy, index), self.tablespace(Some(state)))
         };
         indexes.iter().map(create).collect()
@@ -221,7 +216,7 @@ impl Altering for Oracle {
         let mut statements =
             Vec::from_iter(is_fenced.then(|| format!("ALTER TABLE {} READ WRITE", self.table(table))));
         let rename =
-            |from: &str, to: &str| format!("ALTER INDEX {} RENAME TO {}", self.own_table(from), quoted(to));
+            |from: &str, to: &str| format!("ALTER INDEX {} RENAME TO {}", self.in_schema(from), quoted(to));
         let taken = self.index_names(session, old)?;
         for index in self.index_names(session, table)? {
             let Some(name) = index.strip_prefix(NEW_INDEX) else { continue };

@@ -2,6 +2,7 @@
 
 use super::Oracle;
 use super::sql::{stored, text};
+use crate::db::health::Lack;
 use crate::db::{
     Backend, Expected, Index, IndexPart, Marks, Partition, Query, Session, Sql, Swap, Table, TableState,
     Work, WriterLock,
@@ -162,7 +163,11 @@ impl Backend for Oracle {
     }
 
     fn preflight(&self, session: &mut Session, _tables: &[Table]) -> Result<Vec<String>> {
-        self.missing_grants(session)
+        let finding = |lack| match lack {
+            Lack::Grants(grants) => format!("the user lacks a grant; GRANT {}", grants.join(", ")),
+            Lack::Setting(problem) => problem,
+        };
+        Ok(self.lacking(session)?.into_iter().map(finding).collect())
     }
 
     fn blockers(&self, session: &mut Session, tables: &[&str]) -> Vec<String> {

@@ -10,7 +10,7 @@ use oracle::{Batch, Connector, SqlValue};
 
 use super::address::Address;
 use super::errors::from_driver;
-use crate::db::{Canceller, Connection, Query, Receiver, Role, Table, Visit};
+use crate::db::{Canceller, Connection, Query, Receiver, Role, RunTag, Table, Visit};
 use crate::error::{Error, Result};
 use crate::model::{ColumnType, Rows, Value};
 
@@ -28,6 +28,7 @@ struct Link {
 pub struct OracleConnection {
     link: Arc<Link>,
     in_transaction: bool,
+    named_run: std::cell::Cell<Option<i64>>,
     /// The letters that the database is known to keep. None if it keeps them all.
     kept_letters: Option<HashSet<char>>,
 }
@@ -39,19 +40,31 @@ impl OracleConnection {
             let user = if user.is_empty() { String::new() } else { format!(" as {user}") };
             from_driver(error).during(format_args!("cannot connect to {connect_string}{user}"))
         })?;
+        connection.set_module("flatload").map_err(from_driver)?;
+        connection.set_client_identifier(RunTag::now().tag).map_err(from_driver)?;
         let sql = "SELECT value FROM nls_database_parameters WHERE parameter = 'NLS_CHARACTERSET'";
         let character_set: String = connection.query_row_as(sql, &[]).map_err(from_driver)?;
-        connection.set_module("flatload").map_err(from_driver)?;
         Ok(Self {
             link: Arc::new(Link { connection, in_call: AtomicBool::new(false) }),
             in_transaction: false,
+            named_run: None.into(),
             kept_letters: (character_set != "AL32UTF8").then(HashSet::new),
         })
     }
 
+    /// A comment that changes would give each run's statements a SQL_ID and cursors of their own. So the session
+    /// carries the tag, which goes to the server with the next statement and leaves its text alone.
+    fn name_the_run(&self) -> oracle::Result<()> {
+        let run_id = RunTag::now().run_id;
+        match run_id.filter(|_| self.named_run.replace(run_id) != run_id) {
+            Some(run_id) => self.link.connection.set_action(&format!("run_id={run_id}")),
+            None => Ok(()),
+        }
+    }
+
     fn call<T>(&self, call: impl FnOnce(&oracle::Connection) -> oracle::Result<T>) -> Result<T> {
         self.link.in_call.store(true, Ordering::SeqCst);
-        let result = call(&self.link.connection);
+        let result = self.name_the_run().and_then(|()| call(&self.link.connection));
         self.link.in_call.store(false, Ordering::SeqCst);
         result.map_err(from_driver)
     }

@@ -1,7 +1,7 @@
 //! The server's and the client library's errors, classed by number, each with its remedy.
 
 use crate::error::ErrorKind::{Busy, Failed, Invalid, Refused};
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Symptom};
 
 /// The numbers that flatload's own PL/SQL raises.
 pub const LOCK_NOT_FREE: u32 = 20_901;
@@ -40,7 +40,10 @@ fn from_client(code: i32, message: &str) -> Error {
         1047 | 1049 | 1050 | 1072 => format!("{INSTALL_CLIENT}\nThe loader said: {}", message.trim_end()),
         1010 | 1080 => {
             let message = format!("{}; {RUN_AGAIN}", message.lines().next().unwrap_or_default());
-            return Error { remedy: RUN_AGAIN, ..Error::failed(message).transient() };
+            return Error {
+                remedy: RUN_AGAIN,
+                ..Error::failed(message).showing(Symptom::NoConnection).transient()
+            };
         }
         _ => format!("the Oracle driver failed: {}", message.trim_end()),
     };
@@ -149,7 +152,7 @@ mod tests {
     fn a_lost_connection_has_its_remedy_though_the_driver_hides_its_number() {
         let error = from_client(1080, "DPI-1080: connection was closed by ORA-03113\nORA-03113: end-of-file");
         assert_eq!(error.message, format!("DPI-1080: connection was closed by ORA-03113; {RUN_AGAIN}"));
-        assert!(error.transient);
+        assert!(error.transient && error.shows(Symptom::NoConnection));
     }
 
     #[test]

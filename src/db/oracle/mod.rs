@@ -27,7 +27,7 @@ use self::address::Address;
 use self::driver::OracleConnection;
 use super::backend::Connector;
 use super::{Database, Query, Settings};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Symptom};
 use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::Physical;
 
@@ -74,13 +74,19 @@ impl Oracle {
 
 /// `location` is the URL without its scheme.
 pub fn connect(location: &str, settings: Settings) -> Result<Database> {
-    let address = Address::parse(location)?;
-    open(Box::new(move || Ok(Box::new(OracleConnection::open(&address)?) as _)), settings)
+    open(connector(location)?, settings)
 }
 
 pub fn connect_source(location: &str, settings: Settings) -> Result<Database> {
+    open_source(connector(location)?, settings)
+}
+
+fn connector(location: &str) -> Result<Connector> {
     let address = Address::parse(location)?;
-    open_source(Box::new(move || Ok(Box::new(OracleConnection::open(&address)?) as _)), settings)
+    Ok(Box::new(move || match OracleConnection::open(&address) {
+        Ok(connection) => Ok(Box::new(connection) as _),
+        Err(error) => Err(error.showing(Symptom::NoConnection)),
+    }))
 }
 
 pub fn open_source(bare: Connector, settings: Settings) -> Result<Database> {

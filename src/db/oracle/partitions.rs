@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::Oracle;
 use super::sql::quoted;
+use crate::db::state::cells;
 use crate::db::{
     DateKey, Dialect, Interval, KeyForm, Partition, PartitionMethod, Partitioning, Session, Sql, Table,
     TableState,
@@ -29,10 +30,7 @@ impl Oracle {
                    t.def_compression FROM all_part_tables t \
                    JOIN all_part_key_columns k ON k.owner = t.owner AND k.name = t.table_name AND k.object_type = 'TABLE' \
                    WHERE t.owner = {owner} AND t.table_name = {table} ORDER BY k.column_position";
-        let texts = |row: &[Value]| {
-            Some([0, 1, 2, 3, 4, 5].map(|at| row[at].as_text().unwrap_or_default().to_owned()))
-        };
-        let rows = session.collect(&self.about(table, sql, &[LongText; 6]), texts)?;
+        let rows = session.collect(&self.about(table, sql, &[LongText; 6]), cells)?;
         let Some([_, shown, subpartitions, step, tablespace, compression]) = rows.first() else {
             return Ok(());
         };

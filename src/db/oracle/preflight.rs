@@ -2,6 +2,7 @@
 
 use super::Oracle;
 use super::sql::{stored, text};
+use crate::db::health::Lack;
 use crate::db::{Query, Session};
 use crate::error::Result;
 use crate::model::ColumnType::LongText;
@@ -21,6 +22,10 @@ const FOR_ANOTHER_OWNER: [&str; 10] = [
 ];
 const NO_SUCH_VIEW: u32 = 942;
 
+pub fn user(session: &mut Session) -> Result<String> {
+    Ok(session.texts(&Query { sql: "SELECT USER FROM dual".into(), types: vec![LongText] })?.concat())
+}
+
 impl Oracle {
     fn needed_grants(&self, is_owner: bool) -> Vec<&'static str> {
         if is_owner {
@@ -31,9 +36,10 @@ impl Oracle {
         FOR_ANOTHER_OWNER.into_iter().chain(to_reset_degree).chain(to_refresh).collect()
     }
 
-    pub(super) fn missing_grants(&self, session: &mut Session) -> Result<Vec<String>> {
+    pub(super) fn lacking(&self, session: &mut Session) -> Result<Vec<Lack>> {
+        let user = user(session)?;
         let mut texts = |sql: &str| session.texts(&Query { sql: sql.into(), types: vec![LongText] });
-        let is_owner = texts("SELECT USER FROM dual")?.pop() == self.owner;
+        let is_owner = Some(user) == self.owner;
         let role = texts("SELECT SYS_CONTEXT('USERENV', 'DATABASE_ROLE') FROM dual")?.concat();
         let mut held = texts("SELECT privilege FROM session_privs")?;
         if !is_owner {
@@ -49,12 +55,12 @@ impl Oracle {
         // Without DDL, grants on the objects are enough, and the server names one that is missing.
         let needed =
             if session.database.settings.strategy.ddl { self.needed_grants(is_owner) } else { Vec::new() };
-        let missing: Vec<_> = needed.into_iter().filter(|grant| !has(grant)).collect();
-        let grant =
-            (!missing.is_empty()).then(|| format!("the user lacks a grant; GRANT {}", missing.join(", ")));
-        let standby =
-            role.starts_with("PHYSICAL").then(|| "the database is a standby; load on the primary".into());
-        Ok(grant.into_iter().chain(standby).collect())
+        let missing: Vec<_> = needed.into_iter().filter(|grant| !has(grant)).map(str::to_owned).collect();
+        let grants = (!missing.is_empty()).then_some(Lack::Grants(missing));
+        let standby = role
+            .starts_with("PHYSICAL")
+            .then(|| Lack::Setting("the database is a standby; load on the primary".into()));
+        Ok(grants.into_iter().chain(standby).collect())
     }
 
     pub(super) fn table_users(&self, session: &mut Session, tables: &[&str]) -> Vec<String> {

@@ -9,7 +9,7 @@ use super::errors::from_server;
 use super::sql::text;
 use crate::db::probe::{Assumption, Probes, Rig, expect, expect_busy, expect_error};
 use crate::db::{Database, Dialect, Query, Session};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Symptom};
 use crate::model::ColumnType::{self, Bigint, LongText, Timestamp};
 
 const PARTITIONS: &str =
@@ -335,11 +335,9 @@ impl Probes for Oracle {
         match error.code {
             Some(code) => {
                 let known = from_server(code, "");
-                known.kind == ErrorKind::Failed
-                    && !known.message.is_empty()
-                    && !SELF_INFLICTED.contains(&code)
+                known.kind == ErrorKind::Failed && !known.remedy.is_empty() && !SELF_INFLICTED.contains(&code)
             }
-            None => ["DPI-1080", "cannot connect"].iter().any(|words| error.message.contains(words)),
+            None => error.shows(Symptom::NoConnection),
         }
     }
 }

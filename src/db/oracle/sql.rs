@@ -44,6 +44,11 @@ impl Oracle {
         self
     }
 
+    /// From a name that is in the dictionary's spelling already.
+    pub(super) fn in_schema(&self, stored: &str) -> Sql {
+        self.owner.iter().map(|owner| quoted(owner) + ".").collect::<Sql>() + &quoted(stored)
+    }
+
     fn exchange_with(&self, swap: Swap, indexes: &str) -> Sql {
         format!(
             "ALTER TABLE {} EXCHANGE {} WITH TABLE {} {indexes} INDEXES WITHOUT VALIDATION{}",
@@ -61,7 +66,7 @@ impl Dialect for Oracle {
     }
 
     fn table(&self, name: &str) -> Sql {
-        self.owner.iter().map(|owner| quoted(owner) + ".").collect::<Sql>() + &self.name(name)
+        self.in_schema(&stored(name))
     }
 
     fn stored_index_name(&self, table: &str, index: &str) -> String {

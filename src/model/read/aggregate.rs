@@ -4,6 +4,7 @@ use super::names::{Names, position_of};
 use super::{retention, rolling};
 use crate::error::Result;
 use crate::model::document::{Node, Section, advice};
+use crate::model::keys::table::AGGREGATE;
 use crate::model::{
     Aggregate, AggregateView, Attribute, Column, ColumnType, Derivation, Dimension, Fact, Function, Measure,
     OWN_PREFIX, Period, Treatment,
@@ -13,7 +14,7 @@ use crate::model::{
 pub fn read_all(nodes: &[Node], dimensions: &[Dimension], facts: &mut [Fact]) -> Result<()> {
     let mut waiting = Vec::new();
     for node in nodes {
-        let section = node.section(&["from", "group_by", "measures", "period", "retention"])?;
+        let section = node.table(&AGGREGATE)?;
         let from = section.need("from", "\"fact_sales\"")?.clone();
         let (name, known) = (from.text()?, facts.iter().map(|fact| fact.name.as_str()));
         let known = known.chain(nodes.iter().map(|node| node.key));

@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::model::document::Node;
+use crate::model::keys::table::{CALENDAR, MONTHS, YEAR_NAMINGS};
 use crate::model::{Calendar, Span, parse_business_day};
 
 /// What such a dimension has unless it says otherwise. The columns are all that a calendar gives.
@@ -36,7 +37,7 @@ pub fn key_formula(column: &str) -> String {
 }
 
 pub fn read(node: &Node) -> Result<Calendar> {
-    let section = node.section(&["from", "to", "fiscal_year_starts", "fiscal_year_named_by"])?;
+    let section = node.table(&CALENDAR)?;
     let day = |key, example| {
         let node = section.need(key, example)?;
         parse_business_day(&node.scalar()?).map_err(|help| node.error("this is no business day", help))
@@ -45,11 +46,10 @@ pub fn read(node: &Node) -> Result<Calendar> {
     if from > to {
         return Err(node.key_error("the calendar ends before it starts", "swap `from` and `to`"));
     }
-    let by_start =
-        section.read("fiscal_year_named_by", |node| node.choice(&[("start", true), ("end", false)]))?;
+    let by_start = section.read("fiscal_year_named_by", |node| node.choice(&YEAR_NAMINGS))?;
     Ok(Calendar {
         days: Span::inclusive(from, to),
-        first_month: section.read("fiscal_year_starts", |node| node.number(1..=12))?.unwrap_or(1),
+        first_month: section.read("fiscal_year_starts", |node| node.number(MONTHS))?.unwrap_or(1),
         is_named_by_start: by_start.unwrap_or(false),
     })
 }

@@ -1,13 +1,13 @@
 //! A source's `control`: where its expected count and sums are.
 
 use super::fields::{Fields, header};
-use super::source::{Sources, VALUE_KEYS};
-use super::{Shared, files, staging};
+use super::source::Sources;
+use super::{Shared, staging};
 use crate::error::Result;
 use crate::model::document::{Node, Section, advice};
+use crate::model::keys::source::{CONTROL_FILE, CONTROL_QUERY};
 use crate::model::{ColumnType, Control, Field, Source, Totals};
 
-const TOTAL_KEYS: [&str; 2] = ["rows", "sums"];
 const TOTAL_SCALE: u8 = 12;
 
 /// `columns` has the name of each column that is read straight from the input, and its field.
@@ -19,12 +19,7 @@ pub fn read(
 ) -> Result<Option<Box<Control>>> {
     let Some(node) = section.get("control") else { return Ok(None) };
     let is_query = node.entries()?.iter().any(|entry| entry.key == "query");
-    let own_keys = if is_query {
-        vec!["query", "url"]
-    } else {
-        [files::KEYS.as_slice(), &VALUE_KEYS, &["date"]].concat()
-    };
-    let section = node.section(&[own_keys.as_slice(), &TOTAL_KEYS].concat())?;
+    let section = node.table(if is_query { &CONTROL_QUERY } else { &CONTROL_FILE })?;
     let field = |node: &Node, kind, required| Ok(Field { required, ..Field::new(&header(node)?, kind) });
     let mut fields = Vec::from_iter(section.read("rows", |node| field(node, ColumnType::Bigint, true))?);
     let (has_count, mut summed) = (!fields.is_empty(), Vec::new());

@@ -6,39 +6,26 @@ use super::source::{self, Role, Sources};
 use super::{Shared, calendar, control, marking, retention, versions};
 use crate::error::Result;
 use crate::model::document::{Document, Node, Section, advice};
+use crate::model::keys::source::DIMENSION_MODES;
+use crate::model::keys::{column, table};
 use crate::model::{
     Column, ColumnType, Dimension, Formula, History, Kind, Limit, Mode, Period, Source, Treatment, Variables,
     Versions, folded,
 };
 
-const KEYS: [&str; 12] = [
-    "source",
-    "calendar",
-    "key",
-    "surrogate_key",
-    "scd",
-    "versions",
-    "partition",
-    "columns",
-    "checks",
-    "order_by",
-    "current_view",
-    "retention",
-];
-
 /// `tables` takes the name of its view.
 pub fn read(node: &Node, shared: &Shared, tables: &mut Names) -> Result<Dimension> {
-    let section = node.section(&KEYS)?;
+    let section = node.table(&table::DIMENSION)?;
     if section.get("calendar").is_none() {
         return read_section(&section, shared, tables);
     }
     let defaults =
         Document { name: "a calendar's defaults", text: calendar::DEFAULTS, variables: &Variables::new() };
-    read_section(&section.or(defaults.root(&defaults.parse()?).section(&KEYS)?), shared, tables)
+    read_section(&section.or(defaults.root(&defaults.parse()?).table(&table::DIMENSION)?), shared, tables)
 }
 
 fn read_section(section: &Section, shared: &Shared, tables: &mut Names) -> Result<Dimension> {
-    let usual = section.need("scd", "2 to keep history, or 1 to overwrite")?.choice(&[("1", 1), ("2", 2)])?;
+    let usual = section.need("scd", "2 to keep history, or 1 to overwrite")?.choice(&table::SCD_TYPES)?;
     let [nodes, others] = fields::split(section.need("columns", "{ customer_id = \"bigint\" }")?)?;
     let own_types = nodes.iter().map(own_type).collect::<Result<Vec<_>>>()?;
     let history = history(section, usual == 2 || own_types.contains(&Some(2)))?;
@@ -48,8 +35,7 @@ fn read_section(section: &Section, shared: &Shared, tables: &mut Names) -> Resul
         History::Versions(_) => versions::read(section, &mut names)?,
     };
     let surrogate = section.need("surrogate_key", "\"customer_sk\"")?;
-    let described =
-        surrogate.is_table().then(|| surrogate.section(&["name", "value", "sequence"])).transpose()?;
+    let described = surrogate.is_table().then(|| surrogate.table(&table::SURROGATE_KEY)).transpose()?;
     let surrogate_key =
         described.as_ref().map_or(Ok(surrogate), |own| own.need("name", "\"store_sk\""))?.text()?;
     let sequence = described.as_ref().map_or(Ok(None), |own| own.read("sequence", Node::text))?;
@@ -58,13 +44,13 @@ fn read_section(section: &Section, shared: &Shared, tables: &mut Names) -> Resul
     let (mut fields, mut columns) = (Fields::default(), Vec::new());
     for column in &nodes {
         names.add_key(column)?;
-        let field = fields.declare(column, &["scd"])?;
+        let field = fields.declare(column, &column::OF_DIMENSION)?;
         // The unknown member is NULL throughout, so the loader enforces `required` and the table does not.
         columns.push(Column::nullable(column.key, fields.list[field].kind));
     }
     for column in &others {
         names.add_key(column)?;
-        fields.declare(column, &[])?;
+        fields.declare(column, &column::PLAIN)?;
     }
     let key_node = section.need("key", "[\"customer_id\"]")?;
     let key = positions_of(&key_node.items(), &columns)?;
@@ -149,8 +135,8 @@ fn input(
     history: History,
 ) -> Result<(Source, Mode, Option<Limit>)> {
     let (sources, plain) = (Sources::of(table, Role::Dimension)?, fields.plain());
-    let (section, modes) = (sources.first(), [("snapshot", Mode::Snapshot), ("changes", Mode::Changes)]);
-    let mode = section.read("mode", |node| node.choice(&modes))?.unwrap_or(Mode::Snapshot);
+    let section = sources.first();
+    let mode = section.read("mode", |node| node.choice(&DIMENSION_MODES))?.unwrap_or(Mode::Snapshot);
     let mut source = Source { key, ..sources.read(fields, shared)? };
     source.control = control::read(section, shared, &source, &plain)?;
     marking::order_by([table, section], &mut source, &plain)?;
@@ -198,7 +184,7 @@ fn key_formula(node: &Node, text: &str, key: &[&Column], history: History) -> Re
 fn own_type(column: &Node) -> Result<Option<u8>> {
     let entries = if column.is_table() { column.entries()? } else { Vec::new() };
     let scd = entries.iter().find(|entry| entry.key == "scd");
-    scd.map(|scd| scd.choice(&[("1", 1), ("2", 2), ("3", 3)])).transpose()
+    scd.map(|scd| scd.choice(&column::SCD_TYPES)).transpose()
 }
 
 fn history(section: &Section, is_versioned: bool) -> Result<History> {

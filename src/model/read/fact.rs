@@ -6,17 +6,19 @@ use super::source::{Role, Sources};
 use super::{Shared, control, marking, retention};
 use crate::error::Result;
 use crate::model::document::{Node, Section, advice};
+use crate::model::keys::column::{INDEX, LOOKUP, MISSING, PLAIN};
+use crate::model::keys::settings::DAY_COUNT;
+use crate::model::keys::source::FACT_MODES;
+use crate::model::keys::table::FACT;
 use crate::model::{
     Column, ColumnType, DeclaredIndex, Dimension, Fact, Field, Lookup, Missing, Origin, Period, Source,
     Supply,
 };
 
-const KEYS: [&str; 9] =
-    ["source", "date", "partition", "key", "indexes", "columns", "checks", "order_by", "retention"];
 const LATE_DAYS: u32 = 31;
 
 pub fn read(node: &Node, shared: &Shared, dimensions: &mut [Dimension]) -> Result<Fact> {
-    let section = node.section(&KEYS)?;
+    let section = node.table(&FACT)?;
     let mut names = Names::new("column");
     let (mut fields, mut columns, mut origins) = (Fields::default(), Vec::new(), Vec::new());
     let [stored, others] = fields::split(section.need("columns", "{ sale_date = \"date\" }")?)?;
@@ -26,7 +28,7 @@ pub fn read(node: &Node, shared: &Shared, dimensions: &mut [Dimension]) -> Resul
             origins.push(Origin::Lookup(lookup(column, dimensions, &mut fields)?));
             columns.push(Column::new(column.key, ColumnType::Bigint));
         } else {
-            let field = fields.declare(column, &[])?;
+            let field = fields.declare(column, &PLAIN)?;
             let Field { required, kind, .. } = fields.list[field];
             origins.push(Origin::Field(field));
             columns.push(Column { nullable: !required, ..Column::new(column.key, kind) });
@@ -34,7 +36,7 @@ pub fn read(node: &Node, shared: &Shared, dimensions: &mut [Dimension]) -> Resul
     }
     for column in &others {
         names.add_key(column)?;
-        fields.declare(column, &[])?;
+        fields.declare(column, &PLAIN)?;
     }
 
     let date_node = section.need("date", "\"sale_date\"")?;
@@ -96,7 +98,7 @@ pub fn read(node: &Node, shared: &Shared, dimensions: &mut [Dimension]) -> Resul
 
 /// None unless the source holds changes.
 fn late_days(section: &Section, source: &Source) -> Result<Option<u32>> {
-    let takes_changes = section.read("mode", |node| node.choice(&[("replace", false), ("changes", true)]))?;
+    let takes_changes = section.read("mode", |node| node.choice(&FACT_MODES))?;
     let Some(mode) = section.get("mode").filter(|_| takes_changes == Some(true)) else {
         let unfit = |node: &Node| node.key_error("only changes can be late", "add mode = \"changes\"");
         return section.get("late_days").map_or(Ok(None), |node| Err(unfit(node)));
@@ -115,26 +117,25 @@ fn late_days(section: &Section, source: &Source) -> Result<Option<u32>> {
     if let Some(control) = section.get("control").filter(|_| path.has_wildcard()) {
         return Err(control.key_error("one control cannot speak for each of a day's files", "remove the key"));
     }
-    Ok(section.read("late_days", |node| node.number(0..=36_600))?.or(Some(LATE_DAYS)))
+    Ok(section.read("late_days", |node| node.number(DAY_COUNT))?.or(Some(LATE_DAYS)))
 }
 
 fn is_lookup(column: &Node) -> bool {
     let marks =
-        |entries: Vec<Node>| entries.iter().any(|entry| ["lookup", "on", "missing"].contains(&entry.key));
+        |entries: Vec<Node>| entries.iter().any(|entry| LOOKUP.iter().any(|key| key.name == entry.key));
     column.is_table() && column.entries().is_ok_and(marks)
 }
 
 /// Adds the input columns of the lookup to `fields`, typed as the dimension's key.
 fn lookup<'a>(node: &Node<'a>, dimensions: &mut [Dimension], fields: &mut Fields<'a>) -> Result<Lookup> {
-    let section = node.section(&["lookup", "on", "missing"])?;
+    let section = node.table(&LOOKUP)?;
     let target = section.need("lookup", "\"dim_customer\"")?;
     let name = target.text()?;
     let position = dimensions.iter().position(|dimension| dimension.name == name).ok_or_else(|| {
         let names = dimensions.iter().map(|dimension| dimension.name.as_str());
         target.error(format!("there is no dimension `{name}`"), advice(&name, names))
     })?;
-    let choices = [("reject", Missing::Reject), ("unknown", Missing::Unknown), ("infer", Missing::Infer)];
-    let missing = section.read("missing", |node| node.choice(&choices))?.unwrap_or(Missing::Reject);
+    let missing = section.read("missing", |node| node.choice(&MISSING))?.unwrap_or(Missing::Reject);
     let dimension = &mut dimensions[position];
     dimension.needs_unknown |= missing == Missing::Unknown;
     if missing == Missing::Infer {
@@ -160,7 +161,7 @@ pub fn indexes(section: &Section, columns: &[Column]) -> Result<Vec<DeclaredInde
     let mut indexes: Vec<DeclaredIndex> = Vec::new();
     for node in section.items("indexes") {
         let (list, bitmap) = if node.is_table() {
-            let index = node.section(&["columns", "bitmap"])?;
+            let index = node.table(&INDEX)?;
             (
                 index.need("columns", "[\"customer_sk\"]")?.items(),
                 index.read("bitmap", Node::flag)?.unwrap_or(false),

@@ -7,23 +7,9 @@ use chrono::format::StrftimeItems;
 use super::maps::{self, Maps};
 use crate::error::Result;
 use crate::model::document::{Node, Section};
-use crate::model::{
-    Case, CodeMap, ColumnType, Derived, Field, Formula, Kind, Tidying, Unmapped, Value, folded,
-};
-
-const KEYS: [&str; 11] = [
-    "type",
-    "from",
-    "required",
-    "date_format",
-    "default",
-    "trim",
-    "case",
-    "map",
-    "unmapped",
-    "value",
-    "store",
-];
+use crate::model::keys::Keys;
+use crate::model::keys::column::{CASES, UNMAPPED};
+use crate::model::{CodeMap, ColumnType, Derived, Field, Formula, Kind, Tidying, Unmapped, Value, folded};
 
 /// The fields of one source, while they are gathered.
 #[derive(Default)]
@@ -59,21 +45,20 @@ impl<'a> Fields<'a> {
         self.list.len() - 1
     }
 
-    /// A column that is a type, or a table with one. The caller reads the `other_keys`.
-    pub fn declare(&mut self, node: &Node<'a>, other_keys: &[&str]) -> Result<usize> {
+    /// A column that is a type, or a table with one. The caller reads those of the `keys` that are its own.
+    pub fn declare(&mut self, node: &Node<'a>, keys: &Keys) -> Result<usize> {
         let position = self.list.len();
         self.named.push((node.key, Some(position)));
         if !node.is_table() {
             return Ok(self.push(Field::new(node.key, column_type(node)?)));
         }
-        let section = node.section(&[KEYS.as_slice(), other_keys].concat())?;
+        let section = node.table(keys)?;
         let mut field = typed(&section)?;
         field.required = section.read("required", Node::flag)?.unwrap_or(false);
         field.default = section.read("default", |node| plain_value(node, field.kind))?;
         field.tidying = Tidying {
             trim: section.read("trim", Node::flag)?.unwrap_or(false),
-            case: section
-                .read("case", |node| node.choice(&[("upper", Case::Upper), ("lower", Case::Lower)]))?,
+            case: section.read("case", |node| node.choice(&CASES))?,
         };
         if section.get("map").is_none() {
             section.forbid(&["unmapped"], "is for a column with a `map`", "remove the key")?;
@@ -185,8 +170,7 @@ impl<'a> Fields<'a> {
             let tidying = Tidying { trim: field.tidying.trim || !field.kind.is_text(), ..field.tidying };
             self.push(Field { name, tidying, ..Field::new(header, ColumnType::LongText) })
         });
-        let choices = [("reject", Unmapped::Reject), ("keep", Unmapped::Keep), ("null", Unmapped::Null)];
-        let unmapped = section.read("unmapped", |node| node.choice(&choices))?.unwrap_or(Unmapped::Reject);
+        let unmapped = section.read("unmapped", |node| node.choice(&UNMAPPED))?.unwrap_or(Unmapped::Reject);
         Ok(Derived::Mapped { map, code: code.collect(), unmapped })
     }
 

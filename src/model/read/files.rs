@@ -8,22 +8,9 @@ use encoding_rs::Encoding;
 use super::fields::header;
 use crate::error::Result;
 use crate::model::document::{Node, Section};
-use crate::model::{Compression, Files, Format, PathTemplate};
+use crate::model::keys::source::{COMPRESSIONS, FILES, FORMATS, SKIPPED_LINES};
+use crate::model::{Files, Format, PathTemplate};
 
-pub const KEYS: [&str; 11] = [
-    "path",
-    "format",
-    "compression",
-    "encoding",
-    "delimiter",
-    "header",
-    "skip_lines",
-    "trailer_lines",
-    "widths",
-    "record",
-    "sheet",
-];
-const MAX_SKIPPED: u32 = 100;
 const MAX_WIDTH: u32 = 1 << 20;
 /// Those that DOS wrote DBF files in, and that the web's encodings lack.
 const DOS_CODE_PAGES: [u16; 9] = [437, 737, 850, 852, 857, 860, 861, 863, 865];
@@ -47,7 +34,8 @@ pub fn read(section: &Section, folder: &Path, declared: Option<Vec<String>>) -> 
         Format::Parquet => &[],
         Format::Dbf { .. } => &["compression", "encoding"],
     };
-    let foreign: Vec<_> = KEYS[2..].iter().copied().filter(|key| !own_keys.contains(key)).collect();
+    let foreign: Vec<_> =
+        FILES[2..].iter().map(|key| key.name).filter(|key| !own_keys.contains(key)).collect();
     section.forbid(&foreign, "does not go with this source's format", "remove the key, or set `format`")?;
     let mut header = section.read("header", |node| names(node, declared))?.flatten();
     let mut encoding_node = section.get("encoding");
@@ -66,14 +54,12 @@ pub fn read(section: &Section, folder: &Path, declared: Option<Vec<String>>) -> 
         }
         Format::JsonLines | Format::Parquet => {}
     }
-    let compressions =
-        [("none", Compression::None), ("gzip", Compression::Gzip), ("zstd", Compression::Zstd)];
-    let lines = |key| section.read(key, |node| node.number(0..=MAX_SKIPPED)).map(Option::unwrap_or_default);
+    let lines = |key| section.read(key, |node| node.number(SKIPPED_LINES)).map(Option::unwrap_or_default);
     Ok(Files {
         path: PathTemplate::parse(&path.text()?, folder)
             .map_err(|help| path.error("this path is not valid", help))?,
         format,
-        compression: section.read("compression", |node| node.choice(&compressions))?,
+        compression: section.read("compression", |node| node.choice(&COMPRESSIONS))?,
         encoding: encoding_node.map(encoding).transpose()?,
         header,
         skip_lines: lines("skip_lines")?,
@@ -103,12 +89,7 @@ fn check_backslashes(path: &Node, folder: &Path) -> Result<()> {
 }
 
 fn format(node: &Node) -> Result<Format> {
-    let names = ["csv", "fixed", "jsonl", "xml", "excel", "parquet", "dbf"];
-    Ok(match node.choice(&names.map(|name| (name, name)))? {
-        "fixed" => Format::Fixed { places: Vec::new() },
-        "excel" => Format::Excel { sheet: None },
-        extension => Format::of_name(&format!(".{extension}")),
-    })
+    Ok(node.choice(&FORMATS)?.map_or(Format::Fixed { places: Vec::new() }, Format::of_name))
 }
 
 fn names(node: &Node, declared: Option<Vec<String>>) -> Result<Option<Vec<String>>> {

@@ -9,13 +9,13 @@ use super::fields::{Fields, header};
 use super::source::{Role, Sources};
 use crate::error::Result;
 use crate::model::document::{Node, advice};
+use crate::model::keys::table::MAP;
 use crate::model::{CodeMap, ColumnType, Field, MapEntries};
 
 pub type Maps = IndexMap<String, Arc<CodeMap>>;
 
 pub fn read(node: &Node, shared: &Shared) -> Result<CodeMap> {
-    let (section, title) =
-        (node.section(&["codes", "source", "from", "to"])?, format!("the map `{}`", node.key));
+    let (section, title) = (node.table(&MAP)?, format!("the map `{}`", node.key));
     if let Some(codes) = section.get("codes") {
         section.forbid(&["source", "from", "to"], "does not go with `codes`", "remove one of them")?;
         return listed(codes, title);

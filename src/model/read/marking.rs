@@ -3,6 +3,8 @@
 use super::fields::{header, typed};
 use crate::error::Result;
 use crate::model::document::{Node, Section, advice};
+use crate::model::keys::column::ORDER;
+use crate::model::keys::source::OPERATION;
 use crate::model::{ColumnType, Field, Marking, Operation, Source, Tidying};
 
 const OPERATIONS: [(&str, Operation, [&str; 2]); 3] = [
@@ -24,7 +26,7 @@ pub fn order_by(sections: [&Section; 2], source: &mut Source, columns: &[(&str, 
         );
     }
     let field = if node.is_table() {
-        let section = node.section(&["from", "type", "date_format"])?;
+        let section = node.table(&ORDER)?;
         let name = header(section.need("from", "\"changed_at\"")?)?;
         source.fields.push(Field { name, ..typed(&section)? });
         source.fields.len() - 1
@@ -53,7 +55,7 @@ pub fn operation(section: &Section, source: &mut Source, takes_changes: bool) ->
     if !takes_changes {
         return Err(node.key_error("only changes can mark what each row asks for", "add mode = \"changes\""));
     }
-    let own = node.is_table().then(|| node.section(&["from", "insert", "update", "delete"])).transpose()?;
+    let own = node.is_table().then(|| node.table(&OPERATION)).transpose()?;
     let name = header(own.as_ref().map_or(Ok(node), |own| own.need("from", "\"op\""))?)?;
     let mut spellings: Vec<(String, Operation)> = Vec::new();
     for (key, operation, usual) in OPERATIONS {

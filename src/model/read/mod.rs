@@ -23,10 +23,12 @@ use std::sync::Arc;
 
 use self::names::Names;
 use super::document::{Document, Node, Section, advice, closest, read_text};
+use super::keys::FILE;
+use super::keys::settings::{DAY_COUNT, KEPT_REJECTS, PROFILE, ROLLBACK_DEPTH, WAREHOUSE};
 use super::{StagingInput, Variables, Warehouse, Zone};
 use crate::error::{Error, Result};
 
-/// What the command adds to the file. Variables come from flags, then the profile, then the environment.
+/// What the command adds to the file. Variables come from flags and their files, then the profile, then the environment.
 #[derive(Default)]
 pub struct Selection {
     pub profile: Option<String>,
@@ -55,14 +57,14 @@ impl Warehouse {
         let outer = variables.clone();
         let document = Document { name, text, variables: &outer };
         let value = document.parse()?;
-        if let Some(profile) = profile(&root(document.root(&value))?, selection)? {
+        if let Some(profile) = profile(&document.root(&value).table(&FILE)?, selection)? {
             for variable in profile.entries("vars")? {
                 if !selection.variables.contains_key(variable.key) {
                     variables.insert(variable.key.to_owned(), variable.scalar()?);
                 }
             }
         }
-        let root = root(Document { variables: &variables, ..document }.root(&value))?;
+        let root = Document { variables: &variables, ..document }.root(&value).table(&FILE)?;
         let mut warehouse = settings(&root, selection)?;
 
         let folder = path.parent().unwrap_or(Path::new(""));
@@ -98,27 +100,10 @@ impl Warehouse {
     }
 }
 
-fn root(node: Node) -> Result<Section> {
-    node.section(&["warehouse", "profile", "map", "staging", "dimension", "fact", "aggregate"])
-}
-
-const SETTINGS: [&str; 9] = [
-    "url",
-    "schema",
-    "timezone",
-    "strategy",
-    "rollback_depth",
-    "keep_rejects",
-    "merge_after_days",
-    "retain_rejects",
-    "retain_undo",
-];
-
 /// The chosen profile. The others are checked for unknown keys.
 fn profile<'a>(root: &Section<'a>, selection: &Selection) -> Result<Option<Section<'a>>> {
-    let keys = [SETTINGS.as_slice(), &["vars"]].concat();
     let profiles = root.entries("profile")?;
-    let mut sections = profiles.iter().map(|node| node.section(&keys)).collect::<Result<Vec<_>>>()?;
+    let mut sections = profiles.iter().map(|node| node.table(&PROFILE)).collect::<Result<Vec<_>>>()?;
     let Some(name) = &selection.profile else { return Ok(None) };
     match profiles.iter().position(|node| node.key == name) {
         Some(position) => Ok(Some(sections.swap_remove(position))),
@@ -130,16 +115,16 @@ fn profile<'a>(root: &Section<'a>, selection: &Selection) -> Result<Option<Secti
 }
 
 fn settings(root: &Section, selection: &Selection) -> Result<Warehouse> {
-    let layers = [profile(root, selection)?, root.read("warehouse", |node| node.section(&SETTINGS))?];
+    let layers = [profile(root, selection)?, root.read("warehouse", |node| node.table(&WAREHOUSE))?];
     let setting = |key| layers.iter().flatten().find_map(|section| section.get(key));
     Ok(Warehouse {
         url: setting("url").map(Node::text),
         schema: setting("schema").map(Node::text).transpose()?.filter(|name| !name.is_empty()),
         timezone: setting("timezone").map(timezone).transpose()?.unwrap_or_default(),
         strategy: setting("strategy").map(Node::text).transpose()?,
-        rollback_depth: setting("rollback_depth").map_or(Ok(3), |node| node.number(0..=1000))?,
-        keep_rejects: setting("keep_rejects").map_or(Ok(100_000), |node| node.number(0..=10_000_000))?,
-        merge_after_days: setting("merge_after_days").map_or(Ok(31), |node| node.number(0..=36_600))?,
+        rollback_depth: setting("rollback_depth").map_or(Ok(3), |node| node.number(ROLLBACK_DEPTH))?,
+        keep_rejects: setting("keep_rejects").map_or(Ok(100_000), |node| node.number(KEPT_REJECTS))?,
+        merge_after_days: setting("merge_after_days").map_or(Ok(31), |node| node.number(DAY_COUNT))?,
         retain_rejects: setting("retain_rejects").map(retention::age).transpose()?,
         retain_undo: setting("retain_undo").map(retention::age).transpose()?,
         staging: Vec::new(),

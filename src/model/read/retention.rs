@@ -3,6 +3,7 @@
 use super::names::MAX_LENGTH;
 use crate::error::Result;
 use crate::model::document::{Node, Section};
+use crate::model::keys::table::RETENTION;
 use crate::model::{Age, Retention};
 
 pub fn read(table: &Section) -> Result<Option<Retention>> {
@@ -10,7 +11,7 @@ pub fn read(table: &Section) -> Result<Option<Retention>> {
         if !node.is_table() {
             return Ok(Retention { keep: age(node)?, archive: false });
         }
-        let section = node.section(&["keep", "archive"])?;
+        let section = node.table(&RETENTION)?;
         let archive = section.read("archive", Node::flag)?.unwrap_or(false);
         let room = MAX_LENGTH - Retention::ARCHIVE.len() - "YYYYMMDD".len();
         if archive && table.node.key.chars().count() > room {

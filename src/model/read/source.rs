@@ -7,15 +7,12 @@ use super::fields::{self, Fields};
 use super::{Shared, calendar, files, staging};
 use crate::error::{Error, Result};
 use crate::model::document::{Node, Section, advice};
+use crate::model::keys::column::{CHECK, SEVERITIES};
+use crate::model::keys::names;
+use crate::model::keys::source::{DECIMAL_MARKS, FILES, OF_DIMENSION, OF_FACT, OF_HELPER, OF_LATER};
 use crate::model::{
     Check, CodeMap, Derived, Field, Input, Limit, MapEntries, Source, Supply, UserQuery, folded, user_sql,
 };
-
-/// How values are written.
-pub const VALUE_KEYS: [&str; 3] = ["null", "date_format", "decimal"];
-const INPUT_KEYS: [&str; 7] = ["query", "url", "columns", "constants", "filter", "optional", "allow_empty"];
-/// These hold for the table, however many inputs it has.
-const TABLE_KEYS: [&str; 6] = ["control", "min_rows", "max_rows", "mode", "order_by", "operation"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -33,19 +30,18 @@ pub struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     pub fn of(table: &Section<'a>, role: Role) -> Result<Self> {
-        let own_keys = match role {
-            Role::Dimension => [TABLE_KEYS.as_slice(), &["max_deleted"]].concat(),
-            Role::Fact => [TABLE_KEYS.as_slice(), &["late_days"]].concat(),
-            Role::Helper => Vec::new(),
+        let keys = match role {
+            Role::Dimension => &OF_DIMENSION,
+            Role::Fact => &OF_FACT,
+            Role::Helper => &OF_HELPER,
         };
-        let limit = (role != Role::Helper).then_some("max_rejects");
-        let keys = [files::KEYS.as_slice(), &VALUE_KEYS, &INPUT_KEYS, limit.as_slice(), &own_keys].concat();
+        let own_keys = names(keys.iter().filter(|key| OF_LATER.iter().all(|later| later.name != key.name)));
         let node = table.need("source", "{ path = \"folder/{date}.csv\" }")?;
         if node.items().is_empty() || !node.items().iter().all(Node::is_table) {
             let help = "write source = { path = \"folder/{date}.csv\" }";
             return Err(node.error("`source` must be a table, or a list of them", help));
         }
-        let sections = node.items().iter().map(|item| item.section(&keys)).collect::<Result<Vec<_>>>()?;
+        let sections = node.items().iter().map(|item| item.table(keys)).collect::<Result<Vec<_>>>()?;
         for later in &sections[1..] {
             later.forbid(&own_keys, "holds for all of a table's sources", "put it in the first one only")?;
         }
@@ -111,7 +107,7 @@ impl<'a> Sources<'a> {
         };
         let flag = |key| section.read(key, Node::flag).map(Option::unwrap_or_default);
         let mut input = Input {
-            decimal: section.read("decimal", |node| node.choice(&[(".", '.'), (",", ',')]))?,
+            decimal: section.read("decimal", |node| node.choice(&DECIMAL_MARKS))?,
             date_format: section.read("date_format", fields::date_format)?,
             null: section.items("null").iter().map(Node::scalar).collect::<Result<_>>()?,
             renamed: pairs("columns", fields::header)?,
@@ -141,7 +137,7 @@ impl<'a> Sources<'a> {
     }
 
     fn query(&self, section: &Section, sql: &Node, shared: &Shared) -> Result<UserQuery> {
-        section.forbid(&files::KEYS, "is for files, and this source has a `query`", "remove one of them")?;
+        section.forbid(&names(FILES), "is for files, and this source has a `query`", "remove one of them")?;
         let query = staging::query(section, sql, shared, self.role != Role::Helper)?;
         if query.staged.is_empty() {
             section.forbid(
@@ -218,13 +214,13 @@ pub fn generated(table: &Section, node: &Node, mut fields: Fields, shared: &Shar
 fn checks(table: &Section, fields: &mut Fields) -> Result<Vec<Check>> {
     let mut checks: Vec<Check> = Vec::new();
     for node in table.items("checks") {
-        let section = node.section(&["name", "rule", "severity"])?;
+        let section = node.table(&CHECK)?;
         let rule = fields.condition(section.need("rule", "\"amount >= 0\"")?)?;
         let name = section.read("name", Node::text)?.unwrap_or_else(|| rule.text.clone());
         if checks.iter().any(|check| check.name == name) {
             return Err(node.error(format!("there is already a check named `{name}`"), "choose another name"));
         }
-        let rejects = section.read("severity", |node| node.choice(&[("reject", true), ("warn", false)]))?;
+        let rejects = section.read("severity", |node| node.choice(&SEVERITIES))?;
         checks.push(Check { name, rule, rejects: rejects.unwrap_or(true) });
     }
     Ok(checks)

@@ -6,15 +6,17 @@ use super::source::{Role, Sources};
 use super::{Shared, fact, marking};
 use crate::error::Result;
 use crate::model::document::{Node, Section};
+use crate::model::keys::column::PLAIN;
+use crate::model::keys::table::STAGING;
 use crate::model::{Column, Secret, Source, StagingInput, UserQuery, user_sql};
 
 pub fn read(node: &Node, shared: &Shared) -> Result<StagingInput> {
-    let section = node.section(&["source", "columns", "key", "indexes", "order_by"])?;
+    let section = node.table(&STAGING)?;
     let (mut names, mut fields, mut columns) = (Names::new("column"), Fields::default(), Vec::new());
     let [stored, others] = fields::split(section.need("columns", "{ order_id = \"bigint\" }")?)?;
     for column in stored.iter().chain(&others) {
         names.add_key(column)?;
-        let field = fields.declare(column, &[])?;
+        let field = fields.declare(column, &PLAIN)?;
         columns.extend((field < stored.len()).then(|| Column::nullable(column.key, fields.list[field].kind)));
     }
     let key = positions_of(&section.items("key"), &columns)?;

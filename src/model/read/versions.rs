@@ -6,6 +6,7 @@ use super::fields::{column_type, plain_value};
 use super::names::Names;
 use crate::error::Result;
 use crate::model::document::{Node, Section};
+use crate::model::keys::table::{CURRENT_FLAG, VERSION_ENDS, VERSION_TYPES, VERSIONS};
 use crate::model::{Column, ColumnType, CurrentFlag, Value, Versions};
 
 /// Well after any business day that is likely to be loaded, and within MySQL's TIMESTAMP.
@@ -18,18 +19,12 @@ pub fn read(dimension: &Section, names: &mut Names) -> Result<Versions> {
         versions.columns().for_each(|column| names.reserve(&column.name));
         return Ok(versions);
     };
-    let section = node.section(&["from", "to", "type", "end", "open", "current"])?;
-    let kinds = [
-        ("date", ColumnType::Date),
-        ("timestamp", ColumnType::Timestamp),
-        ("yyyymmdd", ColumnType::DayNumber),
-    ];
-    let kind = section.read("type", |node| node.choice(&kinds))?.unwrap_or(ColumnType::Date);
+    let section = node.table(&VERSIONS)?;
+    let kind = section.read("type", |node| node.choice(&VERSION_TYPES))?.unwrap_or(ColumnType::Date);
     for (key, column) in [("from", &mut versions.from), ("to", &mut versions.to)] {
         *column = Column::new(&section.read(key, Node::text)?.unwrap_or(column.name.clone()), kind);
     }
-    let ends = [("exclusive", false), ("inclusive", true)];
-    versions.is_inclusive = section.read("end", |node| node.choice(&ends))?.unwrap_or(false);
+    versions.is_inclusive = section.read("end", |node| node.choice(&VERSION_ENDS))?.unwrap_or(false);
     if let Some(open) = section.read("open", |node| open(node, kind))? {
         (versions.open, versions.open_time) = open;
     }
@@ -58,7 +53,7 @@ fn open(node: &Node, kind: ColumnType) -> Result<(Option<NaiveDate>, NaiveTime)>
 }
 
 fn flag(node: &Node) -> Result<CurrentFlag> {
-    let section = node.section(&["column", "type", "yes", "no"])?;
+    let section = node.table(&CURRENT_FLAG)?;
     let kind = section.read("type", column_type)?.unwrap_or(ColumnType::Bool);
     let value = |key, usual: &str| match section.read(key, |node| plain_value(node, kind))?.as_deref() {
         None if kind.is_text() => section.need(key, "\"Y\"").map(|_| String::new()),

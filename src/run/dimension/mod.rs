@@ -70,36 +70,23 @@ impl<'a> DimensionLoad<'a> {
         members: Option<Members>,
         size: Size,
     ) -> Self {
-        let (is_read, members) = (members.is_some(), members.unwrap_or_else(|| Members::new(plan, 0)));
-        let (
-            is_past,
-            keys,
-            earlier,
-            waiting,
-            changes,
-            new_keys,
-            keeps_facts,
-            retraction,
-            closed,
-            has_changed,
-        ) = Default::default();
         Self {
             context,
             batch,
             plan,
-            members,
-            is_read,
-            is_past,
-            keys,
-            earlier,
-            waiting,
-            changes,
-            new_keys,
-            keeps_facts,
-            retraction,
+            is_read: members.is_some(),
+            members: members.unwrap_or_else(|| Members::new(plan, 0)),
+            is_past: false,
+            keys: BTreeMap::new(),
+            earlier: None,
+            waiting: None,
+            changes: Changes::default(),
+            new_keys: Spool::default(),
+            keeps_facts: false,
+            retraction: Retraction::default(),
             size,
-            closed,
-            has_changed,
+            closed: 0,
+            has_changed: false,
         }
     }
 

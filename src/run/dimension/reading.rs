@@ -9,7 +9,7 @@ use crate::model::{FIRST_DAY, OPEN, UNKNOWN_KEY, Value};
 use crate::plan::DimensionPlan;
 use crate::run::earlier::EarlierLoads;
 use crate::run::members::Before;
-use crate::run::versions::{Keys, Which, packed};
+use crate::run::versions::{Keys, Which};
 use crate::run::waiting::Queue;
 
 impl DimensionLoad<'_> {
@@ -85,7 +85,7 @@ impl DimensionLoad<'_> {
         let is_open = row.get(2 + self.plan.order.len()).is_none_or(|end| end.as_day() == Some(OPEN));
         if self.plan.table.is_adopted
             && is_open
-            && self.members.is_stored_as_current(&packed(natural_key.iter().copied()))
+            && self.members.is_stored_as_current(&Value::packed(natural_key.iter().copied()))
         {
             let shown: Vec<_> = natural_key.iter().map(Value::to_string).collect();
             return Err(Error::invalid(format!(

@@ -11,6 +11,7 @@ mod migrations;
 mod rejects;
 mod runs;
 mod schema;
+mod steps;
 mod swaps;
 mod trimming;
 
@@ -25,6 +26,7 @@ pub use load::{BASELINE, Entry, Load, LoadId, LoadState};
 pub use rejects::Rejected;
 pub use runs::{Command, RunSummary};
 pub use schema::{FORMAT_VERSION, Tables};
+pub use steps::RecordedStep;
 pub use swaps::{SwapKind, SwapRecord};
 
 use crate::db::{Filter, Select, Session, WriterLock};

@@ -1,4 +1,4 @@
-//! Runs and their steps.
+//! Runs: when each began, and how it ended.
 
 use std::time::Duration;
 
@@ -8,9 +8,8 @@ use serde::Serialize;
 use super::{Journal, note, now, seconds};
 use crate::db::{Filter, Select, Session};
 use crate::error::{Error, Result};
-use crate::model::{Rows, Span, Value};
-use crate::plan::Batch;
-use crate::run::{Site, StepTime, peak_memory};
+use crate::model::{Span, Value};
+use crate::run::{Site, peak_memory};
 
 const RUNNING: &str = "running";
 const OK: &str = "ok";
@@ -55,6 +54,10 @@ pub struct RunSummary {
     pub undoes: Option<i64>,
     #[serde(skip)]
     pub definition: String,
+    #[serde(skip)]
+    pub strategy: String,
+    #[serde(skip)]
+    pub peak_memory_bytes: Option<u64>,
 }
 
 impl RunSummary {
@@ -94,6 +97,8 @@ impl Journal {
                 message: row[10].as_text().map(str::to_owned),
                 undoes: row[11].as_int(),
                 definition: row[12].as_text()?.to_owned(),
+                strategy: row[4].as_text().unwrap_or_default().to_owned(),
+                peak_memory_bytes: row[9].as_int().map(i64::unsigned_abs),
             })
         })
     }
@@ -174,24 +179,5 @@ impl Journal {
         let sql =
             session.dialect().update(&self.tables.runs.name, values, &[Filter::Is("run_id", run.into())]);
         session.execute(&sql).map(drop)
-    }
-
-    pub fn record_steps(&self, session: &mut Session, batch: Batch, steps: &[StepTime]) -> Result<()> {
-        let mut rows = Rows::default();
-        for (number, step) in (1..).zip(steps) {
-            rows.push([
-                batch.run.into(),
-                batch.number.into(),
-                Value::Int(number),
-                step.table.as_str().into(),
-                batch.days.start.into(),
-                batch.days.last().into(),
-                step.name.into(),
-                seconds(step.took),
-                step.rows.map(Value::count).into(),
-                seconds(step.lock_wait),
-            ]);
-        }
-        session.load(&self.tables.steps, &rows)
     }
 }

@@ -136,7 +136,7 @@ impl Chores<'_, '_> {
     }
 
     fn state(&mut self, table: &Table) -> Result<TableState> {
-        catalog::describe(self.main, table, None)?.ok_or_else(|| absent(&table.name))
+        self.main.describe_declared(table, None)?.ok_or_else(|| absent(&table.name))
     }
 
     /// Ages count back from here, so that neither a pause in loading nor a day in the far future expires all.

@@ -2,7 +2,7 @@
 
 use super::Migrator;
 use crate::error::{ErrorKind, Result};
-use crate::plan::{Step, View, missing_indexes, tables};
+use crate::plan::{Step, View, index_steps, tables};
 use crate::run::{Site, init};
 
 impl Migrator<'_, '_> {
@@ -51,14 +51,7 @@ impl Migrator<'_, '_> {
         for table in tables::all(warehouse) {
             let Some(state) = self.main.describe(&table.name)? else { continue };
             let table = tables::partitioned_if(strategy.partitioned || state.partitioning.is_some(), &table);
-            steps.extend(missing_indexes(&table, &state).iter().map(|index| {
-                Step::new(
-                    &table.name,
-                    "create index",
-                    "the warehouse file declares it",
-                    dialect.create_index(&table, index),
-                )
-            }));
+            steps.extend(index_steps(dialect, &table, &state));
         }
         Ok(steps)
     }

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::model::{Aggregate, Days, Fact, Span};
 use crate::plan::{Batch, Catalog, RollupPlan, Step, is_view};
 use crate::run::journal::LoadState;
-use crate::run::{Site, catalog, rollups};
+use crate::run::{Site, rollups};
 
 impl Migrator<'_, '_> {
     /// For a table that is about to get or lose a column, or to be created. If it is an aggregate, its loads go out of force, so
@@ -64,7 +64,7 @@ impl Migrator<'_, '_> {
         let Some(batch) = &mut self.batch else { return Ok(()) };
         let catalog = Catalog::from([(
             name.clone(),
-            catalog::describe(self.main, &plan.table, None)?.unwrap_or_default(),
+            self.main.describe_declared(&plan.table, None)?.unwrap_or_default(),
         )]);
         let partitions =
             site.planner(&catalog, *batch).add_partitions(&plan.table, units.iter().map(|unit| unit.start));

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use crate::db::{FoundColumn, Session};
 use crate::error::Result;
-use crate::model::{Column, Value};
+use crate::model::{Column, ColumnType, Value};
 use crate::plan::repartition::RowsByDay;
 use crate::run::context::Context;
 
@@ -29,11 +29,9 @@ impl Census {
         let query = main.database.backend.census(table, date, summed);
         let groups = context.timed_on(main, (table, "count rows"), |main, _| {
             main.collect(&query, |row| {
-                let day = row[0].as_text().and_then(|text| {
-                    Value::iso_date(text).or_else(|| {
-                        NaiveDate::parse_from_str(text, "%Y%m%d").ok().filter(|_| text.len() == 8)
-                    })
-                });
+                let day = row[0]
+                    .as_text()
+                    .and_then(|text| Value::from_plain(text, ColumnType::DayNumber)?.as_day());
                 Some((day, row[1].as_int()?.unsigned_abs(), row[2].to_string()))
             })
         })?;

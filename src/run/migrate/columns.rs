@@ -23,7 +23,8 @@ impl Migrator<'_, '_> {
             match changes.is_empty() && refusals.is_empty() {
                 // No change of `migrate`'s cures what is wrong then, so the operator hears of it before any table is copied.
                 true => {
-                    self.done.refusals.extend(check_design(self.main.dialect(), strategy, &table, &state))
+                    let flaws = check_design(self.main.dialect(), strategy, &table, &state);
+                    self.done.refusals.extend(flaws.iter().map(ToString::to_string))
                 }
                 false => self.refuse(&table.name, [refusals, state.load_obstacles].concat()),
             }

@@ -25,7 +25,6 @@ use crate::run::journal::{Command, Entry, Load, Rejected};
 use crate::run::key_index::{self, KeyIndex};
 use crate::run::ready::ready_in_turn;
 use crate::run::totals::Totals;
-use crate::run::versions::packed;
 use crate::run::writer::{self, Access};
 use crate::run::{Counts, Observer, Report, Site};
 use crate::source::{Extract, Line};
@@ -236,7 +235,7 @@ impl Attempt<'_> {
         rows.each_row(self.earlier.day, |row| {
             named.extend(
                 fact.lookups()
-                    .map(|(_, lookup)| packed(lookup.fields.iter().map(|&field| row.values[field]))),
+                    .map(|(_, lookup)| Value::packed(lookup.fields.iter().map(|&field| row.values[field]))),
             );
             Ok(())
         })?;
@@ -245,7 +244,7 @@ impl Attempt<'_> {
             if let Some(index) = &mut index {
                 main.query(&dimension.keys_after(self.earlier.day), |row| {
                     let (natural_key, surrogate_key) =
-                        (packed(row[1..].iter().copied()), row[0].as_int().unwrap_or_default());
+                        (Value::packed(row[1..].iter().copied()), row[0].as_int().unwrap_or_default());
                     if named.contains(&natural_key) {
                         index.insert(&natural_key, key_index::Entry { surrogate_key, version: 0 });
                     }

@@ -15,7 +15,7 @@ use crate::run::context::Context;
 use crate::run::earlier::{by_key, restored};
 use crate::run::journal::SwapRecord;
 use crate::run::members::Members;
-use crate::run::versions::{Versions, Which, packed, surrogate_keys};
+use crate::run::versions::{Versions, Which, surrogate_keys};
 
 /// What a stage says, by surrogate key.
 struct Record {
@@ -32,7 +32,7 @@ impl Record {
         let mut record = Self { former_rows, inserted, closed, earliest_end: OPEN };
         session.query(staged, |row| {
             let (code, key) = (row[0].as_text().unwrap_or_default(), row[1].as_int().unwrap_or_default());
-            let values = || packed(row[2..].iter().copied());
+            let values = || Value::packed(row[2..].iter().copied());
             if [Change::BEFORE, Change::Delete.code()].contains(&code) {
                 record.former_rows.insert(key, values());
             } else if code == Change::Retract.code() {

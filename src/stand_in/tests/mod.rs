@@ -14,6 +14,7 @@ mod operation;
 mod physical;
 mod preflight;
 mod queries;
+mod report;
 mod strategies;
 mod strictness;
 mod sweep;

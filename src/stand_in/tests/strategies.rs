@@ -60,3 +60,14 @@ fn the_floor_is_metered_and_a_past_day_counts_as_loaded() {
     assert!(work.rows_read > 0 && work.rows_written == 3, "{work:?}");
     assert_eq!((customers(&rig).len(), sales(&rig).len(), rig.stages().len()), (2, 0, 0));
 }
+
+#[test]
+fn opening_connections_is_no_work() {
+    let mut rig = star(SALES, NO_GRACE);
+    rig.metered = true;
+    let work = rig.command(|site| {
+        drop([site.database.session()?, site.database.session()?]);
+        site.database.work()
+    });
+    assert_eq!(work.unwrap().unwrap().rows_read, 0);
+}

@@ -1,6 +1,6 @@
 //! Changes, rollups, replays, closing and upkeep.
 
-use super::{points_of, set_guard, stopped};
+use super::{points_of, set_guard, stopped, stride};
 use crate::harness::*;
 
 const BY_NAME: &str = "
@@ -31,11 +31,6 @@ fn survives(file: &str, args: &[&str], stride: usize, prepare: fn(&Warehouse), c
             w.verifies();
         }
     });
-}
-
-/// Every point of these has its turn on the Oracle stand-in, and with `FLATLOAD_TEST_EVERY_POINT=1` here too.
-fn stride(usual: usize) -> usize {
-    if std::env::var_os("FLATLOAD_TEST_EVERY_POINT").is_some() { 1 } else { usual }
 }
 
 fn inferring() -> String {

@@ -40,6 +40,11 @@ fn points_of(w: &Warehouse, args: &[&str]) -> Vec<String> {
         .collect()
 }
 
+/// Every point has its turn on the Oracle stand-in, and with `FLATLOAD_TEST_EVERY_POINT=1` here too.
+fn stride(usual: usize) -> usize {
+    if std::env::var_os("FLATLOAD_TEST_EVERY_POINT").is_some() { 1 } else { usual }
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Command {
     Load,
@@ -85,9 +90,9 @@ fn state(w: &Warehouse, day: &str) -> (BTreeMap<String, Vec<String>>, usize) {
     )
 }
 
-/// Stops each command at every `stride`th point, with the actions in turn. The cycle ends where it began, so that it
-/// can go round once for each point.
-fn survives(strategy: &str, cycle: &[Command], stride: usize, actions: &[&str]) {
+/// Stops each command at every `usual`th point, with the actions in turn. The cycle ends where it began, so that it
+/// can go round once for each point. MySQL, whose DDL is slow, gets a third of them.
+fn survives(strategy: &str, cycle: &[Command], usual: usize, actions: &[&str]) {
     on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.with_every_method(), |w| {
         set_strategy(w, strategy, "off");
         w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,100"]).load(D1);
@@ -100,6 +105,7 @@ fn survives(strategy: &str, cycle: &[Command], stride: usize, actions: &[&str]) 
         let undisturbed: Vec<_> = undisturbed.collect();
         let most = undisturbed.iter().map(|(points, _)| points.len()).max().unwrap();
         assert!(most > 10, "only {most} points");
+        let stride = stride(if w.server == "mysql" { 3 * usual } else { usual });
         for (round, number) in (0..most).step_by(stride).enumerate() {
             let (day, action) = (&day_of(round + 1), actions[round % actions.len()]);
             for (command, (points, expected)) in cycle.iter().zip(&undisturbed) {
@@ -300,5 +306,44 @@ fn an_index_that_a_killed_rebuild_left_dropped_comes_back_with_the_repeat() {
         w.execute("alter table fact_sale drop key ix1");
         w.load(D1).notes("already loaded");
         assert_eq!(w.rows("show index from fact_sale where key_name = 'ix1'").len(), 1);
+    });
+}
+
+#[test]
+fn a_snapshot_from_the_middle_of_a_rerun_keeps_its_versions_when_the_next_partition_is_made() {
+    on_mysql_and_mariadb(&STAR.whole(), |w| {
+        set_guard(w, "always");
+        w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
+        w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]).load(D2);
+        w.trees(D2, &["7,oak"]);
+        stopped(w, "kill before fact_sale/snapshot guard #1", &["run", "--date", D2]).exits(137);
+        w.has("select name from dim_tree where valid_to = '9999-12-30'", &["elm"]);
+        let reader = w.reader();
+        reader.execute("set session transaction isolation level repeatable read").unwrap();
+        reader.execute("start transaction with consistent snapshot").unwrap();
+        w.load(D2);
+        w.trees("2024-04-04", &["7,ash"]).does("run --date 2024-04-04 --only dim_tree");
+        let sold = "select (select name from dim_tree d force index (primary) where d.tree_sk = f.tree_sk)
+                    from fact_sale f";
+        match reader.rows(sold) {
+            Ok(names) => assert_eq!(names, ["elm", "oak"]),
+            Err(error) => assert!(w.server == "mariadb" && error.to_string().contains("1412"), "{error}"),
+        }
+        reader.execute("commit").unwrap();
+    });
+}
+
+#[test]
+fn a_dimension_whose_gap_reaches_up_to_its_current_versions_still_loads() {
+    on_mysql_and_mariadb(&STAR.whole(), |w| {
+        w.execute(
+            "alter table dim_tree partition by range columns (valid_to) (
+             partition p_gap values less than ('9999-12-31'), partition p_current values less than (maxvalue))",
+        );
+        for (day, name) in [(D1, "oak"), (D2, "elm"), (D2, "ash"), (D3, "box"), (D4, "fir"), (D5, "yew")] {
+            w.trees(day, &[&format!("7,{name}")]).sales(day, &["1,7,10"]).load(day);
+        }
+        w.has_sold(&["D1|1|oak", "D2|1|ash", "D3|1|box", "D4|1|fir", "D5|1|yew"]);
+        w.does("doctor");
     });
 }

@@ -13,7 +13,7 @@ use url::Url;
 
 pub use account::Account;
 pub use proxy::{Packet, Proxy};
-pub use sandbox::{Background, Sandbox};
+pub use sandbox::{Background, Sandbox, send_signal};
 pub use session::Session;
 pub use star::{CHANGES, STAR, Star};
 pub use warehouse::{D1, D2, D3, D4, D5, Warehouse, with_dates};
@@ -60,17 +60,19 @@ pub fn mysql_servers() -> Vec<Server> {
     kept
 }
 
-/// Runs `test` on every server, even after a failure. A panic shows the name of its thread, and so
-/// of its server.
+/// Runs `test` on every server, side by side, so that one's waits are another's time. A panic shows the name of
+/// its thread, and so of its server.
 #[track_caller]
 pub fn on_each(servers: Vec<Server>, test: impl Fn(&Server) + Sync) {
-    let fails = |server: &&Server| {
-        thread::scope(|scope| {
+    let failed: Vec<_> = thread::scope(|scope| {
+        let test = &test;
+        let running = servers.iter().map(|server| {
             let named = thread::Builder::new().name(server.name.into());
-            named.spawn_scoped(scope, || test(server)).unwrap().join().is_err()
-        })
-    };
-    let failed: Vec<_> = servers.iter().filter(fails).map(|server| server.name).collect();
+            (server.name, named.spawn_scoped(scope, move || test(server)).unwrap())
+        });
+        let running: Vec<_> = running.collect();
+        running.into_iter().filter_map(|(name, thread)| thread.join().is_err().then_some(name)).collect()
+    });
     assert!(failed.is_empty(), "failed on {}", failed.join(" and "));
 }
 

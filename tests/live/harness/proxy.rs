@@ -1,4 +1,4 @@
-//! A loopback proxy before a MySQL or MariaDB server, which can change what the server says.
+//! A loopback proxy before a MySQL or MariaDB server, which can change what either side says.
 
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
@@ -40,19 +40,34 @@ impl Proxy {
     /// `change` gets the client's last packet and each packet of the answer. Once it returns true,
     /// the client hears nothing more until it speaks again.
     pub fn before(server: &Url, change: impl Fn(&[u8], &mut Packet) -> bool + Send + Sync + 'static) -> Self {
+        Self::start(server, |_| {}, change)
+    }
+
+    /// `meddle` sees, and may change, each packet that a client sends.
+    pub fn meddling(server: &Url, meddle: impl Fn(&mut [u8]) + Send + Sync + 'static) -> Self {
+        Self::start(server, meddle, |_, _| false)
+    }
+
+    fn start(
+        server: &Url,
+        meddle: impl Fn(&mut [u8]) + Send + Sync + 'static,
+        change: impl Fn(&[u8], &mut Packet) -> bool + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let (mut url, target) = (server.clone(), server.socket_addrs(|| Some(3306)).unwrap());
         url.set_ip_host(Ipv4Addr::LOCALHOST.into()).unwrap();
         url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
-        let (proxy, change) = (Self { url, received: Arc::default() }, Arc::new(change));
+        let (proxy, meddle, change) =
+            (Self { url, received: Arc::default() }, Arc::new(meddle), Arc::new(change));
         let received = proxy.received.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let server = TcpStream::connect(target.as_slice()).unwrap();
-                let (received, change) = (received.clone(), change.clone());
+                let (received, meddle, change) = (received.clone(), meddle.clone(), change.clone());
                 let request = Arc::new(Mutex::new(Some(Vec::new())));
                 let latest = request.clone();
                 relay(&client, &server, move |packet| {
+                    meddle(&mut packet.payload);
                     received.lock().extend(&packet.payload);
                     *latest.lock() = Some(packet.payload.clone());
                     true

@@ -38,10 +38,23 @@ impl Background {
         }
     }
 
+    /// Waits for the next URL that a sandbox prints.
+    pub fn next_server(&mut self, like: &Server) -> Server {
+        let mut line = String::new();
+        let stdout = self.child.as_mut().unwrap().stdout.as_mut().unwrap();
+        BufReader::new(stdout).read_line(&mut line).unwrap();
+        assert!(!line.is_empty(), "the sandbox printed no URL\n{}", self.finish());
+        Server { name: like.name, url: line.trim().parse().unwrap() }
+    }
+
     /// Signals flatload alone, so that stopping the server is left to it.
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -s {name} {}", self.child.as_ref().unwrap().id());
-        Command::new("sh").args(["-c", &kill]).stderr(Stdio::null()).status().unwrap();
+        send_signal(name, self.child.as_ref().unwrap().id());
+    }
+
+    pub fn kill_its_server(&self) {
+        let server = self.processes().into_iter().find(|line| line.contains("--pid-file=")).unwrap();
+        send_signal("KILL", server.split_whitespace().next().unwrap().parse().unwrap());
     }
 
     pub fn finish(&mut self) -> Outcome {
@@ -54,6 +67,11 @@ impl Background {
         let files: Vec<_> = fs::read_dir(&self.temp).unwrap().collect();
         assert!(files.is_empty(), "files were left: {files:?}");
     }
+}
+
+pub fn send_signal(signal: &str, process: u32) {
+    let kill = format!("kill -s {signal} {process}");
+    Command::new("sh").args(["-c", &kill]).stderr(Stdio::null()).status().unwrap();
 }
 
 impl Drop for Background {
@@ -73,12 +91,11 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn like(server: &Server, settings: &[&str]) -> Self {
-        let mut command =
-            Background::start(&[&["sandbox", "--server", server.name, "--"], settings].concat());
-        let mut line = String::new();
-        let stdout = command.child.as_mut().unwrap().stdout.as_mut().unwrap();
-        BufReader::new(stdout).read_line(&mut line).unwrap();
-        assert!(!line.is_empty(), "the sandbox printed no URL\n{}", command.finish());
-        Self { server: Server { name: server.name, url: line.trim().parse().unwrap() }, command }
+        Self::with_arguments(server, &[&["--"], settings].concat())
+    }
+
+    pub fn with_arguments(like: &Server, args: &[&str]) -> Self {
+        let mut command = Background::start(&[&["sandbox", "--server", like.name], args].concat());
+        Self { server: command.next_server(like), command }
     }
 }

@@ -1,4 +1,4 @@
-//! The grants and settings that a load lacks. A run finds the grants by trying each statement, which `doctor` may not.
+//! The grants that a load lacks. A run finds them by trying each statement, which `doctor` may not.
 
 use std::sync::LazyLock;
 
@@ -6,19 +6,12 @@ use regex::Regex;
 
 use crate::db::health::{Curable, Lack};
 use crate::db::mysql::Mysql;
-use crate::db::{Dialect, Query, Session, Table};
+use crate::db::{Dialect, Query, Session};
 use crate::error::Result;
 use crate::model::ColumnType::LongText;
 
 const FOR_ROWS: [&str; 4] = ["SELECT", "INSERT", "UPDATE", "DELETE"];
 const FOR_TABLES: [&str; 3] = ["CREATE", "DROP", "ALTER"];
-/// The settings that a run refuses, each with a value that it takes.
-const SETTINGS: [(&str, &str); 4] = [
-    ("binlog_format", "ROW"),
-    ("sql_generate_invisible_primary_key", "OFF"),
-    ("sql_require_primary_key", "OFF"),
-    ("innodb_force_primary_key", "OFF"),
-];
 
 impl Mysql {
     pub(super) fn lacking_grants(self, session: &mut Session) -> Result<Option<Curable<Lack>>> {
@@ -37,19 +30,6 @@ impl Mysql {
         let [database, user, host] = [&database, user, host].map(|name| self.name(name));
         let grant = format!("GRANT {} ON {database}.* TO {user}@{host}", missing.join(", "));
         Ok((!missing.is_empty()).then(|| (Lack::Grants(missing), vec![grant])))
-    }
-
-    pub(super) fn wrong_settings(
-        self,
-        session: &mut Session,
-        tables: &[Table],
-    ) -> Result<Vec<Curable<Lack>>> {
-        let with_cure = |problem: String| {
-            let named = SETTINGS.iter().filter(|(name, _)| problem.contains(&format!("`{name}`")));
-            let sql = named.map(|(name, value)| format!("SET GLOBAL {name} = {value}")).collect();
-            (Lack::Setting(problem), sql)
-        };
-        Ok(self.settings(session, tables)?.into_iter().map(with_cure).collect())
     }
 }
 

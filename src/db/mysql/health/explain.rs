@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::db::health::{Scan, Subject};
 use crate::db::mysql::Mysql;
 use crate::db::{Dialect, Query, Session};
-use crate::error::Result;
+use crate::error::{Result, Symptom};
 use crate::model::ColumnType::LongText;
 use crate::model::user_sql;
 
@@ -27,9 +27,7 @@ impl Mysql {
         session.execute(&format!("SET @flatload_plan = {explain}"))?;
         // The query is written for the server's own mode. Warnings about it do not change its plan.
         let ignoring_warnings = |outcome: Result<()>| {
-            outcome.or_else(
-                |error| if error.message.starts_with("the server warned") { Ok(()) } else { Err(error) },
-            )
+            outcome.or_else(|error| if error.shows(Symptom::Warning) { Ok(()) } else { Err(error) })
         };
         for sql in
             [&format!("SET SESSION sql_mode = DEFAULT, {limit}"), "PREPARE flatload_plan FROM @flatload_plan"]

@@ -61,7 +61,9 @@ impl Health for Mysql {
     }
 
     fn lacks(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<Curable<Lack>>> {
-        Ok(self.lacking_grants(session)?.into_iter().chain(self.wrong_settings(session, tables)?).collect())
+        let (grants, settings) = (self.lacking_grants(session)?, self.settings(session, tables)?);
+        let settings = settings.into_iter().map(|(problem, cure)| (Lack::Setting(problem), cure));
+        Ok(grants.into_iter().chain(settings).collect())
     }
 
     fn repartition(

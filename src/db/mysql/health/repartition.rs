@@ -2,7 +2,7 @@
 
 use crate::db::health::{Repartitioning, Subject};
 use crate::db::mysql::{Mysql, Product};
-use crate::db::{DateKey, Dialect, KeyForm, Partition, Partitioning, Session, Sql, same_name};
+use crate::db::{Dialect, Partition, Session, Sql, same_name};
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
 
@@ -40,7 +40,7 @@ impl Mysql {
                 plan.widened_keys.push(index.clone());
             }
         }
-        // RANGE COLUMNS does not take the server's TIMESTAMP. With decimals it would need FLOOR, which never prunes.
+        // A TIMESTAMP with decimals would need FLOOR, which never prunes.
         let found = subject.state.column(&subject.date.name).filter(|found| found.room.moments.is_some());
         let instants = found.filter(|found| found.room.decimals == Some(0));
         let spelled = subject.state.spelling.iter().flat_map(|spelling| &spelling.columns);
@@ -51,14 +51,7 @@ impl Mysql {
             clauses.push(format!("MODIFY {}", definition.replacen(&old, &new, 1)));
             plan.makes_times_local = true;
         }
-        let key = if instants.is_some() {
-            format!("(UNIX_TIMESTAMP({date}))")
-        } else {
-            format!("COLUMNS ({date})")
-        };
-        let mut ranges = Partitioning::by_ranges_of(&subject.date);
-        ranges.key = instants.map(|found| DateKey::of(&found.name, KeyForm::UnixTime)).or(ranges.key);
-        let partitioning = format!("PARTITION BY RANGE {key} {}", self.partition_list(&ranges, partitions));
+        let partitioning = self.partition_by(&subject.date, instants, partitions);
         // One statement copies the table once, but OceanBase takes only one such change at a time.
         clauses.push(if self.can().has_innodb {
             format!("ENGINE=InnoDB\n{partitioning}")

@@ -4,10 +4,10 @@ use crate::db::health::{Curable, Hazard, Holds, Subject};
 use crate::db::oracle::Oracle;
 use crate::db::oracle::sql::{block, quoted, text};
 use crate::db::oracle::statistics::INCREMENTAL;
+use crate::db::state::cells;
 use crate::db::{Dialect, Query, Session, Sql};
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
-use crate::model::Value;
 
 /// The table's own but for NOT NULL, and the foreign keys to it. Those come first, as they keep a key from being disabled.
 const ENABLED_CONSTRAINTS: &str = "SELECT c.owner, c.table_name, c.constraint_name, c.constraint_type \
@@ -25,10 +25,6 @@ const LOCKED_STATISTICS: &str = "SELECT COUNT(*) FROM all_tab_statistics \
     WHERE owner = {owner} AND table_name = {table} AND object_type = 'TABLE' AND stattype_locked IS NOT NULL";
 const FIXED_ROWS: &str = "SELECT COUNT(*) FROM all_tables \
     WHERE owner = {owner} AND table_name = {table} AND row_movement = 'DISABLED'";
-
-fn four_texts(row: &[Value]) -> Option<[String; 4]> {
-    Some([0, 1, 2, 3].map(|at| row[at].as_text().unwrap_or_default().to_owned()))
-}
 
 impl Oracle {
     pub(super) fn hazards_of(
@@ -67,7 +63,7 @@ impl Oracle {
     }
 
     fn enabled_constraints(&self, session: &mut Session, table: &str) -> Result<Vec<Curable<Hazard>>> {
-        let rows = session.collect(&self.about(table, ENABLED_CONSTRAINTS, &[LongText; 4]), four_texts)?;
+        let rows = session.collect(&self.about(table, ENABLED_CONSTRAINTS, &[LongText; 4]), cells)?;
         let with_cure = |[schema, owner, name, kind]: [String; 4]| {
             let (alter, own) = (format!("ALTER TABLE {}.{}", quoted(&schema), quoted(&owner)), quoted(&name));
             // RELY is left to the user: a foreign key can have it only if its parent's key does.
@@ -104,7 +100,7 @@ impl Oracle {
 
     /// A view's log does not see an exchange, so without partition tracking only a complete refresh is left.
     fn complete_refreshes(&self, session: &mut Session, table: &str) -> Result<Vec<Curable<Hazard>>> {
-        let views = session.collect(&self.about(table, VIEWS, &[LongText; 4]), four_texts)?;
+        let views = session.collect(&self.about(table, VIEWS, &[LongText; 4]), cells)?;
         let complete = views.into_iter().filter_map(|[owner, view, method, tracking]| {
             let (is_tracked, is_asked_for) = (tracking == "Y", method == "COMPLETE");
             let alter = format!("ALTER MATERIALIZED VIEW {}.{} REFRESH FORCE", quoted(&owner), quoted(&view));

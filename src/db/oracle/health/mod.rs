@@ -9,7 +9,7 @@ use super::sql::quoted;
 use crate::db::health::{
     Curable, Hazard, Health, Lack, Repartitioning, Scan, Storage, StoredPartition, Subject,
 };
-use crate::db::{Dialect, Partition, Query, Session, Sql, Table};
+use crate::db::{Dialect, Partition, Session, Sql, Table};
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::{Size, Value};
@@ -53,16 +53,15 @@ impl Health for Oracle {
     }
 
     fn lacks(&self, session: &mut Session, _tables: &[Table]) -> Result<Vec<Curable<Lack>>> {
-        let user =
-            session.texts(&Query { sql: "SELECT USER FROM dual".into(), types: vec![LongText] })?.concat();
-        let with_cure = |problem: String| match problem.split_once("GRANT ") {
-            Some((_, grants)) => {
-                let grant = format!("GRANT {grants} TO {}", quoted(&user));
-                (Lack::Grants(grants.split(", ").map(str::to_owned).collect()), vec![grant])
+        let user = quoted(&super::preflight::user(session)?);
+        let with_cure = |lack| match &lack {
+            Lack::Grants(grants) => {
+                let grant = format!("GRANT {} TO {user}", grants.join(", "));
+                (lack, vec![grant])
             }
-            None => (Lack::Setting(problem), Vec::new()),
+            Lack::Setting(_) => (lack, Vec::new()),
         };
-        Ok(self.missing_grants(session)?.into_iter().map(with_cure).collect())
+        Ok(self.lacking(session)?.into_iter().map(with_cure).collect())
     }
 
     fn repartition(

@@ -2,6 +2,7 @@
 
 use crate::db::health::{Holds, Repartitioning, Subject};
 use crate::db::oracle::Oracle;
+use crate::db::oracle::sql::quoted;
 use crate::db::oracle::tables::{has_interval, interval};
 use crate::db::{Dialect, Index, IndexPart, Partition, Sql};
 use crate::model::Period;
@@ -24,7 +25,7 @@ impl Oracle {
             .iter()
             .filter(|_| is_fact)
             .partition(|index| index.is_unique_without(&subject.date.name));
-        let local: Vec<_> = kept.iter().map(|index| format!("{} LOCAL", self.name(&index.name))).collect();
+        let local: Vec<_> = kept.iter().map(|index| format!("{} LOCAL", quoted(&index.name))).collect();
         let modify = format!(
             "ALTER TABLE {} MODIFY PARTITION BY RANGE ({}){} (\n{}\n) ONLINE{}",
             self.table(name),
@@ -45,7 +46,7 @@ impl Oracle {
 
     /// Such an index cannot be local.
     pub(super) fn remake_as_local(&self, subject: &Subject, index: &Index) -> [Sql; 2] {
-        let (name, mut local) = (self.table(&index.name), index.clone());
+        let (name, mut local) = (self.in_schema(&index.name), index.clone());
         local
             .parts
             .extend(index.is_unique_without(&subject.date.name).then(|| IndexPart::on(&subject.date.name)));

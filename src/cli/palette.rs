@@ -1,0 +1,14 @@
+//! The colours of charts.
+
+use plotters::style::RGBColor;
+
+/// Told apart by most colour-blind readers too.
+pub const COLOURS: [RGBColor; 6] = [
+    RGBColor(213, 94, 0),
+    RGBColor(230, 159, 0),
+    RGBColor(0, 114, 178),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(86, 180, 233),
+];
+pub const GREY: RGBColor = RGBColor(130, 130, 130);

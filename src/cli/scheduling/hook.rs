@@ -1,0 +1,86 @@
+//! Runs the operator's command with the result on its standard input, for a limited time.
+
+use std::ffi::OsStr;
+use std::io::{self, PipeReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use parking_lot::Mutex;
+
+use crate::interrupt::Interrupt;
+
+const POLL: Duration = Duration::from_millis(10);
+/// What a hook leaves running in the background may keep its output open for ever.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+/// In bytes. The end is kept, since that is where a command says what went wrong.
+const MAX_PRINTED: usize = 64 * 1024;
+
+pub struct Ended {
+    /// Its stdout and stderr together.
+    pub printed: String,
+    pub problem: Option<String>,
+}
+
+pub fn run(line: &OsStr, input: String, limit: Duration, interrupt: &Interrupt) -> Ended {
+    let printed = Arc::default();
+    let problem = start(line, input).and_then(|(mut child, output)| {
+        let closed = collect(output, Arc::clone(&printed));
+        let problem = wait(&mut child, limit, interrupt);
+        let _ = closed.recv_timeout(LAST_WORDS);
+        problem
+    });
+    let printed = String::from_utf8_lossy(&printed.lock()).into_owned();
+    Ended { printed, problem: problem.unwrap_or_else(|error| Some(format!("could not be run: {error}"))) }
+}
+
+/// In a process group of its own, so that all of a pipeline can be ended.
+fn start(line: &OsStr, input: String) -> io::Result<(Child, PipeReader)> {
+    let (output, writer) = io::pipe()?;
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(line).process_group(0);
+    let mut child = shell.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    let mut stdin = child.stdin.take().expect("it is piped");
+    // A hook need not read its input.
+    thread::spawn(move || stdin.write_all(input.as_bytes()));
+    Ok((child, output))
+}
+
+/// The channel closes when the output does.
+fn collect(mut output: PipeReader, printed: Arc<Mutex<Vec<u8>>>) -> Receiver<()> {
+    let (open, closed) = crossbeam_channel::bounded(0);
+    thread::spawn(move || {
+        let (_open, mut chunk) = (open, [0; 8192]);
+        while let Ok(length @ 1..) = output.read(&mut chunk) {
+            let mut printed = printed.lock();
+            printed.extend(&chunk[..length]);
+            let excess = printed.len().saturating_sub(MAX_PRINTED);
+            printed.drain(..excess);
+        }
+    });
+    closed
+}
+
+fn wait(child: &mut Child, limit: Duration, interrupt: &Interrupt) -> io::Result<Option<String>> {
+    // The signal that stopped the command must not stop the hook that tells of it.
+    let (start, was_interrupted) = (Instant::now(), interrupt.requested());
+    let problem = loop {
+        match child.try_wait()? {
+            Some(status) => return Ok((!status.success()).then(|| format!("ended with {status}"))),
+            None if start.elapsed() > limit => {
+                break format!("was killed after {}, its --hook-timeout", humantime::format_duration(limit));
+            }
+            None if interrupt.requested() && !was_interrupted => break "was interrupted".into(),
+            None => thread::sleep(POLL),
+        }
+    };
+    Ok(Some(match killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL) {
+        Ok(()) => problem,
+        Err(error) => format!("did not end, and cannot be killed: {error}"),
+    }))
+}
