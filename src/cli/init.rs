@@ -21,6 +21,9 @@ pub struct Init {
     /// Prints a draft of a warehouse file for these samples, without a server
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["dry_run", "dialect", "from", "to"])]
     from_file: Vec<PathBuf>,
+    /// The encoding of the samples, such as windows-1252, where it is not UTF-8
+    #[arg(long, value_name = "NAME", requires = "from_file")]
+    encoding: Option<String>,
     /// Prints the DDL, and changes nothing
     #[arg(long)]
     dry_run: bool,
@@ -38,7 +41,8 @@ pub struct Init {
 impl Init {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         if !self.from_file.is_empty() {
-            let draft = draft::draft(&self.from_file, &globals.interrupt)?;
+            let draft = draft::draft(&self.from_file, self.encoding.as_deref(), &globals.interrupt)?;
+            draft.open.iter().for_each(|open| Progress::new(globals.quiet).warn(open));
             return Ok(Output::new(draft.warehouse_file.clone(), draft));
         }
         let project = globals.project()?;

@@ -6,7 +6,7 @@ use super::output::{Output, seconds, table};
 use super::plan::{commented, describe};
 use super::progress::Progress;
 use crate::error::{Error, Result};
-use crate::run::migrate::{self, Migrated, Permits};
+use crate::run::migrate::{self, Migrated, Permits, Rename};
 
 /// Brings the tables in line with the warehouse file: partitions, columns, indexes and aggregates
 #[derive(Args)]
@@ -24,6 +24,9 @@ pub struct Migrate {
     /// Drops a column that the warehouse file lacks, with its values
     #[arg(long, value_name = "TABLE.COLUMN", value_parser = table_and_column)]
     drop_column: Vec<(String, String)>,
+    /// Gives a column the name that the warehouse file now has for it
+    #[arg(long, value_name = "TABLE.OLD=NEW", value_parser = table_and_rename)]
+    rename_column: Vec<(String, Rename)>,
     #[command(flatten)]
     lock_wait: LockWait,
 }
@@ -34,12 +37,22 @@ fn table_and_column(text: &str) -> Result<(String, String), &'static str> {
     Ok((table.into(), column.into()))
 }
 
+fn table_and_rename(text: &str) -> Result<(String, Rename), &'static str> {
+    let (column, new) =
+        text.split_once('=').ok_or("expected the new name after a `=`, as in sales.qty=quantity")?;
+    table_and_column(column).map(|(table, old)| (table, Rename { old, new: new.into() }))
+}
+
 impl Migrate {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
         let database = globals.connect(&project, self.lock_wait.seconds)?;
-        let permits =
-            Permits { narrow: self.narrow, drop_columns: self.drop_column, repartition: self.repartition };
+        let permits = Permits {
+            narrow: self.narrow,
+            drop_columns: self.drop_column,
+            rename_columns: self.rename_column,
+            repartition: self.repartition,
+        };
         let migrate = if self.apply { migrate::apply } else { migrate::preview };
         let (report, done) = migrate(project.at(&database), &permits, &|event| progress.show(event));
         let Migrated { actions, refusals } = match done {

@@ -17,6 +17,11 @@ pub enum ColumnChange {
         allows_null: bool,
     },
     Drop(String),
+    /// Its indexes follow it.
+    Rename {
+        old: String,
+        new: String,
+    },
 }
 
 /// A table, the copy that is to take its name, and the name that it gets in turn.

@@ -195,6 +195,10 @@ pub trait Dialect: Send + Sync {
     fn is_unlike_stage(&self, _refusal: &Error) -> bool {
         false
     }
+    /// What of the table's own design makes the server find it unlike any stage, where that is known.
+    fn exchange_defect(&self, _state: &TableState) -> Option<String> {
+        None
+    }
     /// Rebuilds what `exchange_instead` left unusable. It is safe to repeat.
     fn repair_indexes(&self, _swap: Swap) -> Vec<Sql> {
         Vec::new()

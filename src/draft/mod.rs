@@ -1,12 +1,18 @@
-//! Sample files -> a draft of a warehouse file, with a comment on each guess.
+//! Sample files -> a draft of a warehouse file, with a comment on each guess. What the samples cannot show is left
+//! for the user to choose, and the draft does not load until then.
 
 mod column;
+mod feed;
+mod lookups;
 mod names;
 mod reading;
 mod sample;
+mod setting;
 mod star;
 #[cfg(test)]
 mod tests;
+mod trailer;
+mod trial;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +21,7 @@ use chrono::NaiveDate;
 use serde::Serialize;
 
 use self::sample::Sample;
+use self::setting::Choices;
 use crate::error::Result;
 use crate::interrupt::Interrupt;
 use crate::model::{Selection, Warehouse};
@@ -29,6 +36,8 @@ pub struct Draft {
     /// The days to load the samples for. None if any will do.
     from: Option<NaiveDate>,
     to: Option<NaiveDate>,
+    /// What stands between the draft and a load of its samples.
+    pub open: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -38,19 +47,29 @@ struct Summary {
     rows: u64,
 }
 
-pub fn draft(paths: &[PathBuf], interrupt: &Interrupt) -> Result<Draft> {
-    let feeds = names::feeds(paths)?;
+/// `encoding` is that of all samples whose format has one.
+pub fn draft(paths: &[PathBuf], encoding: Option<&str>, interrupt: &Interrupt) -> Result<Draft> {
+    let feeds = feed::feeds(paths)?;
     let room = MAX_CELLS / feeds.len().max(1);
-    let samples = feeds.into_iter().map(|feed| Sample::read(feed, room, interrupt));
-    let tables = star::arrange(samples.collect::<Result<_>>()?);
+    let samples = feeds.into_iter().map(|feed| Sample::read(feed, encoding, room, interrupt));
+    let mut tables = star::arrange(samples.collect::<Result<_>>()?);
     let days = star::days(&tables);
-    let warehouse_file = write::file(&tables, days);
-    Warehouse::parse(Path::new("the draft"), &warehouse_file, &Selection::default())?;
+    let (mut likeliest, mut marked) = (Choices::likeliest(), Choices::marked());
+    let text = write::file(&tables, days, &mut likeliest);
+    let warehouse = Warehouse::parse(Path::new("the draft"), &text, &Selection::default())?;
+    let mut failures = Vec::new();
+    for table in &mut tables {
+        if let Some(problem) = trial::first_problem(&warehouse, table, interrupt)? {
+            table.sample.remarks.push(format!("THE SAMPLE WILL NOT LOAD AS IT IS: {problem}"));
+            failures.push(format!("{}: its sample will not load as it is: {problem}", table.name));
+        }
+    }
+    let warehouse_file = write::file(&tables, days, &mut marked);
     let summary = |table: &star::Table| Summary {
         name: table.name.clone(),
         kind: table.kind(),
         rows: table.sample.rows,
     };
-    let (from, to) = days.unzip();
-    Ok(Draft { warehouse_file, tables: tables.iter().map(summary).collect(), from, to })
+    let ((from, to), open) = (days.unzip(), [marked.open, failures].concat());
+    Ok(Draft { warehouse_file, tables: tables.iter().map(summary).collect(), from, to, open })
 }

@@ -1,5 +1,6 @@
 //! Takes the records of a table's files into its sample.
 
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 
@@ -7,18 +8,20 @@ use chrono::NaiveDate;
 use indexmap::IndexMap;
 
 use super::column::Evidence;
-use super::names::Feed;
-use super::sample::{Sample, Seen};
+use super::feed::Feed;
+use super::sample::{Sample, Seen, Total};
+use super::trailer::{Verdict, judge};
 use crate::error::Result;
-use crate::import::toml::quoted;
 use crate::interrupt::Interrupt;
-use crate::model::{Files, Input, Supply, folded};
-use crate::source::parsers::{Ask, Cells, FLAW, Header, SEPARATOR, Sink, is_value, read_file};
+use crate::model::{Input, Supply, folded, likeness};
+use crate::source::parsers::{Ask, Cells, FLAW, Header, Sink, read_file, sign_in_delimiter, sign_in_record};
 
 /// The declared columns of a table, less room for its surrogate key and lookups.
 const MAX_COLUMNS: usize = 900;
-const TRAILER_WORDS: [&str; 7] = ["total", "totals", "grand", "sum", "summe", "trailer", "count"];
+/// So many lines at the end may be a trailer.
+const MAX_TRAILER: usize = 30;
 
+/// Stops at a file that starts with a row, and gives that in `headless`.
 pub fn read(
     sample: &mut Sample,
     feed: &Feed,
@@ -28,12 +31,12 @@ pub fn read(
     headless: &mut Option<Header>,
 ) -> Result<()> {
     let Supply::Files(files) = &input.supply else { return Ok(()) };
-    for (origin, &(ref name, day)) in (0..).zip(&feed.files) {
-        let ask = Ask { input, wanted: &[], name, interrupt };
-        let (header, places, last, cells) = Default::default();
+    for (origin, own) in (0..).zip(&feed.files) {
+        let ask = Ask { input, wanted: &[], name: &own.name, interrupt };
+        let (header, places, held, cells) = Default::default();
         let mut file =
-            Reading { sample, ask, files, origin, day, room, headless, header, places, last, cells };
-        read_file(Path::new(name), files, ask, &mut file)?;
+            Reading { sample, ask, origin, day: own.day, room, headless, header, places, held, cells };
+        read_file(Path::new(&own.name), files, ask, &mut file)?;
         file.finish()?;
     }
     Ok(())
@@ -43,17 +46,15 @@ pub fn read(
 struct Reading<'a> {
     sample: &'a mut Sample,
     ask: Ask<'a>,
-    files: &'a Files,
     origin: u32,
     day: Option<NaiveDate>,
     room: usize,
-    /// Takes a header that is more likely a row.
     headless: &'a mut Option<Header>,
     header: Header,
     /// For each of the sample's columns in this file, its cell.
     places: IndexMap<usize, usize>,
-    /// Held back, as it may be a trailer.
-    last: Option<(u64, String)>,
+    /// The last lines so far, as they may be a trailer.
+    held: VecDeque<(u64, String)>,
     cells: Cells,
 }
 
@@ -61,67 +62,95 @@ impl Sink for Reading<'_> {
     fn start(&mut self, header: Header) -> Result<()> {
         let named = || header.names.iter().enumerate().filter(|(_, name)| !name.is_empty());
         if named().any(|(_, name)| name.contains('\0')) {
-            return Err(self.ask.refuse("holds NUL bytes; if it is UTF-16, save it with a byte-order mark"));
+            return Err(self.ask.refuse(
+                "holds NUL bytes; if it is text, set the source's `encoding`, for instance to \"utf-16le\"",
+            ));
         } else if named().count() > MAX_COLUMNS {
             return Err(self
                 .ask
                 .refuse(format!("has more columns than the limit of {MAX_COLUMNS} for a draft")));
-        }
-        let is_year = |name: &str| name.parse::<u16>().is_ok_and(|year| (1900..2100).contains(&year));
-        let values: Vec<_> = named().filter(|(_, name)| is_value(name) && !is_year(name)).collect();
-        if (values.len() * 2 >= header.names.len() || values.first().is_some_and(|(at, _)| *at == 0))
-            && header.delimiter != SEPARATOR
-            && self.files.header.is_none()
-        {
+        } else if header.is_row {
             *self.headless = Some(header);
             return Err(self.ask.refuse("has no header"));
         }
         for (cell, name) in named() {
-            let entry = self.sample.columns.entry(folded(name));
+            let key = self.key_of(name, &header);
+            let entry = self.sample.columns.entry(key);
             let is_repeated = self.places.insert(entry.index(), cell).is_some();
-            let (header, evidence) = (name.clone(), Evidence::new());
-            let seen = entry.or_insert(Seen { header, evidence, hashes: Vec::new(), files: 0, flaw: None });
-            seen.files += 1;
+            let evidence = Evidence::new(header.texts.contains(&cell));
+            let seen = entry.or_insert(Seen {
+                header: name.clone(),
+                evidence,
+                hashes: Vec::new(),
+                files: Vec::new(),
+                flaw: None,
+            });
+            seen.files.push(self.origin as usize);
             if is_repeated {
                 seen.flaw = Some("is there twice; give the columns other names in `header`".into());
             }
         }
-        (self.sample.delimiter, self.header) = (header.delimiter, header);
+        if header.line > 1 && self.origin == 0 {
+            let remark =
+                format!("The header is on line {}, and the lines above it are passed over.", header.line);
+            self.sample.remarks.push(remark);
+        }
+        self.sample.comma_sign = self.sample.comma_sign.or(sign_in_delimiter(header.delimiter));
+        self.header = header;
         Ok(())
     }
 
     fn add(&mut self, line: u64, record: &str) -> Result<()> {
-        if let Some((line, record)) = self.last.replace((line, record.to_owned())) {
+        self.held.push_back((line, record.to_owned()));
+        if self.held.len() > MAX_TRAILER
+            && let Some((line, record)) = self.held.pop_front()
+        {
             self.see(line, &record);
         }
         Ok(())
     }
+
+    fn unnamed(&mut self, position: usize) {
+        let remark = format!(
+            "Column {} HAS VALUES AND NO NAME, so it is left out. To load it, list all the file's columns in `header`, \
+             and pass over its own header with `skip_lines`.",
+            position + 1
+        );
+        if !self.sample.remarks.contains(&remark) {
+            self.sample.remarks.push(remark);
+        }
+    }
 }
 
 impl Reading<'_> {
-    /// Splits the record too.
+    /// An earlier file may have spelled the same name a little otherwise.
+    fn key_of(&self, name: &str, header: &Header) -> String {
+        let (own, known) = (folded(name), &self.sample.columns);
+        let is_same = |key: &&String| {
+            likeness(key, name).is_some() && header.names.iter().all(|other| folded(other) != **key)
+        };
+        let is_new = self.origin > 0 && !known.contains_key(&own);
+        known.keys().filter(|_| is_new).find(is_same).cloned().unwrap_or(own)
+    }
+
+    /// Splits the record too. The loader judges a row with one more cell, and nothing in it.
     fn fits(&mut self, record: &str) -> bool {
         self.cells.split(record, self.header.delimiter);
+        let has_spare_cell = self.cells.len() == self.header.names.len() + 1 && self.cells.ends_blank();
         self.cells.misquoted.is_none()
-            && self.header.fits(&self.cells)
+            && (self.header.fits(&self.cells) || has_spare_cell)
             && !self.header.is_repeated_in(&self.cells)
     }
 
     fn see(&mut self, line: u64, record: &str) {
         if !self.fits(record) {
-            let remark = || {
-                format!(
-                    "Line {line} of {} does not fit the header, and will be rejected.",
-                    quoted(self.ask.name)
-                )
-            };
-            self.sample.first_misfit.get_or_insert_with(remark);
             return;
         }
-        let Sample { columns, origins, rows, .. } = &mut *self.sample;
+        let Sample { columns, origins, rows, comma_sign, .. } = &mut *self.sample;
         let has_room = origins.len() as u64 == *rows && origins.len() * columns.len() < self.room;
         origins.extend(has_room.then_some(self.origin));
         *rows += 1;
+        *comma_sign = comma_sign.or_else(|| sign_in_record(&self.cells, |_| true));
         for (&column, &cell) in &self.places {
             let (seen, cell) = (&mut columns[column], self.cells.get(cell).unwrap_or_default());
             seen.hashes.extend(has_room.then(|| hash(cell)));
@@ -134,21 +163,45 @@ impl Reading<'_> {
         }
     }
 
+    fn judge(&mut self, record: &str) -> Verdict {
+        let fits = self.fits(record);
+        let cell = |(&column, &cell): (&usize, &usize)| {
+            let cell = self.cells.get(cell).filter(|cell| !cell.starts_with(FLAW));
+            (cell.unwrap_or_default(), &self.sample.columns[column].evidence)
+        };
+        judge(&self.places.iter().map(cell).collect::<Vec<_>>(), fits)
+    }
+
+    /// The trailer starts at the first line from which on none could be a row.
     fn finish(mut self) -> Result<()> {
         if self.header.names.is_empty() {
             return Err(self.ask.refuse("is empty"));
         }
-        let Some((line, record)) = self.last.take() else { return Ok(()) };
-        let fits = self.fits(&record);
-        let filled: Vec<_> = self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty()).collect();
-        let word = filled.first().and_then(|cell| cell.split([' ', ':']).next()).map(str::to_lowercase);
-        let is_total = word.is_some_and(|word| TRAILER_WORDS.contains(&word.as_str()))
-            && filled.len() < self.places.len();
-        if self.ask.input.may_have_trailer() && (!fits || is_total) {
-            self.sample.trailers += 1;
-        } else {
-            self.see(line, &record);
+        let (mut held, mut trailer) = (std::mem::take(&mut self.held), 0);
+        while let Some((line, record)) = held.pop_front() {
+            let may_end = self.ask.input.may_have_trailer()
+                && self.sample.rows > 0
+                && held.iter().all(|(_, later)| self.judge(later) == Verdict::Trailer);
+            match if may_end { self.judge(&record) } else { Verdict::Row } {
+                Verdict::Trailer => {
+                    trailer = held.len() + 1;
+                    break;
+                }
+                Verdict::Labelled { column, adds_up } => {
+                    let (&column, &cell) = self.places.get_index(column).expect("it was judged");
+                    let (header, label) =
+                        (&self.sample.columns[column].header, self.cells.get(cell).unwrap_or_default());
+                    self.sample.total =
+                        Some(Total { header: header.clone(), label: label.to_owned(), adds_up });
+                    if !adds_up {
+                        self.see(line, &record);
+                    }
+                }
+                Verdict::Row => self.see(line, &record),
+            }
         }
+        self.sample.trailers.push(trailer);
+        self.sample.columns.values_mut().for_each(|seen| seen.evidence.end_file());
         Ok(())
     }
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use super::column::{Evidence, MARKS};
-use super::names::Feed;
+use super::feed::Feed;
 use super::reading;
+use super::setting::Setting;
 use crate::error::{Error, Result};
 use crate::import::toml::quoted;
 use crate::interrupt::Interrupt;
@@ -21,15 +22,17 @@ pub struct Sample {
     pub rows: u64,
     /// For each row that is remembered, the position of its file.
     pub origins: Vec<u32>,
-    /// Keys of the source, each with its value in TOML and a comment.
-    pub settings: Vec<(&'static str, String, &'static str)>,
+    /// Keys of the source.
+    pub settings: Vec<Setting>,
     pub remarks: Vec<String>,
-    /// In `MARKS`.
-    pub mark: usize,
+    /// Those of `MARKS` that the numbers may have, with the likeliest first.
+    pub marks: Vec<usize>,
     pub nulls: BTreeSet<&'static str>,
-    pub delimiter: u8,
-    pub trailers: usize,
-    pub first_misfit: Option<String>,
+    pub comma_sign: Option<&'static str>,
+    /// For each file, the lines at its end that cannot be rows.
+    pub trailers: Vec<usize>,
+    pub total: Option<Total>,
+    pub is_headless: bool,
 }
 
 pub struct Seen {
@@ -37,114 +40,180 @@ pub struct Seen {
     pub evidence: Evidence,
     /// Of the rows that are remembered.
     pub hashes: Vec<u64>,
-    pub files: usize,
+    /// The positions of those that have it.
+    pub files: Vec<usize>,
     /// Why it cannot be read.
     pub flaw: Option<String>,
 }
 
+/// A last line that reads like a total or a remark, and that the loader would read as a row.
+pub struct Total {
+    pub header: String,
+    pub label: String,
+    pub adds_up: bool,
+}
+
 impl Sample {
     /// `room` is how many cells it may remember.
-    pub fn read(feed: Feed, room: usize, interrupt: &Interrupt) -> Result<Self> {
-        let mut files = Files { format: Format::of_name(&feed.files[0].0), ..Files::default() };
+    pub fn read(feed: Feed, encoding: Option<&str>, room: usize, interrupt: &Interrupt) -> Result<Self> {
+        let read = |feed| Self::read_as(feed, encoding, room, interrupt).map_err(name_the_flag);
+        if feed.is_in_doubt() {
+            // The rows' own days may show how the names are meant.
+            let mut agreeing = feed.readings().into_iter().map(read).collect::<Result<Vec<_>>>()?;
+            agreeing.retain(|sample| sample.columns.values().any(|seen| seen.evidence.has_days_of_files()));
+            if agreeing.len() == 1 {
+                return Ok(agreeing.remove(0));
+            }
+        }
+        read(feed)
+    }
+
+    fn read_as(feed: Feed, encoding: Option<&str>, room: usize, interrupt: &Interrupt) -> Result<Self> {
+        let mut files = Files { format: Format::of_name(&feed.files[0].name), ..Files::default() };
         let mut settings = Vec::new();
+        if let Some(label) =
+            encoding.filter(|_| !matches!(files.format, Format::Excel { .. } | Format::Parquet))
+        {
+            files
+                .set_encoding(label)
+                .map_err(|help| Error::invalid(format!("--encoding {label} is unknown; {help}")))?;
+            settings.push(Setting::text("encoding", label, ""));
+        }
+        let (mut input, mut is_headless) = (Input::new(Supply::Files(files)), false);
         loop {
             let (mut sample, mut headless) = (Self::default(), None);
-            let input = Input::new(Supply::Files(files));
             let outcome = reading::read(&mut sample, &feed, &input, room, interrupt, &mut headless);
-            let is_typed = input.is_typed();
-            let Supply::Files(same) = input.supply else { unreachable!("it was made so") };
-            files = same;
-            match (outcome, headless) {
-                (_, Some(Header { line, delimiter, names, .. })) => {
-                    let names: Vec<_> = (1..=names.len()).map(|number| format!("column_{number}")).collect();
-                    settings.push((
-                        "header",
-                        format!("{names:?}"),
-                        "the first line looks like a row: name the columns",
-                    ));
-                    settings.push(("delimiter", quoted(&char::from(delimiter).to_string()), ""));
-                    settings.extend(
-                        (line > 1).then(|| ("skip_lines", (line - 1).to_string(), "a title, it seems")),
-                    );
-                    (files.header, files.skip_lines) = (Some(names), line as u32 - 1);
-                    files.format = Format::Csv { delimiter: Some(delimiter) };
-                }
-                (Err(error), _) if files.encoding.is_none() && error.message.contains("`encoding`") => {
-                    files.encoding = Some(encoding_rs::WINDOWS_1252);
-                    settings.push((
-                        "encoding",
-                        quoted("windows-1252"),
-                        "a GUESS, as it is not UTF-8: check the accents",
-                    ));
-                }
-                (outcome, _) => {
-                    return outcome.and_then(|()| Self { feed, settings, ..sample }.settle(is_typed));
+            match (headless, &mut input.supply) {
+                (Some(first_row), Supply::Files(files)) => settings.extend(name_columns(files, &first_row)),
+                _ => {
+                    return outcome
+                        .and_then(|()| Self { feed, settings, is_headless, ..sample }.settle(&input));
                 }
             }
+            is_headless = true;
         }
     }
 
-    fn settle(mut self, is_typed: bool) -> Result<Self> {
+    fn settle(mut self, input: &Input) -> Result<Self> {
+        self.choose_columns()?;
+        if self.columns.len() == 1 && !input.is_typed() {
+            self.remarks.push("Only one column was found. For others, set `delimiter` or `widths`.".into());
+        }
+        match *Vec::from_iter(BTreeSet::from_iter(&self.trailers)) {
+            [0] => {}
+            [lines] => {
+                self.settings.push(Setting::toml("trailer_lines", lines, "these last lines cannot be rows"))
+            }
+            _ => {
+                self.remarks.push("The files do not all end in the same trailer; see `trailer_lines`.".into())
+            }
+        }
+        self.choose_mark(input);
+        self.choose_nulls();
+        Ok(self)
+    }
+
+    /// A column that only the later files have has come since. One that they lack has gone, or was renamed.
+    fn choose_columns(&mut self) -> Result<()> {
         let files = self.feed.files.len();
+        if self.is_headless {
+            let mut names: Vec<_> = self.columns.values().map(|seen| seen.header.clone()).collect();
+            // Each row ends with the delimiter.
+            if names.len() > 1 && self.columns.last().is_some_and(|(_, seen)| seen.evidence.longest == 0) {
+                self.columns.pop();
+                names.last_mut().into_iter().for_each(String::clear);
+            }
+            let comment = "the first line looks like a row: name the columns";
+            self.settings.insert(0, Setting::toml("header", format!("{names:?}"), comment));
+        }
         self.columns.retain(|_, seen| {
-            let flaw = seen.flaw.as_deref().or((seen.files < files).then_some("is not in every file"));
+            let has_gone = seen.files.len() < files - seen.files[0];
+            let gone =
+                "is not in the later files; if it was renamed, list it last in the new column's `from`";
+            let flaw = seen.flaw.as_deref().or(has_gone.then_some(gone));
             self.remarks
                 .extend(flaw.map(|flaw| format!("{} is left out, since it {flaw}.", quoted(&seen.header))));
             flaw.is_none()
         });
-        if self.columns.is_empty() {
-            let name = &self.feed.files[0].0;
+        if self.columns.values().all(|seen| seen.files[0] > 0) {
+            let name = &self.feed.files[0].name;
             return Err(Error::refused(format!(
                 "{name} has no column that can be read. {}",
                 self.remarks.join(" ")
             )));
         }
-        if self.columns.len() == 1 && !is_typed {
-            self.remarks.push("Only one column was found. For others, set `delimiter` or `widths`.".into());
-        }
-        self.remarks.extend(self.first_misfit.take());
-        if self.trailers == files {
-            self.settings.push(("trailer_lines", "1".into(), "the last line does not look like a row"));
-        } else if self.trailers > 0 {
-            self.remarks.push("Some files end in what looks like a trailer; see `trailer_lines`.".into());
-        }
-        self.choose_mark(is_typed);
-        self.choose_nulls();
-        Ok(self)
+        Ok(())
     }
 
     /// The one under which the most columns are numbers. A typed format's own numbers have been seen with a point.
-    fn choose_mark(&mut self, is_typed: bool) {
+    fn choose_mark(&mut self, input: &Input) {
+        const FOUND: usize = 0;
+        const POINT: usize = 1;
+        const COMMA: usize = 2;
         let columns = || self.columns.values().map(|seen| &seen.evidence.numbers);
-        let shows =
-            |own: usize| columns().any(|numbers| numbers[own].is_some() && numbers[3 - own].is_none());
-        let order: &[usize] = match (shows(1), shows(2)) {
-            _ if is_typed => &[1, 0],
-            (false, true) => &[1, 0, 2],
-            (false, false) if self.delimiter == b';' => &[1, 2, 0],
-            _ => &[2, 1, 0],
+        let shows = |own: usize, other: usize| {
+            columns().any(|numbers| numbers[own].is_some() && numbers[other].is_none())
         };
+        let differs = |numbers: &&[Option<_>; 3]| {
+            numbers[POINT].zip(numbers[COMMA]).is_some_and(|(one, other)| one != other)
+        };
+        let suspects_comma = self.comma_sign.is_some() && input.is_lines();
+        let is_doubted = columns().filter(differs).any(|numbers| suspects_comma || numbers[FOUND].is_none());
         let count = |mark: &usize| columns().filter(|numbers| numbers[*mark].is_some()).count();
-        let mark = order.iter().copied().max_by_key(count).unwrap_or(0);
-        let is_open =
-            !shows(1) && !shows(2) && !is_typed && columns().any(|numbers| numbers[1] != numbers[2]);
-        if let Some(decimal) = MARKS[mark].or(is_open.then_some('.')) {
-            let comment = if is_open { "AMBIGUOUS: is 1.234 or 1,234 a little over one?" } else { "" };
-            self.settings.push(("decimal", format!("\"{decimal}\""), comment));
+        let best = |last_wins: &[usize]| Vec::from_iter(last_wins.iter().copied().max_by_key(count));
+        self.marks = match (shows(POINT, COMMA), shows(COMMA, POINT)) {
+            _ if input.is_typed() => best(&[POINT, FOUND]),
+            (false, true) => vec![COMMA],
+            (true, false) if is_doubted => vec![POINT],
+            (false, false) if is_doubted && suspects_comma => vec![COMMA, POINT],
+            (false, false) if is_doubted => vec![POINT, COMMA],
+            _ => best(&[COMMA, POINT, FOUND]),
+        };
+        let marks: Vec<_> = self.marks.iter().filter_map(|mark| MARKS[*mark]).map(String::from).collect();
+        if !marks.is_empty() {
+            self.settings.push(Setting::one_of(
+                "decimal",
+                marks,
+                "which mark stands before the decimals, as in 1.234 or 1,234?",
+            ));
         }
-        self.mark = mark;
     }
 
     /// Only those that stand among numbers or dates, since a text may well be `NA`.
     fn choose_nulls(&mut self) {
-        let is_text = |seen: &&Seen| seen.evidence.guess(&folded(&seen.header), self.mark).kind.is_text();
+        let is_text = |seen: &&Seen| seen.evidence.guess(&folded(&seen.header), &self.marks).kind.is_text();
         let (texts, others): (Vec<_>, Vec<_>) = self.columns.values().partition(is_text);
         let nulls: BTreeSet<_> = others.iter().flat_map(|seen| seen.evidence.nulls.iter().copied()).collect();
         if !nulls.is_empty() {
             let hits_text = texts.iter().any(|seen| !seen.evidence.nulls.is_disjoint(&nulls));
             let comment = if hits_text { "this holds in the text columns too: is that right?" } else { "" };
-            self.settings.push(("null", format!("{:?}", Vec::from_iter(&nulls)), comment));
+            self.settings.push(Setting::toml("null", format!("{:?}", Vec::from_iter(&nulls)), comment));
         }
         self.nulls = nulls;
+    }
+}
+
+/// For files that start with a row. It gives the settings besides `header`.
+fn name_columns(files: &mut Files, first_row: &Header) -> Vec<Setting> {
+    let mut settings = Vec::new();
+    files.header = Some((1..=first_row.names.len()).map(|number| format!("column_{number}")).collect());
+    files.skip_lines = first_row.line.saturating_sub(1) as u32;
+    if let Format::Csv { delimiter } = &mut files.format {
+        *delimiter = Some(first_row.delimiter);
+        settings.push(Setting::text("delimiter", &char::from(first_row.delimiter).to_string(), ""));
+    }
+    settings.extend(
+        (files.skip_lines > 0).then(|| Setting::toml("skip_lines", files.skip_lines, "a title, it seems")),
+    );
+    settings
+}
+
+/// There is no source yet in which to set the key.
+fn name_the_flag(error: Error) -> Error {
+    match error.message.split_once("; ") {
+        Some((cause, remedy)) if remedy.contains("`encoding`") => Error::refused(format!(
+            "{cause}; name its encoding with --encoding, such as windows-1252 or utf-16le"
+        )),
+        _ => error,
     }
 }

@@ -1,11 +1,13 @@
-//! Samples -> facts and dimensions, with their keys and the lookups between them.
+//! Samples -> facts and dimensions, with their keys.
 
-use chrono::NaiveDate;
-use hashbrown::{HashMap, HashSet};
+use chrono::{NaiveDate, TimeDelta};
+use hashbrown::HashSet;
 
 use super::column::{Dates, Guess};
+use super::lookups::{Lookup, lookups};
 use super::names::Names;
 use super::sample::Sample;
+use super::setting::Setting;
 use crate::model::{ColumnType, Span};
 use crate::plan::naming::{MEMBER_DATES, has_word, is_identifier, singular};
 
@@ -20,27 +22,30 @@ pub struct Table {
     /// Empty if nothing is unique.
     pub key: Vec<usize>,
     /// Only a fact has one.
-    pub date: Option<(usize, Dates)>,
+    pub date: Option<BusinessDate>,
     pub lookups: Vec<Lookup>,
     pub surrogate_key: String,
     names: Names,
 }
 
+pub enum BusinessDate {
+    Column(usize, Dates),
+    /// The name of a column that takes the day in each file's name.
+    OfFile(String),
+}
+
 pub struct Column {
     pub name: String,
+    /// The name without a prefix that all the table's columns have, as `custkey` is of `c_custkey`.
+    pub stem: String,
     pub header: String,
     pub guess: Guess,
     pub longest: u32,
-    has_null: bool,
-    hashes: Vec<u64>,
-}
-
-pub struct Lookup {
-    pub name: String,
-    pub column: usize,
-    pub dimension: String,
-    /// Whether every row of the sample is sure to find its member.
-    pub is_complete: bool,
+    pub has_null: bool,
+    pub range: Option<(f64, f64)>,
+    /// The first file that has it.
+    pub first_file: usize,
+    pub hashes: Vec<u64>,
 }
 
 /// Dimensions first.
@@ -52,11 +57,11 @@ pub fn arrange(samples: Vec<Sample>) -> Vec<Table> {
         .collect();
     let date = |own: &Table| {
         let is_looked_up =
-            tables.iter().any(|other| other.name != own.name && !other.lookups_of(own).is_empty());
+            tables.iter().any(|other| other.name != own.name && !lookups(other, own).is_empty());
         own.business_date().filter(|&(column, dates)| own.is_fact(column, dates, is_looked_up))
     };
     let dates: Vec<_> = tables.iter().map(date).collect();
-    tables.iter_mut().zip(dates).for_each(|(table, date)| table.date = date);
+    tables.iter_mut().zip(dates).for_each(|(table, date)| table.set_date(date));
     let (mut tables, facts): (Vec<_>, Vec<_>) = tables.into_iter().partition(|table| table.date.is_none());
     let facts: Vec<_> = facts.into_iter().map(|fact| fact.into_fact(&tables)).collect();
     tables.extend(facts);
@@ -65,18 +70,30 @@ pub fn arrange(samples: Vec<Sample>) -> Vec<Table> {
 
 /// Those in the files' names, or else those of the facts' rows.
 pub fn days(tables: &[Table]) -> Option<(NaiveDate, NaiveDate)> {
-    let named = tables.iter().filter(|table| table.is_dated()).flat_map(|table| &table.sample.feed.files);
-    let mut days: Vec<_> = named.filter_map(|(_, day)| *day).collect();
+    let mut days: Vec<_> = tables.iter().filter_map(Table::days).flatten().collect();
     if days.is_empty() {
-        days.extend(
-            tables.iter().filter_map(|table| table.date).flat_map(|(_, dates)| [dates.first, dates.last]),
-        );
+        days.extend(tables.iter().filter_map(Table::dates).flat_map(|dates| [dates.first, dates.last]));
     }
     days.iter().min().copied().zip(days.iter().max().copied())
 }
 
+/// As TPC-H and many older schemas have one.
+fn drop_shared_prefix(columns: &mut [Column]) {
+    let Some((prefix, _)) = columns[0].name.split_once('_').filter(|(prefix, _)| prefix.len() <= 3) else {
+        return;
+    };
+    let prefix = format!("{prefix}_");
+    if columns.iter().all(|column| column.name.starts_with(&prefix)) {
+        columns.iter_mut().for_each(|column| column.stem = column.name[prefix.len()..].to_owned());
+    }
+}
+
 impl Column {
-    fn is_whole(&self) -> bool {
+    fn is_identifier(&self) -> bool {
+        is_identifier(&self.name) || self.stem.ends_with("key") || self.stem.ends_with("number")
+    }
+
+    pub fn is_whole(&self) -> bool {
         matches!(self.guess.kind, ColumnType::Int | ColumnType::Bigint)
     }
 
@@ -92,15 +109,19 @@ impl Table {
         let mut names = Names::default();
         let columns = std::mem::take(&mut sample.columns).into_values().map(|seen| {
             let (name, evidence) = (names.give(&seen.header, "column"), seen.evidence);
-            let mut guess = evidence.guess(&name, sample.mark);
+            let mut guess = evidence.guess(&name, &sample.marks);
             if !evidence.nulls.is_subset(&sample.nulls) {
                 guess.comment = guess
                     .comment
                     .or(Some("has a text such as NA or NULL: if that is no value, add it to `null`"));
             }
-            let has_null = evidence.has_empty || !evidence.nulls.is_disjoint(&sample.nulls);
+            let has_null =
+                evidence.has_empty || !evidence.nulls.is_disjoint(&sample.nulls) || seen.files[0] > 0;
             Column {
+                stem: name.clone(),
                 name,
+                range: evidence.range(),
+                first_file: seen.files[0],
                 header: seen.header,
                 guess,
                 longest: evidence.longest,
@@ -108,7 +129,8 @@ impl Table {
                 hashes: seen.hashes,
             }
         });
-        let columns = columns.collect();
+        let mut columns: Vec<_> = columns.collect();
+        drop_shared_prefix(&mut columns);
         let surrogate_key = names.give(&format!("{}_sk", singular(&name)), "column");
         let (key, date, lookups) = Default::default();
         let mut table = Self { name, sample, columns, key, date, lookups, surrogate_key, names };
@@ -125,20 +147,56 @@ impl Table {
         if self.date.is_some() { "fact" } else { "dimension" }
     }
 
-    /// Whether its path has a place for the day. A fact's file must then hold that day alone.
-    pub fn is_dated(&self) -> bool {
-        self.sample.feed.files[0].1.is_some() && self.date.is_none_or(|(_, dates)| dates.is_files_day)
+    /// Rows that neither have a date nor are told apart by anything can only be facts of their file's day.
+    fn set_date(&mut self, own: Option<(usize, Dates)>) {
+        self.date = match own {
+            Some((column, dates)) => Some(BusinessDate::Column(column, dates)),
+            None if self.key.is_empty() && self.sample.feed.is_dated() => {
+                let name = self.names.give("day", "column");
+                let constants = format!("{{ {name} = \"{{date}}\" }}");
+                self.sample.settings.push(Setting::toml(
+                    "constants",
+                    constants,
+                    "the day in the file's name",
+                ));
+                Some(BusinessDate::OfFile(name))
+            }
+            None => None,
+        };
+    }
+
+    pub fn dates(&self) -> Option<Dates> {
+        if let Some(BusinessDate::Column(_, dates)) = self.date { Some(dates) } else { None }
+    }
+
+    /// By how many days the day in a file's name follows the business day. None if the path has no place for the day,
+    /// since a fact's file must hold that day alone.
+    pub fn lag(&self) -> Option<i64> {
+        self.dates().map_or(Some(0), |dates| dates.lag).filter(|_| self.sample.feed.is_dated())
+    }
+
+    /// The business day of each file.
+    pub fn days(&self) -> Option<Vec<NaiveDate>> {
+        let lag = TimeDelta::days(self.lag()?);
+        self.sample.feed.files.iter().map(|file| Some(file.day? - lag)).collect()
+    }
+
+    /// Stands for a remembered row's values in these columns.
+    pub fn mixed(&self, columns: &[usize], row: usize, start: u64) -> u64 {
+        let hashes = columns.iter().map(|column| self.columns[*column].hashes.get(row).copied().unwrap_or(0));
+        hashes.fold(start, |sum, hash| sum.rotate_left(7).wrapping_mul(31) ^ hash)
     }
 
     /// Within each file.
     fn is_unique(&self, columns: &[usize]) -> bool {
         let mut seen = HashSet::new();
-        self.sample.origins.iter().enumerate().all(|(row, &origin)| {
-            let mix = |sum: u64, column: &usize| {
-                sum.rotate_left(7).wrapping_mul(31) ^ self.columns[*column].hashes[row]
-            };
-            seen.insert(columns.iter().fold(origin.into(), mix))
-        })
+        // The files of a path without a day are one input.
+        let start = |origin: u32| if self.date.is_some() && self.lag().is_none() { 0 } else { origin.into() };
+        self.sample
+            .origins
+            .iter()
+            .enumerate()
+            .all(|(row, &origin)| seen.insert(self.mixed(columns, row, start(origin))))
     }
 
     fn key_candidates(&self) -> impl Iterator<Item = usize> + Clone {
@@ -155,8 +213,10 @@ impl Table {
     /// In a small sample much is unique by chance, so names and places count too.
     fn members_key(&self) -> Vec<usize> {
         let is_single = |at: &usize| self.columns[*at].guess.dates.is_none() && self.is_unique(&[*at]);
-        let named = self.key_candidates().filter(|&at| at == 0 || is_identifier(&self.columns[at].name));
-        (named.clone().find(is_single).map(|at| vec![at]))
+        let named = self
+            .key_candidates()
+            .filter(|&at| at == 0 || self.columns[at].is_identifier() || self.sample.is_headless && at == 1);
+        (named.clone().filter(|&at| at == 0 || !self.sample.is_headless).find(is_single).map(|at| vec![at]))
             .or_else(|| self.unique_start(named, &[]).filter(|key| key.len() > 1))
             .or_else(|| self.key_candidates().find(is_single).map(|at| vec![at]))
             .or_else(|| self.unique_start(self.key_candidates(), &[]))
@@ -168,64 +228,34 @@ impl Table {
         dated
             .filter_map(|(at, column)| Some((at, column.guess.dates?)))
             .filter(|(_, dates)| Span::ALL.contains(dates.first) && Span::ALL.contains(dates.last))
-            .min_by_key(|(at, dates)| (!dates.is_files_day, has_word(&self.columns[*at].name, &MEMBER_DATES)))
+            .min_by_key(|(at, dates)| {
+                (!dates.is_files_day(), dates.lag.is_none(), has_word(&self.columns[*at].name, &MEMBER_DATES))
+            })
     }
 
     fn is_fact(&self, date: usize, dates: Dates, is_looked_up: bool) -> bool {
         let has_amounts =
             self.columns.iter().any(|column| matches!(column.guess.kind, ColumnType::Decimal { .. }));
-        let is_snapshot = self.sample.feed.files[0].1.is_some() && (dates.last - dates.first).num_days() > 31;
+        let is_snapshot = self.sample.feed.is_dated() && (dates.last - dates.first).num_days() > 31;
         let tells_of_events =
-            dates.is_files_day || !is_snapshot && !has_word(&self.columns[date].name, &MEMBER_DATES);
+            dates.is_files_day() || !is_snapshot && !has_word(&self.columns[date].name, &MEMBER_DATES);
         self.key.len() != 1 || tells_of_events && (has_amounts || !is_looked_up)
-    }
-
-    /// The columns that hold the other's key, each with whether all its values are members in all the other's files.
-    fn lookups_of(&self, other: &Self) -> Vec<(usize, bool)> {
-        let &[key] = other.key.as_slice() else { return Vec::new() };
-        let (key, member, mut files) = (&other.columns[key], singular(&other.name), HashMap::new());
-        key.hashes.iter().for_each(|hash| *files.entry(hash).or_insert(0) += 1);
-        let names = [
-            format!("{member}_{}", key.name),
-            format!("{member}{}", key.name),
-            format!("{member}_id"),
-            member,
-        ];
-        let lookup = |(at, column): (usize, &Column)| {
-            let is_named = names.contains(&column.name) || column.name == key.name && key.name != "id";
-            let fits = match key.guess.kind {
-                ColumnType::Varchar(length) => {
-                    column.longest <= length && (is_named || column.guess.kind.is_text())
-                }
-                _ => key.is_whole() && column.is_whole() && is_named,
-            };
-            let found = || column.hashes.iter().filter(|hash| files.contains_key(hash)).count();
-            let is_everywhere = |hash| files.get(hash) == Some(&other.sample.feed.files.len());
-            let is_complete = || {
-                !column.has_null
-                    && column.hashes.len() as u64 == self.sample.rows
-                    && column.hashes.iter().all(is_everywhere)
-            };
-            (fits && (is_named || found() * 5 > column.hashes.len() * 4)).then(|| (at, is_complete()))
-        };
-        self.columns.iter().enumerate().filter_map(lookup).collect()
     }
 
     fn into_fact(mut self, dimensions: &[Self]) -> Self {
         self.names.release(&self.surrogate_key);
         for dimension in dimensions {
-            for (column, is_complete) in self.lookups_of(dimension) {
-                let own = &self.columns[column].name;
-                let name =
-                    self.names.give(&format!("{}_sk", own.strip_suffix("_id").unwrap_or(own)), "column");
-                self.lookups.push(Lookup { name, column, dimension: dimension.name.clone(), is_complete });
+            for lookup in lookups(&self, dimension) {
+                self.lookups.push(Lookup { name: self.names.give(&lookup.name, "column"), ..lookup });
             }
         }
-        let day = self.date.map(|(at, _)| at).filter(|&at| self.columns[at].guess.kind == ColumnType::Date);
+        let day = match self.date {
+            Some(BusinessDate::Column(at, _)) if self.columns[at].guess.kind == ColumnType::Date => Some(at),
+            _ => None,
+        };
         let own = self.key_candidates().filter(|&at| {
-            let name = &self.columns[at].name;
-            (is_identifier(name) || has_word(name, &["line"]))
-                && self.lookups.iter().all(|lookup| lookup.column != at)
+            (self.columns[at].is_identifier() || has_word(&self.columns[at].name, &["line"]))
+                && self.lookups.iter().all(|lookup| !lookup.columns.contains(&at))
         });
         self.key = self.unique_start(own.take(2), day.as_slice()).unwrap_or_default();
         self

@@ -2,9 +2,10 @@
 
 use chrono::NaiveDate;
 
-use super::names::literal;
-use super::star::{Column, Table};
-use crate::import::toml::{key, line, list, quoted};
+use super::sample::Total;
+use super::setting::{Choices, Setting};
+use super::star::{BusinessDate, Column, Table};
+use crate::import::toml::{comment, key, line, list, quoted};
 use crate::model::{ColumnType, folded};
 
 /// MySQL's limits on a row, less room for flatload's own columns: in all, and within a page of InnoDB.
@@ -13,7 +14,7 @@ const MAX_INLINE: u32 = 7900;
 /// From this length on, InnoDB can keep a text outside its row's page.
 const OUTSIDE: u32 = 64;
 
-pub fn file(tables: &[Table], days: Option<(NaiveDate, NaiveDate)>) -> String {
+pub fn file(tables: &[Table], days: Option<(NaiveDate, NaiveDate)>, choices: &mut Choices) -> String {
     let days = match days {
         Some((from, to)) if from < to => format!("--from {from} --to {to}"),
         Some((day, _)) => format!("--date {day}"),
@@ -25,16 +26,16 @@ pub fn file(tables: &[Table], days: Option<(NaiveDate, NaiveDate)>) -> String {
          #   flatload init\n\
          #   flatload run {days}\n"
     );
-    tables.iter().fold(start, |text, own| text + &table(own))
+    tables.iter().fold(start, |text, own| text + &table(own, choices))
 }
 
-fn table(table: &Table) -> String {
+fn table(table: &Table, choices: &mut Choices) -> String {
     let (title, sample) = (format!("{}.{}", table.kind(), key(&table.name)), &table.sample);
     let is_in_part = (sample.origins.len() as u64) < sample.rows;
     let part =
         if is_in_part { format!(", and the first {} for keys", sample.origins.len()) } else { String::new() };
     let mut text = format!("\n# Rows sampled: {}{part}.\n", sample.rows);
-    text.extend(sample.remarks.iter().map(|remark| format!("# {remark}\n")));
+    text.extend(sample.remarks.iter().map(|remark| comment(remark)));
     let kinds = fitted(&table.columns);
     if kinds.is_none() {
         text += "# The row is too wide for MySQL: leave out some columns.\n";
@@ -45,78 +46,131 @@ fn table(table: &Table) -> String {
         "a list of things; if it has events"
     };
     let other = if table.date.is_some() { "a dimension" } else { "a fact with a `date`" };
-    text += &format!("[{title}]  # {role}, make it {other}\n{}", design(table));
-    text += &format!("\n[{title}.source]\n{}", path(table));
-    text.extend(sample.settings.iter().map(|(name, value, comment)| line(name, value, comment)));
+    text += &format!("[{title}]  # {role}, make it {other}\n{}", design(table, choices));
+    text += &format!("\n[{title}.source]\n");
+    for setting in [path(table)].iter().chain(&sample.settings).chain(&filter(table)) {
+        text += &line(setting.key, &choices.value(&table.name, setting), setting.comment);
+    }
     text += &format!("\n[{title}.columns]\n");
+    if let Some(BusinessDate::OfFile(name)) = &table.date {
+        text += &line(name, "\"date\"", "");
+    }
     for (at, own) in table.columns.iter().enumerate() {
-        text += &column(own, kinds.as_ref().map_or(own.guess.kind, |kinds| kinds[at]));
-        for lookup in table.lookups.iter().filter(|lookup| lookup.column == at) {
+        text += &column(table, own, kinds.as_ref().map_or(own.guess.kind, |kinds| kinds[at]), choices);
+        for lookup in table.lookups.iter().filter(|lookup| lookup.columns.iter().max() == Some(&at)) {
             let (missing, comment) = match lookup.is_complete {
                 true => ("", "each sampled value is a member; a row without one will be rejected"),
                 false => (", missing = \"unknown\"", "some sampled values may be no members"),
             };
-            let value = format!(
-                "{{ lookup = {}, on = [{}]{missing} }}",
-                quoted(&lookup.dimension),
-                quoted(&own.header)
-            );
+            let on = list(lookup.columns.iter().map(|at| &table.columns[*at].header));
+            let value = format!("{{ lookup = {}, on = {on}{missing} }}", quoted(&lookup.dimension));
             text += &line(&lookup.name, &value, comment);
         }
     }
     text
 }
 
-fn design(table: &Table) -> String {
+fn design(table: &Table, choices: &mut Choices) -> String {
     let names = |columns: &[usize]| list(columns.iter().map(|&at| &table.columns[at].name));
-    let key = match (table.key.is_empty(), table.date) {
+    let key = match (table.key.is_empty(), &table.date) {
         (false, _) => line("key", &names(&table.key), "unique in the sample; is it always?"),
         (true, None) => {
-            line("key", &names(&[0]), "NOT UNIQUE in the sample, and no other key was found: choose one")
+            let first = table
+                .columns
+                .iter()
+                .find(|own| own.first_file == 0 && own.guess.kind != ColumnType::LongText);
+            let keys =
+                vec![first.unwrap_or(&table.columns[0]).name.clone(), "a list of other columns".into()];
+            let setting =
+                Setting::one_of("key", keys, "no key is unique in the sample: what tells its members apart?");
+            line("key", &choices.value(&table.name, &setting), setting.comment)
         }
         (true, Some(_)) => "# No `key` was found, so a row that comes twice loads twice.\n".into(),
     };
-    let Some((date, dates)) = table.date else {
-        let scd = match table.is_dated() {
-            true => {
-                line("scd", "2", "keeps history, and closes a member that a day's file lacks; 1 overwrites")
-            }
-            false => line("scd", "1", "overwrites a changed member; 2 keeps history"),
-        };
-        return key + &line("surrogate_key", &quoted(&table.surrogate_key), "") + &scd;
+    let (date, dates) = match &table.date {
+        Some(BusinessDate::Column(date, dates)) => (&table.columns[*date].name, dates),
+        Some(BusinessDate::OfFile(name)) => {
+            return line("date", &quoted(name), "the rows have no day of their own") + &key;
+        }
+        None => {
+            let scd = match table.lag() {
+                Some(_) => line(
+                    "scd",
+                    "2",
+                    "keeps history, and closes a member that a day's file lacks; 1 overwrites",
+                ),
+                None => line("scd", "1", "overwrites a changed member; 2 keeps history"),
+            };
+            return key + &line("surrogate_key", &quoted(&table.surrogate_key), "") + &scd;
+        }
     };
     let comment = format!("gives a row its business day; the sample has {} to {}", dates.first, dates.last);
-    let mut text = line("date", &quoted(&table.columns[date].name), &comment) + &key;
+    let mut text = line("date", &quoted(date), &comment) + &key;
     if (dates.last - dates.first).num_days() > 92 {
         text += &line("partition", "\"month\"", "the sample spans months; \"day\" suits large days");
     }
     text
 }
 
-fn path(table: &Table) -> String {
+fn path(table: &Table) -> Setting {
     let feed = &table.sample.feed;
-    let (first, day) = &feed.files[0];
-    let (path, comment) = match day {
-        Some(_) if table.is_dated() => (feed.template.clone(), "one file a day"),
-        Some(_) => (literal(first), "no {date} here, since the rows are not all of the day in the name"),
-        None => (feed.template.clone(), "for one file a day, put {date} or {date:%Y%m%d} here"),
+    let (path, comment) = match table.lag() {
+        Some(lag) if feed.is_in_doubt() => {
+            return Setting::one_of(
+                "path",
+                feed.templates(lag),
+                "in which order do the files' names have the day and the month?",
+            );
+        }
+        Some(0) => (feed.templates(0).remove(0), "one file a day"),
+        Some(lag) => {
+            (feed.templates(lag).remove(0), "one file a day, whose name has another day than its rows")
+        }
+        None if feed.is_dated() => {
+            (feed.undated_path(), "no {date} here, since the rows are not all of the day in the name")
+        }
+        None => (feed.undated_path(), "for one file a day, put {date} or {date:%Y%m%d} here"),
     };
-    line(
+    let is_inexact = feed.templates(0)[0].contains('?');
+    Setting::text(
         "path",
-        &quoted(&path),
-        if path.contains('?') { "`?` matches any character: better rename the file" } else { comment },
+        &path,
+        if is_inexact { "`?` matches any character: better rename the file" } else { comment },
     )
 }
 
-fn column(column: &Column, kind: ColumnType) -> String {
-    let from = Some(column.header.as_str()).filter(|header| folded(header) != column.name);
-    let keys = [("from", from), ("date_format", column.guess.dates.and_then(|dates| dates.format()))];
-    let more: String =
-        keys.iter().filter_map(|(key, value)| Some(format!(", {key} = {}", quoted((*value)?)))).collect();
+/// A total that reads like a row cannot be a trailer, since that could hide a file that was cut short.
+fn filter(table: &Table) -> Option<Setting> {
+    let Total { header, label, adds_up } = table.sample.total.as_ref()?;
+    let name =
+        &table.columns.iter().find(|column| column.header == *header && column.guess.kind.is_text())?.name;
+    let rule = format!("\"{name}\" is null or \"{name}\" <> '{}'", label.replace('\'', "''"));
+    Some(match adds_up {
+        true => Setting::text("filter", &rule, "leaves out the last line, which is the sum of the others"),
+        false => Setting::one_of(
+            "filter",
+            vec![format!("({rule})"), "no filter".into()],
+            "is the last line a row, or a total or a remark?",
+        ),
+    })
+}
+
+fn column(table: &Table, column: &Column, kind: ColumnType, choices: &mut Choices) -> String {
+    let from = (folded(&column.header) != column.name).then(|| Setting::text("from", &column.header, ""));
+    let first_day = table.sample.feed.files[column.first_file].day.filter(|_| column.first_file > 0);
+    let since = first_day.map(|day| {
+        let day = table.days().map_or(day, |days| days[column.first_file]);
+        Setting::text("since", &day.to_string(), "the earlier files lack it")
+    });
+    let (owner, mut more, mut remark) = (format!("{}.{}", table.name, column.name), String::new(), None);
+    for setting in from.iter().chain(&since).chain(&column.guess.settings) {
+        more += &format!(", {} = {}", setting.key, choices.value(&owner, setting));
+        remark = Some(setting.comment).filter(|own| !own.is_empty()).or(remark);
+    }
     let value =
         if more.is_empty() { format!("\"{kind}\"") } else { format!("{{ type = \"{kind}\"{more} }}") };
     let longest = if kind.is_text() { format!("the longest has {}", column.longest) } else { String::new() };
-    line(&column.name, &value, column.guess.comment.unwrap_or(&longest))
+    line(&column.name, &value, remark.or(column.guess.comment).unwrap_or(&longest))
 }
 
 /// The types, with other lengths of text if only those let a row fit MySQL. None if none do.
@@ -137,6 +191,7 @@ fn fitted(columns: &[Column]) -> Option<Vec<ColumnType>> {
     };
     let bytes = |kind: &ColumnType| match *kind {
         ColumnType::Varchar(length) => (length * 4 + 2, if length < OUTSIDE { length * 4 + 1 } else { 41 }),
+        ColumnType::LongText => (12, 41),
         ColumnType::Decimal { .. } => (18, 18),
         _ => (8, 8),
     };

@@ -4,7 +4,7 @@ use super::found::Found;
 use super::toml::{comment, line, quoted};
 use super::write::inline;
 use crate::db::{Fill, FoundColumn};
-use crate::model::{Column, OWN_PREFIX};
+use crate::model::{Column, ColumnType, OWN_PREFIX};
 
 /// Why the input should not bring a column, or cannot.
 pub fn why_left_out(table: &Found, column: &FoundColumn) -> Option<String> {
@@ -40,6 +40,9 @@ pub fn declare(found: &FoundColumn, column: &Column, is_in_key: bool, scd: Optio
     }
     if found.is_any_number {
         remarks.push(format!("{} has no size, so choose the type", found.stored));
+    }
+    if column.kind == ColumnType::Bool && found.takes(ColumnType::Int) {
+        remarks.push("the sample has no value but 0 and 1; if others come, make it an int".into());
     }
     if let Fill::Default(sql) = &found.fill {
         remarks.push(format!("remove this line to have its default, {sql}"));

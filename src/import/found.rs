@@ -146,7 +146,8 @@ impl Found<'_> {
         Ok((!texts.is_empty()).then(|| texts.iter().filter(is_day).count() * 2 > texts.len()))
     }
 
-    /// Its likeliest type, unless sampled values need another: a date with a time of day, or a number past a bigint.
+    /// Its likeliest type, unless sampled values need another: a date with a time of day, a number past a bigint, or a
+    /// flag that is neither 0 nor 1.
     pub fn typed(&self, column: &FoundColumn) -> Result<Column> {
         let of = |kind| Column { name: column.name.clone(), kind, nullable: column.nullable };
         let has_time = |value| moment(value).is_some_and(|moment| moment.time() != NaiveTime::MIN);
@@ -163,6 +164,11 @@ impl Found<'_> {
                     && self.texts(column, &[])?.iter().any(is_huge) =>
             {
                 of(*wider)
+            }
+            [ColumnType::Bool, wider, ..]
+                if self.texts(column, &[])?.iter().any(|text| text != "0" && text != "1") =>
+            {
+                of(wider)
             }
             _ => of(column.kinds[0]),
         })

@@ -35,6 +35,10 @@ impl ColumnType {
         matches!(self, Self::Int | Self::Bigint | Self::Decimal { .. })
     }
 
+    pub fn is_number(self) -> bool {
+        self.is_exact_number() || self == Self::Double
+    }
+
     pub fn is_text(self) -> bool {
         matches!(self, Self::Varchar(_) | Self::LongText)
     }

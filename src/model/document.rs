@@ -57,6 +57,9 @@ fn read_up_to(path: &Path, limit: usize) -> Result<Vec<u8>> {
 }
 
 /// Without its byte-order mark.
+/// Starts a value that a draft leaves to the user. Nothing reads such a file.
+pub const UNCHOSEN: &str = "CHOOSE: ";
+
 pub fn read_text(path: &Path) -> Result<String> {
     read_text_up_to(path, MAX_FILE)
 }
@@ -200,6 +203,11 @@ impl<'a> Node<'a> {
     /// Text, with its variables expanded. That happens after parsing, so a value cannot add keys.
     pub fn text(&self) -> Result<String> {
         let mut rest = self.value.as_str().ok_or_else(|| self.expected("text in quotes", "\"...\""))?;
+        if let Some(choices) = rest.strip_prefix(UNCHOSEN) {
+            let problem =
+                format!("`{}` has yet to be chosen, since the draft's samples do not show it", self.key);
+            return Err(self.error(problem, format!("write {choices} in its place")));
+        }
         let mut text = String::new();
         while text.len() <= MAX_TEXT
             && let Some((before, after)) = rest.split_once("${")

@@ -2,22 +2,29 @@
 
 use std::sync::Arc;
 
-use super::{ColumnType, Formula, Source};
+use chrono::NaiveDate;
+
+use super::{ColumnType, DateStyle, Formula, Source};
 
 #[derive(Clone, Debug)]
 pub struct Field {
-    /// Of the declared column that it serves, or else the same as `header`.
+    /// Of the declared column that it serves, or else that of its input column.
     pub name: String,
-    pub header: String,
+    /// The names that its input column may have. The first that an input has counts.
+    pub from: Vec<String>,
+    /// Input of earlier days may lack the column.
+    pub since: Option<NaiveDate>,
     pub kind: ColumnType,
     pub required: bool,
-    pub date_format: Option<String>,
+    pub dates: DateStyle,
     pub tidying: Tidying,
     /// In place of NULL, spelled as in clean input.
     pub default: Option<String>,
     pub derived: Option<Derived>,
     /// Whether only the inputs whose `filter` names it need to have it.
     pub is_for_filters: bool,
+    /// Whether a lookup finds its member by it.
+    pub is_for_lookup: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,9 +84,39 @@ pub struct Check {
 
 impl Field {
     pub fn new(header: &str, kind: ColumnType) -> Self {
-        let (name, header) = (header.to_owned(), header.to_owned());
-        let (required, date_format, tidying, default, derived) = Default::default();
-        Self { name, header, kind, required, date_format, tidying, default, derived, is_for_filters: false }
+        Self {
+            name: header.to_owned(),
+            from: vec![header.to_owned()],
+            since: None,
+            kind,
+            required: false,
+            dates: DateStyle::default(),
+            tidying: Tidying::default(),
+            default: None,
+            derived: None,
+            is_for_filters: false,
+            is_for_lookup: false,
+        }
+    }
+
+    /// The present name of its input column.
+    pub fn header(&self) -> &str {
+        &self.from[0]
+    }
+
+    /// Whether its input column may have that name.
+    pub fn is_read_from(&self, name: &str) -> bool {
+        self.from.iter().any(|own| folded(own) == folded(name))
+    }
+
+    /// Whether input that reaches no further than that day may lack it.
+    pub fn is_early(&self, last_day: NaiveDate) -> bool {
+        self.since.is_some_and(|since| last_day < since)
+    }
+
+    /// Whether it is NULL for the days before `since`, even if it is `required`.
+    pub fn starts_as_null(&self) -> bool {
+        self.since.is_some() && self.default.is_none()
     }
 
     /// The fields that it is derived from.
@@ -95,4 +132,19 @@ impl Field {
 /// What counts in the name of an input column.
 pub fn folded(name: &str) -> String {
     name.trim().to_lowercase()
+}
+
+/// How nearly two names of input columns are the same, with 0 for the nearest. None if they differ in more than case,
+/// spaces, hyphens and underscores.
+pub fn likeness(one: &str, other: &str) -> Option<usize> {
+    spellings(one).into_iter().zip(spellings(other)).position(|(one, other)| one == other && !one.is_empty())
+}
+
+/// A name as it is `folded`, with its words parted alike, and with those joined.
+pub fn spellings(name: &str) -> [String; 3] {
+    let exact = folded(name);
+    let words = exact.split(|letter: char| letter.is_whitespace() || matches!(letter, '-' | '_'));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let (parted, joined) = (words.join("_"), words.concat());
+    [exact, parted, joined]
 }

@@ -7,18 +7,21 @@ use std::sync::Arc;
 use chrono::NaiveDate;
 use encoding_rs::Encoding;
 
-use super::{Column, FIRST_DAY, Field, Formula, Limit, PathTemplate, Secret, Source, Span, folded};
+use super::{
+    Column, DateStyle, DayTemplate, FIRST_DAY, Field, Formula, Limit, PathTemplate, Secret, Source, Span,
+    folded,
+};
 
 #[derive(Debug)]
 pub struct Input {
     pub supply: Supply,
     /// None where each value decides.
     pub decimal: Option<char>,
-    pub date_format: Option<String>,
+    pub dates: DateStyle,
     pub null: Vec<String>,
     /// This input's own names for the columns that the table reads.
-    pub renamed: Vec<(String, String)>,
-    pub constants: Vec<(String, String)>,
+    pub renamed: Vec<(String, Vec<String>)>,
+    pub constants: Vec<(String, Constant)>,
     pub filter: Option<Formula>,
     /// The names of the fields that it reads.
     pub filtered_by: Vec<String>,
@@ -37,10 +40,37 @@ pub enum Supply {
 /// Where an input has a field's text.
 #[derive(Clone, Copy, Debug)]
 pub enum Take<'a> {
-    Column(&'a str),
-    Constant(&'a str),
+    /// The first of these that it has.
+    Column(&'a [String]),
+    Constant(&'a Constant),
     /// From other fields.
     Derived,
+    /// Nowhere, since only another input's `filter` reads it.
+    Nothing,
+}
+
+/// A value that stands in for an input column.
+#[derive(Debug)]
+pub struct Constant {
+    /// As it is written.
+    pub text: String,
+    pub value: DayTemplate,
+}
+
+/// A column that an input is asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wanted<'a> {
+    /// The first of them that the input has counts.
+    pub names: Vec<&'a str>,
+    pub may_lack: bool,
+    pub is_time: bool,
+}
+
+impl<'a> Wanted<'a> {
+    /// Columns that have one name each, and must be there.
+    pub fn all(names: impl IntoIterator<Item = &'a str>) -> Vec<Self> {
+        names.into_iter().map(|name| Self { names: vec![name], may_lack: false, is_time: false }).collect()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -123,6 +153,23 @@ pub struct Calendar {
     pub is_named_by_start: bool,
 }
 
+impl Files {
+    /// Fails with what to write instead.
+    pub fn set_encoding(&mut self, label: &str) -> Result<(), &'static str> {
+        /// Those that DOS wrote DBF files in, and that the web's encodings lack.
+        const DOS_CODE_PAGES: [u16; 9] = [437, 737, 850, 852, 857, 860, 861, 863, 865];
+        let page =
+            DOS_CODE_PAGES.into_iter().find(|number| label.eq_ignore_ascii_case(&format!("cp{number}")));
+        if let (Format::Dbf { dos_code_page }, Some(_)) = (&mut self.format, page) {
+            *dos_code_page = page;
+            return Ok(());
+        }
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes());
+        self.encoding = Some(encoding.ok_or("use a name such as utf-8, windows-1252 or utf-16le")?);
+        Ok(())
+    }
+}
+
 impl Compression {
     /// What the end of a file's name says, and the name without that.
     pub fn of_name(name: &str) -> (Self, &str) {
@@ -153,13 +200,12 @@ impl Format {
 impl Input {
     /// With every default.
     pub fn new(supply: Supply) -> Self {
-        let (decimal, date_format, null, renamed, constants, filter, optional, allow_empty) =
-            Default::default();
+        let (decimal, dates, null, renamed, constants, filter, optional, allow_empty) = Default::default();
         let max_rejects = Limit::Count(0);
         Self {
             supply,
             decimal,
-            date_format,
+            dates,
             null,
             renamed,
             constants,
@@ -172,24 +218,34 @@ impl Input {
     }
 
     pub fn take<'a>(&'a self, field: &'a Field) -> Take<'a> {
-        let find = |pairs: &'a [(String, String)]| {
-            let named = |name: &str| pairs.iter().find(|(own, _)| folded(own) == folded(name));
-            named(&field.header).or_else(|| named(&field.name)).map(|(_, text)| text.as_str())
-        };
-        match find(&self.constants) {
+        fn find<'a, T>(pairs: &'a [(String, T)], field: &Field) -> Option<&'a T> {
+            let named = |name: &String| pairs.iter().find(|(own, _)| folded(own) == folded(name));
+            field.from.iter().chain([&field.name]).find_map(named).map(|(_, value)| value)
+        }
+        match find(&self.constants, field) {
             _ if field.derived.is_some() => Take::Derived,
-            _ if field.is_for_filters && !self.filtered_by.contains(&field.name) => Take::Constant(""),
-            Some(text) => Take::Constant(text),
-            None => Take::Column(find(&self.renamed).unwrap_or(&field.header)),
+            _ if field.is_for_filters && !self.filtered_by.contains(&field.name) => Take::Nothing,
+            Some(constant) => Take::Constant(constant),
+            None => Take::Column(find(&self.renamed, field).unwrap_or(&field.from)),
         }
     }
 
-    /// The name of the column of each field that is read from one.
-    pub fn wanted<'a>(&'a self, fields: &'a [Field]) -> Vec<&'a str> {
-        let names = fields
-            .iter()
-            .map(|field| if let Take::Column(name) = self.take(field) { Some(name) } else { None });
-        names.flatten().collect()
+    /// The column of each field that is read from one, for input that reaches `last_day`.
+    pub fn wanted<'a>(&'a self, fields: &'a [Field], last_day: NaiveDate) -> Vec<Wanted<'a>> {
+        let wanted = |field: &'a Field| {
+            let Take::Column(names) = self.take(field) else { return None };
+            Some(Wanted {
+                names: names.iter().map(String::as_str).collect(),
+                may_lack: field.is_early(last_day),
+                is_time: field.kind.is_temporal(),
+            })
+        };
+        fields.iter().filter_map(wanted).collect()
+    }
+
+    /// Whether it is lines of text, in which nothing but habit says how numbers are written.
+    pub fn is_lines(&self) -> bool {
+        matches!(&self.supply, Supply::Files(Files { format: Format::Csv { .. } | Format::Fixed { .. }, .. }))
     }
 
     /// Whether its format has numbers and dates of its own, besides text.
@@ -225,12 +281,12 @@ impl Input {
         self.paths().into_iter().flat_map(|(path, _)| path.files(day)).collect()
     }
 
-    /// For the files that it cannot do without, the paths at which there are none.
+    /// For the files that it cannot do without, the paths at which there are none, or those of their `ready` markers.
     pub fn lacks(&self, day: NaiveDate) -> impl Iterator<Item = PathBuf> {
         let is_left_out = self.optional && !self.exists(day);
         let paths = self.paths().into_iter();
         let lacking = paths.filter(move |(path, optional)| !is_left_out && !optional && !path.exists(day));
-        lacking.map(move |(path, _)| path.on(day))
+        lacking.map(move |(path, _)| path.awaited(day).unwrap_or_else(|| path.on(day)))
     }
 
     pub fn exists(&self, day: NaiveDate) -> bool {
@@ -252,7 +308,9 @@ impl Input {
             Supply::Query(query) => query.sql.clone(),
             Supply::Calendar(_) => String::new(),
         };
-        blake3::hash(serde_json::json!([place, self.constants]).to_string().as_bytes()).to_string()
+        let constants: Vec<_> =
+            self.constants.iter().map(|(name, constant)| [name, &constant.text]).collect();
+        blake3::hash(serde_json::json!([place, constants]).to_string().as_bytes()).to_string()
     }
 
     /// For messages. It never shows a URL.

@@ -3,6 +3,8 @@
 mod aggregate;
 mod calendar;
 mod column_type;
+mod date_format;
+mod day_template;
 mod definition;
 mod dimension;
 mod document;
@@ -12,6 +14,7 @@ mod input;
 mod json_schema;
 mod keys;
 mod measure;
+mod moment;
 mod named_days;
 mod path_template;
 mod read;
@@ -28,16 +31,23 @@ mod zone;
 pub use aggregate::{Aggregate, AggregateView, Attribute, Derivation};
 pub use calendar::{Days, FIRST_DAY, OPEN, PARKED, Period, Span, parse_business_day};
 pub use column_type::{ColumnType, MAX_PRECISION};
+pub use date_format::{CENTURY_STARTS, DateFormat, DateStyle, Written};
+pub use day_template::DayTemplate;
 pub use definition::Definition;
 pub use dimension::{Dimension, History, Treatment};
-pub use document::{Variables, advice, closest, read_bytes, read_text, read_text_up_to};
-pub use field::{Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, folded};
-pub use formula::{Formula, Kind};
-pub use input::{Calendar, Compression, Files, Format, Input, StagingInput, Supply, Take, UserQuery};
+pub use document::{UNCHOSEN, Variables, advice, closest, read_bytes, read_text, read_text_up_to};
+pub use field::{
+    Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, folded, likeness, spellings,
+};
+pub use formula::{Datum, Formula, Kind, Operands};
+pub use input::{
+    Calendar, Compression, Constant, Files, Format, Input, StagingInput, Supply, Take, UserQuery, Wanted,
+};
 pub use json_schema::json_schema;
 pub use measure::{Expr, Function, Measure, Operator};
+pub use moment::{Moment, Pass};
 pub use named_days::{NamedDay, NamedPeriod};
-pub use path_template::{PathTemplate, Pick};
+pub use path_template::{PathTemplate, Pick, is_url};
 pub use read::Selection;
 pub use retention::{Age, Retention};
 pub use room::Room;

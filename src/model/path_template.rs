@@ -1,21 +1,39 @@
-//! A source's path, with `{date}` or `{date:FORMAT}` where the day goes, and `*` and `?` as wildcards.
+//! A source's path, with `{date}` where the day goes and `*` and `?` as wildcards, and the files that it finds.
 
-use std::fmt::Write;
 use std::path::{Component, Path, PathBuf};
 
 use chrono::NaiveDate;
 use glob::{MatchOptions, Pattern};
 
-use super::FIRST_DAY;
+use super::{DayTemplate, FIRST_DAY};
 
 const WILDCARDS: [char; 2] = ['*', '?'];
+/// How writers start the name of a file or a folder that is not data, or not yet: Hadoop and Spark, and Excel's lock.
+const WORK_PREFIXES: [&str; 2] = ["_", "~$"];
+/// How editors, browsers, SFTP clients and Hadoop end such a name.
+const WORK_SUFFIXES: [&str; 12] = [
+    "~",
+    ".tmp",
+    ".temp",
+    ".part",
+    ".partial",
+    ".filepart",
+    ".crdownload",
+    ".inprogress",
+    "._copying_",
+    ".crc",
+    ".swp",
+    "_$folder$",
+];
 
 #[derive(Debug, Default)]
 pub struct PathTemplate {
     folder: PathBuf,
-    parts: Vec<Part>,
+    text: DayTemplate,
     /// Without it all files count, unless they repeat each other.
     pub pick: Option<Pick>,
+    /// A file without which the others have not come.
+    pub ready: Option<Box<PathTemplate>>,
 }
 
 /// Which of a wildcard's files count.
@@ -26,41 +44,14 @@ pub enum Pick {
     Newest,
 }
 
-#[derive(Debug)]
-enum Part {
-    Text(String),
-    Date(String),
-}
-
 impl PathTemplate {
-    /// A relative path starts at `folder`. `{{` is a literal brace.
+    /// A relative path starts at `folder`.
     pub fn parse(template: &str, folder: &Path) -> Result<Self, String> {
         if template.is_empty() {
             return Err("name a file, such as \"sales/{date}.csv\"".into());
         }
-        let mut parts = Vec::new();
-        let mut rest = template;
-        while let Some((text, after)) = rest.split_once('{') {
-            parts.push(Part::Text(text.to_owned()));
-            if let Some(after) = after.strip_prefix('{') {
-                parts.push(Part::Text("{".into()));
-                rest = after;
-                continue;
-            }
-            let (inside, after) =
-                after.split_once('}').ok_or("a `{` is not closed; write `{{` for the brace itself")?;
-            let format = match inside.split_once(':') {
-                None if inside == "date" => "%Y-%m-%d",
-                Some(("date", format)) if !format.is_empty() => format,
-                _ => return Err(format!("write `{{date}}` or `{{date:%Y%m%d}}` in place of `{{{inside}}}`")),
-            };
-            write!(String::new(), "{}", FIRST_DAY.format(format))
-                .map_err(|_| format!("`{format}` is not a strftime format for a day, such as %Y%m%d"))?;
-            parts.push(Part::Date(format.to_owned()));
-            rest = after;
-        }
-        parts.push(Part::Text(rest.to_owned()));
-        let parsed = Self { folder: folder.to_owned(), parts, pick: None };
+        let parsed =
+            Self { folder: folder.to_owned(), text: DayTemplate::parse(template)?, ..Self::default() };
         match Pattern::new(&parsed.pattern(FIRST_DAY)) {
             Ok(_) => Ok(parsed),
             Err(_) => Err("`**` stands for any folders, and must stand alone between two slashes".into()),
@@ -85,24 +76,44 @@ impl PathTemplate {
     /// The day's files that are there, by name, with `2` before `10`. One that cannot be looked at counts, so that
     /// reading it says why.
     pub fn files(&self, day: NaiveDate) -> Vec<PathBuf> {
-        let path = self.on(day);
+        let (path, markers) = (self.on(day), self.ready.as_ref().map(|ready| ready.files(day)));
+        if markers.as_ref().is_some_and(Vec::is_empty) {
+            return Vec::new();
+        }
         if !self.has_wildcard() {
             return Vec::from_iter(path.try_exists().unwrap_or(true).then_some(path));
         }
-        // A file that is being copied in often has a hidden name, and Excel puts `~$` before that of its lock.
+        // A file that is being copied in often has a hidden name.
         let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-        let is_lock =
-            |file: &Path| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"));
         let Ok(found) = glob::glob_with(&self.pattern(day), options) else { return vec![path] };
         let mut files: Vec<_> =
             found.map(|file| file.unwrap_or_else(|error| error.path().to_owned())).collect();
-        files.retain(|file| !is_lock(file) && !file.is_dir());
+        files.retain(|file| {
+            !self.is_work_file(day, file)
+                && !file.is_dir()
+                && !markers.iter().flatten().any(|marker| marker == file)
+        });
         files.sort_by(|a, b| alphanumeric_sort::compare_path(a, b));
         files.dedup();
         if self.pick == Some(Pick::Newest) {
             files.drain(..files.len().saturating_sub(1));
         }
         files
+    }
+
+    /// Whether a wildcard has found it by a name that writers keep for their own use. A path may ask for such names.
+    fn is_work_file(&self, day: NaiveDate, file: &Path) -> bool {
+        let text = self.text_on(day).to_lowercase();
+        let own =
+            || text.split(['/', std::path::MAIN_SEPARATOR]).skip_while(|name| !name.contains(WILDCARDS));
+        self.matched_part(day, file).iter().any(|name| {
+            let name = name.to_string_lossy().to_lowercase();
+            let starts =
+                |prefix: &&str| name.starts_with(prefix) && !own().any(|own| own.starts_with(prefix));
+            let ends = |suffix: &&str| name.ends_with(suffix) && !own().any(|own| own.ends_with(suffix));
+            // A folder such as `_region=north` is one of Hive's partitions.
+            WORK_PREFIXES.iter().any(starts) && !name.contains('=') || WORK_SUFFIXES.iter().any(ends)
+        })
     }
 
     /// The end of a found file's path, from the first name with a wildcard on. It stays the same when the folder moves.
@@ -118,8 +129,13 @@ impl PathTemplate {
         !self.files(day).is_empty()
     }
 
+    /// The path of its `ready` marker, if that is not there.
+    pub fn awaited(&self, day: NaiveDate) -> Option<PathBuf> {
+        self.ready.as_ref().filter(|ready| !ready.exists(day)).map(|ready| ready.on(day))
+    }
+
     pub fn is_dated(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Date(_)))
+        self.text.is_dated()
     }
 
     pub fn on(&self, day: NaiveDate) -> PathBuf {
@@ -128,12 +144,15 @@ impl PathTemplate {
 
     /// Without the folder that a relative path starts at.
     pub fn text_on(&self, day: NaiveDate) -> String {
-        let text = self.parts.iter().map(|part| match part {
-            Part::Text(text) => text.clone(),
-            Part::Date(format) => day.format(format).to_string(),
-        });
-        text.collect()
+        self.text.on(day)
     }
+}
+
+/// A scheme of one letter is a Windows drive.
+pub fn is_url(path: &str) -> bool {
+    path.split_once("://").is_some_and(|(scheme, _)| {
+        scheme.len() > 1 && scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '+')
+    })
 }
 
 #[cfg(test)]
@@ -158,8 +177,30 @@ mod tests {
     }
 
     #[test]
+    fn a_wildcard_passes_over_work_files_unless_it_asks_for_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let data = ["_in/_k=1/b.csv", "_in/a.csv", "_in/sub/c.csv"];
+        let work = [
+            "_in/_SUCCESS",
+            "_in/_temporary/0/a.csv",
+            "_in/.a.csv.crc",
+            "_in/d.csv.TMP",
+            "_in/~$a.csv",
+            "_in/x.tmp/a.csv",
+        ];
+        for path in data.iter().chain(&work).map(|name| folder.path().join(name)) {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, "").unwrap();
+        }
+        let found = |path| PathTemplate::parse(path, folder.path()).unwrap().files(FIRST_DAY);
+        assert_eq!(found("_in/**/*"), data.map(|name| folder.path().join(name)));
+        assert_eq!(found("_in/_S*"), [folder.path().join(work[0])]);
+        assert_eq!(found("_in/*.TMP"), [folder.path().join(work[3])]);
+    }
+
+    #[test]
     fn mistakes_are_errors() {
-        for template in ["", "{day}.csv", "{date", "{date:}", "{date:%Q}", "{date:%H}", "a**.csv"] {
+        for template in ["", "{day}.csv", "a**.csv"] {
             assert!(PathTemplate::parse(template, Path::new("")).is_err(), "{template}");
         }
     }

@@ -78,6 +78,11 @@ impl Source {
         self.inputs.iter().flat_map(|input| input.lacks(day)).next()
     }
 
+    /// The first `ready` marker that the day is still without.
+    pub fn awaited(&self, day: NaiveDate) -> Option<PathBuf> {
+        self.inputs.iter().flat_map(Input::paths).find_map(|(path, _)| path.awaited(day))
+    }
+
     /// Whether the day has input, and all that it needs.
     pub fn is_whole(&self, day: NaiveDate) -> bool {
         self.exists(day) && self.lacks(day).is_none()

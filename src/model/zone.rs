@@ -3,11 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use chrono::offset::LocalResult::Ambiguous;
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 use indexmap::IndexSet;
 
-use super::Span;
+use super::{Moment, Pass, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Zone {
@@ -52,6 +53,26 @@ impl Zone {
     pub fn changes_offset(self) -> bool {
         let today = self.today();
         self.offsets(Span::inclusive(today - TimeDelta::days(3653), today)).len() > 1
+    }
+
+    /// Whether its clocks show this time twice, as they are put back.
+    pub fn repeats(self, local: NaiveDateTime) -> bool {
+        matches!(self, Self::Named(zone) if matches!(zone.offset_from_local_datetime(&local), Ambiguous(..)))
+    }
+
+    /// Like `local`, and tells the two passes of a repeated hour apart.
+    pub fn moment(self, instant: DateTime<FixedOffset>) -> Moment {
+        let local = self.local(instant);
+        let Self::Named(zone) = self else { return local.into() };
+        match zone.from_local_datetime(&local) {
+            Ambiguous(first, second) if second == instant => {
+                let is_past = |minutes: &u16| !self.repeats(local + TimeDelta::minutes((*minutes).into()));
+                let left = (1..u16::MAX).find(is_past).unwrap_or_default();
+                let put_back = (second - first).num_minutes().try_into().unwrap_or_default();
+                Moment { local, pass: Pass::Second { left, put_back } }
+            }
+            _ => local.into(),
+        }
     }
 
     /// What clocks in this zone show at `moment`.

@@ -1,5 +1,6 @@
 //! How a table differs from the warehouse file, and what `migrate` may do about it.
 
+use super::renames::{Rename, undeclared};
 use super::{fits, tables};
 use crate::db::{ColumnChange, Fill, FoundColumn, Interval, Role, Table, TableState, same_name};
 use crate::model::{Column, ColumnType, Fact, Period, Versions, Warehouse};
@@ -12,6 +13,8 @@ pub struct Permits {
     pub narrow: bool,
     /// Each as a table and one of its undeclared columns.
     pub drop_columns: Vec<(String, String)>,
+    /// Each after its table.
+    pub rename_columns: Vec<(String, Rename)>,
     /// Tables that are copied even if their partitions would do.
     pub repartition: Vec<String>,
 }
@@ -24,6 +27,7 @@ pub struct ColumnDrift {
     pub narrowed: Vec<Column>,
     /// Each reads on from the table's name.
     pub refusals: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -33,24 +37,74 @@ enum Conversion {
     Impossible,
 }
 
-pub fn columns(warehouse: &Warehouse, table: &Table, state: &TableState, permits: &Permits) -> ColumnDrift {
+/// The changes come before the `renames`, and so have the old names.
+pub fn columns(
+    warehouse: &Warehouse,
+    (table, state): (&Table, &TableState),
+    permits: &Permits,
+    renames: &[Rename],
+) -> ColumnDrift {
     let (mut drift, identity) = (ColumnDrift::default(), identity(warehouse, table));
     for column @ Column { name, kind, .. } in &table.columns {
         let is_identity = identity.contains(name);
-        match state.column(name) {
+        let renamed = renames.iter().find(|rename| rename.new == *name);
+        let look_alikes = || {
+            let free = undeclared(table, state)
+                .filter(|found| renames.iter().all(|rename| rename.old != found.name));
+            let flags = free.filter(|found| holds_values_of(column, found) && !table.role.is_aggregate());
+            Vec::from_iter(flags.map(|found| format!("--rename-column {}.{}={name}", table.name, found.name)))
+                .join(" or ")
+        };
+        match state.column(renamed.map_or(name, |rename| &rename.old)) {
+            Some(found)
+                if renamed.is_some()
+                    && table.layout.as_ref().is_some_and(|layout| layout.column.name == *name) =>
+            {
+                drift.refusals.push(format!(
+                    "is dated by `{}`, which `migrate` does not rename; keep that name, and put the input's in its `from`",
+                    found.name
+                ));
+            }
             Some(found) => drift.compare(table, column, found, is_identity, permits),
             None if is_identity && table.role.is_aggregate() => {
                 drift.refusals.push(format!("is not grouped by `{name}`; {ANEW}"))
             }
-            None if is_identity => drift.refusals.push(format!(
-                "has no column `{name}`, which its rows need a value in; add and fill that yourself"
-            )),
-            None => drift
-                .changes
-                .push((ColumnChange::Add(name.clone(), *kind), format!("`{name}` is a new {kind}"))),
+            None if is_identity => {
+                let flags = Some(look_alikes()).filter(|flags| !flags.is_empty());
+                let or_rename =
+                    flags.map(|flags| format!(", or if it was renamed, add {flags}")).unwrap_or_default();
+                drift.refusals.push(format!(
+                    "has no column `{name}`, which its rows need a value in; add and fill that yourself{or_rename}"
+                ));
+            }
+            None => {
+                drift
+                    .changes
+                    .push((ColumnChange::Add(name.clone(), *kind), format!("`{name}` is a new {kind}")));
+                let flags = Some(look_alikes()).filter(|flags| !flags.is_empty());
+                drift.warnings.extend(flags.map(|flags| {
+                    format!("gets `{name}` as a new, empty column, which looks like a rename; if it is one, add {flags}")
+                }));
+            }
         }
     }
-    let is_declared = |found: &&FoundColumn| table.column_names().any(|name| same_name(name, &found.name));
+    for (_, Rename { old, new }) in permits.rename_columns.iter().filter(|(own, _)| *own == table.name) {
+        let is_done = state.column(old).is_none() && state.column(new).is_some();
+        if !is_done
+            && !renames.iter().any(|rename| same_name(&rename.old, old) && same_name(&rename.new, new))
+        {
+            drift.refusals.push(match state.column(old).zip(state.column(new)) {
+                Some(_) => format!(
+                    "has both `{old}` and `{new}`; move the values yourself, or drop `{new}` if it is empty"
+                ),
+                None => format!("has no column `{old}` that could become `{new}`"),
+            });
+        }
+    }
+    let is_declared = |found: &&FoundColumn| {
+        table.column_names().any(|name| same_name(name, &found.name))
+            || renames.iter().any(|own| own.old == found.name)
+    };
     for found in state.columns.iter().filter(|found| !is_declared(found)) {
         let is_named =
             |(own, column): &(String, String)| *own == table.name && same_name(column, &found.name);
@@ -88,8 +142,7 @@ impl ColumnDrift {
         let mut reasons = Vec::from_iter(allows_null.then(|| "allows NULL".to_owned()));
         if new_kind.is_some() {
             let is_date = table.layout.as_ref().is_some_and(|layout| layout.column.name == *name);
-            let exact = found.kinds.iter().find(|own| matches!(own, ColumnType::Decimal { .. }));
-            let from = exact.or(found.kinds.first()).filter(|_| !is_date && !found.is_generated());
+            let from = stored_kind(found).filter(|_| !is_date && !found.is_generated());
             // A sum has all the digits there are, so it gains a decimal only by giving up one before the point.
             let is_finer_measure = table.role.is_aggregate()
                 && !is_identity
@@ -97,7 +150,7 @@ impl ColumnDrift {
             match from.map_or(Conversion::Impossible, |from| conversion(*from, *kind)) {
                 Conversion::Wider => {}
                 Conversion::Narrower if permits.narrow || is_finer_measure => {
-                    self.narrowed.push(column.clone())
+                    self.narrowed.push(Column { name: found.name.clone(), ..column.clone() })
                 }
                 Conversion::Narrower => {
                     return self.refusals.push(format!(
@@ -159,12 +212,32 @@ pub fn misdirected(warehouse: &Warehouse, permits: &Permits) -> Vec<String> {
             Some(false) => {}
         }
     }
+    for (table, Rename { old, new }) in &permits.rename_columns {
+        let declares = |table: &Table, column| table.column_names().any(|name| same_name(name, column));
+        match find(table).map(|table| declares(table, new) && !declares(table, old)) {
+            None => mistakes.push(format!("--rename-column: the warehouse file has no table `{table}`")),
+            Some(false) => mistakes.push(format!(
+                "--rename-column: put `{new}` in place of `{old}` in the warehouse file first"
+            )),
+            Some(true) => {}
+        }
+    }
     let undated =
         permits.repartition.iter().filter(|name| find(name).is_none_or(|table| table.layout.is_none()));
     mistakes.extend(undated.map(|name| {
         format!("--repartition: `{name}` is no table of the warehouse file with a date to partition by")
     }));
     mistakes
+}
+
+fn stored_kind(found: &FoundColumn) -> Option<&ColumnType> {
+    found.kinds.iter().find(|own| matches!(own, ColumnType::Decimal { .. })).or(found.kinds.first())
+}
+
+/// Whether the declared column could be the found one, as it is or with room for more or less.
+pub fn holds_values_of(column: &Column, found: &FoundColumn) -> bool {
+    found.takes(column.kind)
+        || stored_kind(found).is_some_and(|from| conversion(*from, column.kind) != Conversion::Impossible)
 }
 
 fn scale(kind: ColumnType) -> u8 {

@@ -11,6 +11,7 @@ mod namespace;
 pub mod naming;
 mod outline;
 mod partitions;
+pub mod renames;
 pub mod repartition;
 mod rollup;
 mod staging;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Draw;
 use crate::error::Result;
 use crate::interrupt::Interrupt;
-use crate::model::{Files, Format, Input, Supply};
+use crate::model::{Files, Format, Input, Supply, Wanted};
 use crate::source::parsers::{Ask, Cells, FLAW, Header, Records, Sink, read_text};
 
 type Table = Vec<Vec<String>>;
@@ -44,7 +44,7 @@ struct Found {
 
 impl Sink for Found {
     fn start(&mut self, header: Header) -> Result<()> {
-        assert!(header.positions.iter().all(|at| *at < header.names.len()));
+        assert!(header.positions.iter().flatten().all(|at| *at < header.names.len()));
         (self.line, self.header) = (header.line, header);
         Ok(())
     }
@@ -58,7 +58,12 @@ impl Sink for Found {
 
 fn read(text: &str, files: &Files, wanted: &[&str]) -> Result<Table> {
     let (input, mut found) = (&Input::new(Supply::Files(Files::default())), Found::default());
-    let ask = Ask { input, wanted, name: "it", interrupt: &Interrupt::default() };
+    let ask = Ask {
+        input,
+        wanted: &Wanted::all(wanted.iter().copied()),
+        name: "it",
+        interrupt: &Interrupt::default(),
+    };
     read_text(&mut text.as_bytes(), files, ask, &mut found).map(|()| found.rows)
 }
 
@@ -96,15 +101,18 @@ pub fn records(bytes: &[u8]) {
     assert_eq!(read(&text, &Files::default(), &["c1", "c0"]).unwrap(), rows, "{text:?}");
 }
 
-/// Up to the first quote that this reader objects to, and that one forgives.
+/// Up to the first quote that this reader objects to and that one forgives, or whose padding that one keeps.
 fn agrees_with_the_csv_crate(text: &str, delimiter: u8) {
+    let has_padded_quote = |record: &str| record.contains("\" ") || record.contains("\"\t");
     let mut builder = csv::ReaderBuilder::new();
     let theirs = builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
     let (mut theirs, mut ours) = (theirs.into_records(), Records::new(text.as_bytes(), encoding_rs::UTF_8));
     loop {
         match ours.next(Some(delimiter)).map(|next| next.map(|record| record.text)) {
             Ok(Some("")) => {}
-            Ok(Some(record)) if Cells::of(record, delimiter).misquoted.is_none() => {
+            Ok(Some(record))
+                if Cells::of(record, delimiter).misquoted.is_none() && !has_padded_quote(record) =>
+            {
                 assert!(Cells::of(record, delimiter).iter().eq(&theirs.next().unwrap().unwrap()), "{text:?}");
             }
             Ok(None) => return assert!(theirs.next().is_none(), "{text:?}"),

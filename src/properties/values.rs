@@ -3,10 +3,24 @@
 use chrono::{Datelike, NaiveTime, TimeDelta, Timelike};
 
 use super::Draw;
-use crate::model::{ColumnType, Value, Zone};
-use crate::source::parsers::{compile, parse_number, parse_temporal};
+use crate::model::{ColumnType, DateFormat, DateStyle, Value, Zone};
+use crate::source::parsers::{self, Number, Spelling};
 
 const DIGITS: [&str; 10] = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"];
+
+fn parse_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Result<Number, String> {
+    parsers::parse_number(text, kind, &Spelling { decimal, ..Spelling::plain(Zone::default()) })
+}
+
+fn parse_temporal(
+    text: &str,
+    kind: ColumnType,
+    format: Option<&DateFormat>,
+    zone: Zone,
+) -> Result<Value<'static>, String> {
+    let dates = &DateStyle { formats: format.into_iter().cloned().collect(), century_starts: None };
+    parsers::parse_temporal(text, kind, &Spelling { dates, ..Spelling::plain(zone) }).map(|(value, _)| value)
+}
 
 pub fn numbers(bytes: &[u8]) {
     let draw = &mut Draw(bytes);
@@ -30,7 +44,7 @@ fn any_number_keeps_its_digits(draw: &mut Draw, decimal: ColumnType) {
         (read.value.to_string(), |text, mark| parse_number(text, kind, mark).map(|read| read.value));
     assert_eq!(again(&plain, Some('.')), Ok(read.value), "{text}");
     assert_eq!(again(&text, read.mark.or(stated)), Ok(read.value), "{text}");
-    if kind != ColumnType::Double {
+    if kind != ColumnType::Double && !text.contains(['e', 'E']) {
         let digits = |text: &str, mark| {
             let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
             let [whole, fraction] =
@@ -81,7 +95,8 @@ fn any_date_reads_back(draw: &mut Draw) {
         "%Y", "%y", "%m", "%d", "%b", "%j", "%s", "%H", "%M", "%S", "%.f", "%z", "%F", "%+", "%G%V%u", "-",
         " ",
     ];
-    let format = draw.flag().then(|| compile(&draw.noise(&items, 6)));
+    let format =
+        DateFormat::parse(&format!("{}{}", draw.pick(&["", "%F", "%d.%m.%y"]), draw.noise(&items, 4))).ok();
     let pieces = [
         "2024-03-31",
         "9999-12-31",
@@ -140,7 +155,7 @@ fn a_written_moment_reads_back(draw: &mut Draw) {
     let moment = day.and_time(time);
     let text = moment.format(&format!("{format}{clock}")).to_string().to_uppercase();
     let read = |text: &str, format: Option<&_>| parse_temporal(text, ColumnType::Timestamp, format, zone);
-    assert_eq!(read(&text, Some(&compile(format))), Ok(Value::Timestamp(moment)), "{text}");
+    assert_eq!(read(&text, Some(&DateFormat::known(format))), Ok(Value::Timestamp(moment)), "{text}");
     if is_either && day.day() <= 12 && day.day() != day.month() {
         assert!(read(&text, None).is_err_and(|reason| reason.contains("ambiguous")), "{text}");
         return;

@@ -80,7 +80,7 @@ impl<'a> Tally<'a> {
             )));
         }
         let wrong = sums.into_iter().filter_map(|(field, expected, sum)| {
-            let (column, sum) = (&source.fields[field].header, sum.total());
+            let (column, sum) = (source.fields[field].header(), sum.total());
             let scale = sum.fractional_digit_count().max(expected.normalized().fractional_digit_count());
             let [found, said] = [&sum, &expected].map(|total| total.with_scale(scale).to_plain_string());
             (sum != expected)

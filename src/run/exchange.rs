@@ -58,7 +58,9 @@ pub fn together<'s>(context: &Context, main: &mut Session, swaps: &[Swap<'s>]) -
     let mut refused = Vec::new();
     let mut attempt = |session: &mut Session, swap: &Swap<'s>| match exchange(context, session, *swap) {
         Err(refusal) if session.dialect().is_unlike_stage(&refusal) => {
-            context.warn(format!("rows were copied in, not exchanged: {refusal}"));
+            let defect = session.dialect().exchange_defect(swap.state);
+            let why = defect.map_or(refusal.to_string(), |defect| format!("{}: {defect}", swap.table));
+            context.warn(format!("rows were copied in, not exchanged: {why}"));
             refused.push(swap.stage);
             Ok(())
         }

@@ -29,6 +29,8 @@ struct Note {
     if_unknown: Option<Rejected>,
     /// The reject, for an update that `filter` leaves out, and whose key therefore must not be there.
     if_known: Option<Rejected>,
+    /// The reject, for a row that must not replace another, since its key may stand for another instant.
+    if_replacing: Option<Rejected>,
 }
 
 pub struct Patch<'a> {
@@ -118,19 +120,23 @@ impl<'a> Patch<'a> {
                     return self.intake.reject_unreached(row);
                 }
                 row.reject_as_stale();
-                let note = Note { line, deletes, if_unknown: None, if_known: Some(row.into()) };
+                let note =
+                    Note { line, deletes, if_unknown: None, if_known: Some(row.into()), if_replacing: None };
                 return changes.add(Side::Given, &values, &serde_json::to_vec(&note).map_err(damaged)?);
             }
             if !row.problems.is_empty() {
                 return self.intake.reject(&row.into());
             }
             has_any = true;
-            let if_unknown = row.needs_key.then(|| {
+            let mut note = Note { line, deletes, if_unknown: None, if_known: None, if_replacing: None };
+            if row.needs_key {
                 row.reject(&fact.source.key, Row::unknown_key(day));
-                row.into()
-            });
-            let note =
-                serde_json::to_vec(&Note { line, deletes, if_unknown, if_known: None }).map_err(damaged)?;
+                note.if_unknown = Some(row.into());
+            } else if row.has_repeated_key {
+                row.reject(&fact.source.key, row.repeated_key());
+                note.if_replacing = Some(row.into());
+            }
+            let note = serde_json::to_vec(&note).map_err(damaged)?;
             changes.add(Side::Given, &values, &note)
         })?;
         Ok((changes, has_any))
@@ -216,6 +222,11 @@ impl<'a> Patch<'a> {
             return Ok(present);
         }
         if let Some(rejected) = note.if_unknown.filter(|_| !is_there) {
+            return self.intake.reject(&rejected).map(|()| present);
+        }
+        if let Some(rejected) =
+            note.if_replacing.filter(|_| overtaking.is_none() && present.is_some_and(|own| own != row))
+        {
             return self.intake.reject(&rejected).map(|()| present);
         }
         let new = Some(row.as_slice()).filter(|_| !note.deletes);

@@ -1,17 +1,35 @@
 //! One piece of text -> a value of a column's type.
 
-use super::dates::{self, Format};
+use chrono::NaiveDate;
+
+use super::currency::Currency;
+use super::dates::parse_temporal;
 use super::numbers::{parse_bool, parse_number};
-use crate::model::{ColumnType, Value, Zone};
+use crate::model::{ColumnType, DateStyle, Pass, Value, Zone};
 
 /// How values are written.
 #[derive(Clone, Copy)]
 pub struct Spelling<'a> {
     pub decimal: Option<char>,
-    pub date_format: Option<&'a Format>,
-    /// Whether dates in the ISO form may stand among the others, because the format had them as dates.
-    pub has_typed_dates: bool,
+    /// Without `decimal`, what makes a decimal comma likely in the value's file.
+    pub comma_sign: Option<&'static str>,
+    pub dates: &'a DateStyle,
+    /// Whether the format's own numbers and dates stand among the texts, in their plain form.
+    pub is_typed: bool,
+    /// Whether the value names a row or a member, so that it is no amount.
+    pub is_key: bool,
+    /// The day on which the value must fall, if that is known.
+    pub own_day: Option<NaiveDate>,
     pub zone: Zone,
+}
+
+/// What a text shows besides its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Shown {
+    pub convention: Option<Convention>,
+    /// None for zero without a sign, which is the same in any.
+    pub currency: Option<Currency>,
+    pub pass: Pass,
 }
 
 /// What a value shows of how its column is written.
@@ -21,71 +39,41 @@ pub enum Convention {
     DayFirst(bool),
 }
 
-impl Convention {
-    /// What is wrong with a column that shows both, each with its line.
-    pub fn clash((first, first_line): (Self, u64), (second, line): (Self, u64)) -> String {
-        match (first, second) {
-            (Self::DecimalMark(first), Self::DecimalMark(second)) => format!(
-                "has the decimal mark `{first}` on line {first_line} and `{second}` on line {line}; set the source's \
-                 `decimal` to the right one"
-            ),
-            _ => {
-                let [day, month] =
-                    if first == Self::DayFirst(true) { [first_line, line] } else { [line, first_line] };
-                format!(
-                    "has the day first on line {day} and the month first on line {month}; set the source's \
-                     `date_format` to the right order"
-                )
-            }
-        }
-    }
-}
-
 impl Spelling<'_> {
     /// That of the warehouse file and of formulas.
     pub fn plain(zone: Zone) -> Self {
-        Self { decimal: Some('.'), date_format: None, has_typed_dates: false, zone }
+        Self {
+            decimal: Some('.'),
+            comma_sign: None,
+            dates: DateStyle::USUAL,
+            is_typed: false,
+            is_key: false,
+            own_day: None,
+            zone,
+        }
     }
 
     /// `text` is not empty, and is trimmed unless the type is one of text.
-    pub fn read<'t>(
-        self,
-        text: &'t str,
-        kind: ColumnType,
-    ) -> Result<(Value<'t>, Option<Convention>), String> {
+    pub fn read<'t>(&self, text: &'t str, kind: ColumnType) -> Result<(Value<'t>, Shown), String> {
         match kind {
             ColumnType::Varchar(limit)
                 if text.len() > limit as usize && text.chars().count() > limit as usize =>
             {
-                Err(format!("is too long for {kind}: {} characters", text.chars().count()))
+                let fits_trimmed = text.trim().chars().count() <= limit as usize;
+                let remedy =
+                    if fits_trimmed { "; to remove its outer spaces, set `trim = true`" } else { "" };
+                Err(format!("is too long for {kind}: {} characters{remedy}", text.chars().count()))
             }
-            ColumnType::Varchar(_) | ColumnType::LongText => Ok((Value::Text(text), None)),
-            ColumnType::Bool => Ok((parse_bool(text)?, None)),
+            ColumnType::Varchar(_) | ColumnType::LongText => Ok((Value::Text(text), Shown::default())),
+            ColumnType::Bool => Ok((parse_bool(text)?, Shown::default())),
             ColumnType::Date | ColumnType::Timestamp | ColumnType::DayNumber => {
-                let value = self.temporal(text, kind)?;
-                let day = value.as_day().filter(|_| self.date_format.is_none());
-                Ok((value, day.and_then(|day| dates::is_day_first(text, day)).map(Convention::DayFirst)))
+                parse_temporal(text, kind, self)
             }
             ColumnType::Int | ColumnType::Bigint | ColumnType::Decimal { .. } | ColumnType::Double => {
-                parse_number(text, kind, self.decimal)
-                    .map(|read| (read.value, read.mark.map(Convention::DecimalMark)))
+                let number = parse_number(text, kind, self)?;
+                let convention = number.mark.map(Convention::DecimalMark);
+                Ok((number.value, Shown { convention, currency: number.currency, ..Shown::default() }))
             }
-        }
-    }
-
-    fn temporal(self, text: &str, kind: ColumnType) -> Result<Value<'static>, String> {
-        let declared = dates::parse_temporal(text, kind, self.date_format, self.zone);
-        if !(self.has_typed_dates
-            && self.date_format.is_some()
-            && text.get(..10).and_then(Value::iso_date).is_some())
-        {
-            return declared;
-        }
-        match (dates::parse_temporal(text, kind, None, self.zone), declared) {
-            (Ok(iso), Ok(declared)) if iso != declared => {
-                Err(format!("is ambiguous: as a date it is {iso}, and as text in `date_format` {declared}"))
-            }
-            (iso, declared) => iso.or(declared),
         }
     }
 }

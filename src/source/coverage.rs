@@ -27,6 +27,11 @@ impl Coverage {
         if let Self::Changes(span) = self { span.last() } else { self.days().start }
     }
 
+    /// The input must have every column that has come by then.
+    pub(super) fn last_day(self) -> NaiveDate {
+        self.days().last()
+    }
+
     /// Those that a query is asked for.
     pub(super) fn asked(self) -> Span {
         if let Self::ManyDays(span) = self { span } else { Span::day(self.own_day()) }

@@ -2,128 +2,139 @@
 
 use std::sync::LazyLock;
 
-use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
-use crate::model::{ColumnType, Value, Zone};
+use super::cell::{Convention, Shown, Spelling};
+use crate::model::{CENTURY_STARTS, ColumnType, DateFormat, Moment, Value, Written};
 
-pub type Format = Vec<Item<'static>>;
-
-pub fn compile(format: &str) -> Format {
-    StrftimeItems::new(format).parse_to_owned().unwrap_or_else(|_| vec![Item::Error])
-}
-
-static DAYS: LazyLock<[Format; 8]> = LazyLock::new(|| {
+static DAYS: LazyLock<[DateFormat; 8]> = LazyLock::new(|| {
     ["%Y-%m-%d", "%d.%m.%Y", "%d-%B-%Y", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d, %Y", "%Y%m%d"]
-        .map(compile)
+        .map(DateFormat::known)
 });
-static EITHER_ORDER: LazyLock<[Format; 4]> =
-    LazyLock::new(|| ["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"].map(compile));
-static TIMES: LazyLock<[Format; 6]> = LazyLock::new(|| {
-    ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%I.%M.%S%.f %p", "%H.%M.%S%.f"].map(compile)
+/// In pairs, with the day first and with the month first.
+static EITHER_ORDER: LazyLock<[[DateFormat; 2]; 2]> = LazyLock::new(|| {
+    [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]].map(|pair| pair.map(DateFormat::known))
 });
-static OFFSET: LazyLock<Format> = LazyLock::new(|| compile("%#z"));
 
 pub fn parse_temporal(
     text: &str,
     kind: ColumnType,
-    format: Option<&Format>,
-    zone: Zone,
-) -> Result<Value<'static>, String> {
-    let moment = match format {
-        Some(format) => read(text, format, zone).ok_or("is not a real date in the source's `date_format`")?,
-        None => usual(text, zone)?,
+    spelling: &Spelling,
+) -> Result<(Value<'static>, Shown), String> {
+    let reader = DateReader { text, kind, spelling };
+    let (Moment { local, pass }, convention) = match spelling.dates.formats.is_empty() {
+        true => reader.usual()?,
+        false => (reader.declared()?, None),
     };
-    if kind != ColumnType::Timestamp {
-        return Ok(Value::Date(moment.date()));
-    }
-    // The parser drops the digits past the ninth.
-    let past_nanoseconds = text.rsplit_once('.').is_some_and(|(_, fraction)| {
-        fraction.bytes().take_while(u8::is_ascii_digit).skip(9).any(|digit| digit != b'0')
-    });
-    match moment.nanosecond() {
+    let shown = Shown { convention, ..Shown::default() };
+    match local.nanosecond() {
+        _ if kind != ColumnType::Timestamp => Ok((Value::Date(local.date()), shown)),
         1_000_000_000.. => Err("is a leap second, which a timestamp cannot hold".into()),
-        nanoseconds if nanoseconds % 1000 != 0 || past_nanoseconds => {
-            Err("is finer than microseconds".into())
+        nanoseconds if nanoseconds % 1000 != 0 => Err("is finer than microseconds".into()),
+        _ => Ok((Value::Timestamp(local), Shown { pass, ..shown })),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct DateReader<'a> {
+    text: &'a str,
+    kind: ColumnType,
+    spelling: &'a Spelling<'a>,
+}
+
+impl<'a> DateReader<'a> {
+    fn written(self, format: &DateFormat) -> Option<Written<'a>> {
+        format.read(self.text, self.spelling.dates.century_starts.unwrap_or(CENTURY_STARTS))
+    }
+
+    /// A day that has a zone but no time, as XML's dates may, is that day anywhere.
+    fn moment(self, written: Written) -> Result<Moment, String> {
+        let is_mere_day = !written.has_time && self.kind != ColumnType::Timestamp;
+        if is_mere_day { written.without_zone() } else { written }.moment_in(self.spelling.zone)
+    }
+
+    /// The dates that a format has as such stand among its texts, in the ISO form.
+    fn declared(self) -> Result<Moment, String> {
+        let formats = &self.spelling.dates.formats;
+        let is_iso = self.spelling.is_typed && self.text.get(..10).and_then(Value::iso_date).is_some();
+        let mut readings =
+            formats.iter().chain(is_iso.then(|| &DAYS[0])).filter_map(|format| self.written(format));
+        let Some(first) = readings.next() else {
+            let formats: Vec<_> = formats.iter().map(|format| format.text.as_str()).collect();
+            return Err(format!("is not a real date in the `date_format` {}", formats.join(" or ")));
+        };
+        let (moment, mut others) =
+            (self.moment(first)?, readings.filter_map(|other| self.moment(other).ok()));
+        match others.find(|other| other.local != moment.local) {
+            Some(other) => Err(format!(
+                "is ambiguous: by its `date_format` it is {}, and it may also be {}",
+                moment.local, other.local
+            )),
+            None => Ok(moment),
         }
-        _ => Ok(Value::Timestamp(moment)),
     }
-}
 
-/// For a date such as 25/03/2024 that is read without a format, whether its day comes before its month.
-pub fn is_day_first(text: &str, day: NaiveDate) -> Option<bool> {
-    let (first, rest) = text.split_once(['/', '-']).filter(|(first, _)| first.len() <= 2)?;
-    let is_telling = day.day() != day.month() && rest.starts_with(|letter: char| letter.is_ascii_digit());
-    is_telling.then(|| first.parse() == Ok(day.day()))
-}
-
-fn usual(text: &str, zone: Zone) -> Result<NaiveDateTime, &'static str> {
-    if let Some(day) = Value::iso_date(text).filter(|day| day.year() > 0) {
-        return Ok(day.and_time(NaiveTime::MIN));
-    }
-    // The parser would take 2024115 for a day in November.
-    let short_run_of_digits = (5..8).contains(&text.bytes().take_while(u8::is_ascii_digit).count());
-    if !short_run_of_digits && let Some(moment) = DAYS.iter().find_map(|format| read(text, format, zone)) {
-        return Ok(moment);
-    }
-    let mut readings = EITHER_ORDER.iter().filter_map(|format| read(text, format, zone));
-    match (readings.next(), readings.next()) {
-        (Some(one), Some(other)) if one != other => {
-            Err("is ambiguous; set the source's `date_format`, such as \"%d/%m/%Y\" or \"%m/%d/%Y\"")
+    fn usual(self) -> Result<(Moment, Option<Convention>), String> {
+        if let Some(local) = clean(self.text) {
+            return Ok((local.into(), None));
         }
-        (Some(moment), _) => Ok(moment),
-        _ => Err(
-            "is not a real date with a four-digit year; for another spelling, set the source's `date_format`",
-        ),
+        if let Some(written) = DAYS.iter().find_map(|format| self.written(format)) {
+            return Ok((self.moment(written)?, None));
+        }
+        let mut pairs = EITHER_ORDER.iter().map(|pair| pair.each_ref().map(|format| self.written(format)));
+        let (written, is_day_first) = match pairs.find(|pair| *pair != [None, None]).unwrap_or_default() {
+            [Some(one), Some(other)] if one == other => return Ok((self.moment(one)?, None)),
+            [Some(day_first), Some(month_first)] => self.settle(day_first, month_first)?,
+            [Some(day_first), None] => (day_first, true),
+            [None, Some(month_first)] => (month_first, false),
+            [None, None] => {
+                return Err(
+                    "is not a real date with a four-digit year; for another spelling, set the source's \
+                            `date_format`"
+                        .into(),
+                );
+            }
+        };
+        Ok((self.moment(written)?, Some(Convention::DayFirst(is_day_first))))
+    }
+
+    /// Of the two readings, the one that falls on the day which the row must have.
+    fn settle(self, day_first: Written<'a>, month_first: Written<'a>) -> Result<(Written<'a>, bool), String> {
+        let day = |written| self.moment(written).ok().map(|moment| moment.local.date());
+        let is_own = |(written, _): &(Written<'a>, bool)| {
+            self.spelling.own_day.is_some_and(|own| day(*written) == Some(own))
+        };
+        [(day_first, true), (month_first, false)].into_iter().find(is_own).ok_or_else(|| {
+            "is ambiguous; set the source's `date_format`, such as \"%d/%m/%Y\" or \"%m/%d/%Y\"".into()
+        })
     }
 }
 
-/// A time and an offset may follow a format that has none.
-fn read(text: &str, format: &Format, zone: Zone) -> Option<NaiveDateTime> {
-    let mut parsed = Parsed::new();
-    let mut rest = parse_and_remainder(&mut parsed, text, format.iter()).ok()?;
-    // %Y would take the 24 of 25.03.24 for the year 24.
-    let taken = &text[..text.len() - rest.len()];
-    if parsed.year().is_some_and(|year| year < 1000 && !taken.contains(&format!("{year:04}"))) {
-        return None;
+/// Most values are `2024-03-25` or `2024-03-25 23:30:00`, which need no format.
+fn clean(text: &str) -> Option<NaiveDateTime> {
+    let (day, time) = text.split_at_checked(10)?;
+    let day = Value::iso_date(day).filter(|day: &NaiveDate| day.year() > 0)?;
+    let number =
+        |tens: u8, ones: u8| Some(char::from(tens).to_digit(10)? * 10 + char::from(ones).to_digit(10)?);
+    match *time.as_bytes() {
+        [] => Some(day.and_time(NaiveTime::MIN)),
+        [b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2] => {
+            day.and_hms_opt(number(h1, h2)?, number(m1, m2)?, number(s1, s2)?)
+        }
+        _ => None,
     }
-    if parsed.hour_mod_12().is_none()
-        && let Some(time) = rest.strip_prefix(['T', ' '])
-    {
-        (parsed, rest) = TIMES.iter().find_map(|format| {
-            let mut timed = parsed.clone();
-            let rest = parse_and_remainder(&mut timed, time, format.iter()).ok()?;
-            Some((timed, rest))
-        })?;
-    }
-    let timed = parsed.hour_mod_12().is_some();
-    match rest.trim_start() {
-        "" => {}
-        "UTC" | "GMT" if timed => parsed.set_offset(0).ok()?,
-        offset if timed => chrono::format::parse(&mut parsed, offset, OFFSET.iter()).ok()?,
-        _ => return None,
-    }
-    let moment = if let Some(seconds) = parsed.timestamp() {
-        // Near the end of chrono's range, the move into a zone would panic.
-        let instant = DateTime::from_timestamp(seconds, parsed.nanosecond().unwrap_or(0));
-        zone.local(instant.filter(|instant| (0..=10_000).contains(&instant.year()))?.fixed_offset())
-    } else if !timed {
-        parsed.to_naive_date().ok()?.and_time(NaiveTime::MIN)
-    } else if parsed.offset().is_some() {
-        zone.local(parsed.to_datetime().ok().filter(|moment| moment.year() < 10_000 && moment.year() > 0)?)
-    } else {
-        parsed.to_naive_datetime_with_offset(0).ok()?
-    };
-    (1..10_000).contains(&moment.year()).then_some(moment)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::DateStyle;
 
     fn shown(text: &str, kind: ColumnType, format: Option<&str>) -> String {
-        let read = parse_temporal(text, kind, format.map(compile).as_ref(), "+02:00".parse().unwrap());
-        read.map_or_else(|reason| reason, |value| value.to_string())
+        let dates = &format.map(DateStyle::of).unwrap_or_default();
+        let read =
+            parse_temporal(text, kind, &Spelling { dates, ..Spelling::plain("+02:00".parse().unwrap()) });
+        read.map_or_else(|reason| reason, |(value, _)| value.to_string())
     }
 
     #[test]
@@ -156,6 +167,9 @@ mod tests {
             ("03/04/2024 10:00:00", Some("%d/%m/%Y"), "2024-04-03 10:00:00"),
             ("03/04/24 1000", Some("%m/%d/%y %H%M"), "2024-03-04 10:00:00"),
             ("25-MAR-24 01.30.00.000000 PM", Some("%d-%b-%y"), "2024-03-25 13:30:00"),
+            ("2024-03-25 10:00:00,5 CET", None, "2024-03-25 11:00:00.500"),
+            ("20240325T100000Z", None, "2024-03-25 12:00:00"),
+            ("2024-03-25-05:00", Some("%F%z"), "2024-03-25 07:00:00"),
             ("86400", Some("%s"), "1970-01-02 02:00:00"),
         ] {
             assert_eq!(shown(text, ColumnType::Timestamp, format), expected, "{text}");
@@ -171,18 +185,18 @@ mod tests {
             ("25.03.24 10:00:00.002400", "four-digit year"),
             ("25-MAR-24", "four-digit year"),
             ("2024-02-30", "not a real date"),
-            ("0000-01-01", "not a real date"),
+            ("0000-01-01", "outside the years"),
             ("2024115", "not a real date"),
             ("45376", "not a real date"),
-            ("2024-03-25 10:00:00 CET", "not a real date"),
-            ("9999-12-31T23:30:00Z", "not a real date"),
+            ("2024-03-25 10:00:00 IST", "`IST`"),
+            ("9999-12-31T23:30:00Z", "in the `timezone` +02:00"),
             ("2024-03-25 10:00:00.0000001", "finer"),
             ("2024-03-25 10:00:00.0000000001", "finer"),
             ("2016-12-31 23:59:60", "leap second"),
         ] {
             assert!(shown(text, ColumnType::Timestamp, None).contains(reason), "{text}");
         }
-        assert!(shown("8210266876799", ColumnType::Date, Some("%s")).contains("not a real date"));
+        assert!(shown("8210266876799", ColumnType::Date, Some("%s")).contains("outside the years"));
         assert!(shown("25/03/24", ColumnType::Date, Some("%d/%m/%Y")).contains("date_format"));
     }
 }

@@ -7,7 +7,8 @@ use bumpalo::Bump;
 use chrono::NaiveDate;
 use indexmap::IndexSet;
 
-use super::parser::{Conventions, Record, RowParser};
+use super::conventions::Conventions;
+use super::parser::{Record, RowParser};
 use super::records::Cells;
 use super::sorted::{Sorted, SortedRecord, Sorter};
 use super::{Coverage, Delivery, Line, Row};
@@ -227,9 +228,9 @@ pub(super) struct Reading<'a> {
     source: &'a Source,
     coverage: Coverage,
     delivery: Delivery,
-    /// These two have one for each part.
+    /// One for each part.
     parsers: Vec<RowParser<'a>>,
-    conventions: Vec<Conventions>,
+    conventions: Conventions,
     cells: Cells,
     arena: Bump,
 }
@@ -241,7 +242,7 @@ impl<'a> Reading<'a> {
         delivery: Delivery,
         parsers: Vec<RowParser<'a>>,
     ) -> Self {
-        let conventions = vec![vec![None; source.fields.len()]; parsers.len()];
+        let conventions = Conventions::new(source.inputs.len(), parsers.len(), source.fields.len());
         Self { source, coverage, delivery, parsers, conventions, cells: Cells::default(), arena: Bump::new() }
     }
 
@@ -251,7 +252,7 @@ impl<'a> Reading<'a> {
         let parser = &parsers[line.part];
         cells.split(record.text, parser.header.delimiter);
         arena.reset();
-        let parsed = parser.parse((delivery, line), Record { cells, arena }, &mut conventions[line.part]);
+        let parsed = parser.parse((delivery, line), Record { cells, arena }, conventions);
         let mut row =
             parsed.map_err(|problem| Error::refused(format!("{}: {problem}", delivery.name_of(line))))?;
         // A retry has only some of a file's rows, and no fingerprint.
@@ -273,7 +274,7 @@ impl<'a> Reading<'a> {
         if let Some(twin) = record.twin {
             let tie =
                 if source.order_by.is_some() { ", and `order_by` does not tell which counts" } else { "" };
-            row.reject(&source.key, delivery.duplicate(line, twin) + tie);
+            row.reject(&source.key, delivery.duplicate(line, twin) + tie + &row.repeated_hour());
         }
         Ok(row)
     }

@@ -1,17 +1,20 @@
 //! Finds the header: the first line that holds every declared column. It also fixes the delimiter.
 
-use std::collections::HashMap;
 use std::io::Read;
 
+use super::matching::{claims, missing};
+use super::padding::Padding;
 use super::records::{Cells, Records};
 use super::sink::SEPARATOR;
-use crate::model::{closest, folded};
+use crate::model::{Wanted, closest, folded};
 
 pub const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far down a title may push the header.
 pub const MAX_LINES: usize = 100;
 /// The width of a spreadsheet, whose exports may pad the header with empty cells.
 const MAX_COLUMNS: usize = 16_384;
+const CHANGED: &str =
+    "if it has another name here, list both in its `from`, and if it came later, give it `since`";
 
 #[derive(Clone, Debug, Default)]
 pub struct Header {
@@ -19,40 +22,44 @@ pub struct Header {
     pub line: u64,
     pub delimiter: u8,
     pub names: Vec<String>,
-    /// The cell of each wanted column.
-    pub positions: Vec<usize>,
+    pub padding: Padding,
+    /// The cell of each wanted column. None for one that the input may lack, and does.
+    pub positions: Vec<Option<usize>>,
     /// Columns that the input has, and its records leave out.
     pub unread: Vec<String>,
+    /// The cells that the format itself declares as text.
+    pub texts: Vec<usize>,
+    /// Where no column was asked for: whether the best guess at a header looks like the first row.
+    pub is_row: bool,
 }
 
 /// The search for a header among lines.
 pub struct Search<'a> {
-    wanted: &'a [&'a str],
+    wanted: &'a [Wanted<'a>],
     best: Option<Header>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(wanted: &'a [&'a str]) -> Self {
+    pub fn new(wanted: &'a [Wanted<'a>]) -> Self {
         Self { wanted, best: None }
     }
 
-    /// One way to read a line.
-    pub fn offer<'n>(&mut self, line: u64, delimiter: u8, names: impl Iterator<Item = &'n str>) {
-        let names: Vec<_> = names.take(MAX_COLUMNS + 1).map(|name| name.trim().to_owned()).collect();
-        let positions = positions(&names, self.wanted);
-        let is_better = |best: &Header| match best.line == line {
-            true => (positions.len(), names.len()) > (best.positions.len(), best.names.len()),
-            false => positions.len() > best.positions.len(),
+    /// One way to read a line. Its positions are found here.
+    pub fn offer(&mut self, header: Header) {
+        let header = header.placed(self.wanted);
+        let is_better = |best: &Header| match best.line == header.line {
+            true => (header.count_found(), header.names.len()) > (best.count_found(), best.names.len()),
+            false => header.is_whole(self.wanted) || header.count_found() > best.count_found(),
         };
         if self.best.as_ref().is_none_or(is_better) {
-            self.best = Some(Header { line, delimiter, names, positions, unread: Vec::new() });
+            self.best = Some(header);
         }
     }
 
-    /// The best that was offered, if it has every wanted column.
+    /// The best that was offered, if it has every column that is needed.
     pub fn found(&mut self) -> Result<Option<Header>, String> {
-        let found = self.best.take_if(|best| best.positions.len() == self.wanted.len());
-        found.map(|header| header.check_repeats().map(|()| header)).transpose()
+        let found = self.best.take_if(|best| best.is_whole(self.wanted));
+        found.map(|header| header.check_repeats(self.wanted).map(|()| header)).transpose()
     }
 
     /// Reads on to the end of the header if that starts on the next line, and otherwise past that line.
@@ -65,13 +72,16 @@ impl<'a> Search<'a> {
         let mut whole = Vec::new();
         for &delimiter in delimiters {
             // A title may open a quote that nothing closes.
-            let cells = records.peek_cells(delimiter).inspect(|_| whole.push(delimiter));
-            let cells = cells.unwrap_or_else(|| Cells::of(&text, delimiter));
-            if cells.len() > MAX_COLUMNS {
-                let count = cells.len();
+            let record = records.peek_record(delimiter).inspect(|_| whole.push(delimiter));
+            let record = record.as_deref().unwrap_or(&text);
+            let count = Cells::of(record, delimiter).len();
+            if count > MAX_COLUMNS {
                 return Err(format!("line {line} has {count} columns, more than the limit of {MAX_COLUMNS}"));
             }
-            self.offer(line, delimiter, cells.iter());
+            let padding = Padding::of(record, delimiter);
+            let cells = Cells::of(&padding.remove(record, delimiter), delimiter);
+            let names = cells.iter().map(|name| name.trim().to_owned()).collect();
+            self.offer(Header { line, delimiter, names, padding, ..Header::default() });
         }
         let found = self.found()?;
         records.next(found.as_ref().map(|header| header.delimiter).filter(|own| whole.contains(own)))?;
@@ -84,25 +94,38 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Of those wanted columns that are there.
-fn positions(names: &[String], wanted: &[&str]) -> Vec<usize> {
-    let first: HashMap<_, _> = names.iter().enumerate().rev().map(|(at, name)| (folded(name), at)).collect();
-    wanted.iter().filter_map(|name| first.get(&folded(name)).copied()).collect()
-}
-
 impl Header {
     /// For input that knows its columns, and whose cells are `Joined`.
-    pub fn of_names(names: Vec<String>, wanted: &[&str]) -> Result<Self, String> {
-        let positions = positions(&names, wanted);
-        let header = Self { delimiter: SEPARATOR, names, positions, ..Self::default() };
-        if header.positions.len() < wanted.len() {
+    pub fn of_names(names: Vec<String>, wanted: &[Wanted]) -> Result<Self, String> {
+        let header = Self { delimiter: SEPARATOR, names, ..Self::default() }.placed(wanted);
+        if !header.is_whole(wanted) {
             return Err(header.explain_missing(wanted));
         }
-        header.check_repeats().map(|()| header)
+        header.check_repeats(wanted).map(|()| header)
+    }
+
+    /// With the positions of those wanted columns that it has.
+    pub fn placed(self, wanted: &[Wanted]) -> Self {
+        let positions = claims(&self.names, wanted).iter().map(|claims| claims.first().copied()).collect();
+        Self { positions, ..self }
+    }
+
+    pub fn count_found(&self) -> usize {
+        self.positions.iter().flatten().count()
+    }
+
+    /// Whether it has every column that is needed. A line with none at all is no header, even if none is needed.
+    pub fn is_whole(&self, wanted: &[Wanted]) -> bool {
+        self.positions.iter().zip(wanted).all(|(position, column)| position.is_some() || column.may_lack)
+            && (wanted.is_empty() || self.count_found() > 0)
+    }
+
+    pub fn is_read(&self, position: usize) -> bool {
+        self.positions.contains(&Some(position))
     }
 
     /// None for a file with nothing in it.
-    pub fn find(records: &mut Records<impl Read>, wanted: &[&str]) -> Result<Option<Self>, String> {
+    pub fn find(records: &mut Records<impl Read>, wanted: &[Wanted]) -> Result<Option<Self>, String> {
         let mut search = Search::new(wanted);
         for _ in 0..MAX_LINES {
             if let Some(header) = search.try_line(records, &DELIMITERS)? {
@@ -112,39 +135,45 @@ impl Header {
         search.failure().map_or(Ok(None), Err)
     }
 
-    fn check_repeats(&self) -> Result<(), String> {
-        let names: Vec<_> = self.names.iter().map(|name| folded(name)).collect();
-        for &first in &self.positions {
-            if let Some(second) = (first + 1..names.len()).find(|&other| names[other] == names[first]) {
-                let place = if self.line > 0 { format!("line {} ", self.line) } else { String::new() };
-                return Err(format!(
-                    "{place}has the column `{}` twice, at positions {} and {}; rename one of them",
-                    self.names[first],
-                    first + 1,
-                    second + 1
-                ));
+    fn check_repeats(&self, wanted: &[Wanted]) -> Result<(), String> {
+        let claims = claims(&self.names, wanted);
+        let Some(&[first, second, ..]) = claims.iter().map(Vec::as_slice).find(|claims| claims.len() > 1)
+        else {
+            return Ok(());
+        };
+        let place = if self.line > 0 { format!("line {} ", self.line) } else { String::new() };
+        let (one, other) = (&self.names[first], &self.names[second]);
+        Err(match folded(one) == folded(other) {
+            true => format!(
+                "{place}has the column `{one}` twice, at positions {} and {}; rename one of them",
+                first + 1,
+                second + 1
+            ),
+            false => {
+                format!("{place}has both `{one}` and `{other}`; name the one to read in the column's `from`")
             }
-        }
-        Ok(())
+        })
     }
 
-    fn explain_missing(&self, wanted: &[&str]) -> String {
+    fn explain_missing(&self, wanted: &[Wanted]) -> String {
         if self.names.iter().any(|name| name.contains('\0')) {
             return "holds NUL bytes; if it is text, set the source's `encoding`, for instance to \"utf-16le\"".into();
         }
-        let mut missing = wanted.to_vec();
-        missing
-            .retain(|name| !self.positions.iter().any(|&found| folded(&self.names[found]) == folded(name)));
-        missing.dedup();
-        let list = missing.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-        let ignored = self.ignored();
-        let hint = match missing.iter().find_map(|name| closest(name, ignored.iter().copied())) {
+        let mut missing = missing(&self.names, wanted);
+        if missing.is_empty() {
+            missing.extend(wanted);
+        }
+        missing.dedup_by_key(|column| column.names.clone());
+        let list: Vec<_> =
+            missing.iter().map(|column| format!("`{}`", column.names.join("` or `"))).collect();
+        let (list, ignored) = (list.join(", "), self.ignored());
+        let hint = match missing.iter().find_map(|column| closest(column.names[0], ignored.iter().copied())) {
             Some(near) => format!(
                 "to read `{near}`, name it in the column's `from`, the lookup's `on` or the source's `columns`"
             ),
-            None if self.line == 0 => format!("it has {}", self.names.join(", ")),
-            None if self.positions.is_empty() => "if the file has no header line, list its columns in `header` or `widths`; check `delimiter` too".into(),
-            None => "add it to the file, or name another column in `from`".into(),
+            None if self.line == 0 => format!("it has {}; {CHANGED}", self.names.join(", ")),
+            None if self.count_found() == 0 => "if the file has no header line, list its columns in `header` or `widths`; check `delimiter` too".into(),
+            None => CHANGED.into(),
         };
         match self.line {
             0 => format!("lacks the column {list}; {hint}"),
@@ -154,17 +183,14 @@ impl Header {
 
     /// The named input columns that nothing declares.
     pub fn ignored(&self) -> Vec<&str> {
-        let unused = self
-            .names
-            .iter()
-            .enumerate()
-            .filter(|(at, name)| !name.is_empty() && !self.positions.contains(at));
+        let unused =
+            self.names.iter().enumerate().filter(|(at, name)| !name.is_empty() && !self.is_read(*at));
         unused.map(|(_, name)| name).chain(&self.unread).map(String::as_str).collect()
     }
 
     /// Whether that is a column which nothing declares. The unnamed cells at the header's end are no columns.
     pub fn skips(&self, position: usize) -> bool {
-        !self.positions.contains(&position) && self.names.iter().skip(position).any(|name| !name.is_empty())
+        !self.is_read(position) && self.names.iter().skip(position).any(|name| !name.is_empty())
     }
 
     /// A row may leave out only the header's trailing unnamed cells, and may put nothing in them.

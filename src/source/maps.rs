@@ -6,37 +6,40 @@ use chrono::NaiveDate;
 use hashbrown::HashMap;
 
 use super::cell::Spelling;
-use super::dates::{self, Format};
 use super::{Coverage, Reader};
 use crate::error::{Error, Result};
-use crate::model::{CodeMap, Derived, MapEntries, Source, Value, Zone};
+use crate::model::{CodeMap, DateStyle, Derived, MapEntries, Source, Value};
 
 /// By field.
 pub type Maps = Vec<Option<Arc<Codes>>>;
 
 pub struct Codes {
-    /// By packed code, each with the position of its style. NULL is empty.
+    /// By packed code, each with the part that it is from. NULL is empty.
     values: HashMap<Box<[u8]>, (Box<str>, usize)>,
-    styles: Vec<Style>,
+    /// By part.
+    styles: HashMap<usize, Style>,
     /// None where the warehouse file lists them.
     fingerprint: Option<String>,
 }
 
-/// How one of a map's inputs writes its values.
+/// How one of a map's files or queries writes its values.
 struct Style {
     decimal: Option<char>,
-    date_format: Option<Format>,
-    has_typed_dates: bool,
+    comma_sign: Option<&'static str>,
+    dates: DateStyle,
+    is_typed: bool,
 }
 
 impl Codes {
-    pub fn get<'v>(&self, code: impl Iterator<Item = Value<'v>>, zone: Zone) -> Option<(&str, Spelling<'_>)> {
-        let (value, style) = self.values.get(Value::packed(code).as_slice())?;
-        let spelling = self.styles.get(*style).map_or(Spelling::plain(zone), |style| Spelling {
-            decimal: style.decimal,
-            date_format: style.date_format.as_ref(),
-            has_typed_dates: style.has_typed_dates,
-            zone,
+    /// The value with its spelling, unless that is plain. `column` is the spelling of the column that takes it.
+    pub fn get<'s, 'v>(
+        &'s self,
+        code: impl Iterator<Item = Value<'v>>,
+        column: Spelling<'s>,
+    ) -> Option<(&'s str, Option<Spelling<'s>>)> {
+        let (value, part) = self.values.get(Value::packed(code).as_slice())?;
+        let spelling = self.styles.get(part).map(|&Style { decimal, comma_sign, ref dates, is_typed }| {
+            Spelling { decimal, comma_sign, dates, is_typed, ..column }
         });
         Some((value, spelling))
     }
@@ -74,16 +77,22 @@ fn codes(reader: Reader, map: &CodeMap, day: NaiveDate) -> Result<Codes> {
             };
             return Ok(Codes {
                 values: entries.iter().map(entry).collect(),
-                styles: Vec::new(),
+                styles: HashMap::new(),
                 fingerprint: None,
             });
         }
     };
-    let mut values = HashMap::new();
+    let (mut values, mut styles) = (HashMap::new(), HashMap::new());
     let delivery = reader.each_sound_row(source, Coverage::OneDay(day), |row| {
         let (code, value) = (&row.values[..map.width], row.values[map.width].as_text().unwrap_or_default());
-        let input = row.delivery.parts[row.line.part].input;
-        match values.insert(Value::packed(code.iter().copied()).into(), (Box::from(value), input)) {
+        let (input, comma_sign) = (row.parser.input, row.parser.comma_sign);
+        styles.entry(row.line.part).or_insert_with(|| Style {
+            decimal: input.decimal,
+            comma_sign,
+            dates: input.dates.clone(),
+            is_typed: input.is_typed(),
+        });
+        match values.insert(Value::packed(code.iter().copied()).into(), (Box::from(value), row.line.part)) {
             Some((other, _)) if *other != *value => {
                 let code: Vec<_> = code.iter().map(ToString::to_string).collect();
                 Err(Error::refused(format!(
@@ -95,10 +104,5 @@ fn codes(reader: Reader, map: &CodeMap, day: NaiveDate) -> Result<Codes> {
             _ => Ok(()),
         }
     })?;
-    let styles = source.inputs.iter().map(|input| Style {
-        decimal: input.decimal,
-        date_format: input.date_format.as_deref().map(dates::compile),
-        has_typed_dates: input.is_typed(),
-    });
-    Ok(Codes { values, styles: styles.collect(), fingerprint: delivery.fingerprint() })
+    Ok(Codes { values, styles, fingerprint: delivery.fingerprint() })
 }

@@ -7,15 +7,20 @@
 mod arrivals;
 mod calendar;
 mod cell;
+mod conventions;
 mod coverage;
+mod currency;
 mod dates;
+mod decimal_comma;
 mod delivery;
 mod estimate;
 mod extract;
 mod formats;
 mod header;
 mod maps;
+mod matching;
 mod numbers;
+mod padding;
 mod parser;
 mod query;
 mod reader;
@@ -30,8 +35,6 @@ mod sorting;
 mod staging;
 #[cfg(test)]
 mod tests;
-#[cfg(test)]
-mod transform_tests;
 
 pub use arrivals::was_touched;
 pub use coverage::Coverage;
@@ -39,6 +42,8 @@ pub use delivery::{Delivery, Line, Part, Staged};
 pub use estimate::estimate;
 pub use extract::{Extract, Share};
 pub use formats::fingerprint;
+#[cfg(test)]
+pub use formats::testing::writers;
 pub use reader::Reader;
 pub use row::{Problem, Row};
 pub use sheet::Sheet;
@@ -46,11 +51,17 @@ pub use sheet::Sheet;
 /// For reading input that no table declares: samples, and the cases of properties.
 pub mod parsers {
     pub use super::cell::{Convention, Spelling};
-    pub use super::dates::{Format, compile};
-    pub use super::formats::{is_value, read as read_file};
+    pub use super::currency::Currency;
+    pub use super::decimal_comma::{sign_in_delimiter, sign_in_record};
+    pub use super::formats::{NULLS, read as read_file};
     pub use super::header::Header;
     pub use super::records::Cells;
-    pub use super::sink::{Ask, FLAW, SEPARATOR, Sink};
+    pub use super::sink::{Ask, FLAW, Sink};
     #[cfg(any(test, fuzzing))]
-    pub use super::{dates::parse_temporal, formats::read_text, numbers::parse_number, records::Records};
+    pub use super::{
+        dates::parse_temporal,
+        formats::read_text,
+        numbers::{Number, parse_number},
+        records::Records,
+    };
 }

@@ -1,14 +1,25 @@
 //! Numbers and booleans as people write them. Nothing is rounded, and nothing ambiguous is guessed.
 
+use super::cell::Spelling;
+use super::currency::Currency;
 use crate::model::{ColumnType, Misfit, Value, exact_number};
 
 const GROUP_MARKS: [char; 8] = ['.', ',', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+/// A spreadsheet shows 123456789012 as 1.23457E+11, and saves only that.
+const ROUNDED_FROM: i32 = 11;
+/// A format's own float has an exponent only where it may have lost digits, which is from 2^24 on.
+const TYPED_ROUNDED_FROM: i32 = 7;
+/// No exact type has so many digits.
+const MAX_SHIFT: usize = 100;
+const AMBIGUOUS: &str = "is ambiguous; set the source's `decimal` to \".\" or \",\"";
 
 #[derive(Debug, PartialEq)]
 pub struct Number {
     pub value: Value<'static>,
     /// The decimal mark that the text shows or implies.
     pub mark: Option<char>,
+    /// None for a bare zero.
+    pub currency: Option<Currency>,
 }
 
 pub fn parse_bool(text: &str) -> Result<Value<'static>, String> {
@@ -22,8 +33,15 @@ pub fn parse_bool(text: &str) -> Result<Value<'static>, String> {
     }
 }
 
-pub fn parse_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Result<Number, String> {
-    plain_number(text, kind, decimal).map_or_else(|| any_number(text, kind, decimal), Ok)
+pub fn parse_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, String> {
+    plain_number(text, kind, spelling.decimal).map_or_else(|| any_number(text, kind, spelling), Ok)
+}
+
+/// Whether it is a number such as 2.500, whose point could just as well group thousands.
+pub fn may_group_by_point(text: &str) -> bool {
+    let unsigned = sign(text).1;
+    unsigned.matches('.').count() == 1
+        && ungroup(unsigned, '.').is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Most numbers are a few digits with at most a point, and fit. One pass reads those, several times as quickly.
@@ -47,10 +65,22 @@ fn plain_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Option<N
         }
         _ => return None,
     };
-    Some(Number { value, mark: point.map(|_| '.') })
+    Some(Number { value, mark: point.map(|_| '.'), currency: (units != 0).then_some(Currency::NONE) })
 }
 
-fn any_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Result<Number, String> {
+fn any_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, String> {
+    match Currency::split_off(text).filter(|_| !spelling.is_key) {
+        // Few amounts have three decimals, so the sign itself is a reason to doubt that point.
+        Some((_, bare)) if spelling.decimal.is_none() && may_group_by_point(&bare) => Err(AMBIGUOUS.into()),
+        Some((currency, bare)) => {
+            Ok(Number { currency: Some(currency), ..bare_number(&bare, kind, spelling)? })
+        }
+        None => bare_number(text, kind, spelling),
+    }
+}
+
+fn bare_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, String> {
+    let decimal = spelling.decimal;
     let not_a_number = || match decimal {
         Some(mark) => format!("is not a number with `decimal = \"{mark}\"`"),
         None => "is not a number".to_owned(),
@@ -75,19 +105,51 @@ fn any_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Result<Num
         }
         None => whole,
     };
-    let value = match (kind, exact_number(negative, whole, fraction, kind)) {
-        (_, Err(Misfit::NotDigits)) => return Err(not_a_number()),
-        (ColumnType::Double, _) => double(negative, whole, fraction, exponent.unwrap_or(0))?,
-        // A spreadsheet shows 123456789012 as 1.23457E+11, and saves only that.
-        _ if exponent.is_some() => {
-            return Err(format!("has an exponent, so digits may be lost; {kind} needs them all"));
+    let exact = match (kind, exact_number(negative, whole, fraction, kind), exponent) {
+        (_, Err(Misfit::NotDigits), _) => return Err(not_a_number()),
+        (ColumnType::Double, ..) => Ok(double(negative, whole, fraction, exponent.unwrap_or(0))?),
+        (_, _, Some(exponent)) => {
+            require_all_digits(exponent, kind, spelling)?;
+            let (whole, fraction) = shifted(whole, fraction, exponent);
+            exact_number(negative, &whole, &fraction, kind)
         }
-        (_, Ok(value)) => value,
-        (_, Err(Misfit::TooLarge)) => return Err(format!("is out of range for {kind}")),
-        (ColumnType::Decimal { .. }, Err(_)) => return Err(format!("has more decimals than {kind} holds")),
-        (_, Err(_)) => return Err(format!("is not a whole number, as {kind} needs")),
+        (_, exact, None) => exact,
     };
-    Ok(Number { value, mark })
+    let value = exact.map_err(|misfit| {
+        let may_group = decimal.is_none() && !spelling.is_typed && may_group_by_point(text);
+        let remedy = if may_group {
+            "; if its point groups thousands, set the source's `decimal` to \",\""
+        } else {
+            ""
+        };
+        match (misfit, kind) {
+            (Misfit::TooLarge, _) => format!("is out of range for {kind}"),
+            (_, ColumnType::Decimal { .. }) => format!("has more decimals than {kind} holds{remedy}"),
+            _ => format!("is not a whole number, as {kind} needs{remedy}"),
+        }
+    })?;
+    let is_zero = whole.bytes().chain(fraction.bytes()).all(|digit| digit == b'0');
+    Ok(Number { value, mark, currency: (!is_zero).then_some(Currency::NONE) })
+}
+
+/// Where an exponent may hide rounded digits, or a code such as 12E3.
+fn require_all_digits(exponent: i32, kind: ColumnType, spelling: &Spelling) -> Result<(), String> {
+    let is_large = exponent >= if spelling.is_typed { TYPED_ROUNDED_FROM } else { ROUNDED_FROM };
+    let needs = match kind {
+        _ if spelling.is_key => "a key".to_owned(),
+        ColumnType::Decimal { .. } if !is_large => return Ok(()),
+        _ => kind.to_string(),
+    };
+    Err(format!("has an exponent, so digits may be lost; {needs} needs them all, so have it written in full"))
+}
+
+/// The digits before and after the point, once that has moved `exponent` places to the right.
+fn shifted(whole: &str, fraction: &str, exponent: i32) -> (String, String) {
+    let places = (exponent.unsigned_abs() as usize).min(MAX_SHIFT + whole.len());
+    let zeros = "0".repeat(places);
+    let digits = [&zeros, whole, fraction, &zeros].concat();
+    let (whole, fraction) = digits.split_at(whole.len() + if exponent < 0 { 0 } else { 2 * places });
+    (whole.to_owned(), fraction.to_owned())
 }
 
 /// Ledgers also write a negative amount as `5-` or `(5)`.
@@ -106,7 +168,7 @@ fn decimal_mark(mantissa: &str) -> Result<Option<char>, String> {
     if before.contains(last) {
         Ok(Some(other))
     } else if last == ',' && after.len() == 3 && digits(before) && digits(after) {
-        Err("is ambiguous; set the source's `decimal` to \".\" or \",\"".into())
+        Err(AMBIGUOUS.into())
     } else {
         Ok(Some(last))
     }
@@ -138,8 +200,12 @@ fn double(negative: bool, whole: &str, fraction: &str, exponent: i32) -> Result<
 mod tests {
     use super::*;
 
+    fn spelling(decimal: Option<char>) -> Spelling<'static> {
+        Spelling { decimal, ..Spelling::plain(Default::default()) }
+    }
+
     fn read(text: &str, kind: &str, decimal: Option<char>) -> String {
-        parse_number(text, kind.parse().unwrap(), decimal)
+        parse_number(text, kind.parse().unwrap(), &spelling(decimal))
             .map_or_else(|reason| reason, |read| read.value.to_string())
     }
 
@@ -160,6 +226,15 @@ mod tests {
             ("12,34,567.00", "1234567.00"),
             ("(12.50)", "-12.50"),
             ("12,50-", "-12.50"),
+            ("0E-8", "0.00"),
+            ("0e-2000000000", "0.00"),
+            ("-125e-2", "-1.25"),
+            ("1,2345678E7", "12345678.00"),
+            ("-$7,971.39", "-7971.39"),
+            ("$-7,971.39", "-7971.39"),
+            ("($ 5.00)", "-5.00"),
+            ("HK$(5)", "-5.00"),
+            ("-1.234,50\u{a0}€", "-1234.50"),
         ] {
             assert_eq!(read(text, "decimal(12,2)", None), expected, "{text}");
         }
@@ -177,15 +252,23 @@ mod tests {
             ("2147483648", "int", "out of range"),
             ("9223372036854775808", "bigint", "out of range"),
             ("1.23457E+11", "bigint", "exponent"),
+            ("1e3", "int", "exponent"),
+            ("1.23457E+11", "decimal(20,2)", "exponent"),
+            ("1e-3", "decimal(12,2)", "more decimals"),
+            ("1e-2000000000", "decimal(12,2)", "more decimals"),
+            ("1e10", "decimal(12,2)", "out of range"),
+            ("€2.500", "decimal(12,3)", "`decimal`"),
+            ("1.234", "int", "`decimal`"),
             ("1e400", "double", "out of range"),
             ("1e-400", "double", "out of range"),
             ("1,234", "decimal(12,3)", "`decimal`"),
         ] {
             assert!(read(text, kind, None).contains(reason), "{text}");
         }
-        for text in
-            ["12x", "-", ".", "--1", "1 2", "1,23,4.5", "1.2.3", "NaN", "inf", "0x10", "1e", "١٢", "(1", "e5"]
-        {
+        for text in [
+            "12x", "-", ".", "--1", "1 2", "1,23,4.5", "1.2.3", "NaN", "inf", "0x10", "1e", "١٢", "(1", "e5",
+            "$", "1$2", "$$1", "5¢", "$1€",
+        ] {
             assert_eq!(read(text, "double", None), "is not a number", "{text}");
         }
         assert!(read("1,5", "decimal(12,2)", Some('.')).contains("`decimal = \".\"`"));
@@ -209,7 +292,7 @@ mod tests {
             let (kind, decimal) =
                 (kind.unwrap().parse().unwrap(), random.choice([None, Some('.'), Some(',')]).unwrap());
             if let Some(number) = plain_number(&text, kind, decimal) {
-                assert_eq!(Ok(number), any_number(&text, kind, decimal), "{text} as {kind}");
+                assert_eq!(Ok(number), any_number(&text, kind, &spelling(decimal)), "{text} as {kind}");
                 quick += 1;
             }
         }

@@ -14,7 +14,7 @@ use super::sink::{Ask, SEPARATOR, Sink, Stamp};
 use super::{Coverage, Reader, staging};
 use crate::db::{self, Database, Session, Settings};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Input, Span, Supply, UserQuery, Value, Zone, user_sql};
+use crate::model::{Input, Span, Supply, UserQuery, Value, Wanted, Zone, user_sql};
 
 /// Where there is no warehouse to take `--lock-wait` from.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -55,7 +55,7 @@ impl Reader<'_> {
         day: NaiveDate,
     ) -> Result<Vec<Vec<Option<String>>>> {
         let (input, mut answer) = (&Input::new(Supply::Files(Default::default())), Answer::default());
-        let wanted = &columns.iter().map(String::as_str).collect::<Vec<_>>();
+        let wanted = &Wanted::all(columns.iter().map(String::as_str));
         let ask = Ask { input, wanted, name, interrupt: self.interrupt };
         run(self, query, Coverage::OneDay(day), Transcript::new(ask, self.zone, &mut answer).of_totals())?;
         Ok(answer.rows)
@@ -209,7 +209,7 @@ struct Answer {
 
 impl Sink for Answer {
     fn start(&mut self, header: Header) -> Result<()> {
-        self.positions = header.positions;
+        self.positions = header.positions.into_iter().flatten().collect();
         Ok(())
     }
 

@@ -27,15 +27,13 @@ impl Reader<'_> {
     /// Optional inputs that are not there are left out, unless none is there.
     pub fn read<'s>(self, source: &'s Source, coverage: Coverage) -> Result<Extract<'s>> {
         let day = coverage.own_day();
-        let lacking = source.lacks(day).map(|path| path.display().to_string());
-        if let Some(name) = lacking.or_else(|| (!source.exists(day)).then(|| source.name_on(day))) {
-            return Err(Error::refused(format!("{name} is missing")));
-        }
+        require_whole(source, day)?;
         let mut sorting = self.sorting(source, coverage)?;
         for (position, input) in
             source.inputs.iter().enumerate().filter(|(_, input)| !input.optional || input.exists(day))
         {
-            let (wanted, name) = (&input.wanted(&source.fields), &source.input_name(position, day));
+            let (wanted, name) =
+                (&input.wanted(&source.fields, coverage.last_day()), &source.input_name(position, day));
             let ask = Ask { input, wanted, name, interrupt: self.interrupt };
             match &input.supply {
                 Supply::Files(files) => read_files(&mut sorting, position, files, day, ask)?,
@@ -53,7 +51,8 @@ impl Reader<'_> {
     /// One file of a source that has only files, and only one input.
     pub fn read_file<'s>(self, source: &'s Source, path: &Path, coverage: Coverage) -> Result<Extract<'s>> {
         let (input, mut sorting) = (&source.inputs[0], self.sorting(source, coverage)?);
-        let (wanted, name) = (&input.wanted(&source.fields), &path.display().to_string());
+        let (wanted, name) =
+            (&input.wanted(&source.fields, coverage.last_day()), &path.display().to_string());
         if let Supply::Files(files) = &input.supply {
             let ask = Ask { input, wanted, name, interrupt: self.interrupt };
             sorting.take(0, name, |sink| formats::read(path, files, ask, sink))?;
@@ -78,7 +77,7 @@ impl Reader<'_> {
                     "came from a source whose path, query or constants have changed since; run its day again",
                 )
             })?;
-            let wanted = source.inputs[input].wanted(&source.fields);
+            let wanted = source.inputs[input].wanted(&source.fields, day);
             sorting.take(input, name, |sink| {
                 if own.peek().is_some() {
                     sink.start(
@@ -127,7 +126,8 @@ impl Reader<'_> {
                 }
                 Supply::Query(_) if source.date.is_some() && !source.is_dated => vec![None],
                 Supply::Query(own) => {
-                    let (wanted, name) = (&input.wanted(&source.fields), &source.input_name(position, day));
+                    let (wanted, name) =
+                        (&input.wanted(&source.fields, day), &source.input_name(position, day));
                     vec![query::fingerprint(
                         self,
                         own,
@@ -150,6 +150,21 @@ impl Reader<'_> {
     fn sorting<'s>(self, source: &'s Source, coverage: Coverage) -> Result<Sorting<'s>> {
         Ok(Sorting::new(source, self.zone, coverage, maps::read(self, source, coverage.own_day())?))
     }
+}
+
+fn require_whole(source: &Source, day: NaiveDate) -> Result<()> {
+    let problem = match source.lacks(day) {
+        Some(path) if source.awaited(day).as_ref() == Some(&path) => {
+            format!(
+                "{} is missing; it is the source's `ready` marker, so the input has not come yet",
+                path.display()
+            )
+        }
+        Some(path) => format!("{} is missing", path.display()),
+        None if !source.exists(day) => format!("{} is missing", source.name_on(day)),
+        None => return Ok(()),
+    };
+    Err(Error::refused(problem))
 }
 
 fn read_files(sorting: &mut Sorting, position: usize, files: &Files, day: NaiveDate, ask: Ask) -> Result<()> {

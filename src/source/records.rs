@@ -29,6 +29,8 @@ pub struct Records<R> {
     line: u64,
     state: Input,
     is_looking_ahead: bool,
+    /// Whether blanks may stand before the quote that opens a cell.
+    pub is_padded: bool,
 }
 
 #[derive(PartialEq)]
@@ -57,6 +59,7 @@ impl<R: Read> Records<R> {
             line: 1,
             state: Input::Open,
             is_looking_ahead: false,
+            is_padded: false,
         }
     }
 
@@ -88,9 +91,9 @@ impl<R: Read> Records<R> {
         }
     }
 
-    /// The cells of the next record. None if its quotes make no sense with this delimiter.
-    pub fn peek_cells(&mut self, delimiter: u8) -> Option<Cells> {
-        self.ahead(|ahead| Some(Cells::of(ahead.next(Some(delimiter)).ok()??.text, delimiter)))
+    /// The text of the next record. None if its quotes make no sense with this delimiter.
+    pub fn peek_record(&mut self, delimiter: u8) -> Option<String> {
+        self.ahead(|ahead| Some(ahead.next(Some(delimiter)).ok()??.text.to_owned()))
     }
 
     /// The next record. Without a delimiter it is the next line, whatever quotes that holds.
@@ -106,7 +109,7 @@ impl<R: Read> Records<R> {
             if rest.is_empty() && self.state == Input::Ended {
                 return Ok(None);
             }
-            match scan(rest, delimiter, self.state == Input::Ended) {
+            match scan(rest, delimiter, self.is_padded, self.state == Input::Ended) {
                 Scan::Complete { length, .. } if length > MAX_RECORD => {
                     return Err(too_long("is longer than"));
                 }
@@ -165,7 +168,7 @@ impl<R: Read> Records<R> {
 }
 
 /// Finds the end of the first record in `bytes`.
-fn scan(bytes: &[u8], delimiter: Option<u8>, ended: bool) -> Scan {
+fn scan(bytes: &[u8], delimiter: Option<u8>, is_padded: bool, ended: bool) -> Scan {
     let (mut at, mut inner_lines) = (0, 0);
     while let Some(offset) = memchr3(b'\n', b'\r', b'"', &bytes[at..]) {
         at += offset;
@@ -173,15 +176,15 @@ fn scan(bytes: &[u8], delimiter: Option<u8>, ended: bool) -> Scan {
             [b'\r', b'\n', ..] => 2,
             [b'\r'] if !ended => break,
             [b'\r' | b'\n', ..] => 1,
-            _ if delimiter.is_some_and(|delimiter| at == 0 || bytes[at - 1] == delimiter) => {
+            _ if let Some(delimiter) = delimiter.filter(|own| starts_cell(&bytes[..at], *own, is_padded)) => {
                 let Some(after) =
                     after_closing_quote(bytes, at).filter(|after| ended || *after < bytes.len())
                 else {
                     return Scan::Incomplete { in_quotes: true };
                 };
                 let lines = line_ends(&bytes[at..after]);
-                let ends_cell =
-                    bytes.get(after).is_none_or(|next| b"\r\n".contains(next) || Some(*next) == delimiter);
+                let next = bytes[after..].iter().find(|next| !is_padding(**next, delimiter));
+                let ends_cell = next.is_none_or(|next| b"\r\n".contains(next) || *next == delimiter);
                 // Within one line only that row is spoiled, and splitting it will say so.
                 if lines > 0 && !ends_cell {
                     return Scan::StrayQuote;
@@ -202,7 +205,19 @@ fn scan(bytes: &[u8], delimiter: Option<u8>, ended: bool) -> Scan {
     }
 }
 
-fn after_closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
+/// Whether a quote that follows `before` opens a cell.
+fn starts_cell(before: &[u8], delimiter: u8, is_padded: bool) -> bool {
+    before
+        .iter()
+        .rfind(|byte| !(is_padded && is_padding(**byte, delimiter)))
+        .is_none_or(|last| *last == delimiter)
+}
+
+pub fn is_padding(byte: u8, delimiter: u8) -> bool {
+    matches!(byte, b' ' | b'\t') && byte != delimiter
+}
+
+pub fn after_closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
     let mut at = opening + 1;
     loop {
         at += memchr(b'"', &bytes[at..])? + 1;
@@ -234,7 +249,7 @@ pub fn is_blank(record: &str, delimiter: u8) -> bool {
 pub struct Cells {
     text: String,
     ends: Vec<usize>,
-    /// The first cell in which text follows the closing quote. It is kept as typed.
+    /// The first cell in which more than blanks follows the closing quote. It is kept as typed.
     pub misquoted: Option<usize>,
 }
 
@@ -255,8 +270,8 @@ impl Cells {
             let from = quoted.flatten().unwrap_or(0);
             let end =
                 rest.bytes().skip(from).position(|byte| byte == delimiter).map_or(rest.len(), |at| from + at);
-            if quoted == Some(Some(end)) {
-                self.text.push_str(&rest[1..end - 1].replace("\"\"", "\""));
+            if from > 0 && rest[from..end].bytes().all(|byte| is_padding(byte, delimiter)) {
+                self.text.push_str(&rest[1..from - 1].replace("\"\"", "\""));
             } else {
                 self.misquoted = self.misquoted.or(quoted.map(|_| self.ends.len()));
                 self.text.push_str(&rest[..end]);
@@ -279,7 +294,16 @@ impl Cells {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        (0..self.len()).filter_map(|position| self.get(position))
+        self.ends.iter().scan(0, |start, &end| Some(&self.text[std::mem::replace(start, end)..end]))
+    }
+
+    /// Whether that byte is in any cell.
+    pub fn has(&self, byte: u8) -> bool {
+        memchr(byte, self.text.as_bytes()).is_some()
+    }
+
+    pub fn ends_blank(&self) -> bool {
+        self.iter().last().is_some_and(|cell| cell.trim().is_empty())
     }
 
     pub fn is_blank(&self) -> bool {

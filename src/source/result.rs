@@ -2,13 +2,13 @@
 
 use std::fmt::{self, Write};
 
-use chrono::{FixedOffset, NaiveDateTime};
+use chrono::{DateTime, FixedOffset, NaiveDateTime};
 
 use super::header::Header;
 use super::sink::{Ask, Joined, SEPARATOR, Sink};
 use crate::db::{Fetched, Receiver};
 use crate::error::{Error, Result};
-use crate::model::Zone;
+use crate::model::{Moment, Pass, Zone};
 
 /// The sum of the records' hashes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -44,6 +44,8 @@ pub struct Transcript<'a, 's> {
     is_of_totals: bool,
     sink: &'s mut dyn Sink,
     is_kept: Vec<bool>,
+    /// By column, whether it is read as nothing but a date or a timestamp.
+    is_time: Vec<bool>,
     record: Joined,
     room: String,
 }
@@ -64,6 +66,7 @@ impl<'a, 's> Transcript<'a, 's> {
             is_of_totals,
             sink,
             is_kept,
+            is_time: Vec::new(),
             record,
             room,
         }
@@ -87,8 +90,7 @@ impl<'a, 's> Transcript<'a, 's> {
             false => self.ask.refuse(problem),
         };
         let all = Header::of_names(names, wanted).map_err(unfit)?;
-        let is_kept: Vec<_> =
-            (0..all.names.len()).map(|at| wanted.is_empty() || all.positions.contains(&at)).collect();
+        let is_kept: Vec<_> = (0..all.names.len()).map(|at| wanted.is_empty() || all.is_read(at)).collect();
         let names = |kept| {
             all.names
                 .iter()
@@ -98,6 +100,9 @@ impl<'a, 's> Transcript<'a, 's> {
                 .collect()
         };
         let header = Header { unread: names(false), ..Header::of_names(names(true), wanted).map_err(unfit)? };
+        let is_time =
+            |at| all.positions.iter().zip(wanted).all(|(own, column)| *own != Some(at) || column.is_time);
+        self.is_time = (0..all.names.len()).map(is_time).collect();
         self.is_kept = is_kept;
         self.digest.add(&header.names.join(",").to_lowercase());
         self.sink.start(header)
@@ -123,9 +128,26 @@ impl<'a, 's> Transcript<'a, 's> {
         self.record.push(&self.room);
     }
 
-    fn in_zone(&self, moment: NaiveDateTime) -> NaiveDateTime {
-        let instant = self.session_offset.and_then(|offset| moment.and_local_timezone(offset).single());
-        instant.map_or(moment, |instant| self.zone.local(instant))
+    /// As local time. In the repeated hour that would not say when it was, so there a time gets its offset.
+    fn push_instant(&mut self, position: usize, instant: DateTime<FixedOffset>) {
+        match self.zone.moment(instant) {
+            Moment { pass: Pass::Second { .. }, .. } if self.is_time[position] => {
+                self.push_shown(format_args!("{}Z", instant.naive_utc()));
+            }
+            moment => self.push_shown(moment.local),
+        }
+    }
+
+    /// A server that knows the zone has converted the instant, and does not say which pass of an hour it is of.
+    fn push_session_moment(&mut self, position: usize, moment: NaiveDateTime) {
+        let zone = self.zone;
+        match self.session_offset.and_then(|offset| moment.and_local_timezone(offset).single()) {
+            Some(instant) => self.push_instant(position, instant),
+            None if self.is_time[position] && zone.repeats(moment) => {
+                self.push_shown(format_args!("{moment} {zone}"))
+            }
+            None => self.push_shown(moment),
+        }
     }
 }
 
@@ -142,8 +164,8 @@ impl Receiver for Transcript<'_, '_> {
             Fetched::Text(text) => self.record.push(text),
             Fetched::Day(day) => self.push_shown(day),
             Fetched::Moment(moment) => self.push_shown(moment),
-            Fetched::SessionMoment(moment) => self.push_shown(self.in_zone(moment)),
-            Fetched::Instant(instant) => self.push_shown(self.zone.local(instant)),
+            Fetched::SessionMoment(moment) => self.push_session_moment(position, moment),
+            Fetched::Instant(instant) => self.push_instant(position, instant),
             Fetched::Flaw(reason) => self.record.push_flaw(reason),
         }
     }

@@ -55,6 +55,8 @@ pub struct Row<'a> {
     pub is_filtered: bool,
     /// Whether `filter` leaves out an update, which would leave a loaded row with its key stale.
     pub is_skipped_update: bool,
+    /// Whether its key has an instant that the table cannot tell from that of an hour before.
+    pub has_repeated_key: bool,
     pub(super) misfits: Vec<usize>,
     pub(super) cells: &'a Cells,
     pub(super) parser: &'a RowParser<'a>,
@@ -67,6 +69,28 @@ impl Row<'_> {
             "is the key of no row that is there on {day}; first load the day that brings it with `flatload run --date \
              DAY`, or if this file replaces one that was applied, run `flatload replay --from DAY`"
         )
+    }
+
+    /// The reason to reject a change that `has_repeated_key`, and would replace a loaded row.
+    pub fn repeated_key(&self) -> String {
+        format!(
+            "is the key of a loaded row{}, and if they are one, mark this as an update",
+            self.repeated_hour()
+        )
+    }
+
+    /// Reads on from a complaint about a key whose time the clocks show twice. It is empty for any other.
+    pub(super) fn repeated_hour(&self) -> String {
+        let RowParser { source, zone, .. } = self.parser;
+        let is_repeated =
+            |field: &usize| matches!(self.values[*field], Value::Timestamp(local) if zone.repeats(local));
+        match source.key.iter().any(is_repeated) {
+            true => format!(
+                "; its time is in the hour that the clocks of {zone} repeat, and a timestamp holds only what they show; \
+                 if these are two instants, add a varchar to `key` that has the same `from`"
+            ),
+            false => String::new(),
+        }
     }
 
     /// A cell for `Reader::read_again` that rejects its row. `reason` completes a sentence that starts with the column.
@@ -120,7 +144,8 @@ impl Row<'_> {
         if self.may_be_shifted() {
             return (0..header.names.len()).map(|at| (!header.skips(at)).then(String::new)).collect();
         }
-        let cells = self.cells.iter().enumerate();
+        let is_spare = self.cells.len() > header.names.len() && self.parser.misshapen(self.cells).is_none();
+        let cells = self.cells.iter().take(self.cells.len() - usize::from(is_spare)).enumerate();
         cells.map(|(at, cell)| (!header.skips(at)).then(|| cell.to_owned())).collect()
     }
 

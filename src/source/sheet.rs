@@ -6,6 +6,7 @@ use std::path::Path;
 use super::header::Header;
 use super::records::{Cells, Records};
 use crate::error::{Error, Result};
+use crate::model::Wanted;
 
 pub struct Sheet {
     pub header: Vec<String>,
@@ -26,7 +27,7 @@ impl Sheet {
             let cause = problem.split(';').next().unwrap_or_default();
             refuse(format!("{cause}; it must be saved as CSV in UTF-8, and have the columns of an export"))
         };
-        let header = Header::find(&mut records, &[column]).map_err(unreadable)?;
+        let header = Header::find(&mut records, &Wanted::all([column])).map_err(unreadable)?;
         let header = header.ok_or_else(|| refuse("is empty".into()))?;
         let (mut cells, mut rows) = (Cells::default(), Vec::new());
         while let Some(record) = records.next(Some(header.delimiter)).map_err(unreadable)? {
@@ -38,6 +39,6 @@ impl Sheet {
                 (!cells.is_blank()).then(|| (record.line, cells.iter().map(str::to_owned).collect())),
             );
         }
-        Ok(Self { header: header.names, column: header.positions[0], rows })
+        Ok(Self { header: header.names, column: header.positions[0].unwrap_or_default(), rows })
     }
 }

@@ -6,7 +6,7 @@ use super::Staged;
 use super::header::Header;
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::model::Input;
+use crate::model::{Input, Wanted};
 
 /// Parts the cells of a record that was not delimited text.
 pub const SEPARATOR: u8 = 0x1F;
@@ -17,7 +17,7 @@ pub const FLAW: &str = "#flatload: ";
 pub struct Ask<'a> {
     pub input: &'a Input,
     /// The columns that are needed, which may repeat. Without any, the reader gives all that it finds.
-    pub wanted: &'a [&'a str],
+    pub wanted: &'a [Wanted<'a>],
     /// Of the file or the query, for messages.
     pub name: &'a str,
     pub interrupt: &'a Interrupt,
@@ -36,6 +36,9 @@ pub trait Sink {
 
     /// A row that is not blank, delimited as the header says. Lines rise; where there are none, rows are counted.
     fn add(&mut self, line: u64, record: &str) -> Result<()>;
+
+    /// Comes when a row has a value at a position that the header gives no name, so that nothing can read it.
+    fn unnamed(&mut self, _position: usize) {}
 
     /// Comes after the rows of a text, with whether the last of them has a line end.
     fn end_lines(&mut self, _has_line_end: bool) {}

@@ -4,22 +4,31 @@ use chrono::{Datelike, NaiveDate};
 
 use super::Line;
 use crate::error::{Error, Result};
-use crate::model::{Value, pack};
+use crate::model::{Moment, Pass, Value, pack};
 use crate::spill;
 
 const DAY_BYTES: usize = 4;
 /// The rank of a record whose `order_by` cannot be read. It might be the newest, so it comes first.
 const UNRANKED: [u8; 1] = [0];
 
-/// Bytes that sort the highest value first.
-pub fn rank(value: Value, out: &mut Vec<u8>) {
+/// Bytes that sort the highest value first. Records whose ranks start with different bytes cannot be compared, so one
+/// whose key `is_of_second_pass` never supersedes one of the first, which is another instant.
+pub fn rank(value: Value, pass: Pass, is_of_second_pass: bool, out: &mut Vec<u8>) {
+    if value.is_null() || pass == Pass::Unknown {
+        return out.extend(UNRANKED);
+    }
+    out.push(0xFE - u8::from(is_of_second_pass));
     match value {
-        Value::Null => return out.extend(UNRANKED),
-        Value::Text(text) => out.extend([0xFE].into_iter().chain(text.bytes()).chain([0])),
-        other => {
-            out.push(0xFE);
-            pack(other, out);
+        Value::Text(text) => out.extend(text.bytes().chain([0])),
+        Value::Timestamp(local) => {
+            let (turn, is_after_turn, local) = Moment { local, pass }.place();
+            pack(Value::Timestamp(turn), out);
+            out.push(is_after_turn.into());
+            if !is_after_turn {
+                pack(Value::Timestamp(local), out);
+            }
         }
+        other => pack(other, out),
     }
     out.iter_mut().for_each(|byte| *byte = !*byte);
 }
@@ -89,7 +98,7 @@ impl Sorted {
         let shared = current.day_and_key.len() > DAY_BYTES && current.day_and_key == upcoming.day_and_key;
         let rival = leader.as_ref().map(|(line, rank)| (*line, rank));
         let rival = rival.or(shared.then_some((upcoming.line, &upcoming.rank)));
-        let is_in_doubt = |rank: &[u8]| rank == current.rank || rank == UNRANKED || current.rank == UNRANKED;
+        let is_in_doubt = |rank: &[u8]| rank == current.rank || rank.first() != current.rank.first();
         let twin = rival.filter(|(_, rank)| is_in_doubt(rank)).map(|(line, _)| line);
         let is_superseded = leader.is_some() && twin.is_none();
         *leader = shared.then(|| leader.take().unwrap_or_else(|| (current.line, current.rank.clone())));

@@ -16,7 +16,7 @@ use super::sink::{Sink, Stamp};
 use super::sorted::{Sorter, rank};
 use super::{Coverage, Delivery, Line, Part};
 use crate::error::{Error, Result};
-use crate::model::{Source, Value, Zone, pack};
+use crate::model::{Operands, Pass, Source, Value, Zone, pack};
 
 pub struct Sorting<'a> {
     source: &'a Source,
@@ -129,10 +129,18 @@ impl Sink for Sorting<'_> {
             self.source,
             &self.source.inputs[part.input],
             header,
-            self.zone,
+            (self.zone, self.coverage),
             self.maps.clone(),
         ));
         Ok(())
+    }
+
+    fn unnamed(&mut self, position: usize) {
+        let Some(RowParser { header, .. }) = self.parsers.last_mut() else { return };
+        let column = format!("column {}, which has values and no name", position + 1);
+        if !header.unread.contains(&column) {
+            header.unread.push(column);
+        }
     }
 
     fn end_lines(&mut self, has_line_end: bool) {
@@ -150,12 +158,13 @@ impl Sink for Sorting<'_> {
     fn add(&mut self, number: u64, text: &str) -> Result<()> {
         let Self { source, coverage, parsers, cells, arena, key, .. } = self;
         let (part, days) = (parsers.len() - 1, coverage.days());
-        parsers[part].last_line = number;
+        cells.split(text, parsers[part].header.delimiter);
+        parsers[part].survey(number, cells);
         let parser = &parsers[part];
-        cells.split(text, parser.header.delimiter);
         arena.reset();
         let record = Record { cells, arena };
-        let values = parser.sorting_values(record);
+        let (values, passes) = parser.sorting_values(record);
+        let row = Operands { values, passes: &passes };
         let own_day = source.date.map_or(Some(days.start), |field| values[field].as_day());
         let day = own_day.filter(|day| days.contains(*day));
         // Any value of a misshapen row may be another column's.
@@ -180,7 +189,10 @@ impl Sink for Sorting<'_> {
             .unwrap_or(coverage.own_day());
         self.rank.clear();
         if keyed && let Some(field) = source.order_by {
-            rank(if is_misshapen { Value::Null } else { values[field] }, &mut self.rank);
+            let value = if is_misshapen { Value::Null } else { values[field] };
+            let is_of_second_pass =
+                source.key.iter().any(|&field| matches!(row.pass(field), Pass::Second { .. }));
+            rank(value, row.pass(field), is_of_second_pass, &mut self.rank);
         }
         if passes && let Some(sample) = self.samples.as_mut().and_then(|samples| samples.last_mut()) {
             sample.add(cells.iter());

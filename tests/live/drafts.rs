@@ -21,7 +21,10 @@ fn awkward_names_and_spellings_load_with_their_exact_values() {
         let files = ["sales${X}*_20240304.csv", "sales${X}*_20240305.csv", "customers.txt"];
         w.write_bytes(files[0], format!("{header}1;03/04/2024;7;1.234,50;Y;NA;a;b\n").as_bytes());
         w.write_bytes(files[1], format!("{header}1;03/05/2024;8;2,125;N;3;a;b\n").as_bytes());
-        w.write_bytes(files[2], b" ID NAME  ZIP\n--- ----- -----\n  7 Ren\xe9e 01234\n\n1 row selected.\n");
+        w.write_bytes(
+            files[2],
+            b" ID NAME  ZIP\n--- ----- -----\n  7 Ren\xc3\xa9e 01234\n\n1 row selected.\n",
+        );
         draft_and_load(w, &files).counts("sales_x", [2, 0, 0]);
         w.has(
             "select sold_on, x_net, name, zip from sales_x join customers using (customer_sk)",

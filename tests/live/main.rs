@@ -23,6 +23,7 @@ mod access;
 mod aggregates;
 mod bench;
 mod changes;
+mod changing_feeds;
 mod check;
 mod closing;
 mod commands;

@@ -224,6 +224,33 @@ fn a_timestamp_falls_on_its_business_day_when_the_clocks_change() {
 }
 
 #[test]
+fn instants_of_the_repeated_hour_are_ordered_as_instants() {
+    let file = "
+        [warehouse]
+        timezone = 'Europe/Berlin'
+        [dimension.dim_city]
+        source = { url = '${ERP}', query = \"${QUERY}\" }
+        key = 'id'
+        surrogate_key = 'city_sk'
+        scd = 1
+        order_by = 'at'
+        columns = { id = 'int', at = 'timestamp' }";
+    across_servers(file, |pair| {
+        pair.erp.execute("set time_zone = '+00:00'");
+        pair.erp.execute("create table moves (id int, at timestamp null)");
+        pair.erp.execute("insert into moves values (1, '2024-10-27 00:50:00'), (1, '2024-10-27 01:10:00')");
+        let outcome = pair.asks("run --date 2024-10-27", "select id, at from moves");
+        // A server that knows the zone gives only what its clocks show.
+        if pair.erp.value("select convert_tz(now(), 'Europe/Berlin', '+00:00')") == "NULL" {
+            outcome.ends("ok");
+            pair.w.has("select at from dim_city", &["2024-10-27 02:10:00"]);
+        } else {
+            outcome.ends("refused").says(&["`order_by` does not tell"]);
+        }
+    });
+}
+
+#[test]
 fn a_wrong_query_gets_the_servers_words_and_none_can_write() {
     across_servers(SALES, |pair| {
         pair.sell("('2024-03-04', 1, 10)");

@@ -32,6 +32,11 @@ impl Mysql {
                 format!("MODIFY COLUMN {name} {}{rest}", kind.map_or(stored.to_owned(), type_name))
             }
             ColumnChange::Drop(name) => format!("DROP COLUMN {}", self.name(name)),
+            // MariaDB has RENAME COLUMN only from 10.5 on.
+            ColumnChange::Rename { old, new } => {
+                let old = self.name(old);
+                format!("CHANGE COLUMN {old} {} {}", self.name(new), definition.after(&format!("{old} "))?)
+            }
         })
     }
 
@@ -59,7 +64,8 @@ impl Altering for Mysql {
             (session.describe(table)?.unwrap_or_default(), Definition::read(*self, session, table)?);
         let clauses = changes.iter().map(|change| self.clause_for(change, &state, &definition));
         let mut clauses = clauses.collect::<Result<Vec<_>>>()?;
-        let is_instant = changes.iter().any(|change| !matches!(change, ColumnChange::Modify { .. }));
+        let is_instant =
+            changes.iter().any(|change| matches!(change, ColumnChange::Add(..) | ColumnChange::Drop(_)));
         clauses.extend((is_instant && self.product == Product::Mysql).then(|| "FORCE".into()));
         let wait = |seconds: u64| format!("SET SESSION lock_wait_timeout = {}", seconds.clamp(1, 1_000_000));
         let alter = format!("ALTER TABLE {} {}", self.table(table), clauses.join(", "));

@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 use super::tables::serves_counter;
 use super::{Mysql, Product};
 use crate::db::{
-    Change, Copying, Dialect, Hold, Index, Moving, Partition, Query, Readers, Role, Sql, Swap, Table,
+    Change, Copying, Dialect, Fill, Hold, Index, Moving, Partition, Query, Readers, Role, Sql, Swap, Table,
     TableState,
 };
 use crate::error::Error;
@@ -263,6 +263,22 @@ impl Dialect for Mysql {
 
     fn is_unlike_stage(&self, refusal: &Error) -> bool {
         self.can().has_innodb && refusal.code.is_some_and(|code| super::errors::UNLIKE.contains(&code))
+    }
+
+    fn exchange_defect(&self, state: &TableState) -> Option<String> {
+        let has_connective =
+            |sql: &str| sql.split([' ', '(', ')']).any(|word| ["and", "or"].contains(&&*word.to_lowercase()));
+        let column = state
+            .columns
+            .iter()
+            .find(|own| matches!(&own.fill, Fill::Generated(sql) if has_connective(sql)))?;
+        self.is_mariadb().then(|| {
+            format!(
+                "MariaDB cannot exchange a table with AND or OR in a generated column, as `{}` has (MDEV-38757); write \
+                 its expression without them",
+                column.name
+            )
+        })
     }
 
     /// MySQL's statistics travel with the rows; MariaDB's do not.

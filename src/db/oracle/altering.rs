@@ -120,6 +120,9 @@ impl Altering for Oracle {
                 format!("MODIFY ({}{kind}{})", quoted(name), if *allows_null { " NULL" } else { "" })
             }
             ColumnChange::Drop(name) => format!("DROP COLUMN {}", quoted(name)),
+            ColumnChange::Rename { old, new } => {
+                format!("RENAME COLUMN {} TO {}", quoted(old), self.name(new))
+            }
         };
         Ok(changes
             .iter()

@@ -9,9 +9,9 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::{
-    Aggregate, Case, CodeMap, ColumnType, Derived, Dimension, Expr, Fact, Files, Format, Formula, Function,
-    Input, MapEntries, Measure, Missing, Mode, Operation, Operator, Origin, Source, Supply, Take, Treatment,
-    Unmapped, Warehouse, Zone, folded,
+    Aggregate, Case, CodeMap, ColumnType, DateStyle, Derived, Dimension, Expr, Fact, Files, Format, Formula,
+    Function, Input, MapEntries, Measure, Missing, Mode, Operation, Operator, Origin, Source, Supply, Take,
+    Treatment, Unmapped, Warehouse, Zone, folded,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,7 +109,8 @@ impl Warehouse {
         for field in source.reading_order(source.date).into_iter().map(|field| &source.fields[field]) {
             origins.push(match &field.derived {
                 Some(Derived::Computed(formula)) => words(&formula.text),
-                _ => folded(&field.header),
+                // A new name for the same column goes in front.
+                _ => field.from.last().map(|oldest| folded(oldest)).unwrap_or_default(),
             });
         }
         origins.sort();
@@ -160,8 +161,9 @@ impl<'a> DescribedSource<'a> {
     fn field(&self, position: usize) -> Json {
         let field = &self.source.fields[position];
         let takes = self.source.inputs.iter().map(|input| match input.take(field) {
-            Take::Column(name) => json!({ "from": folded(name) }),
-            Take::Constant(text) => json!({ "constant": text }),
+            Take::Column(names) => json!({ "from": one_or_list(names.iter().map(|name| folded(name))) }),
+            Take::Constant(constant) => json!({ "constant": constant.text }),
+            Take::Nothing => json!({ "constant": "" }),
             Take::Derived => Json::Null,
         });
         let derived = field.derived.as_ref().map(|derived| match derived {
@@ -178,7 +180,9 @@ impl<'a> DescribedSource<'a> {
             "takes": Json::from_iter(takes),
             "derived": derived,
             "required": field.required,
-            "date_format": field.date_format,
+            "date_format": describe_formats(&field.dates),
+            "century_starts": field.dates.century_starts,
+            "since": field.since,
             "timezone": field.kind.is_temporal().then(|| self.zone.to_string()),
             "trim": field.tidying.trim,
             "upper": field.tidying.case == Some(Case::Upper),
@@ -258,10 +262,23 @@ impl<'a> DescribedSource<'a> {
         json!({
             "supply": supply,
             "decimal": input.decimal,
-            "date_format": input.date_format,
+            "date_format": describe_formats(&input.dates),
+            "century_starts": input.dates.century_starts,
             "null": null,
             "filter": input.filter.as_ref().map(|filter| self.formula(filter)),
         })
+    }
+}
+
+fn describe_formats(dates: &DateStyle) -> Json {
+    one_or_list(dates.formats.iter().map(|format| format.text.clone()))
+}
+
+/// A list of one means the same as its item.
+fn one_or_list(items: impl Iterator<Item = String>) -> Json {
+    match &items.collect::<Vec<_>>()[..] {
+        [only] => json!(only),
+        several => json!(several),
     }
 }
 

@@ -6,8 +6,8 @@ use std::cmp::Ordering;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 use chrono::{Datelike, NaiveTime, TimeDelta};
 
-use super::{Datum, Formula, Function, Kind, Term};
-use crate::model::Value;
+use super::{Datum, Formula, Function, Kind, Operands, Term};
+use crate::model::{Moment, Pass, Value};
 
 /// More than any exact column holds, so that a quotient that was cut never fits one.
 const QUOTIENT_DIGITS: u64 = 40;
@@ -16,39 +16,39 @@ const MAX_TEXT: usize = 4 << 20;
 const MAX_ROUNDED_PLACES: i64 = 38;
 
 impl Formula {
-    pub fn evaluate<'a>(&'a self, values: &[Value<'a>]) -> Result<Datum<'a>, String> {
-        self.root.evaluate(values)
+    pub fn evaluate<'a>(&'a self, row: Operands<'_, 'a>) -> Result<Datum<'a>, String> {
+        self.root.evaluate(row)
     }
 }
 
 impl Term {
-    fn evaluate<'a>(&'a self, values: &[Value<'a>]) -> Result<Datum<'a>, String> {
+    fn evaluate<'a>(&'a self, row: Operands<'_, 'a>) -> Result<Datum<'a>, String> {
         Ok(match self {
-            Self::Field(position, kind) => datum(values[*position], *kind),
+            Self::Field(position, kind) => datum(row.values[*position], *kind, row.pass(*position)),
             Self::Constant(Datum::Text(text)) => Datum::Text(Cow::Borrowed(text)),
             Self::Constant(other) => other.clone(),
-            Self::Like(text, pattern) => match text.evaluate(values)? {
+            Self::Like(text, pattern) => match text.evaluate(row)? {
                 Datum::Text(text) => Datum::Truth(pattern.is_match(&text)),
                 _ => Datum::Null,
             },
             Self::Case { subject, branches, otherwise } => {
-                let subject = subject.evaluate(values)?;
+                let subject = subject.evaluate(row)?;
                 for (test, result) in branches {
-                    if order(&subject, &test.evaluate(values)?) == Some(Ordering::Equal) {
-                        return result.evaluate(values);
+                    if order(&subject, &test.evaluate(row)?) == Some(Ordering::Equal) {
+                        return result.evaluate(row);
                     }
                 }
-                otherwise.evaluate(values)?
+                otherwise.evaluate(row)?
             }
             Self::Call(function, operands) => {
-                let operands = operands.iter().map(|operand| operand.evaluate(values));
+                let operands = operands.iter().map(|operand| operand.evaluate(row));
                 call(*function, &operands.collect::<Result<Vec<_>, _>>()?)?
             }
         })
     }
 }
 
-fn datum(value: Value, kind: Kind) -> Datum {
+fn datum(value: Value, kind: Kind, pass: Pass) -> Datum {
     match value {
         Value::Null => Datum::Null,
         Value::Int(number) if kind == Kind::Truth => Datum::Truth(number == 1),
@@ -57,8 +57,8 @@ fn datum(value: Value, kind: Kind) -> Datum {
         // As it was written, and not the binary fraction that is nearest to that.
         Value::Double(number) => number.to_string().parse().map_or(Datum::Null, Datum::Number),
         Value::Text(text) => Datum::Text(text.into()),
-        Value::Date(day) => Datum::Time(day.and_time(NaiveTime::MIN)),
-        Value::Timestamp(moment) => Datum::Time(moment),
+        Value::Date(day) => Datum::Time(day.and_time(NaiveTime::MIN).into()),
+        Value::Timestamp(local) => Datum::Time(Moment { local, pass }),
     }
 }
 
@@ -127,15 +127,15 @@ fn call<'a>(function: Function, operands: &[Datum<'a>]) -> Result<Datum<'a>, Str
         }
         (Function::Add | Function::Subtract, [Time(moment), Number(days)]) => {
             let days = whole(days)?.saturating_mul(if function == Function::Add { 1 } else { -1 });
-            let moved = TimeDelta::try_days(days).and_then(|days| moment.checked_add_signed(days));
-            Time(moved.ok_or("the date is out of range")?)
+            let moved = TimeDelta::try_days(days).and_then(|days| moment.local.checked_add_signed(days));
+            Time(moved.ok_or("the date is out of range")?.into())
         }
         (Function::Subtract, [Time(a), Time(b)]) => {
-            quotient(&(*a - *b).num_milliseconds().into(), &86_400_000.into())
+            quotient(&a.since(*b).num_milliseconds().into(), &86_400_000.into())
         }
-        (Function::Year, [Time(moment)]) => Number(moment.year().into()),
-        (Function::Month, [Time(moment)]) => Number(moment.month().into()),
-        (Function::Day, [Time(moment)]) => Number(moment.day().into()),
+        (Function::Year, [Time(moment)]) => Number(moment.local.year().into()),
+        (Function::Month, [Time(moment)]) => Number(moment.local.month().into()),
+        (Function::Day, [Time(moment)]) => Number(moment.local.day().into()),
         (Function::Concat, values) => text(values.iter().map(ToString::to_string).collect()),
         (Function::Upper, [Text(value)]) => text(value.to_uppercase()),
         (Function::Lower, [Text(value)]) => text(value.to_lowercase()),

@@ -9,10 +9,10 @@ use std::borrow::Cow;
 use std::fmt;
 
 use bigdecimal::BigDecimal;
-use chrono::{NaiveDateTime, NaiveTime};
+use chrono::NaiveTime;
 use regex::Regex;
 
-use super::{ColumnType, Value};
+use super::{ColumnType, Moment, Pass, Value};
 
 #[derive(Clone, Debug)]
 pub struct Formula {
@@ -84,7 +84,24 @@ pub enum Datum<'a> {
     Truth(bool),
     Number(BigDecimal),
     Text(Cow<'a, str>),
-    Time(NaiveDateTime),
+    Time(Moment),
+}
+
+/// One row's values, and for those timestamps that are not of the first pass through their hour, the pass.
+#[derive(Clone, Copy)]
+pub struct Operands<'r, 'a> {
+    pub values: &'r [Value<'a>],
+    pub passes: &'r [(usize, Pass)],
+}
+
+impl<'r, 'a> Operands<'r, 'a> {
+    pub fn of(values: &'r [Value<'a>]) -> Self {
+        Self { values, passes: &[] }
+    }
+
+    pub fn pass(self, field: usize) -> Pass {
+        self.passes.iter().find(|(own, _)| *own == field).map_or(Pass::First, |(_, pass)| *pass)
+    }
 }
 
 impl Formula {
@@ -106,8 +123,8 @@ impl Formula {
     }
 
     /// For a condition. None where it is NULL.
-    pub fn holds(&self, values: &[Value]) -> Result<Option<bool>, String> {
-        Ok(self.evaluate(values)?.truth())
+    pub fn holds(&self, row: Operands) -> Result<Option<bool>, String> {
+        Ok(self.evaluate(row)?.truth())
     }
 }
 
@@ -150,8 +167,8 @@ impl fmt::Display for Datum<'_> {
             Self::Truth(truth) => u8::from(*truth).fmt(f),
             Self::Number(number) => number.write_plain_string(f),
             Self::Text(text) => f.write_str(text),
-            Self::Time(moment) if moment.time() == NaiveTime::MIN => moment.date().fmt(f),
-            Self::Time(moment) => moment.fmt(f),
+            Self::Time(Moment { local, .. }) if local.time() == NaiveTime::MIN => local.date().fmt(f),
+            Self::Time(moment) => moment.local.fmt(f),
         }
     }
 }

@@ -200,7 +200,7 @@ fn as_time(term: &Term) -> Option<Typed> {
         Some(Value::Timestamp(moment)) => moment,
         _ => Value::iso_date(text)?.and_time(NaiveTime::MIN),
     };
-    Some((Term::Constant(Datum::Time(moment)), Kind::Time))
+    Some((Term::Constant(Datum::Time(moment.into())), Kind::Time))
 }
 
 fn function(name: &str) -> Result<Function, String> {

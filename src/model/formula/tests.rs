@@ -17,7 +17,7 @@ fn computed(text: &str) -> Result<String, String> {
         let position = row.iter().position(|(own, ..)| *own == name).ok_or("no such column")?;
         Ok((position, row[position].1.parse().unwrap()))
     })?;
-    formula.evaluate(&row.map(|(.., value)| value)).map(|datum| datum.to_string())
+    formula.evaluate(Operands::of(&row.map(|(.., value)| value))).map(|datum| datum.to_string())
 }
 
 #[test]

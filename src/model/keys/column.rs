@@ -1,6 +1,8 @@
 //! The keys of a column, a lookup, a check and an index.
 
-use super::Shape::{self, Choice, Codes, ColumnType, Either, Items, List, Scalar, Table, Text};
+use std::ops::RangeInclusive;
+
+use super::Shape::{self, Choice, Codes, ColumnType, Either, Items, List, Number, Scalar, Table, Text};
 use super::{FLAG, Key, Keys, NAMES, key, required};
 use crate::model::{Case, Missing, Unmapped};
 
@@ -14,13 +16,23 @@ pub const MISSING: [(&str, Missing); 3] =
 pub const SEVERITIES: [(&str, bool); 2] = [("reject", true), ("warn", false)];
 
 const TYPE: Key = required("type", ColumnType, "Such as int, decimal(12,2), varchar(60) or date.");
-pub(super) const DATE_FORMAT: Key = key("date_format", Text, "How dates are written, such as \"%d/%m/%Y\".");
+pub(super) const DATE_FORMAT: Key =
+    key("date_format", NAMES, "How dates are written, such as \"%d/%m/%Y\", or a list of such formats.");
+pub const CENTURIES: RangeInclusive<u32> = 1000..=9900;
+pub(super) const CENTURY: Key =
+    key("century_starts", Number(CENTURIES), "The first year that a year of two digits may stand for.");
 
 const FIELD: &[Key] = &[
     TYPE,
-    key("from", NAMES, "The input column to read, or the parts of a map's code."),
+    key(
+        "from",
+        Items(&NAMES),
+        "The input column to read, its names over time, or the parts of a map's code.",
+    ),
+    key("since", Scalar, "The first day whose input must have the column."),
     key("required", FLAG, "Whether a NULL rejects its row."),
     DATE_FORMAT,
+    CENTURY,
     key("default", Scalar, "The value in place of a NULL."),
     key("trim", FLAG, "Whether spaces at the ends are removed."),
     key("case", Choice(&CASES), "The case to put text in."),
@@ -51,7 +63,7 @@ pub const LOOKUP: Keys = Keys {
 
 pub const ORDER: Keys = Keys {
     title: "order",
-    groups: &[&[required("from", Text, "An input column that is not stored."), TYPE, DATE_FORMAT]],
+    groups: &[&[required("from", NAMES, "An input column that is not stored."), TYPE, DATE_FORMAT, CENTURY]],
 };
 
 pub(super) const ORDER_BY: Key = key(

@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::Shape::{Choice, Either, Items, Limit, List, Named, Number, Scalar, Table, Text};
-use super::column::{DATE_FORMAT, ORDER_BY};
+use super::column::{CENTURY, DATE_FORMAT, ORDER_BY};
 use super::settings::DAY_COUNT;
-use super::{FLAG, Key, Keys, key, required};
+use super::{FLAG, Key, Keys, NAMES, key, required};
 use crate::model::{Compression, Mode, Pick};
 
 pub const SKIPPED_LINES: RangeInclusive<u32> = 0..=100;
@@ -30,6 +30,7 @@ pub const FACT_MODES: [(&str, bool); 2] = [("replace", false), ("changes", true)
 pub const FILES: &[Key] = &[
     key("path", Text, "The files, from the warehouse file's folder. It may hold {date} and wildcards."),
     key("pick", Choice(&PICKS), "Which of a wildcard's files count: all, or the last by name."),
+    key("ready", Text, "A file that must be there before the input counts as having come."),
     key("format", Choice(&FORMATS), "How the files are written, if their names do not say."),
     key("compression", Choice(&COMPRESSIONS), "How the files are compressed."),
     key("encoding", Text, "Such as utf-8, windows-1252 or utf-16le."),
@@ -49,6 +50,7 @@ pub const FILES: &[Key] = &[
 const VALUES: &[Key] = &[
     key("null", Items(&Scalar), "The spellings of NULL."),
     DATE_FORMAT,
+    CENTURY,
     key("decimal", Choice(&DECIMAL_MARKS), "The decimal mark."),
 ];
 
@@ -59,8 +61,16 @@ const QUERY: &[Key] = &[
 ];
 
 const INPUT: &[Key] = &[
-    key("columns", Named(&Text), "This source's own name for a column of the table."),
-    key("constants", Named(&Scalar), "A value for a column that this source lacks."),
+    key(
+        "columns",
+        Named(&NAMES),
+        "This source's own name for a column of the table, or its names over time.",
+    ),
+    key(
+        "constants",
+        Named(&Scalar),
+        "A value for a column that this source lacks. {date} is the input's day.",
+    ),
     key("filter", Scalar, "A condition. Rows that do not meet it are filtered out."),
     key("optional", FLAG, "Whether a missing file leaves the table alone for that day."),
     key("allow_empty", FLAG, "Whether input without rows is accepted."),
@@ -108,7 +118,7 @@ pub const OF_HELPER: Keys = Keys { title: "plain_source", groups: &[FILES, VALUE
 pub const OPERATION: Keys = Keys {
     title: "operation",
     groups: &[&[
-        required("from", Text, "The input column that holds the marks."),
+        required("from", NAMES, "The input column that holds the marks."),
         key("insert", Items(&Scalar), "The marks of an insert."),
         key("update", Items(&Scalar), "The marks of an update."),
         key("delete", Items(&Scalar), "The marks of a delete."),

@@ -47,7 +47,7 @@ pub fn read(
     let totals = match section.get("query") {
         Some(query) => Totals::Query {
             query: staging::query(&section, query, shared, false)?,
-            columns: fields.into_iter().map(|field| field.header).collect(),
+            columns: fields.into_iter().map(|field| field.name).collect(),
         },
         None => {
             let date = section.read("date", |node| field(node, ColumnType::Date, true))?;

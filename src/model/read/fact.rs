@@ -29,9 +29,10 @@ pub fn read(node: &Node, shared: &Shared, dimensions: &mut [Dimension]) -> Resul
             columns.push(Column::new(column.key, ColumnType::Bigint));
         } else {
             let field = fields.declare(column, &PLAIN)?;
-            let Field { required, kind, .. } = fields.list[field];
+            let own = &fields.list[field];
+            let (nullable, kind) = (!own.required || own.starts_as_null(), own.kind);
             origins.push(Origin::Field(field));
-            columns.push(Column { nullable: !required, ..Column::new(column.key, kind) });
+            columns.push(Column { nullable, ..Column::new(column.key, kind) });
         }
     }
     for column in &others {

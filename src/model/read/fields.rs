@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use chrono::format::StrftimeItems;
-
+use super::dates;
 use super::maps::{self, Maps};
 use crate::error::Result;
 use crate::model::document::{Node, Section};
 use crate::model::keys::Keys;
 use crate::model::keys::column::{CASES, UNMAPPED};
-use crate::model::{CodeMap, ColumnType, Derived, Field, Formula, Kind, Tidying, Unmapped, Value, folded};
+use crate::model::{
+    CodeMap, ColumnType, DateStyle, Derived, Field, Formula, Kind, Tidying, Unmapped, Value, folded,
+};
 
 /// The fields of one source, while they are gathered.
 #[derive(Default)]
@@ -21,7 +22,6 @@ pub struct Fields<'a> {
     reshaped: Vec<usize>,
     /// These may name any column, and so wait for all.
     waiting: Vec<(usize, Section<'a>)>,
-    for_lookups: Vec<usize>,
 }
 
 /// Whether the table has the column. Others only serve formulas and lookups.
@@ -55,6 +55,7 @@ impl<'a> Fields<'a> {
         let section = node.table(keys)?;
         let mut field = typed(&section)?;
         field.required = section.read("required", Node::flag)?.unwrap_or(false);
+        field.since = section.read("since", dates::day)?;
         field.default = section.read("default", |node| plain_value(node, field.kind))?;
         field.tidying = Tidying {
             trim: section.read("trim", Node::flag)?.unwrap_or(false),
@@ -62,9 +63,11 @@ impl<'a> Fields<'a> {
         };
         if section.get("map").is_none() {
             section.forbid(&["unmapped"], "is for a column with a `map`", "remove the key")?;
-            section.read("from", header)?;
+            field.from = section.read("from", headers)?.unwrap_or(field.from);
         }
         if ["default", "trim", "case", "map", "value"].iter().any(|key| section.get(key).is_some())
+            || field.from.len() > 1
+            || field.since.is_some()
             || !is_stored(node)?
         {
             self.reshaped.push(position);
@@ -76,9 +79,7 @@ impl<'a> Fields<'a> {
     /// Adds the fields that a lookup column takes its natural key from, and returns their positions.
     pub fn declare_lookup(&mut self, name: &'a str, fields: Vec<Field>) -> Vec<usize> {
         self.named.push((name, None));
-        let positions: Vec<_> = fields.into_iter().map(|field| self.push(field)).collect();
-        self.for_lookups.extend(&positions);
-        positions
+        fields.into_iter().map(|field| self.push(Field { is_for_lookup: true, ..field })).collect()
     }
 
     /// Each column that is no lookup, with its field.
@@ -120,19 +121,9 @@ impl<'a> Fields<'a> {
             }
             self.list[*position].derived = derived;
         }
-        for position in std::mem::take(&mut self.for_lookups) {
-            // One cell must not be read as two days.
-            let own = &self.list[position];
-            let mut alike = self
-                .list
-                .iter()
-                .filter(|other| own.kind.is_temporal() && folded(&other.header) == folded(&own.header));
-            self.list[position].date_format = alike.find_map(|other| other.date_format.clone());
-            if let Some(column) =
-                self.find(&self.list[position].header).flatten().filter(|at| self.reshaped.contains(at))
-            {
-                let Field { name, kind, .. } = &self.list[column];
-                self.list[position].derived = Some(Derived::Computed(Formula::of_field(name, column, *kind)));
+        for position in 0..self.list.len() {
+            if self.list[position].is_for_lookup {
+                self.follow_column(position);
             }
         }
         let (mut order, mut is_ready): (Vec<_>, Vec<_>) =
@@ -152,26 +143,50 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// A lookup that names a declared column, or the input column of one, reads it as that column does.
+    fn follow_column(&mut self, lookup: usize) {
+        let name = self.list[lookup].header().to_owned();
+        let alike = || self.list.iter().filter(|other| !other.is_for_lookup && other.is_read_from(&name));
+        // One cell must not be read as two days.
+        let dates = alike().map(|other| other.dates.clone()).find(DateStyle::is_set);
+        let history = alike().find(|other| other.from.len() > 1 || other.since.is_some());
+        if let Some((from, since)) = history.map(|other| (other.from.clone(), other.since)) {
+            (self.list[lookup].from, self.list[lookup].since) = (from, since);
+        }
+        if self.list[lookup].kind.is_temporal() {
+            self.list[lookup].dates = dates.unwrap_or_default();
+        }
+        if let Some(column) = self.find(&name).flatten().filter(|at| self.reshaped.contains(at)) {
+            let Field { name, kind, .. } = &self.list[column];
+            self.list[lookup].derived = Some(Derived::Computed(Formula::of_field(name, column, *kind)));
+        }
+    }
+
+    /// Where a code has several parts, `from` lists those, and each may be a list of its names.
     fn mapped(&mut self, field: &Field, section: &Section, map: Arc<CodeMap>) -> Result<Derived> {
-        let names =
-            section.read("from", |from| from.items().iter().map(header).collect::<Result<Vec<_>>>())?;
-        let names = names.unwrap_or_else(|| vec![field.header.clone()]);
-        if names.len() != map.width {
+        let parts = section.read("from", |from| match map.width {
+            1 => Ok(vec![headers(from)?]),
+            _ => from.items().iter().map(headers).collect(),
+        })?;
+        let parts = parts.unwrap_or_else(|| vec![field.from.clone()]);
+        if parts.len() != map.width {
             let problem = format!(
                 "each code of {} has {} parts, and `from` names {}",
                 map.title,
                 map.width,
-                names.len()
+                parts.len()
             );
             return Err(section.node.key_error(problem, "list one input column for each part in `from`"));
         }
-        let code = names.iter().map(|header| {
-            let name = if names.len() == 1 { &field.name } else { header }.clone();
+        let code = parts.into_iter().map(|from| {
+            let name = if map.width == 1 { &field.name } else { &from[0] };
             let tidying = Tidying { trim: field.tidying.trim || !field.kind.is_text(), ..field.tidying };
-            self.push(Field { name, tidying, ..Field::new(header, ColumnType::LongText) })
+            let plain = Field::new(name, ColumnType::LongText);
+            self.push(Field { from, since: field.since, tidying, ..plain })
         });
+        let code = code.collect();
         let unmapped = section.read("unmapped", |node| node.choice(&UNMAPPED))?.unwrap_or(Unmapped::Reject);
-        Ok(Derived::Mapped { map, code: code.collect(), unmapped })
+        Ok(Derived::Mapped { map, code, unmapped })
     }
 
     pub fn condition(&mut self, node: &Node) -> Result<Formula> {
@@ -212,6 +227,11 @@ impl<'a> Fields<'a> {
         });
         formula.map_err(|problem| {
             let help = match undeclared.last() {
+                _ if own_position.is_some_and(|own| !self.list[own].kind.is_text()) && problem.contains("text") => {
+                    "a column's own name has its type here; to edit its text, declare another column with its `from`, \
+                     type = \"text\" and store = false"
+                        .into()
+                }
                 _ if problem.ends_with("NULL") => "write `is null` or `is not null`; empty text is NULL".into(),
                 Some(name) => format!(
                     "`{name}` is no declared column, and so is text; for another type, declare it with store = false"
@@ -223,34 +243,40 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// The field of a section's `type`, `from` and `date_format`.
+/// The field of a section's `type`, and of its keys for dates. A map's `from` may be a list of lists, so the caller
+/// reads one that is a list.
 pub fn typed(section: &Section) -> Result<Field> {
     let mut field = Field::new(section.node.key, column_type(section.need("type", "\"varchar(60)\"")?)?);
-    field.header = section.get("from").filter(|from| !from.is_list()).map_or(Ok(field.header), header)?;
-    field.date_format = section.read("date_format", date_format)?;
+    field.from = section.get("from").filter(|from| !from.is_list()).map_or(Ok(field.from), headers)?;
     if !field.kind.is_temporal() {
-        section.forbid(&["date_format"], &format!("is of no use to a {}", field.kind), "remove the key")?;
+        let why = format!("is of no use to a {}", field.kind);
+        section.forbid(&["date_format", "century_starts"], &why, "remove the key")?;
     }
+    field.dates = dates::style(section)?;
     Ok(field)
 }
 
 /// The text of a value that fits the type.
 pub fn plain_value(node: &Node, kind: ColumnType) -> Result<String> {
     let text = node.scalar()?;
+    require_fit(node, &text, kind).map(|()| text)
+}
+
+pub fn require_fit(node: &Node, text: &str, kind: ColumnType) -> Result<()> {
     let fits = match kind {
         _ if text.is_empty() => true,
-        ColumnType::Bool => ["true", "false", "1", "0"].contains(&text.as_str()),
+        ColumnType::Bool => ["true", "false", "1", "0"].contains(&text),
         ColumnType::Int => text.parse::<i32>().is_ok(),
         ColumnType::Varchar(length) => text.chars().count() <= length as usize,
-        _ => Value::from_plain(&text, kind)
-            .or(Value::iso_date(&text).filter(|_| kind.is_temporal()).map(Value::Date))
+        _ => Value::from_plain(text, kind)
+            .or(Value::iso_date(text).filter(|_| kind.is_temporal()).map(Value::Date))
             .is_some(),
     };
     if !fits {
         return Err(node
             .error(format!("`{text}` is no {kind}"), "write it plainly, as in 1234.5, 2024-03-25 or true"));
     }
-    Ok(text)
+    Ok(())
 }
 
 pub fn header(node: &Node) -> Result<String> {
@@ -262,16 +288,15 @@ pub fn header(node: &Node) -> Result<String> {
     }
 }
 
+/// The names that an input column may have: one, or a list.
+pub fn headers(node: &Node) -> Result<Vec<String>> {
+    match node.items().iter().map(header).collect::<Result<Vec<_>>>()? {
+        names if names.is_empty() => Err(node.error("this list is empty", "name a column of the input")),
+        names => Ok(names),
+    }
+}
+
 pub fn column_type(node: &Node) -> Result<ColumnType> {
     let text = node.text()?;
     text.parse().map_err(|help: String| node.error(format!("`{text}` is not a column type"), help))
-}
-
-pub fn date_format(node: &Node) -> Result<String> {
-    let format = node.text()?;
-    if format.contains('%') && StrftimeItems::new(&format).parse().is_ok() {
-        Ok(format)
-    } else {
-        Err(node.error(format!("`{format}` is not a strftime format"), "for 25/03/2024, write \"%d/%m/%Y\""))
-    }
 }

@@ -3,22 +3,18 @@
 use std::ops::Range;
 use std::path::Path;
 
-use encoding_rs::Encoding;
-
 use super::fields::header;
 use crate::error::Result;
 use crate::model::document::{Node, Section};
 use crate::model::keys::source::{COMPRESSIONS, FILES, FORMATS, PICKS, SKIPPED_LINES};
-use crate::model::{Files, Format, PathTemplate};
+use crate::model::{Files, Format, PathTemplate, is_url};
 
 const MAX_WIDTH: u32 = 1 << 20;
-/// Those that DOS wrote DBF files in, and that the web's encodings lack.
-const DOS_CODE_PAGES: [u16; 9] = [437, 737, 850, 852, 857, 860, 861, 863, 865];
 
 /// `declared` gives the columns of a file with `header = false`, if their order is plain.
 pub fn read(section: &Section, folder: &Path, declared: Option<Vec<String>>) -> Result<Files> {
     let path = section.need("path", "\"folder/{date}.csv\"")?;
-    check_backslashes(path, folder)?;
+    let template = template(section, path, folder)?;
     let mut format = match section.read("format", format)? {
         None if section.get("widths").is_some() => Format::Fixed { places: Vec::new() },
         given => given.unwrap_or(Format::of_name(&path.text()?)),
@@ -35,10 +31,9 @@ pub fn read(section: &Section, folder: &Path, declared: Option<Vec<String>>) -> 
         Format::Dbf { .. } => &["compression", "encoding"],
     };
     let foreign: Vec<_> =
-        FILES[3..].iter().map(|key| key.name).filter(|key| !own_keys.contains(key)).collect();
+        FILES[4..].iter().map(|key| key.name).filter(|key| !own_keys.contains(key)).collect();
     section.forbid(&foreign, "does not go with this source's format", "remove the key, or set `format`")?;
     let mut header = section.read("header", |node| names(node, declared))?.flatten();
-    let mut encoding_node = section.get("encoding");
     match &mut format {
         Format::Csv { delimiter: own } => *own = section.read("delimiter", delimiter)?,
         Format::Fixed { places } => {
@@ -47,28 +42,28 @@ pub fn read(section: &Section, folder: &Path, declared: Option<Vec<String>>) -> 
         }
         Format::Xml { record } => *record = section.read("record", self::header)?,
         Format::Excel { sheet } => *sheet = section.read("sheet", Node::text)?,
-        Format::Dbf { dos_code_page } => {
-            let label = section.read("encoding", Node::text)?.unwrap_or_default().to_lowercase();
-            *dos_code_page = DOS_CODE_PAGES.into_iter().find(|number| label == format!("cp{number}"));
-            encoding_node = encoding_node.filter(|_| dos_code_page.is_none());
-        }
-        Format::JsonLines | Format::Parquet => {}
+        Format::JsonLines | Format::Parquet | Format::Dbf { .. } => {}
     }
     let lines = |key| section.read(key, |node| node.number(SKIPPED_LINES)).map(Option::unwrap_or_default);
-    Ok(Files {
-        path: template(section, path, folder)?,
+    let mut files = Files {
+        path: template,
         format,
         compression: section.read("compression", |node| node.choice(&COMPRESSIONS))?,
-        encoding: encoding_node.map(encoding).transpose()?,
+        encoding: None,
         header,
         skip_lines: lines("skip_lines")?,
         trailer_lines: lines("trailer_lines")?,
-    })
+    };
+    section.read("encoding", |node| {
+        let label = node.text()?;
+        files.set_encoding(&label).map_err(|help| node.error(format!("unknown encoding `{label}`"), help))
+    })?;
+    Ok(files)
 }
 
 fn template(section: &Section, path: &Node, folder: &Path) -> Result<PathTemplate> {
-    let mut template = PathTemplate::parse(&path.text()?, folder)
-        .map_err(|help| path.error("this path is not valid", help))?;
+    let mut template = local_path(path, folder)?;
+    template.ready = section.read("ready", |ready| local_path(ready, folder).map(Box::new))?;
     if !template.has_wildcard() {
         section.forbid(
             &["pick"],
@@ -78,6 +73,18 @@ fn template(section: &Section, path: &Node, folder: &Path) -> Result<PathTemplat
     }
     template.pick = section.read("pick", |node| node.choice(&PICKS))?;
     Ok(template)
+}
+
+fn local_path(node: &Node, folder: &Path) -> Result<PathTemplate> {
+    let text = node.text()?;
+    if is_url(&text) {
+        let help = "fetch the files into a folder before the run, and name that folder here";
+        return Err(
+            node.key_error(format!("`{}` is a URL, and flatload reads only local files", node.key), help)
+        );
+    }
+    check_backslashes(node, folder)?;
+    PathTemplate::parse(&text, folder).map_err(|help| node.error("this path is not valid", help))
 }
 
 /// In double quotes, the `\n` of a Windows path is a line break. Elsewhere than on Windows, `\` parts no folders.
@@ -158,14 +165,4 @@ fn delimiter(node: &Node) -> Result<u8> {
             Err(node.error("this cannot be a delimiter", "use one ASCII character, such as \";\" or \"\\t\""))
         }
     }
-}
-
-fn encoding(node: &Node) -> Result<&'static Encoding> {
-    let label = node.text()?;
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-        node.error(
-            format!("unknown encoding `{label}`"),
-            "use a name such as utf-8, windows-1252 or utf-16le",
-        )
-    })
 }

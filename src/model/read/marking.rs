@@ -1,6 +1,6 @@
 //! The input columns that say which rows count and what they ask for: `order_by` and `operation`.
 
-use super::fields::{header, typed};
+use super::fields::{headers, typed};
 use crate::error::Result;
 use crate::model::document::{Node, Section, advice};
 use crate::model::keys::column::ORDER;
@@ -27,8 +27,8 @@ pub fn order_by(sections: [&Section; 2], source: &mut Source, columns: &[(&str, 
     }
     let field = if node.is_table() {
         let section = node.table(&ORDER)?;
-        let name = header(section.need("from", "\"changed_at\"")?)?;
-        source.fields.push(Field { name, ..typed(&section)? });
+        let from = headers(section.need("from", "\"changed_at\"")?)?;
+        source.fields.push(Field { name: from[0].clone(), from, ..typed(&section)? });
         source.fields.len() - 1
     } else {
         let name = node.text()?;
@@ -57,7 +57,7 @@ pub fn operation(section: &Section, source: &mut Source, takes_changes: bool) ->
         return Err(node.key_error("only changes can mark what each row asks for", "add mode = \"changes\""));
     }
     let own = node.is_table().then(|| node.table(&OPERATION)).transpose()?;
-    let name = header(own.as_ref().map_or(Ok(node), |own| own.need("from", "\"op\""))?)?;
+    let from = headers(own.as_ref().map_or(Ok(node), |own| own.need("from", "\"op\""))?)?;
     let mut spellings: Vec<(String, Operation)> = Vec::new();
     for (key, operation, usual) in OPERATIONS {
         let given = own.as_ref().and_then(|own| own.get(key));
@@ -75,7 +75,8 @@ pub fn operation(section: &Section, source: &mut Source, takes_changes: bool) ->
     source.operation = Some(Marking { field: source.fields.len(), spellings });
     source.fields.push(Field {
         tidying: Tidying { trim: true, case: None },
-        ..Field::new(&name, ColumnType::LongText)
+        from: from.clone(),
+        ..Field::new(&from[0], ColumnType::LongText)
     });
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod aggregate;
 mod calendar;
 mod control;
+mod dates;
 mod dimension;
 mod fact;
 mod fields;

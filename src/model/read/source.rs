@@ -3,16 +3,22 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use chrono::NaiveDate;
+
 use super::fields::{self, Fields};
-use super::{Shared, calendar, files, staging};
+use super::{Shared, calendar, dates, files, staging};
 use crate::error::{Error, Result};
 use crate::model::document::{Node, Section, advice};
 use crate::model::keys::column::{CHECK, SEVERITIES};
 use crate::model::keys::names;
 use crate::model::keys::source::{DECIMAL_MARKS, FILES, OF_DIMENSION, OF_FACT, OF_HELPER, OF_LATER};
 use crate::model::{
-    Check, CodeMap, Derived, Field, Input, Limit, MapEntries, Source, Supply, UserQuery, folded, user_sql,
+    Check, CodeMap, Constant, DayTemplate, Derived, Field, Input, Limit, MapEntries, OPEN, Source, Supply,
+    UserQuery, folded, user_sql,
 };
+
+/// A Wednesday in September, so that no format spells any day longer.
+const LONGEST_DAY: NaiveDate = NaiveDate::from_ymd_opt(2024, 9, 25).expect("it is a day");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -75,6 +81,7 @@ impl<'a> Sources<'a> {
         }
         fields.list[shared_fields..].iter_mut().for_each(|field| field.is_for_filters = true);
         let is_dated = self.is_dated(&inputs)?;
+        self.check_days(&inputs, is_dated)?;
         let mut maps = fields.list.iter().filter_map(|field| match &field.derived {
             Some(Derived::Mapped { map, .. }) => Some(map),
             _ => None,
@@ -98,20 +105,13 @@ impl<'a> Sources<'a> {
     }
 
     fn input(&self, section: &Section, fields: &Fields, shared: &Shared) -> Result<Input> {
-        let pairs = |key, read: fn(&Node) -> Result<String>| {
-            section
-                .entries(key)?
-                .iter()
-                .map(|entry| Ok((entry.key.to_owned(), read(entry)?)))
-                .collect::<Result<_>>()
-        };
         let flag = |key| section.read(key, Node::flag).map(Option::unwrap_or_default);
         let mut input = Input {
             decimal: section.read("decimal", |node| node.choice(&DECIMAL_MARKS))?,
-            date_format: section.read("date_format", fields::date_format)?,
+            dates: dates::style(section)?,
             null: section.items("null").iter().map(Node::scalar).collect::<Result<_>>()?,
-            renamed: pairs("columns", fields::header)?,
-            constants: pairs("constants", |node| node.scalar())?,
+            renamed: pairs(section, "columns", fields::headers)?,
+            constants: pairs(section, "constants", constant)?,
             max_rejects: section.read("max_rejects", part)?.unwrap_or(Limit::Count(0)),
             optional: flag("optional")?,
             allow_empty: flag("allow_empty")?,
@@ -128,8 +128,9 @@ impl<'a> Sources<'a> {
                 let declared = fields.in_order().map(|fields| {
                     let mut seen = HashSet::new();
                     input
-                        .wanted(fields)
+                        .wanted(fields, OPEN)
                         .into_iter()
+                        .map(|wanted| wanted.names[0])
                         .filter(|name| seen.insert(folded(name)))
                         .map(str::to_owned)
                         .collect()
@@ -168,6 +169,23 @@ impl<'a> Sources<'a> {
         }
     }
 
+    /// Only input that is for one day has a day of its own.
+    fn check_days(&self, inputs: &[Input], is_dated: bool) -> Result<()> {
+        for (input, section) in inputs.iter().zip(&self.sections).filter(|_| !is_dated) {
+            let constants = section.entries("constants")?;
+            let dated = input.constants.iter().zip(&constants).find(|((_, own), _)| own.value.is_dated());
+            let has_dated_marker = matches!(&input.supply, Supply::Files(files) if files.path.ready.as_ref().is_some_and(|ready| ready.is_dated()));
+            let marker = section.get("ready").filter(|_| has_dated_marker && self.role == Role::Fact);
+            if let Some(node) = dated.map(|(_, node)| node).or(marker) {
+                return Err(node.error(
+                    "this source is not for one day, so it has no {date}",
+                    "put {date} in its `path`",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// Call it once the source has all its fields.
     pub fn check_names(&self, source: &Source) -> Result<()> {
         let read: Vec<_> = source.fields.iter().filter(|field| field.derived.is_none()).collect();
@@ -176,19 +194,43 @@ impl<'a> Sources<'a> {
         {
             for entry in section.entries(key)? {
                 let is_meant = |field: &&&Field| {
-                    [&field.header, &field.name].map(|name| folded(name)).contains(&folded(entry.key))
+                    field.is_read_from(entry.key) || folded(&field.name) == folded(entry.key)
                 };
                 if !read.iter().any(|field| is_meant(&field)) {
-                    let help = advice(entry.key, read.iter().map(|field| field.header.as_str()));
+                    let help = advice(entry.key, read.iter().map(|field| field.header()));
                     return Err(entry.key_error(format!("the table reads no column `{}`", entry.key), help));
                 }
                 for field in read.iter().filter(is_meant).filter(|_| key == "constants") {
-                    fields::plain_value(&entry, field.kind)?;
+                    fields::require_fit(&entry, &constant(&entry)?.value.on(LONGEST_DAY), field.kind)?;
                 }
             }
         }
-        Ok(())
+        let identifying = source.key.iter().chain(&source.date).chain(&source.order_by);
+        match identifying
+            .map(|&field| &source.fields[field])
+            .find(|field| field.starts_as_null() && !field.is_for_lookup)
+        {
+            Some(field) => Err(self.table.node.key_error(
+                format!("every row needs `{}`, also before its `since`", field.name),
+                "give that column a `default`",
+            )),
+            None => Ok(()),
+        }
     }
+}
+
+fn pairs<T>(section: &Section, key: &str, read: fn(&Node) -> Result<T>) -> Result<Vec<(String, T)>> {
+    section.entries(key)?.iter().map(|entry| Ok((entry.key.to_owned(), read(entry)?))).collect()
+}
+
+/// Braces are plain text in one that has no `{date`.
+fn constant(node: &Node) -> Result<Constant> {
+    let text = node.scalar()?;
+    let value = match text.contains("{date") {
+        true => DayTemplate::parse(&text).map_err(|help| node.error("this day is not valid", help))?,
+        false => DayTemplate::literal(&text),
+    };
+    Ok(Constant { text, value })
 }
 
 /// None where it takes whichever days it is given.

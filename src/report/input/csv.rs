@@ -7,9 +7,9 @@ use chrono::NaiveDate;
 
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::model::{ColumnType, Files, Format, Input, Span, Supply, Value, Zone};
+use crate::model::{ColumnType, DateStyle, Files, Format, Input, Span, Supply, Value, Wanted, Zone};
 use crate::report::history::{History, LeftOut, Night, Reason, Stock};
-use crate::source::parsers::{Ask, Cells, Header, Sink, Spelling, compile, read_file};
+use crate::source::parsers::{Ask, Cells, Header, Sink, Spelling, read_file};
 
 const COLUMNS: [&str; 3] = ["date", "seconds", "rows"];
 const MAX_RUNS: usize = 100_000;
@@ -41,7 +41,9 @@ impl Sink for Sheet<'_> {
         } else if self.lines.len() == MAX_RUNS {
             return Err(self.ask.refuse(format!("has more than the limit of {MAX_RUNS} runs")));
         }
-        let cell = |at: usize| cells.get(self.header.positions[at]).unwrap_or_default().trim().to_owned();
+        let cell = |at: usize| {
+            self.header.positions[at].and_then(|at| cells.get(at)).unwrap_or_default().trim().to_owned()
+        };
         self.lines.push((line, [0, 1, 2].map(cell)));
         Ok(())
     }
@@ -82,8 +84,8 @@ impl Sheet<'_> {
     }
 
     fn days(&self) -> Result<Vec<NaiveDate>> {
-        let (formats, plain) = (EITHER_ORDER.map(compile), Spelling::plain(Zone::default()));
-        let stated = formats.iter().map(|format| Spelling { date_format: Some(format), ..plain });
+        let (formats, plain) = (EITHER_ORDER.map(DateStyle::of), Spelling::plain(Zone::default()));
+        let stated = formats.iter().map(|dates| Spelling { dates, ..plain });
         self.column(0, &Vec::from_iter([plain].into_iter().chain(stated)), |spelling, text| {
             let day =
                 spelling.read(text, ColumnType::Date)?.0.as_day().filter(|day| Span::ALL.contains(*day));
@@ -121,7 +123,7 @@ pub fn history(path: &Path, interrupt: &Interrupt) -> Result<History> {
     let name = path.display().to_string();
     let files = || Files { format: Format::of_name(&name), ..Files::default() };
     let input = Input::new(Supply::Files(files()));
-    let ask = Ask { input: &input, wanted: &COLUMNS, name: &name, interrupt };
+    let ask = Ask { input: &input, wanted: &Wanted::all(COLUMNS), name: &name, interrupt };
     let mut sheet = Sheet { ask, header: Header::default(), lines: Vec::new() };
     let runs = read_file(path, &files(), ask, &mut sheet).and_then(|_| match sheet.header.names.is_empty() {
         true => Err(ask.refuse("is empty")),

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use super::Members;
 use crate::error::{Error, Result};
-use crate::model::{ColumnType, Dimension, Formula, Value, unpack};
+use crate::model::{ColumnType, Dimension, Formula, Operands, Value, unpack};
 use crate::source::Row;
 
 /// Fails with what is wrong with the natural key.
 fn computed_key(formula: &Formula, natural_key: &[u8]) -> Result<i64, String> {
-    let result = formula.evaluate(&unpack(natural_key).collect::<Vec<_>>());
+    let result = formula.evaluate(Operands::of(&unpack(natural_key).collect::<Vec<_>>()));
     let text = result.map_err(|why| format!("gives no surrogate key: {why}"))?.to_string();
     match Value::from_plain(&text, ColumnType::Decimal { precision: 19, scale: 0 }) {
         Some(Value::Decimal { units, .. }) if let Ok(key @ 0..) = i64::try_from(units) => Ok(key),

@@ -7,6 +7,7 @@ use crate::db::{ColumnChange, Filter, Table};
 use crate::error::Result;
 use crate::model::{Column, Dimension, Treatment, UNKNOWN_KEY, Value};
 use crate::plan::drift::{self, ColumnDrift};
+use crate::plan::renames::{Rename, renames};
 use crate::plan::{Step, check_design, tables};
 use crate::run::Site;
 
@@ -14,13 +15,16 @@ impl Migrator<'_, '_> {
     /// If one change is refused, none is made.
     pub fn alter_columns(&mut self) -> Result<()> {
         let (Site { warehouse, strategy, .. }, mut drifts) = (self.context.site, Vec::new());
+        let mut all_renames = Vec::new();
         for table in tables::all(warehouse) {
             let Some(state) = self.main.describe(&table.name)?.filter(|state| !state.is_view) else {
                 continue;
             };
-            let ColumnDrift { changes, narrowed, refusals } =
-                drift::columns(warehouse, &table, &state, self.permits);
-            match changes.is_empty() && refusals.is_empty() {
+            let renames = renames(warehouse, (&table, &state), self.permits, &all_renames);
+            let ColumnDrift { changes, narrowed, refusals, warnings } =
+                drift::columns(warehouse, (&table, &state), self.permits, &renames);
+            warnings.iter().for_each(|warning| self.context.warn(format!("{} {warning}", table.name)));
+            match changes.is_empty() && refusals.is_empty() && renames.is_empty() {
                 // No change of `migrate`'s cures what is wrong then, so the operator hears of it before any table is copied.
                 true => {
                     let flaws = check_design(self.main.dialect(), strategy, &table, &state);
@@ -29,22 +33,24 @@ impl Migrator<'_, '_> {
                 false => self.refuse(&table.name, [refusals, state.load_obstacles].concat()),
             }
             narrowed.iter().try_for_each(|column| self.check_fit(&table.name, column))?;
-            drifts.push((table, changes));
+            all_renames.extend(renames.iter().map(|rename| (table.name.clone(), rename.clone())));
+            drifts.push((table, changes, renames));
         }
         if !self.done.refusals.is_empty() {
             return Ok(());
         }
         let kept = self.kept_tables()?;
-        for (table, changes) in drifts {
+        for (table, changes, renames) in drifts {
             if changes.iter().any(|(change, _)| !matches!(change, ColumnChange::Modify { .. })) {
                 self.renew(&table.name, false)?;
             }
             let (changes, reasons): (Vec<_>, Vec<_>) = changes.into_iter().unzip();
             self.alter(&table.name, &changes, reasons.join("; "))?;
             for (_, own) in kept.iter().filter(|(owner, _)| *owner == table.name) {
-                self.complete_kept(&table, own)?;
+                self.complete_kept(&table, own, &renames)?;
             }
         }
+        self.rename_columns(&all_renames, &kept)?;
         warehouse.dimensions.iter().try_for_each(|dimension| self.mark_as_kept(dimension))
     }
 
@@ -96,9 +102,14 @@ impl Migrator<'_, '_> {
         Ok(kept)
     }
 
-    fn complete_kept(&mut self, table: &Table, kept: &str) -> Result<()> {
+    fn complete_kept(&mut self, table: &Table, kept: &str, renames: &[Rename]) -> Result<()> {
         let Some(state) = self.main.describe(kept)? else { return Ok(()) };
-        let missing = table.columns.iter().filter(|column| state.column(&column.name).is_none());
+        let will_have =
+            |name: &str| renames.iter().any(|own| own.new == name && state.column(&own.old).is_some());
+        let missing = table
+            .columns
+            .iter()
+            .filter(|column| state.column(&column.name).is_none() && !will_have(&column.name));
         let changes: Vec<_> =
             missing.map(|column| ColumnChange::Add(column.name.clone(), column.kind)).collect();
         self.alter(kept, &changes, format!("`rollback` restores rows of {} from it", table.name))

@@ -5,12 +5,14 @@ mod additions;
 mod backfill;
 mod census;
 mod columns;
+mod renames;
 mod repartition;
 mod swap;
 
 use serde::Serialize;
 
 pub use crate::plan::drift::Permits;
+pub use crate::plan::renames::Rename;
 pub(super) use swap::settle_swaps;
 
 use super::catalog::{self, RecentDays};

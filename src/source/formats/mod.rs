@@ -4,11 +4,12 @@ mod bytes;
 mod contained;
 mod dbf;
 mod excel;
+mod heading;
 mod json_lines;
 mod named;
 mod parquet;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -22,8 +23,8 @@ use std::path::Path;
 pub use bytes::{decompressed, fingerprint};
 pub use dbf::record_length as dbf_record_length;
 pub use excel::size as excel_size;
+pub use heading::NULLS;
 pub use parquet::size as parquet_size;
-pub use text::is_value;
 #[cfg(any(test, fuzzing))]
 pub use text::read as read_text;
 

@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 
 use super::typed::{MAX_ROW, Values, choose};
 use crate::error::Result;
-use crate::model::folded;
+use crate::model::{Wanted, spellings};
 use crate::source::header::Header;
+use crate::source::matching::Index;
 use crate::source::sink::{Ask, SEPARATOR, Sink};
 
 pub const MAX_DEPTH: usize = 64;
@@ -31,6 +32,10 @@ pub enum Kind {
 struct Column {
     name: String,
     was_seen: bool,
+    /// Whether it is only a later name in some `from`, and so no cell of the records.
+    is_stand_in: bool,
+    /// Of the key that the row in hand has filled it from. A nearer one replaces that.
+    likeness: usize,
     kind: Kind,
     text: String,
 }
@@ -38,10 +43,12 @@ struct Column {
 pub struct Named<'a> {
     ask: Ask<'a>,
     sink: &'a mut dyn Sink,
-    /// By folded name.
-    columns: IndexMap<String, Column>,
-    /// Names as the file spells them, each with its column.
-    spellings: IndexMap<String, Option<usize>>,
+    columns: Vec<Column>,
+    index: Index,
+    /// Each column that has other names, with each of their columns in turn.
+    stand_ins: Vec<[usize; 2]>,
+    /// Names as the file spells them, each with its column and its likeness to that.
+    spellings: IndexMap<String, Option<(usize, usize)>>,
     is_listed: bool,
     is_blank: bool,
     values: Values,
@@ -53,34 +60,62 @@ pub struct Named<'a> {
 impl<'a> Named<'a> {
     /// `listed` are the columns that the file has, even if no row shows them.
     pub fn new(ask: Ask<'a>, listed: Option<&[String]>, sink: &'a mut dyn Sink) -> Result<Self> {
-        let names = match listed.map(|listed| choose(listed.to_vec(), ask.wanted)) {
-            Some(chosen) => {
-                chosen.map_err(|problem| ask.refuse(format!("by its `header` {problem}")))?.0.names
-            }
-            None => ask.wanted.iter().map(|&name| name.to_owned()).collect(),
-        };
-        Ok(Self {
+        if let Some(listed) = listed {
+            choose(listed.to_vec(), ask.wanted)
+                .map_err(|problem| ask.refuse(format!("by its `header` {problem}")))?;
+        }
+        let mut named = Self {
             ask,
             sink,
-            columns: names
-                .into_iter()
-                .map(|name| (folded(&name), Column { name, ..Column::default() }))
-                .collect(),
+            columns: Vec::new(),
+            index: Index::default(),
+            stand_ins: Vec::new(),
             spellings: IndexMap::new(),
             is_listed: listed.is_some(),
             is_blank: true,
             values: Values::new(ask),
             waiting: Some(Vec::new()),
             waiting_bytes: 0,
-        })
+        };
+        let all_listed = listed.filter(|_| ask.wanted.is_empty()).unwrap_or_default();
+        for name in
+            all_listed.iter().map(String::as_str).chain(ask.wanted.iter().map(|column| column.names[0]))
+        {
+            named.column(name, false);
+        }
+        for Wanted { names, .. } in ask.wanted {
+            for other in &names[1..] {
+                let pair = [named.column(names[0], false), named.column(other, true)];
+                named.stand_ins.push(pair);
+            }
+        }
+        Ok(named)
+    }
+
+    /// The one of just that name, which is added if it is new.
+    fn column(&mut self, name: &str, is_stand_in: bool) -> usize {
+        if let Some((0, &[known, ..])) = self.index.nearest(name) {
+            return known;
+        }
+        self.index.add(name, self.columns.len());
+        self.columns.push(Column { name: name.to_owned(), is_stand_in, ..Column::default() });
+        self.columns.len() - 1
+    }
+
+    fn find(&self, name: &str) -> Option<(usize, usize)> {
+        match self.index.nearest(name)? {
+            (likeness, &[only]) => Some((only, likeness)),
+            _ => None,
+        }
     }
 
     pub fn wants(&self, name: &str) -> bool {
-        self.columns.contains_key(&folded(name))
+        self.spellings.get(name).copied().unwrap_or_else(|| self.find(name)).is_some()
     }
 
+    /// The cells of a record.
     pub fn width(&self) -> usize {
-        self.columns.len()
+        self.columns.iter().take_while(|column| !column.is_stand_in).count()
     }
 
     /// Empty text is NULL.
@@ -90,10 +125,14 @@ impl<'a> Named<'a> {
             Some(&place) => place,
             None => self.learn(name),
         };
-        let Some(column) = place.map(|at| &mut self.columns[at]) else { return };
-        match column.kind {
-            Kind::Absent => column.set(kind, text),
-            _ => column.set(Kind::Flaw, "comes more than once in its row"),
+        let Some((column, likeness)) = place.map(|(at, likeness)| (&mut self.columns[at], likeness)) else {
+            return;
+        };
+        if column.kind == Kind::Absent || likeness < column.likeness {
+            column.set(kind, text);
+            column.likeness = likeness;
+        } else if likeness == column.likeness {
+            column.set(Kind::Flaw, "comes more than once in its row");
         }
     }
 
@@ -106,19 +145,22 @@ impl<'a> Named<'a> {
 
     /// For a list, in which no dotted name leads to one value.
     pub fn put_list(&mut self, name: &str) {
-        let prefix = folded(name) + ".";
-        for (_, column) in self.columns.iter_mut().filter(|(own, _)| own.starts_with(&prefix)) {
+        let [.., prefix] = spellings(&format!("{name}."));
+        let is_inside = |column: &&mut Column| {
+            column.name.contains('.') && spellings(&column.name)[2].starts_with(&prefix)
+        };
+        for column in self.columns.iter_mut().filter(is_inside) {
             column.set(Kind::Flaw, "is inside a list");
         }
         self.put(name, Kind::Flaw, "is a list, not one value");
     }
 
-    fn learn(&mut self, name: &str) -> Option<usize> {
-        let (key, has_room) = (folded(name), self.spellings.len() < MAX_NAMES);
+    fn learn(&mut self, name: &str) -> Option<(usize, usize)> {
+        let has_room = self.spellings.len() < MAX_NAMES;
         if has_room && self.ask.wanted.is_empty() && !self.is_listed && self.waiting.is_some() {
-            self.columns.entry(key.clone()).or_insert(Column { name: name.to_owned(), ..Column::default() });
+            self.column(name, false);
         }
-        let place = self.columns.get_index_of(&key);
+        let place = self.find(name);
         if has_room {
             self.spellings.insert(name.to_owned(), place);
         }
@@ -127,8 +169,17 @@ impl<'a> Named<'a> {
 
     pub fn end_row(&mut self, line: u64) -> Result<()> {
         self.values.clear();
-        for column in self.columns.values_mut() {
+        for &pair in &self.stand_ins {
+            if let Ok([own, other]) = self.columns.get_disjoint_mut(pair)
+                && own.kind == Kind::Absent
+                && other.kind != Kind::Absent
+            {
+                own.set(other.kind, &other.text);
+            }
+        }
+        for column in &mut self.columns {
             match std::mem::take(&mut column.kind) {
+                _ if column.is_stand_in => {}
                 Kind::Absent => self.values.null(),
                 Kind::Text => self.values.text(&column.text),
                 Kind::Number => self.values.number(&column.text),
@@ -138,21 +189,22 @@ impl<'a> Named<'a> {
         if std::mem::replace(&mut self.is_blank, true) {
             return Ok(());
         }
+        let width = self.waiting.as_ref().map_or(0, |_| self.width());
         let record = self.values.record(line).map_err(|problem| self.ask.refuse(problem))?;
         let Some(waiting) = &mut self.waiting else { return self.sink.add(line, record) };
-        waiting.push((line, record.to_owned(), self.columns.len()));
+        waiting.push((line, record.to_owned(), width));
         self.waiting_bytes += record.len();
         if waiting.len() == SAMPLE || self.waiting_bytes > MAX_ROW { self.start() } else { Ok(()) }
     }
 
     fn start(&mut self) -> Result<()> {
         let Some(waiting) = self.waiting.take() else { return Ok(()) };
-        let names = self.columns.values().map(|column| column.name.clone()).collect();
+        let names = self.columns[..self.width()].iter().map(|column| column.name.clone()).collect();
         let header = Header::of_names(names, self.ask.wanted).map_err(|problem| self.ask.refuse(problem))?;
         let unread = self.spellings.iter().filter(|(_, place)| place.is_none()).map(|(name, _)| name.clone());
         self.sink.start(Header { unread: unread.collect(), ..header })?;
         for (line, mut record, cells) in waiting {
-            record.extend((cells.max(1)..self.columns.len()).map(|_| char::from(SEPARATOR)));
+            record.extend((cells.max(1)..self.width()).map(|_| char::from(SEPARATOR)));
             self.sink.add(line, &record)?;
         }
         Ok(())
@@ -168,11 +220,10 @@ impl<'a> Named<'a> {
                 Ok(())
             };
         }
-        if !self.is_listed && self.columns.values().any(|column| !column.was_seen) {
-            let seen = self.columns.values().filter(|column| column.was_seen).map(|column| &column.name);
-            let others = self.spellings.iter().filter(|(_, place)| place.is_none()).map(|(name, _)| name);
-            let names = seen.chain(others.take(100)).cloned().collect();
-            let problem = Header::of_names(names, self.ask.wanted).err().unwrap_or_default();
+        let seen = self.columns.iter().filter(|column| column.was_seen).map(|column| &column.name);
+        let others = self.spellings.iter().filter(|(_, place)| place.is_none()).map(|(name, _)| name);
+        let names = seen.chain(others.take(100)).cloned().collect();
+        if let Some(problem) = Header::of_names(names, self.ask.wanted).err().filter(|_| !self.is_listed) {
             return Err(self.ask.refuse(format!(
                 "{problem}. If every row may leave a column out, list the columns in the source's `header`{advice}"
             )));

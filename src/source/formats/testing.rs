@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::interrupt::Interrupt;
-use crate::model::{Selection, Supply, Warehouse};
+use crate::model::{Selection, Supply, Wanted, Warehouse};
 use crate::source::header::Header;
 use crate::source::records::Cells;
 use crate::source::sink::{Ask, FLAW, Sink};
@@ -38,7 +38,7 @@ impl Sink for Found {
         assert!(self.header.fits(&cells) && self.lines.last().is_none_or(|last| *last < line), "{record}");
         let shown: Vec<_> = match self.header.positions.as_slice() {
             [] => cells.iter().collect(),
-            wanted => wanted.iter().filter_map(|&at| cells.get(at)).collect(),
+            wanted => wanted.iter().map(|at| at.and_then(|at| cells.get(at)).unwrap_or_default()).collect(),
         };
         self.rows.push(shown.join("|").replace(FLAW, "!"));
         self.lines.push(line);
@@ -75,7 +75,12 @@ impl<'a> Sample<'a> {
         let warehouse = Warehouse::parse(&folder.path().join("w.toml"), &text, &Selection::default());
         let input = &warehouse.as_ref().map_err(|error| error.message.clone())?.facts[0].source.inputs[0];
         let Supply::Files(files) = &input.supply else { unreachable!() };
-        let ask = Ask { input, wanted, name, interrupt: &Interrupt::default() };
+        let ask = Ask {
+            input,
+            wanted: &Wanted::all(wanted.iter().copied()),
+            name,
+            interrupt: &Interrupt::default(),
+        };
         let mut sink = sink(&path);
         super::read(&path, files, ask, &mut sink).map(|_| sink).map_err(|error| error.message)
     }

@@ -4,6 +4,7 @@ use std::fmt::{Display, LowerExp, Write};
 
 use chrono::{DateTime, Datelike, NaiveDate};
 
+use crate::model::Wanted;
 use crate::source::header::Header;
 use crate::source::sink::{Ask, Joined};
 
@@ -11,11 +12,11 @@ use crate::source::sink::{Ask, Joined};
 pub const MAX_ROW: usize = 4 << 20;
 
 /// The header of records that have only the wanted columns, and where each of those is among `names`.
-pub fn choose(names: Vec<String>, wanted: &[&str]) -> Result<(Header, Vec<usize>), String> {
+pub fn choose(names: Vec<String>, wanted: &[Wanted]) -> Result<(Header, Vec<usize>), String> {
     let all = Header::of_names(names, wanted)?;
     let (chosen, others): (Vec<_>, Vec<_>) = (0..all.names.len())
         .filter(|&at| !all.names[at].is_empty())
-        .partition(|at| wanted.is_empty() || all.positions.contains(at));
+        .partition(|at| wanted.is_empty() || all.is_read(*at));
     let named = |places: &[usize]| places.iter().map(|&at| all.names[at].clone()).collect();
     Ok((Header { unread: named(&others), ..Header::of_names(named(&chosen), wanted)? }, chosen))
 }

@@ -3,8 +3,9 @@
 use bumpalo::Bump;
 
 use super::{Place, Record, RowParser};
-use crate::model::{Case, Derived, Field, Unmapped, Value};
-use crate::source::cell::{Convention, Spelling};
+use crate::model::{Case, ColumnType, Datum, Derived, Field, Operands, Pass, Unmapped, Value};
+use crate::source::cell::{Shown, Spelling};
+use crate::source::numbers::may_group_by_point;
 use crate::source::records::Cells;
 use crate::source::sink::{FLAW, SEPARATOR};
 
@@ -12,11 +13,20 @@ use crate::source::sink::{FLAW, SEPARATOR};
 pub(super) enum Fault {
     Required,
     Unreadable(String),
+    /// It has two readings, and so has every value of its column that is written like it.
+    InDoubt(String),
     /// One that it is derived from is unreadable.
     Inherited,
 }
 
-type Outcome<'c> = Result<(Value<'c>, Option<Convention>), Fault>;
+/// What the reading of a record gives besides its values, by field.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub faults: Vec<(usize, Fault)>,
+    pub passes: Vec<(usize, Pass)>,
+}
+
+type Read<'c> = Result<(Value<'c>, Shown), Fault>;
 
 impl RowParser<'_> {
     pub(super) fn read<'c>(
@@ -24,35 +34,41 @@ impl RowParser<'_> {
         order: &[usize],
         record: Record<'c>,
         values: &mut [Value<'c>],
-        mut show: impl FnMut(usize, Convention),
-    ) -> Vec<(usize, Fault)> {
-        let mut faults: Vec<(usize, Fault)> = Vec::new();
+        mut show: impl FnMut(usize, Shown),
+    ) -> Outcome {
+        let Outcome { mut faults, mut passes } = Outcome::default();
         for &field in order {
             let is_needed = |(other, fault): &(usize, Fault)| {
                 !matches!(fault, Fault::Required) && self.source.fields[field].needs().contains(other)
             };
-            let is_spoiled = faults.iter().any(is_needed);
-            match if is_spoiled { Err(Fault::Inherited) } else { self.field(field, record, values) } {
+            let read = match faults.iter().any(is_needed) {
+                true => Err(Fault::Inherited),
+                false => self.field(field, record, Operands { values, passes: &passes }),
+            };
+            match read {
                 Ok((value, shown)) => {
                     values[field] = value;
-                    shown.into_iter().for_each(|shown| show(field, shown));
+                    if shown.pass != Pass::First {
+                        passes.push((field, shown.pass));
+                    }
+                    show(field, shown);
                 }
                 Err(fault) => faults.push((field, fault)),
             }
         }
-        faults
+        Outcome { faults, passes }
     }
 
     pub(super) fn field<'c>(
         &'c self,
         position: usize,
         record: Record<'c>,
-        values: &[Value<'c>],
-    ) -> Outcome<'c> {
-        let field = &self.source.fields[position];
-        let read = match self.places[position] {
+        row: Operands<'_, 'c>,
+    ) -> Read<'c> {
+        let (field, reading) = (&self.source.fields[position], &self.readings[position]);
+        let read = match &reading.place {
             Place::Cell(at) => {
-                let cell = record.cells.get(at).unwrap_or("");
+                let cell = record.cells.get(*at).unwrap_or("");
                 if self.header.delimiter == SEPARATOR
                     && let Some(reason) = cell.strip_prefix(FLAW)
                 {
@@ -60,18 +76,14 @@ impl RowParser<'_> {
                 }
                 let trimmed = trimmed(field, cell);
                 let text = if self.is_null(trimmed) { "" } else { trimmed };
-                typed(field, cased(field, text, record.arena), self.spelling(position))
+                typed(field, cased(field, text, record.arena), &self.spelling(position))
             }
-            Place::Constant(text) => {
-                typed(field, cased(field, trimmed(field, text), record.arena), Spelling::plain(self.zone))
-            }
-            Place::Derived(derived) => self.derive(position, derived, record.arena, values),
+            Place::Constant(text) => self.plain(field, cased(field, trimmed(field, text), record.arena)),
+            Place::Derived(derived) => self.derive(position, derived, record.arena, row),
         };
-        match (read.map_err(Fault::Unreadable)?, &field.default) {
-            ((Value::Null, _), Some(default)) if !default.is_empty() => {
-                Ok((typed(field, default, Spelling::plain(self.zone)).map_err(Fault::Unreadable)?.0, None))
-            }
-            ((Value::Null, _), _) if field.required => Err(Fault::Required),
+        match (read?, &field.default) {
+            ((Value::Null, _), Some(default)) if !default.is_empty() => self.plain(field, default),
+            ((Value::Null, _), _) if reading.is_required => Err(Fault::Required),
             (read, _) => Ok(read),
         }
     }
@@ -80,14 +92,24 @@ impl RowParser<'_> {
         text.is_empty() || self.input.null.iter().any(|null| null == text)
     }
 
-    fn spelling(&self, field: usize) -> Spelling<'_> {
-        let Self { zone, has_typed_dates, .. } = *self;
+    pub(super) fn spelling(&self, field: usize) -> Spelling<'_> {
+        let Self { zone, is_typed, comma_sign, .. } = *self;
+        let reading = &self.readings[field];
         Spelling {
             decimal: self.input.decimal,
-            date_format: self.date_formats[field].as_ref(),
-            has_typed_dates,
+            comma_sign,
+            dates: &reading.dates,
+            is_typed,
+            is_key: reading.is_key,
+            own_day: reading.own_day,
             zone,
         }
+    }
+
+    /// For text that the warehouse file or a formula has spelled, which shows nothing of the input.
+    fn plain<'t>(&self, field: &Field, text: &'t str) -> Read<'t> {
+        let (value, Shown { pass, .. }) = typed(field, text, &Spelling::plain(self.zone))?;
+        Ok((value, Shown { pass, ..Shown::default() }))
     }
 
     fn derive<'c>(
@@ -95,53 +117,69 @@ impl RowParser<'_> {
         position: usize,
         derived: &'c Derived,
         arena: &'c Bump,
-        values: &[Value<'c>],
-    ) -> Result<(Value<'c>, Option<Convention>), String> {
-        let (field, own, plain) =
-            (&self.source.fields[position], self.spelling(position), Spelling::plain(self.zone));
+        row: Operands<'_, 'c>,
+    ) -> Read<'c> {
+        let (field, own) = (&self.source.fields[position], self.spelling(position));
         let (text, spelling) = match derived {
             Derived::Computed(formula) => {
+                let result = formula.evaluate(row);
                 let result =
-                    formula.evaluate(values).map_err(|why| format!("gives no `{}`: {why}", field.name))?;
+                    result.map_err(|why| Fault::Unreadable(format!("gives no `{}`: {why}", field.name)))?;
+                // Its text would lose the pass.
+                if let (Datum::Time(moment), ColumnType::Timestamp) = (&result, field.kind)
+                    && moment.pass != Pass::First
+                {
+                    return Ok((
+                        Value::Timestamp(moment.local),
+                        Shown { pass: moment.pass, ..Shown::default() },
+                    ));
+                }
                 let text = bumpalo::format!(in arena, "{}", result).into_bump_str();
                 (
                     cased(field, trimmed(field, text), arena),
-                    if formula.is_text_of_input(&result, values) { own } else { plain },
+                    formula.is_text_of_input(&result, row.values).then_some(own),
                 )
             }
             Derived::Mapped { map, code, unmapped } => {
-                let (codes, code) = (self.maps[position].as_deref(), code.iter().map(|&part| values[part]));
+                let (codes, code) =
+                    (self.maps[position].as_deref(), code.iter().map(|&part| row.values[part]));
                 let last = code.clone().next_back().and_then(Value::as_text);
-                match (codes.and_then(|codes| codes.get(code, self.zone)), last, unmapped) {
+                match (codes.and_then(|codes| codes.get(code, own)), last, unmapped) {
                     (Some(found), ..) => found,
-                    (None, None, _) | (None, _, Unmapped::Null) => ("", plain),
-                    (None, Some(last), Unmapped::Keep) => (last, own),
+                    (None, None, _) | (None, _, Unmapped::Null) => ("", None),
+                    (None, Some(last), Unmapped::Keep) => (last, Some(own)),
                     (None, _, Unmapped::Reject) => {
-                        return Err(format!("is no code of {}; add it there, or set `unmapped`", map.title));
+                        let reason = format!("is no code of {}; add it there, or set `unmapped`", map.title);
+                        return Err(Fault::Unreadable(reason));
                     }
                 }
             }
         };
         let text = if field.kind.is_text() { text } else { text.trim() };
-        let read = typed(field, text, spelling)
-            .map_err(|reason| format!("gives `{}` the value {text:?}, which {reason}", field.name))?;
+        let read = spelling.map_or_else(|| self.plain(field, text), |spelling| typed(field, text, &spelling));
+        let (value, mut shown) = read.map_err(|fault| match fault {
+            Fault::Unreadable(reason) => {
+                Fault::Unreadable(format!("gives `{}` the value {text:?}, which {reason}", field.name))
+            }
+            other => other,
+        })?;
         // A decimal mark that was not guessed shows nothing.
-        Ok((
-            read.0,
-            read.1.filter(|shown| spelling.decimal.is_none() || matches!(shown, Convention::DayFirst(_))),
-        ))
+        if field.kind.is_number() && spelling.is_some_and(|own| own.decimal.is_some()) {
+            shown.convention = None;
+        }
+        Ok((value, shown))
     }
 
     /// The input columns behind some fields, each with its text.
     pub fn origins<'c>(&'c self, fields: &[usize], cells: &'c Cells) -> Vec<(&'c str, &'c str)> {
         let mut origins = Vec::new();
         for behind in fields.iter().flat_map(|&field| self.source.reading_order([field])) {
-            let origin = match self.places[behind] {
-                Place::Cell(at) => {
+            let origin = match &self.readings[behind].place {
+                &Place::Cell(at) => {
                     let cell = cells.get(at).filter(|cell| !cell.starts_with(FLAW));
                     (self.header.names[at].as_str(), cell.unwrap_or(""))
                 }
-                Place::Constant(text) => (self.source.fields[behind].header.as_str(), text),
+                Place::Constant(text) => (self.source.fields[behind].header(), text.as_str()),
                 Place::Derived(_) if self.source.fields[behind].needs().is_empty() => {
                     (self.source.fields[behind].name.as_str(), "")
                 }
@@ -167,10 +205,13 @@ fn cased<'t>(field: &Field, text: &'t str, arena: &'t Bump) -> &'t str {
     }
 }
 
-fn typed<'t>(
-    field: &Field,
-    text: &'t str,
-    spelling: Spelling,
-) -> Result<(Value<'t>, Option<Convention>), String> {
-    if text.is_empty() { Ok((Value::Null, None)) } else { spelling.read(text, field.kind) }
+fn typed<'t>(field: &Field, text: &'t str, spelling: &Spelling) -> Read<'t> {
+    match spelling.comma_sign {
+        _ if text.is_empty() => Ok((Value::Null, Shown::default())),
+        Some(sign) if field.kind.is_number() && may_group_by_point(text) => Err(Fault::InDoubt(format!(
+            "has `{text}`, which is ambiguous in a file with {sign}; set the source's `decimal` to \",\" if that point \
+             groups thousands, or else to \".\""
+        ))),
+        _ => spelling.read(text, field.kind).map_err(Fault::Unreadable),
+    }
 }

@@ -6,27 +6,31 @@ mod shape;
 use std::sync::Arc;
 
 use bumpalo::Bump;
+use chrono::NaiveDate;
 
-use self::fields::Fault;
-use super::cell::Convention;
-use super::dates::{self, Format};
+use self::fields::{Fault, Outcome};
+use super::conventions::Conventions;
+use super::decimal_comma::{sign_in_delimiter, sign_in_record};
 use super::header::Header;
 use super::maps::Maps;
 use super::records::Cells;
-use super::{Delivery, Line, Row};
-use crate::model::{Derived, Field, Input, Operation, Source, Take, Value, Zone};
+use super::{Coverage, Delivery, Line, Row};
+use crate::model::{
+    ColumnType, DateStyle, Derived, Field, Input, Operands, Operation, Pass, Source, Take, Value, Zone,
+};
 
 /// For the records of one file or query.
 pub struct RowParser<'a> {
     pub source: &'a Source,
-    input: &'a Input,
+    pub input: &'a Input,
     pub header: Header,
     pub last_line: u64,
-    zone: Zone,
-    has_typed_dates: bool,
+    pub zone: Zone,
+    /// What has shown so far that the file may have a decimal comma.
+    pub comma_sign: Option<&'static str>,
+    is_typed: bool,
     /// By field.
-    places: Vec<Place<'a>>,
-    date_formats: Vec<Option<Format>>,
+    readings: Vec<FieldReading<'a>>,
     maps: Arc<Maps>,
     /// Fields in an order in which they can be read: all, those that sort a row, and those of the filter.
     all: Vec<usize>,
@@ -34,14 +38,21 @@ pub struct RowParser<'a> {
     filtering: Vec<usize>,
 }
 
-enum Place<'a> {
-    Cell(usize),
-    Constant(&'a str),
-    Derived(&'a Derived),
+/// How one field is read from this input.
+struct FieldReading<'a> {
+    place: Place<'a>,
+    dates: DateStyle,
+    is_required: bool,
+    is_key: bool,
+    own_day: Option<NaiveDate>,
 }
 
-/// The first convention that each field showed, and on which line.
-pub type Conventions = Vec<Option<(Convention, u64)>>;
+enum Place<'a> {
+    Cell(usize),
+    /// It is empty for a column that the input lacks.
+    Constant(String),
+    Derived(&'a Derived),
+}
 
 /// What a record is read with. `arena` holds the text that transforms make.
 #[derive(Clone, Copy)]
@@ -51,40 +62,92 @@ pub struct Record<'c> {
 }
 
 impl<'a> RowParser<'a> {
-    pub fn new(source: &'a Source, input: &'a Input, header: Header, zone: Zone, maps: Arc<Maps>) -> Self {
+    pub fn new(
+        source: &'a Source,
+        input: &'a Input,
+        header: Header,
+        (zone, coverage): (Zone, Coverage),
+        maps: Arc<Maps>,
+    ) -> Self {
         let mut positions = header.positions.iter().copied();
-        let places = source.fields.iter().map(|field| match (input.take(field), &field.derived) {
-            (_, Some(derived)) => Place::Derived(derived),
-            (Take::Constant(text), _) => Place::Constant(text),
-            _ => Place::Cell(positions.next().unwrap_or(usize::MAX)),
-        });
-        let format = |field: &Field| {
-            let format = field.date_format.as_ref().or(input.date_format.as_ref());
-            format.filter(|_| field.kind.is_temporal()).map(|format| dates::compile(format))
+        let reading = |(position, field): (usize, &'a Field)| FieldReading {
+            place: match (input.take(field), &field.derived) {
+                (_, Some(derived)) => Place::Derived(derived),
+                (Take::Constant(constant), _) => Place::Constant(constant.value.on(coverage.own_day())),
+                (Take::Column(_), _) if let Some(at) = positions.next().flatten() => Place::Cell(at),
+                _ => Place::Constant(String::new()),
+            },
+            dates: field.dates.or(&input.dates),
+            is_required: field.required && (field.is_for_lookup || !field.is_early(coverage.last_day())),
+            is_key: field.is_for_lookup || source.key.contains(&position),
+            own_day: None,
         };
+        let mut readings: Vec<_> = source.fields.iter().enumerate().map(reading).collect();
+        if let (Coverage::OneDay(day), Some(date)) = (coverage, source.date.filter(|_| source.is_dated)) {
+            readings[date].own_day = Some(day);
+            // One cell must not be read as two days, nor be refused for one column that another has read.
+            if let Place::Cell(cell) = readings[date].place {
+                let alike =
+                    readings.iter_mut().filter(|other| matches!(other.place, Place::Cell(at) if at == cell));
+                alike.for_each(|other| other.own_day = Some(day));
+            }
+        }
         let sorted_by = source.key.iter().chain(&source.date).chain(&source.order_by);
-        Self {
+        let mut parser = Self {
             source,
             input,
             last_line: 0,
             zone,
-            has_typed_dates: input.is_typed(),
-            places: places.collect(),
-            date_formats: source.fields.iter().map(format).collect(),
+            comma_sign: None,
+            is_typed: input.is_typed(),
+            readings,
             maps,
             all: source.reading_order(0..source.fields.len()),
             sorting: source.reading_order(sorted_by.copied()),
             filtering: source
                 .reading_order(input.filter.iter().flat_map(|filter| filter.fields.iter().copied())),
             header,
+        };
+        parser.comma_sign = sign_in_delimiter(parser.header.delimiter).filter(|_| parser.guesses_mark());
+        parser
+    }
+
+    fn guesses_mark(&self) -> bool {
+        self.input.decimal.is_none() && self.input.is_lines()
+    }
+
+    /// Takes note of a record as it comes in. All of a file's have come before any is parsed.
+    pub fn survey(&mut self, line: u64, cells: &Cells) {
+        self.last_line = line;
+        if self.comma_sign.is_none() && self.guesses_mark() {
+            let is_text =
+                |cell| self.fields_in(cell).any(|(_, field)| matches!(field.kind, ColumnType::Varchar(_)));
+            self.comma_sign = sign_in_record(cells, is_text);
         }
     }
 
-    /// Those of the key, the date and `order_by`. The others are NULL, as is what cannot be read.
-    pub fn sorting_values<'c>(&'c self, record: Record<'c>) -> &'c [Value<'c>] {
-        let values = record.arena.alloc_slice_fill_copy(self.places.len(), Value::Null);
-        self.read(&self.sorting, record, values, |_, _| {});
-        values
+    fn cell_of(&self, field: usize) -> Option<usize> {
+        if let Place::Cell(at) = self.readings[field].place { Some(at) } else { None }
+    }
+
+    fn fields_in(&self, cell: usize) -> impl Iterator<Item = (usize, &Field)> {
+        self.source.fields.iter().enumerate().filter(move |(field, _)| self.cell_of(*field) == Some(cell))
+    }
+
+    /// A text of the same cell in the key would keep the offset that a timestamp loses.
+    fn is_only_key_for_its_cell(&self, field: usize) -> bool {
+        let key = &self.source.key;
+        let is_twin = |other: &usize| {
+            *other != field && self.cell_of(*other).is_some_and(|at| self.cell_of(field) == Some(at))
+        };
+        key.contains(&field) && !key.iter().any(is_twin)
+    }
+
+    /// Those of the key, the date and `order_by`, and their passes. The others are NULL, as is what cannot be read.
+    pub fn sorting_values<'c>(&'c self, record: Record<'c>) -> (&'c [Value<'c>], Vec<(usize, Pass)>) {
+        let values = record.arena.alloc_slice_fill_copy(self.readings.len(), Value::Null);
+        let passes = self.read(&self.sorting, record, values, |_, _| {}).passes;
+        (values, passes)
     }
 
     /// Fails with the reason to reject the row if the filter cannot be computed. A row that is in doubt is never left
@@ -94,20 +157,24 @@ impl<'a> RowParser<'a> {
         else {
             return Ok(false);
         };
-        let is_absent = |&field: &usize| matches!(self.places[field], Place::Cell(at) if self.is_null(record.cells.get(at).unwrap_or("").trim()));
+        let is_absent = |&field: &usize| {
+            self.cell_of(field).is_some_and(|at| self.is_null(record.cells.get(at).unwrap_or("").trim()))
+        };
         if self.operation(record) == Ok(Operation::Delete) && self.filtering.iter().any(is_absent) {
             return Ok(false);
         }
-        let values = record.arena.alloc_slice_fill_copy(self.places.len(), Value::Null);
-        let faults = self.read(&self.filtering, record, values, |_, _| {});
+        let values = record.arena.alloc_slice_fill_copy(self.readings.len(), Value::Null);
+        let Outcome { faults, passes } = self.read(&self.filtering, record, values, |_, _| {});
         if faults.iter().any(|(_, fault)| !matches!(fault, Fault::Required)) {
             return Ok(false);
         }
-        let holds = filter.holds(values).map_err(|why| format!("cannot be put to the `filter`: {why}"))?;
+        let holds = filter
+            .holds(Operands { values, passes: &passes })
+            .map_err(|why| format!("cannot be put to the `filter`: {why}"))?;
         Ok(holds != Some(true))
     }
 
-    /// Fails if a column shows two conventions: then none of its values can be trusted.
+    /// Fails if the way in which a column is written is in doubt: then none of its values can be trusted.
     pub fn parse<'c>(
         &'c self,
         (delivery, line): (&'c Delivery, Line),
@@ -118,15 +185,16 @@ impl<'a> RowParser<'a> {
             (self.operation(record), self.is_filtered(record), self.misshapen(record.cells));
         let operation = marked.clone().unwrap_or(Operation::Insert);
         let (is_filtered, mut values, mut clash) =
-            (filtered == Ok(true), vec![Value::Null; self.places.len()], None);
+            (filtered == Ok(true), vec![Value::Null; self.readings.len()], None);
         let is_trusted = misshapen.is_none() && !is_filtered;
-        let faults = self.read(&self.all, record, &mut values, |field, shown| {
-            if is_trusted
-                && let first = *conventions[field].get_or_insert((shown, line.number))
-                && first.0 != shown
-            {
-                clash = Some((field, Convention::clash(first, (shown, line.number))));
+        let Outcome { faults, passes } = self.read(&self.all, record, &mut values, |field, shown| {
+            if is_trusted && let Some(problem) = conventions.note(delivery, line, field, shown) {
+                clash = Some((field, problem));
             }
+        });
+        let doubt = faults.iter().find_map(|(field, fault)| match fault {
+            Fault::InDoubt(problem) => Some((*field, format!("on line {} {problem}", line.number))),
+            _ => None,
         });
         let (problems, failed, misfits) = Default::default();
         let (needs_key, cells) = (operation != Operation::Insert, record.cells);
@@ -139,12 +207,13 @@ impl<'a> RowParser<'a> {
             needs_key,
             is_filtered,
             is_skipped_update: is_filtered && self.may_leave_filter(record),
+            has_repeated_key: passes.iter().any(|(field, _)| self.is_only_key_for_its_cell(*field)),
             misfits,
             cells,
             parser: self,
             delivery,
         };
-        if let Some((field, clash)) = clash {
+        if let Some((field, clash)) = doubt.or(clash) {
             return Err(format!("column {} {clash}", row.problem(&[field], String::new()).column));
         }
         // The key of a misshapen row still shields its member from being closed, so its values stay.
@@ -161,7 +230,7 @@ impl<'a> RowParser<'a> {
             match fault {
                 Fault::Required => row.reject(&[field], "is NULL, but a value is required".into()),
                 Fault::Unreadable(reason) => row.reject(&[field], reason),
-                Fault::Inherited => {}
+                Fault::Inherited | Fault::InDoubt(_) => {}
             }
         }
         if let Err((field, reason)) = marked {
@@ -171,15 +240,18 @@ impl<'a> RowParser<'a> {
             row.reject(&filter.fields, reason);
         }
         if operation != Operation::Delete && !is_filtered {
-            self.check(&mut row);
+            self.check(&mut row, &passes);
         }
         Ok(row)
     }
 
     /// As in SQL, a rule that is NULL holds.
-    fn check(&self, row: &mut Row) {
+    fn check(&self, row: &mut Row, passes: &[(usize, Pass)]) {
         for (position, check) in self.source.checks.iter().enumerate() {
-            let why = match row.has(&check.rule.fields).then(|| check.rule.holds(&row.values)) {
+            let why = match row
+                .has(&check.rule.fields)
+                .then(|| check.rule.holds(Operands { values: &row.values, passes }))
+            {
                 None | Some(Ok(Some(true) | None)) => continue,
                 Some(Ok(Some(false))) => String::new(),
                 Some(Err(why)) => format!(": {why}"),
@@ -207,7 +279,9 @@ impl<'a> RowParser<'a> {
 
     fn mark(&self, record: Record) -> Result<Option<Operation>, (usize, String)> {
         let Some(marking) = &self.source.operation else { return Ok(None) };
-        let Ok((Value::Text(mark), _)) = self.field(marking.field, record, &[]) else { return Ok(None) };
+        let Ok((Value::Text(mark), _)) = self.field(marking.field, record, Operands::of(&[])) else {
+            return Ok(None);
+        };
         let found = marking.spellings.iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(mark));
         found.map(|(_, operation)| Some(*operation)).ok_or_else(|| {
             let marks: Vec<_> = marking.spellings.iter().map(|(spelling, _)| spelling.as_str()).collect();

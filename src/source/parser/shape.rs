@@ -1,24 +1,24 @@
 //! Whether a record is a row at all.
 
-use super::{Place, Record, RowParser};
+use super::{Record, RowParser};
 use crate::model::Value;
+use crate::source::cell::Spelling;
 use crate::source::records::Cells;
 use crate::source::sink::FLAW;
 
 impl RowParser<'_> {
     /// As opposed to a trailer: all its values can be read, or a key and a date that are not mere text.
     pub fn resembles_row(&self, record: Record, may_be_cut: bool) -> bool {
-        let mut values = vec![Value::Null; self.places.len()];
-        let faults = self.read(&self.all, record, &mut values, |_, _| {});
+        let mut values = vec![Value::Null; self.readings.len()];
+        let faults = self.read(&self.all, record, &mut values, |_, _| {}).faults;
         let vouch = |fields: &[usize]| {
             !faults.iter().any(|(field, _)| fields.contains(field))
                 && fields.iter().any(|&field| {
-                    matches!(self.places[field], Place::Cell(_))
-                        && !matches!(values[field], Value::Null | Value::Text(_))
+                    self.cell_of(field).is_some() && !matches!(values[field], Value::Null | Value::Text(_))
                 })
         };
         let mut whole = self.all.clone();
-        whole.retain(|&field| matches!(self.places[field], Place::Cell(at) if at + 1 < record.cells.len()));
+        whole.retain(|&field| self.cell_of(field).is_some_and(|at| at + 1 < record.cells.len()));
         self.misshapen(record.cells).is_none() && (faults.is_empty() || vouch(&self.sorting))
             || may_be_cut && vouch(&whole)
     }
@@ -38,6 +38,12 @@ impl RowParser<'_> {
                 "has text after the closing quote of field {}; write a quote inside text as \"\"",
                 cell + 1
             ))
+        } else if self.has_spare_cell(cells) {
+            self.may_have_split_cell(cells).then(|| {
+                "has one more field than the header, and an empty one last, so a value may hold the delimiter; put that \
+                 value in quotes, or if rows may end with the delimiter, list the columns in `header` with \"\" last"
+                    .into()
+            })
         } else if !self.header.fits(cells) {
             let (count, expected) = (cells.len(), self.header.names.len());
             // A flaw after the last column is that of the whole row.
@@ -51,5 +57,30 @@ impl RowParser<'_> {
         } else {
             self.header.is_repeated_in(cells).then(|| "repeats the header".into())
         }
+    }
+
+    fn has_spare_cell(&self, cells: &Cells) -> bool {
+        cells.len() == self.header.names.len() + 1
+            && self.header.names.last().is_some_and(|name| !name.is_empty())
+            && cells.ends_blank()
+    }
+
+    /// Whether a row with a spare cell could also be one whose last value is empty, and in which a delimiter has split
+    /// another, as in `1,234.50` or `Smith, Ann`. After a split text, a number or a date would be out of its place.
+    fn may_have_split_cell(&self, cells: &Cells) -> bool {
+        let (count, cell) = (self.header.names.len(), |at| cells.get(at).unwrap_or_default());
+        let typed_in = |at| self.fields_in(at).find(|(_, field)| !field.kind.is_text());
+        let last_typed = (0..count).rfind(|&at| typed_in(at).is_some() && !self.is_null(cell(at).trim()));
+        (1..count).any(|second| match typed_in(second - 1) {
+            Some((position, field)) => {
+                let joined =
+                    format!("{}{}{}", cell(second - 1), char::from(self.header.delimiter), cell(second));
+                let reads = |decimal| {
+                    Spelling { decimal, ..self.spelling(position) }.read(joined.trim(), field.kind).is_ok()
+                };
+                !cell(second).trim().is_empty() && (reads(Some('.')) || reads(Some(',')))
+            }
+            None => last_typed.is_none_or(|last| last < second) && !cell(second).trim().is_empty(),
+        })
     }
 }

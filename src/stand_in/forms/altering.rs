@@ -127,6 +127,13 @@ pub fn forms() -> Vec<Form> {
             slots.for_each(|slot| slot.row.push(Cell::Null));
             Ok(())
         }),
+        ddl("ALTER TABLE {table} RENAME COLUMN {name} TO {name}", |call, [table, old, new]| {
+            let table = call.lock(&bare(table), Mode::Exclusive)?;
+            let position = table.position(old)?;
+            require(table.position(new).is_err(), 957, "duplicate column name")?;
+            table.columns[position].name = bare(new);
+            Ok(())
+        }),
         ddl("ALTER TABLE {table} MODIFY ({name} {any})", modify_column),
         form(
             "SELECT TO_CHAR({name}, 'YYYY-MM-DD'), COUNT(*), {any} FROM {table} GROUP BY TO_CHAR({name}, 'YYYY-MM-DD')",

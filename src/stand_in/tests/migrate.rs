@@ -135,3 +135,21 @@ fn columns_an_index_and_an_aggregate_follow_the_file_and_a_rerun_can_still_be_un
     assert_eq!(watch_load(&rig, 3).exchanges.len(), 3);
     assert!(rig.rows("fact_sales", ["units", "amount"]).contains(&"5 123456789012.5".into()));
 }
+
+#[test]
+fn a_renamed_column_keeps_its_values_and_a_rerun_can_still_be_undone() {
+    let before = before_a_rerun(SALES, NO_GRACE);
+    let replaced = before.rows("fact_sales", ["sale_id", "quantity"]);
+    before.load(2).unwrap();
+    let loaded = before.rows("fact_sales", ["sale_id", "quantity"]);
+    let file = SALES
+        .replace("quantity = \"int\"", "units = { type = \"int\", from = \"quantity\" }")
+        .replace("(quantity)", "(units)");
+    let rig = changed(&before, &file);
+    assert_eq!(apply(&rig, &|_| {}).unwrap().refusals, [""; 0]);
+    assert_eq!(rig.rows("fact_sales", ["sale_id", "units"]), loaded);
+    rig.rollback_of(3).unwrap();
+    assert_eq!(rig.rows("fact_sales", ["sale_id", "units"]), replaced);
+    rig.input(3, "", "", "6,1,1,5,12.50");
+    assert_eq!(watch_load(&rig, 3).exchanges.len(), 2);
+}

@@ -156,3 +156,39 @@ fn a_start_and_an_end_that_may_be_attributes_are_left_for_the_user_to_check() {
         assert_has(&import(w, &["shops.csv"]), &["scd = 1  # CHECK it"]);
     });
 }
+
+#[test]
+fn a_flag_that_holds_other_numbers_is_an_int() {
+    on_empty_databases(|w| {
+        build(
+            w,
+            "create table fact_x (day date not null, id int, status tinyint(1), is_paid tinyint(1), primary key (id, day));
+             insert into fact_x values ('D1', 1, 4, 1)",
+        );
+        let file = import(w, &["{date}.csv"]);
+        assert!(
+            file.contains("status = \"int\"") && file.contains("is_paid = \"bool\"  # the sample"),
+            "{file}"
+        );
+    });
+}
+
+#[test]
+fn a_generated_column_that_keeps_mariadb_from_an_exchange_is_named() {
+    on_empty_databases(|w| {
+        build(
+            w,
+            "create table fact_x (day date not null, a int, g tinyint as (a > 1 or a < 0) stored) partition by range \
+             columns (day) (partition p0 values less than ('D2'), partition p1 values less than ('D3'))",
+        );
+        let file = "[fact.fact_x]\nsource = { path = '{date}.csv' }\ndate = 'day'\ncolumns = { day = 'date', a = 'int' }";
+        w.write("unguarded.toml", "[readers]\nsnapshot_guard = 'off'\n");
+        w.write("flatload.toml", &with_strategy(file, "unguarded.toml"));
+        w.write("D2.csv", "day,a\nD2,2\n");
+        let loaded = w.init().load(D2).never_shows("was altered");
+        w.has("select g from fact_x", &["1"]);
+        if w.value("select method from flatload_swaps") != "exchange" {
+            loaded.prints(&["as `g` has"]);
+        }
+    });
+}

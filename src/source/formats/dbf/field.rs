@@ -44,6 +44,10 @@ impl Field {
         self.kind == b'0'
     }
 
+    pub fn is_text(&self) -> bool {
+        matches!(self.kind, b'C' | b'V')
+    }
+
     /// What it has, if that cannot be read.
     pub fn obstacle(&self, is_fox: bool) -> Option<String> {
         match (self.kind, self.place.len()) {

@@ -13,8 +13,9 @@ use self::code_page::CodePage;
 use self::field::{DESCRIPTOR, Field};
 use super::typed::{Values, choose};
 use crate::error::Result;
-use crate::model::{Files, folded};
+use crate::model::{Files, Wanted, folded};
 use crate::source::header::Header;
+use crate::source::matching::missing;
 use crate::source::sink::{Ask, Sink};
 
 const MAX_NAME: usize = 10;
@@ -117,7 +118,7 @@ impl Table {
         }
     }
 
-    fn columns(&self, page: CodePage, wanted: &[&str]) -> Result<(Header, Vec<&Field>), String> {
+    fn columns(&self, page: CodePage, wanted: &[Wanted]) -> Result<(Header, Vec<&Field>), String> {
         let is_offered = |field: &&Field| {
             !field.holds_flags() && (!wanted.is_empty() || field.obstacle(self.is_fox).is_none())
         };
@@ -126,7 +127,7 @@ impl Table {
         let names: Vec<_> =
             names.collect::<Result<_, _>>().map_err(|problem| format!("has a field whose name {problem}"))?;
         let find = |name: &str| names.iter().find(|own| folded(own) == folded(name));
-        for name in wanted.iter().filter(|name| find(name).is_none()) {
+        for name in missing(&names, wanted).iter().flat_map(|column| &column.names) {
             if let Some(short) = name.get(..MAX_NAME).and_then(find) {
                 return Err(format!(
                     "lacks the column `{name}`, since DBF cuts names to {MAX_NAME} characters; if `{short}` is it, give the \
@@ -144,7 +145,10 @@ impl Table {
             Some((kind, name)) => Err(format!(
                 "has {kind} in the column `{name}`; have it copied to a character field, or leave it out"
             )),
-            None => Ok((header, chosen)),
+            None => {
+                let texts = (0..chosen.len()).filter(|&at| chosen[at].is_text()).collect();
+                Ok((Header { texts, ..header }, chosen))
+            }
         }
     }
 }

@@ -1,13 +1,15 @@
 //! A workbook of either age, as rows of cells.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{BufReader, Read, Seek};
 
-use calamine::{Data, Reader, SheetType, Xls, XlsError, XlsOptions, Xlsx, XlsxError};
+use calamine::{Data, DataType, Reader, SheetType, Xls, XlsError, XlsOptions, Xlsx, XlsxError};
 
+use super::archive;
 use super::cell::Cell;
+use super::number_format::Correction;
 use crate::error::Result;
-use crate::source::formats::bytes::{FREE_BYTES, MAX_EXPANSION};
 use crate::source::formats::contained::contained;
 use crate::source::formats::typed::{MAX_ROW, too_long};
 use crate::source::sink::Ask;
@@ -33,12 +35,11 @@ impl Book {
         let mut start = Vec::new();
         let peeked = (&file).take(4).read_to_end(&mut start).and_then(|_| file.rewind());
         peeked.map_err(|error| ask.refuse(format!("cannot be read: {error}")))?;
-        let mut file = BufReader::new(file);
         let opened = if start.starts_with(ZIP) {
-            check_archive(&mut file, length, ask)?;
+            let file = archive::checked(file, length, ask)?;
             contained(|| Xlsx::new(file).map(|book| Ok(Self::Xlsx(book.into()))))
         } else if start == COMPOUND {
-            contained(|| open_xls(file))
+            contained(|| open_xls(BufReader::new(file)))
         } else {
             return Err(ask.refuse(
                 "is no xlsx or xls workbook; if it is text under that name, set the source's `format`",
@@ -68,16 +69,7 @@ impl Book {
     ) -> Result<()> {
         let refuse = |error| ask.refuse(damaged(error));
         match self {
-            Self::Xlsx(book) => {
-                let mut cells = contained(move || book.worksheet_cells_reader(sheet)).map_err(refuse)?;
-                let next =
-                    std::iter::from_fn(|| contained(|| cells.next_cell_with_formula_metadata()).transpose());
-                let cells = next.map(|cell| {
-                    let cell = cell.map_err(refuse)?;
-                    Ok((cell.pos, Cell::of(cell.value.into(), cell.formula.is_some())))
-                });
-                group(cells, ask, visit)
-            }
+            Self::Xlsx(book) => each_xlsx_row(book, sheet, ask, visit),
             Self::Xls(book) => {
                 let range = contained(|| book.worksheet_range(sheet)).map_err(refuse)?;
                 let (top, left) = range.start().unwrap_or_default();
@@ -88,6 +80,46 @@ impl Book {
             }
         }
     }
+}
+
+fn each_xlsx_row(
+    book: &mut Xlsx<BufReader<File>>,
+    sheet: &str,
+    ask: Ask,
+    visit: impl FnMut(u64, &Row) -> Result<bool>,
+) -> Result<()> {
+    let (refuse, is_1904) = (|error| ask.refuse(damaged(error)), book.has_1904_epoch());
+    let mut cells = contained(|| book.worksheet_cells_reader(sheet)).map_err(refuse)?;
+    let corrections: Vec<_> = cells.styles().iter().map(Correction::of).collect();
+    let with_formulas =
+        std::iter::from_fn(|| contained(|| cells.next_cell_with_formula_metadata()).transpose());
+    if corrections.iter().all(Option::is_none) {
+        let cells = with_formulas.map(|cell| {
+            let cell = cell.map_err(refuse)?;
+            Ok((cell.pos, Cell::of(cell.value.into(), cell.formula.is_some())))
+        });
+        return group(cells, ask, visit);
+    }
+    // The crate gives a cell either with its formula or with its style, so this takes two passes.
+    let mut unsaved = HashSet::new();
+    for cell in with_formulas {
+        ask.interrupt.check()?;
+        let cell = cell.map_err(refuse)?;
+        unsaved.extend((cell.formula.is_some() && cell.value.is_empty()).then_some(cell.pos));
+    }
+    drop(cells);
+    let mut cells = contained(|| book.worksheet_cells_reader(sheet)).map_err(refuse)?;
+    let with_styles = std::iter::from_fn(|| contained(|| cells.next_cell_with_style_id()).transpose());
+    let cells = with_styles.map(|cell| {
+        let (cell, style) = cell.map_err(refuse)?;
+        let (place, value) = (cell.get_position(), Data::from(cell.get_value().clone()));
+        let value = match corrections.get(style) {
+            Some(Some(correction)) => correction.apply(value, is_1904),
+            _ => value,
+        };
+        Ok((place, Cell::of(value, unsaved.contains(&place))))
+    });
+    group(cells, ask, visit)
 }
 
 fn group(
@@ -120,7 +152,7 @@ fn group(
     if is_blank(&row) { Ok(()) } else { visit(last.0, &row).map(drop) }
 }
 
-fn damaged(error: impl ToString) -> String {
+pub fn damaged(error: impl ToString) -> String {
     format!("is cut short, or no sound workbook ({:.200}); have it saved and sent again", error.to_string())
 }
 
@@ -139,25 +171,4 @@ fn open_xls(mut file: BufReader<File>) -> Result<Result<Book, String>, XlsError>
         ))),
         opened => opened.map(|book| Ok(Book::Xls(book.into()))),
     }
-}
-
-/// The crate neither bounds what a part unpacks to, nor reads on to its checksum.
-fn check_archive(file: &mut BufReader<File>, length: u64, ask: Ask) -> Result<()> {
-    let refuse = |error: &dyn ToString| ask.refuse(damaged(error.to_string()));
-    let mut archive = zip::ZipArchive::new(file).map_err(|error| refuse(&error))?;
-    let mut left = FREE_BYTES + MAX_EXPANSION * length;
-    for at in 0..archive.len() {
-        ask.interrupt.check()?;
-        let part = archive.by_index(at).map_err(|error| refuse(&error))?;
-        let unpacked = match part.size() {
-            claimed if claimed > left => claimed,
-            _ => io::copy(&mut part.take(left + 1), &mut io::sink()).map_err(|error| refuse(&error))?,
-        };
-        left = left.checked_sub(unpacked).ok_or_else(|| {
-            ask.refuse(format!(
-                "unpacks to more than the limit of {MAX_EXPANSION} times its size; if that is right, have it saved as CSV"
-            ))
-        })?;
-    }
-    Ok(())
 }

@@ -1,7 +1,9 @@
 //! Excel: the one sheet that has the columns, below whatever title it has.
 
+mod archive;
 mod book;
 mod cell;
+mod number_format;
 #[cfg(test)]
 mod tests;
 
@@ -9,9 +11,11 @@ use std::collections::VecDeque;
 use std::fs::File;
 
 use self::book::{Book, Row};
+use self::cell::Cell;
 use super::typed::{Values, choose};
 use crate::error::Result;
 use crate::model::{Files, Size, folded};
+use crate::source::formats::heading::{self, Line};
 use crate::source::header::Header;
 use crate::source::sink::{Ask, Sink};
 
@@ -26,6 +30,8 @@ struct Top {
     names: Vec<String>,
     /// How many wanted columns it has; without any wanted, how many at all.
     score: usize,
+    is_whole: bool,
+    is_row: bool,
 }
 
 pub fn read(
@@ -37,13 +43,17 @@ pub fn read(
     sink: &mut dyn Sink,
 ) -> Result<()> {
     let mut book = Book::open(file, length, ask)?;
-    let Some(Top { sheet, line, names, .. }) = pick(&mut book, files, sheet, ask)? else { return Ok(()) };
+    let Some(Top { sheet, line, names, is_row, .. }) = pick(&mut book, files, sheet, ask)? else {
+        return Ok(());
+    };
+    // The draft needs the width of such a table, and no names.
+    let names = if is_row { (1..=names.len()).map(|number| number.to_string()).collect() } else { names };
     let is_named: Vec<_> = names.iter().map(|name| !name.is_empty()).collect();
     let (header, chosen) = choose(names, ask.wanted).map_err(|problem| match line {
         0 => ask.refuse(format!("by its `header` {problem}")),
         _ => ask.refuse(format!("(sheet `{sheet}`, row {line}) {problem}")),
     })?;
-    sink.start(Header { line, ..header })?;
+    sink.start(Header { line, is_row, ..header })?;
     let (mut values, mut held, trailer) = (Values::new(ask), VecDeque::new(), files.trailer_lines as usize);
     book.each_row(&sheet, ask, |number, row| {
         if number <= line.max(files.skip_lines.into()) {
@@ -58,6 +68,11 @@ pub fn read(
         }
         // A remark beside the table is no row.
         let is_in_table = row.iter().any(|(at, cell)| is_named.get(*at) == Some(&true) && !cell.is_blank());
+        let is_unnamed = |(at, cell): &&(usize, Cell)| is_named.get(*at) == Some(&false) && !cell.is_blank();
+        row.iter()
+            .filter(is_unnamed)
+            .filter(|_| is_in_table && line > 0)
+            .for_each(|(at, _)| sink.unnamed(*at));
         let record = values.record(number).map_err(|problem| ask.refuse(problem))?;
         held.push_back(is_in_table.then(|| (number, record.to_owned())));
         if held.len() > trailer
@@ -107,7 +122,7 @@ fn pick(book: &mut Book, files: &Files, sheet: Option<&str>, ask: Ask) -> Result
     for sheet in meant {
         tops.extend(top(book, sheet, files, ask)?);
     }
-    let fitting = tops.iter().filter(|top| top.line == 0 || top.score >= ask.wanted.len());
+    let fitting = tops.iter().filter(|top| top.is_whole);
     let fitting: Vec<_> = fitting.map(|top| top.sheet.clone()).collect();
     if fitting.len() > 1 && !ask.wanted.is_empty() {
         return Err(ask.refuse(format!(
@@ -115,37 +130,45 @@ fn pick(book: &mut Book, files: &Files, sheet: Option<&str>, ask: Ask) -> Result
             list(&fitting)
         )));
     }
-    Ok(tops.into_iter().rev().max_by_key(|top| top.score))
+    Ok(tops.into_iter().rev().max_by_key(|top| (top.is_whole, top.score)))
 }
 
 fn top(book: &mut Book, sheet: &str, files: &Files, ask: Ask) -> Result<Option<Top>> {
-    let wanted: Vec<_> = ask.wanted.iter().map(|name| folded(name)).collect();
-    let (mut best, mut rows) = (None::<Top>, 0);
+    let top = |line, names, score, is_whole| Top {
+        sheet: sheet.to_owned(),
+        line,
+        names,
+        score,
+        is_whole,
+        is_row: false,
+    };
+    let (mut best, mut lines, mut rows) = (None::<Top>, Vec::new(), 0);
     book.each_row(sheet, ask, |line, row| {
         if line <= files.skip_lines.into() {
             return Ok(true);
         }
         if let Some(names) = files.header.clone() {
-            best = Some(Top { sheet: sheet.to_owned(), line: 0, names, score: 0 });
-            return Ok(false);
-        }
-        let own: Vec<_> =
-            row.iter().map(|(_, cell)| folded(cell.text())).filter(|name| !name.is_empty()).collect();
-        // With nothing to look for, a title is what is at most half as wide as a row below it.
-        let (score, to_beat) = match wanted.len() {
-            0 => (own.len(), best.as_ref().map(|best| (2 * best.score).saturating_sub(1))),
-            _ => (
-                wanted.iter().filter(|name| own.contains(name)).count(),
-                best.as_ref().map(|best| best.score),
-            ),
-        };
-        if Some(score) > to_beat {
-            best = Some(Top { sheet: sheet.to_owned(), line, names: names(row), score });
+            best = Some(top(0, names, 0, true));
+        } else if ask.wanted.is_empty() {
+            lines.push((line, names(row)));
+        } else {
+            let header = Header { names: names(row), ..Header::default() }.placed(ask.wanted);
+            let (score, is_whole) = (header.count_found(), header.is_whole(ask.wanted));
+            if is_whole || best.as_ref().is_none_or(|best| score > best.score) {
+                best = Some(top(line, header.names, score, is_whole));
+            }
         }
         rows += 1;
-        Ok(rows < MAX_TITLE && (wanted.is_empty() || score < wanted.len()))
+        Ok(rows < MAX_TITLE && !best.as_ref().is_some_and(|best| best.is_whole))
     })?;
-    Ok(best)
+    let seen: Vec<_> =
+        lines.iter().map(|(line, cells)| Line::new(*line, cells.iter().map(String::as_str))).collect();
+    let Some(start) = heading::start(&seen) else { return Ok(best) };
+    let table = lines.into_iter().filter(|(line, _)| *line >= start.line).map(|(_, cells)| cells);
+    let names =
+        if start.is_row { table.max_by_key(Vec::len) } else { table.into_iter().next() }.unwrap_or_default();
+    let score = names.iter().filter(|name| !name.is_empty()).count();
+    Ok(Some(Top { is_row: start.is_row, ..top(start.line, names, score, true) }))
 }
 
 fn names(row: &Row) -> Vec<String> {

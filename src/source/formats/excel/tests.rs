@@ -1,4 +1,4 @@
-use rust_xlsxwriter::Workbook;
+use rust_xlsxwriter::{Format, Workbook};
 
 use crate::source::formats::testing::writers::{self, Kind, with_part};
 use crate::source::formats::testing::{Sample, damage};
@@ -57,6 +57,38 @@ fn a_cell_is_what_excel_shows_in_full() {
     for (row, (_, text)) in rows.iter().zip(cases) {
         assert!(row == text || text.starts_with('!') && row.starts_with(text), "{row} for {text}");
     }
+}
+
+#[test]
+fn a_format_shows_an_amount_or_a_date_whatever_letters_it_has() {
+    let custom = |code| Format::new().set_num_format(code);
+    let built_in = |id| Format::new().set_num_format_index(id);
+    let cases = [
+        (custom("#,##0.00 DM"), "45376.5"),
+        (custom("0 Ks;[Red]-0 Ks"), "45376.5"),
+        (custom("dd.mm.yyyy hh:mm:ss.000"), "2024-03-25 12:00:00"),
+        (custom("[$-409]d-mmm \"0\""), "2024-03-25 12:00:00"),
+        (built_in(71), "2024-03-25 12:00:00"),
+        (built_in(81), "2024-03-25 12:00:00"),
+    ];
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet().write(0, 0, "a").unwrap();
+    for (row, (format, _)) in (1..).zip(&cases) {
+        sheet.write_number_with_format(row, 0, 45376.5, format).unwrap();
+    }
+    let file = book.save_to_buffer().unwrap();
+    assert_eq!(IN.read(&file, &["a"]).unwrap(), cases.map(|(_, text)| text));
+    let unsaved = "<worksheet><sheetData><row><c t='s'><v>0</v></c></row><row><c><f>1</f></c></row></sheetData></worksheet>";
+    let file = with_part(&file, "xl/worksheets/sheet1.xml", unsaved.as_bytes());
+    assert!(IN.read(&file, &["a"]).unwrap()[0].starts_with("!is a formula without a saved value"));
+}
+
+#[test]
+fn a_part_may_have_two_different_time_stamps() {
+    let mut file = book(&[("Data", "id\n7")]);
+    // That of the first part's own header.
+    file[10] ^= 1;
+    assert_eq!(IN.read(&file, &["id"]).unwrap(), ["7"]);
 }
 
 #[test]

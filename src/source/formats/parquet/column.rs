@@ -11,8 +11,10 @@ use parquet::data_type::{
     Int96Type,
 };
 use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
+use super::calendar;
 use crate::source::formats::typed::Values;
 
 const BILLION: i64 = 1_000_000_000;
@@ -28,13 +30,16 @@ pub enum Meaning {
     Decimal {
         scale: usize,
     },
-    Date,
+    Date {
+        is_legacy: bool,
+    },
     Time {
         per_second: i64,
     },
     Timestamp {
         per_second: i64,
         is_instant: bool,
+        is_legacy: bool,
     },
     Text,
     Uuid,
@@ -42,8 +47,10 @@ pub enum Meaning {
 
 impl Meaning {
     /// Fails with what the column has instead. Old writers give only the converted type.
-    pub fn of(column: &ColumnDescriptor) -> Result<Self, &'static str> {
+    pub fn of(column: &ColumnDescriptor, file: &FileMetaData) -> Result<Self, &'static str> {
         use ConvertedType as Old;
+        let is_legacy = calendar::is_legacy(file, column.physical_type() == Type::INT96);
+        let instants = |per_second| Self::Timestamp { per_second, is_instant: true, is_legacy };
         let per_second = |unit: &TimeUnit| match unit {
             TimeUnit::MILLIS => 1000,
             TimeUnit::MICROS => 1_000_000,
@@ -52,9 +59,11 @@ impl Meaning {
         let is_bytes = matches!(column.physical_type(), Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY);
         Ok(match (column.logical_type_ref(), column.converted_type()) {
             _ if column.max_rep_level() > 0 => return Err("lists or maps"),
-            (Some(LogicalType::Timestamp(own)), _) => {
-                Self::Timestamp { per_second: per_second(&own.unit), is_instant: own.is_adjusted_to_u_t_c }
-            }
+            (Some(LogicalType::Timestamp(own)), _) => Self::Timestamp {
+                per_second: per_second(&own.unit),
+                is_instant: own.is_adjusted_to_u_t_c,
+                is_legacy: is_legacy && own.is_adjusted_to_u_t_c,
+            },
             (Some(LogicalType::Time(own)), _) => Self::Time { per_second: per_second(&own.unit) },
             (Some(LogicalType::Uuid), _) => Self::Uuid,
             // Such a column has only NULLs.
@@ -63,11 +72,13 @@ impl Meaning {
             (_, Old::DECIMAL) if (0..=MAX_SCALE).contains(&column.type_scale()) => {
                 Self::Decimal { scale: column.type_scale() as usize }
             }
-            (_, Old::DATE) => Self::Date,
+            (_, Old::DATE) => Self::Date { is_legacy },
             (_, Old::TIME_MILLIS) => Self::Time { per_second: 1000 },
             (_, Old::TIME_MICROS) => Self::Time { per_second: 1_000_000 },
-            (_, Old::TIMESTAMP_MILLIS) => Self::Timestamp { per_second: 1000, is_instant: true },
-            (_, Old::TIMESTAMP_MICROS) => Self::Timestamp { per_second: 1_000_000, is_instant: true },
+            (_, Old::TIMESTAMP_MILLIS) => instants(1000),
+            (_, Old::TIMESTAMP_MICROS) => instants(1_000_000),
+            // Spark and Hive write these, in UTC.
+            _ if column.physical_type() == Type::INT96 => instants(BILLION),
             (_, Old::UINT_8 | Old::UINT_16 | Old::UINT_32 | Old::UINT_64) => Self::Unsigned,
             (_, Old::INT_8 | Old::INT_16 | Old::INT_32 | Old::INT_64) => Self::Plain,
             (None, Old::NONE) if is_bytes => return Err("binary data"),
@@ -83,10 +94,14 @@ impl Meaning {
         match self {
             Self::Unsigned => out.whole(number.cast_unsigned()),
             Self::Decimal { scale } => out.scaled(number.into(), scale),
-            Self::Date => out.day(number.try_into().unwrap_or(i32::MAX)),
-            Self::Timestamp { per_second, is_instant } => {
+            Self::Date { is_legacy: false } => out.day(number.try_into().unwrap_or(i32::MAX)),
+            Self::Date { is_legacy: true } => match calendar::modern_day(number) {
+                Some(day) => out.day(day.to_epoch_days()),
+                None => out.flaw("is a day of Spark's legacy calendar that today's lacks"),
+            },
+            Self::Timestamp { per_second, .. } => {
                 let (seconds, nanoseconds) = split(per_second);
-                out.moment(seconds, nanoseconds, is_instant);
+                self.push_moment(seconds, nanoseconds, out);
             }
             Self::Time { per_second } => {
                 let (seconds, nanoseconds) = split(per_second);
@@ -97,6 +112,15 @@ impl Meaning {
                 }
             }
             Self::Plain | Self::Text | Self::Uuid => out.whole(number),
+        }
+    }
+
+    fn push_moment(self, seconds: i64, nanoseconds: u32, out: &mut Values) {
+        match self {
+            Self::Timestamp { is_legacy: true, .. } if seconds < calendar::SURE_TIMES_FROM => out.flaw(
+                "is a time before 1900 in Spark's legacy calendar; have it written with the rebase mode CORRECTED",
+            ),
+            _ => out.moment(seconds, nanoseconds, !matches!(self, Self::Timestamp { is_instant: false, .. })),
         }
     }
 
@@ -151,11 +175,11 @@ impl Column {
             Int64ColumnReader(reader) => {
                 batch::<Int64Type>(reader, |meaning, number, out| meaning.push_whole(*number, out))
             }
-            // Spark and Hive write these, in UTC. The nanoseconds wrap around, but their difference is right.
-            Int96ColumnReader(reader) => batch::<Int96Type>(reader, |_, moment, out| {
+            // The nanoseconds wrap around, but their difference is right.
+            Int96ColumnReader(reader) => batch::<Int96Type>(reader, |meaning, moment, out| {
                 let seconds = moment.to_seconds();
                 let rest = moment.to_nanos().wrapping_sub(seconds.wrapping_mul(BILLION));
-                out.moment(seconds + rest.div_euclid(BILLION), rest.rem_euclid(BILLION) as u32, true);
+                meaning.push_moment(seconds + rest.div_euclid(BILLION), rest.rem_euclid(BILLION) as u32, out);
             }),
             FloatColumnReader(reader) => {
                 batch::<FloatType>(reader, |_, number, out| out.float(*number, f32::MANTISSA_DIGITS))

@@ -1,5 +1,6 @@
 //! Parquet: only the wanted columns, a batch of rows at a time.
 
+mod calendar;
 mod column;
 mod delta;
 mod pages;
@@ -9,8 +10,7 @@ mod tests;
 use std::fs::File;
 use std::sync::Arc;
 
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
-use parquet::schema::types::SchemaDescriptor;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
 
 use self::column::{Column, Meaning};
 use self::pages::Pages;
@@ -18,8 +18,9 @@ use super::bytes::{FREE_BYTES, MAX_EXPANSION};
 use super::contained::contained;
 use super::typed::{Values, choose};
 use crate::error::Result;
-use crate::model::{Size, folded};
+use crate::model::{Size, Wanted, likeness};
 use crate::source::header::Header;
+use crate::source::matching;
 use crate::source::sink::{Ask, Sink};
 
 const BATCH: usize = 1024;
@@ -35,7 +36,8 @@ pub fn read(file: File, length: u64, ask: Ask, sink: &mut dyn Sink) -> Result<()
         ))
     })?;
     let schema = metadata.file_metadata().schema_descr();
-    let (header, chosen) = columns(schema, ask.wanted).map_err(|problem| ask.refuse(problem))?;
+    let (header, chosen) =
+        columns(metadata.file_metadata(), ask.wanted).map_err(|problem| ask.refuse(problem))?;
     // A row is blank only if no unread column could have something in it.
     let sees_all = header.unread.is_empty();
     sink.start(header)?;
@@ -110,22 +112,25 @@ fn too_dense(times: u64) -> String {
 }
 
 /// A struct's fields have dotted names.
-fn columns(schema: &SchemaDescriptor, wanted: &[&str]) -> Result<(Header, Vec<(usize, Meaning)>), String> {
+fn columns(file: &FileMetaData, wanted: &[Wanted]) -> Result<(Header, Vec<(usize, Meaning)>), String> {
+    let schema = file.schema_descr();
     let names: Vec<_> = schema.columns().iter().map(|leaf| leaf.path().string()).collect();
-    for name in wanted.iter().filter(|name| !names.iter().any(|own| folded(own) == folded(name))) {
-        let is_inside = |at: &usize| folded(schema.get_column_root(*at).name()) == folded(name);
+    for name in matching::missing(&names, wanted).iter().flat_map(|column| &column.names) {
+        let is_inside = |at: &usize| likeness(schema.get_column_root(*at).name(), name).is_some();
         if let Some(at) = (0..names.len()).find(is_inside) {
-            return Err(match Meaning::of(&schema.column(at)) {
+            return Err(match Meaning::of(&schema.column(at), file) {
                 Ok(_) => format!("has `{name}` as a struct; name one of its fields, such as `{}`", names[at]),
                 Err(kind) => unreadable(name, kind),
             });
         }
     }
-    let meanings: Vec<_> = schema.columns().iter().map(|leaf| Meaning::of(leaf)).collect();
-    let readable: Vec<_> =
-        names.iter().zip(&meanings).filter(|(_, meaning)| meaning.is_ok()).map(|(name, _)| &**name).collect();
+    let meanings: Vec<_> = schema.columns().iter().map(|leaf| Meaning::of(leaf, file)).collect();
+    let readable = names.iter().zip(&meanings).filter(|(_, meaning)| meaning.is_ok());
+    let readable = Wanted::all(readable.map(|(name, _)| &**name));
     let (header, chosen) = choose(names.clone(), if wanted.is_empty() { &readable } else { wanted })?;
-    let header = if wanted.is_empty() { Header { positions: Vec::new(), ..header } } else { header };
+    let texts = (0..chosen.len()).filter(|&at| matches!(meanings[chosen[at]], Ok(Meaning::Text))).collect();
+    let positions = if wanted.is_empty() { Vec::new() } else { header.positions.clone() };
+    let header = Header { texts, positions, ..header };
     let meant = |at: usize| Ok((at, meanings[at].map_err(|kind| unreadable(&names[at], kind))?));
     Ok((header, chosen.into_iter().map(meant).collect::<Result<_, String>>()?))
 }

@@ -1,4 +1,5 @@
 use parquet::basic::{Compression, Encoding};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{WriterProperties, WriterVersion};
 
 use crate::source::formats::testing::writers::{self, Kind, parquet_of};
@@ -30,6 +31,26 @@ fn decimals_are_exact_in_every_physical_type() {
     }
     let widest = "-".to_owned() + &"9".repeat(38);
     assert_eq!(cells("fixed_len_byte_array(16) a (DECIMAL(38,0))", &[&widest]), [widest.as_str()]);
+}
+
+#[test]
+fn sparks_legacy_calendar_gives_the_days_that_were_written() {
+    let read = |key: &str, value: &str, declaration: &str, stored: &[&str]| {
+        let about = vec![KeyValue::new(format!("org.apache.spark.{key}"), value.to_owned())];
+        let rows: Vec<_> = stored.iter().map(|value| vec![*value]).collect();
+        let properties = WriterProperties::builder().set_key_value_metadata(Some(about)).build();
+        IN.read(&parquet_of(&format!("optional {declaration};"), &rows, properties), &["a"]).unwrap()
+    };
+    let (date, days) = ("int32 a (DATE)", ["-171655", "-719164", "-141428", "-141427", "19807"]);
+    let written = ["1500-01-01", "0001-01-01", "1582-10-04", "1582-10-15", "2024-03-25"];
+    assert_eq!(read("legacyDateTime", "", date, &days), written);
+    assert_eq!(read("version", "2.4.8", date, &days), written);
+    assert_eq!(read("version", "3.5.1", date, &days[..1]), ["1500-01-10"]);
+    let times = read("legacyINT96", "", "int96 a", &["0", "-3000000000000000000"]);
+    assert!(
+        times[0] == "1970-01-01 00:00:00Z" && times[1].starts_with("!is a time before 1900"),
+        "{times:?}"
+    );
 }
 
 #[test]

@@ -1,70 +1,71 @@
-//! Where the header is, when no declared column says so.
+//! The delimiter and the header's line, when no declared column shows them.
 
 use std::io::Read;
 
 use super::message::{Message, Preamble};
 use super::spool::Spool;
+use crate::source::formats::heading::{self, Line};
 use crate::source::header::MAX_LINES;
+use crate::source::padding::Padding;
 use crate::source::records::{Cells, Records};
 
-const MAX_BYTES: usize = 1 << 20;
+pub const MAX_BYTES: usize = 1 << 20;
 
-struct Line {
-    number: u64,
-    cells: usize,
-    filled: usize,
-    has_value: bool,
+#[derive(Clone, Copy)]
+pub struct Guess {
+    pub line: u64,
+    pub delimiter: u8,
+    /// Whether the table starts there without a header.
+    pub is_row: bool,
 }
 
-/// Its line and its delimiter: the one that gives the most lines the same number of cells.
-pub fn header(records: &mut Records<impl Read>, delimiters: &[u8]) -> (u64, u8) {
-    let readings = delimiters.iter().rev().map(|&own| (own, records.ahead(|ahead| table(ahead, own))));
-    let weight =
-        |lines: &[Line]| lines.first().filter(|line| line.cells > 1).map(|line| (lines.len(), line.cells));
-    let (delimiter, lines) = readings.max_by_key(|(_, lines)| weight(lines)).unwrap_or_default();
-    if let Some(line) = records.ahead(|ahead| underlined(ahead, weight(&lines).is_none())) {
-        return (line, delimiter);
+/// The delimiter is the one that gives the largest table, best with a header.
+pub fn header(records: &mut Records<impl Read>, delimiters: &[u8]) -> Guess {
+    let readings = delimiters.iter().rev().map(|&delimiter| {
+        let lines = records.ahead(|ahead| table(ahead, delimiter));
+        let start = heading::start(&lines);
+        let guess = Guess {
+            line: start.map_or(0, |start| start.line),
+            delimiter,
+            is_row: start.is_some_and(|start| start.is_row),
+        };
+        let width = lines.iter().map(|line| line.cells.len()).min().filter(|width| *width > 1);
+        // A comma is the likeliest to stand within a cell.
+        (guess, width.map(|width| (lines.len() > 1, !guess.is_row, lines.len() * width, delimiter != b',')))
+    });
+    let (guess, weight) = readings.max_by_key(|(_, weight)| *weight).expect("there is a delimiter");
+    match records.ahead(|ahead| underlined(ahead, weight.is_none())) {
+        Some(line) => Guess { line, is_row: false, ..guess },
+        None => guess,
     }
-    // A spreadsheet pads its title to the width of the table.
-    let most = lines.iter().map(|line| line.filled).max().unwrap_or(0);
-    let mut wide = lines.iter().filter(|line| line.filled * 2 > most);
-    let header = match (wide.next(), wide.next()) {
-        (Some(title), Some(next)) if next.filled > title.filled + 1 && !next.has_value => Some(next),
-        (Some(title), Some(next)) if title.has_value && !next.has_value && next.filled >= title.filled => {
-            Some(next)
-        }
-        (first, _) => first,
-    };
-    (header.map_or(0, |line| line.number), delimiter)
 }
 
-/// Of the first lines, those with the most usual number of cells.
+/// Of the first lines, those with the most usual number of cells. An empty one at the end may be there or not.
 fn table(records: &mut Records<impl Read>, delimiter: u8) -> Vec<Line> {
     let (mut lines, mut bytes, mut preamble) = (Vec::new(), 0, Preamble::default());
     while lines.len() < MAX_LINES && bytes < MAX_BYTES {
-        let own = records.peek_cells(delimiter).map(|_| delimiter);
+        let own = records.peek_record(delimiter).map(|_| delimiter);
         let Ok(Some(record)) = records.next(own) else { break };
         bytes += record.text.len() + 1;
-        let cells = Cells::of(record.text, delimiter);
+        let cells = Cells::of(&Padding::BOTH.remove(record.text, delimiter), delimiter);
         let is_aside =
             preamble.has(record.line, record.text) != Ok(false) || Message::of(record.text).is_some();
         if !is_aside && !cells.is_blank() && cells.misquoted.is_none() && !record.text.starts_with("sep=") {
-            let filled = || cells.iter().map(str::trim).filter(|cell| !cell.is_empty());
-            let has_value = filled().any(is_value);
-            lines.push(Line { number: record.line, cells: cells.len(), filled: filled().count(), has_value });
+            lines.push(Line::new(record.line, cells.iter()));
         }
     }
-    let weight = |cells: &usize| (lines.iter().filter(|line| line.cells == *cells).count(), *cells);
-    let usual = lines.iter().map(|line| line.cells).max_by_key(weight);
-    lines.retain(|line| Some(line.cells) == usual);
+    let has_width = |line: &Line, width: usize| {
+        line.cells.len() == width || line.cells.len() == width + 1 && line.cells[width].is_empty()
+    };
+    // A block above the table may have more lines than a short table has, but it is narrower.
+    let weight = |width: &usize| {
+        ((lines.iter().filter(|line| has_width(line, *width)).count() - 1) * width * width, *width)
+    };
+    let usual = lines.iter().map(|line| line.cells.len()).max_by_key(weight).unwrap_or(0);
+    let all_end_empty =
+        lines.iter().filter(|line| line.cells.len() == usual).all(|line| line.cells[usual - 1].is_empty());
+    lines.retain(|line| has_width(line, usual) || all_end_empty && has_width(line, usual - 1));
     lines
-}
-
-/// Whether it is more likely a number or a date than a name.
-pub fn is_value(cell: &str) -> bool {
-    cell.contains(|letter: char| letter.is_ascii_digit())
-        && !cell.contains(|letter: char| letter.is_alphabetic() && !matches!(letter, 'T' | 'Z'))
-        && !cell.starts_with(char::is_alphabetic)
 }
 
 /// The first line with dashes under it. One run of them may also underline a title.

@@ -5,8 +5,9 @@ use std::io::Read;
 use super::fixed::Fixed;
 use super::message::{Message, Preamble, prompt};
 use super::{Shape, Start};
-use crate::model::Format;
+use crate::model::{Format, Wanted};
 use crate::source::header::Header;
+use crate::source::padding::Padding;
 use crate::source::records::{Cells, Records, is_blank};
 
 pub fn start(
@@ -14,10 +15,10 @@ pub fn start(
     names: &[String],
     format: &Format,
     delimiters: &[u8],
-    wanted: &[&str],
+    wanted: &[Wanted],
     preamble: &mut Preamble,
 ) -> Start {
-    let mut header = Header::of_names(names.to_vec(), wanted)?;
+    let header = Header::of_names(names.to_vec(), wanted)?;
     let (line, text) = loop {
         let Some((line, text)) = records.peek_line()? else { return Ok(None) };
         let is_empty =
@@ -43,29 +44,57 @@ pub fn start(
         }
         return Ok(Some((header, Shape::Fixed(fixed))));
     }
-    let first;
-    (header.delimiter, first) = first_row(records, line, names.len(), delimiters)?;
-    if first.len() == names.len() + 1 && ends_blank(&first) {
-        header.names.push(String::new());
+    let (header, first) = layout(records, line, header, delimiters, wanted)?;
+    delimited(records, line, header, &first)
+}
+
+/// The header that fits the first row, and that row. Input from before a column's `since` may have no cell for it.
+fn layout(
+    records: &mut Records<impl Read>,
+    line: u64,
+    whole: Header,
+    delimiters: &[u8],
+    wanted: &[Wanted],
+) -> Result<(Header, Cells), String> {
+    let is_needed = |at: usize| {
+        let mut readers = whole.positions.iter().zip(wanted).filter(|(own, _)| **own == Some(at)).peekable();
+        readers.peek().is_none() || readers.any(|(_, column)| !column.may_lack)
+    };
+    let early: Vec<_> =
+        (0..whole.names.len()).filter(|&at| is_needed(at)).map(|at| whole.names[at].clone()).collect();
+    let as_whole = first_row(records, line, &whole.names, delimiters);
+    if early.len() < whole.names.len()
+        && let Ok((delimiter, first)) = first_row(records, line, &early, delimiters)
+        && (first.len() == early.len() || as_whole.is_err())
+    {
+        return Ok((Header { delimiter, ..Header::of_names(early, wanted)? }, first));
     }
-    if is_header(line, names, &first.iter().collect::<Vec<_>>(), "header")? {
-        records.next(Some(header.delimiter))?;
+    as_whole.map(|(delimiter, first)| (Header { delimiter, ..whole }, first))
+}
+
+fn delimited(records: &mut Records<impl Read>, line: u64, mut header: Header, first: &Cells) -> Start {
+    if is_header(line, &header.names, &first.iter().collect::<Vec<_>>(), "header")?
+        && let Some(own) = records.next(Some(header.delimiter))?
+    {
+        header.padding = Padding::of(own.text, header.delimiter);
+    }
+    if first.len() == header.names.len() + 1 && first.ends_blank() {
+        header.names.push(String::new());
     }
     Ok(Some((header, Shape::Delimited)))
 }
 
-fn ends_blank(cells: &Cells) -> bool {
-    cells.iter().last().is_some_and(|cell| cell.trim().is_empty())
-}
-
-/// With the one delimiter that gives it `count` cells, or as many and a delimiter at its end.
+/// With the one delimiter that gives it a cell for each name. An empty cell at its end may be there or not.
 fn first_row(
     records: &mut Records<impl Read>,
     line: u64,
-    count: usize,
+    names: &[String],
     delimiters: &[u8],
 ) -> Result<(u8, Cells), String> {
-    let readings = delimiters.iter().map(|&own| (own, records.peek_cells(own).unwrap_or_default()));
+    let count = names.len();
+    let fewest = if names.last().is_some_and(String::is_empty) { count - 1 } else { count };
+    let readings =
+        delimiters.iter().map(|&own| (own, Cells::of(&records.peek_record(own).unwrap_or_default(), own)));
     let mut readings: Vec<_> = readings.collect();
     let most = readings.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0);
     if delimiters.len() == 1 || count == 1 && most == 1 {
@@ -74,7 +103,7 @@ fn first_row(
     readings.retain(|(_, cells)| {
         cells.misquoted.is_none()
             && cells.len() > 1
-            && (cells.len() == count || cells.len() == count + 1 && ends_blank(cells))
+            && ((fewest..=count).contains(&cells.len()) || cells.len() == count + 1 && cells.ends_blank())
     });
     match readings.as_slice() {
         [_] => Ok(readings.remove(0)),

@@ -12,14 +12,13 @@ mod tests;
 use std::io::Read;
 
 use self::fixed::Fixed;
-pub use self::guess::is_value;
 use self::message::{Message, Preamble};
 use self::rows::{Delimited, Rows};
 use self::spool::Spool;
 use crate::error::{ErrorKind, Result};
-use crate::model::{Files, Format};
+use crate::model::{Files, Format, Wanted};
 use crate::source::header::{DELIMITERS, Header, MAX_LINES, Search};
-use crate::source::records::Records;
+use crate::source::records::{Cells, Records};
 use crate::source::sink::{Ask, SEPARATOR, Sink};
 
 /// What a file is that starts with these bytes, and what to do. They only ever explain a refusal.
@@ -72,16 +71,40 @@ fn read_records(
         Some(names) => listed::start(records, names, &files.format, delimiters, ask.wanted, &mut preamble),
         None => find(records, delimiters, ask.wanted, &mut preamble),
     };
-    let Some((header, shape)) = start.map_err(refuse)? else {
+    let Some((mut header, shape)) = start.map_err(refuse)? else {
         return if preamble.says_no_rows { sink.start(without_rows(ask.wanted)) } else { Ok(()) };
     };
+    if matches!(shape, Shape::Delimited) {
+        records.is_padded = header.padding.before;
+        if header.line > 0 && !header.is_row && records.ahead(|ahead| rows_end_with_delimiter(ahead, &header))
+        {
+            header.names.push(String::new());
+        }
+    }
     sink.start(header.clone())?;
     let rows = Rows::new(ask, sink, files.trailer_lines);
     match shape {
-        Shape::Delimited => rows.read(records, Delimited(header)),
+        Shape::Delimited => rows.read(records, Delimited::new(header)),
         Shape::Fixed(fixed) => rows.read(records, fixed),
         Shape::Spool(spool) => rows.read(records, spool),
     }
+}
+
+/// Whether the first rows all have one more cell than the header, and nothing in it. One row alone shows no habit.
+fn rows_end_with_delimiter(records: &mut Records<impl Read>, header: &Header) -> bool {
+    let Header { delimiter, padding, ref names, .. } = *header;
+    let (mut rows, mut bytes) = (0, 0);
+    while rows < MAX_LINES && bytes < guess::MAX_BYTES {
+        let Ok(Some(record)) = records.next(Some(delimiter)) else { break };
+        bytes += record.text.len() + 1;
+        let cells = Cells::of(&padding.remove(record.text, delimiter), delimiter);
+        if cells.len() == names.len() + 1 && cells.ends_blank() {
+            rows += 1;
+        } else if cells.len() >= names.len() && !cells.is_blank() {
+            return false;
+        }
+    }
+    rows > 1
 }
 
 enum Shape {
@@ -94,36 +117,44 @@ enum Shape {
 type Start = Result<Option<(Header, Shape)>, String>;
 
 /// SQL*Plus gives an empty result no header.
-fn without_rows(wanted: &[&str]) -> Header {
-    let names = wanted.iter().map(|name| (*name).to_owned()).collect();
-    Header { delimiter: SEPARATOR, names, positions: (0..wanted.len()).collect(), ..Header::default() }
+fn without_rows(wanted: &[Wanted]) -> Header {
+    let names = wanted.iter().map(|column| column.names[0].to_owned()).collect();
+    Header { delimiter: SEPARATOR, names, ..Header::default() }.placed(wanted)
 }
 
 fn find(
     records: &mut Records<impl Read>,
     delimiters: &[u8],
-    wanted: &[&str],
+    wanted: &[Wanted],
     preamble: &mut Preamble,
 ) -> Start {
     let guess = wanted.is_empty().then(|| guess::header(records, delimiters));
-    let delimiters = guess.as_ref().map_or(delimiters, |(_, delimiter)| std::slice::from_ref(delimiter));
+    let delimiters = guess.as_ref().map_or(delimiters, |guess| std::slice::from_ref(&guess.delimiter));
     let (mut search, mut has_spool) = (Search::new(wanted), false);
     for _ in 0..MAX_LINES {
         let Some((line, text)) = records.peek_line()? else { break };
-        if preamble.has(line, &text)? || Message::of(&text).is_some() || guess.is_some_and(|own| line < own.0)
+        if preamble.has(line, &text)?
+            || Message::of(&text).is_some()
+            || guess.is_some_and(|own| line < own.line)
         {
             records.next(None)?;
             continue;
         }
-        if let Some(spool) = Spool::at(records, delimiters) {
-            search.offer(line, SEPARATOR, spool.names.iter().map(String::as_str));
+        let is_row = guess.is_some_and(|own| own.is_row);
+        if let Some(spool) = Spool::at(records, delimiters).filter(|_| !is_row) {
+            search.offer(Header {
+                line,
+                delimiter: SEPARATOR,
+                names: spool.names.clone(),
+                ..Header::default()
+            });
             if let Some(header) = search.found()? {
                 return Ok(Some((header, Shape::Spool(spool))));
             }
             has_spool |= spool.is_underlined() && spool.names.len() > 1;
         }
         if let Some(header) = search.try_line(records, delimiters)? {
-            return Ok(Some((header, Shape::Delimited)));
+            return Ok(Some((Header { is_row, ..header }, Shape::Delimited)));
         }
     }
     match search.failure() {

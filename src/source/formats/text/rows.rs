@@ -1,5 +1,6 @@
 //! The lines after the header: rows, what SQL*Plus says of them, and a trailer.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::Read;
 
@@ -25,6 +26,11 @@ pub trait Layout {
         false
     }
 
+    /// The cells without a name in which this line is the first to have a value.
+    fn newly_filled(&mut self, _text: &str) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// None for a line that is no row.
     fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, String>;
 
@@ -37,23 +43,60 @@ pub trait Layout {
     }
 }
 
-pub struct Delimited(pub Header);
+pub struct Delimited {
+    header: Header,
+    /// The cells before the last named one that have no name, and have been empty so far.
+    unnamed: Vec<usize>,
+    unpadded: String,
+}
+
+impl Delimited {
+    /// An empty name in the source's `header` says that the column is to be ignored.
+    pub fn new(header: Header) -> Self {
+        let is_unnamed = |at: &usize| header.line > 0 && header.names[*at].is_empty() && header.skips(*at);
+        Self {
+            unnamed: (0..header.names.len()).filter(is_unnamed).collect(),
+            header,
+            unpadded: String::new(),
+        }
+    }
+
+    fn cells(&self, text: &str) -> Cells {
+        let Header { padding, delimiter, .. } = self.header;
+        Cells::of(&padding.remove(text, delimiter), delimiter)
+    }
+}
 
 impl Layout for Delimited {
     fn delimiter(&self) -> Option<u8> {
-        Some(self.0.delimiter)
+        Some(self.header.delimiter)
     }
 
     fn is_blank(&self, text: &str) -> bool {
-        is_blank(text, self.0.delimiter)
+        let Header { padding, delimiter, .. } = self.header;
+        is_blank(text, delimiter) || padding.before && text.contains("\"\"") && self.cells(text).is_blank()
     }
 
     fn claims(&self, text: &str) -> bool {
-        self.0.names.len() > 1 && self.0.fits(&Cells::of(text, self.0.delimiter))
+        self.header.names.len() > 1 && self.header.fits(&self.cells(text))
+    }
+
+    fn newly_filled(&mut self, text: &str) -> Vec<usize> {
+        if self.unnamed.is_empty() {
+            return Vec::new();
+        }
+        let cells = self.cells(text);
+        self.unnamed.extract_if(.., |at| cells.get(*at).is_some_and(|cell| !cell.trim().is_empty())).collect()
     }
 
     fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, String> {
-        Ok(Some(line.text))
+        Ok(Some(match self.header.padding.remove(line.text, self.header.delimiter) {
+            Cow::Borrowed(text) => text,
+            Cow::Owned(text) => {
+                self.unpadded = text;
+                &self.unpadded
+            }
+        }))
     }
 }
 
@@ -98,6 +141,7 @@ impl<'a> Rows<'a> {
         if let Some(message) = Message::of(line.text).filter(|_| !layout.claims(line.text)) {
             return self.heed(message, line, layout);
         }
+        layout.newly_filled(line.text).into_iter().for_each(|position| self.sink.unnamed(position));
         let Some(record) = layout.record(line).map_err(|problem| self.ask.refuse(problem))? else {
             return Ok(());
         };

@@ -1,3 +1,11 @@
+mod arrivals;
+mod conventions;
+mod feed;
+mod instants;
+mod layouts;
+mod spellings;
+mod transforms;
+
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -111,7 +119,7 @@ fn what_could_be_misread_refuses_the_file() {
         ("D,1,\"oak,1\nD,2,elm,2\n", "line 2 opens a quote"),
         ("D,1,\"oak,1\nD,2,\"elm\",2\n", "line 2 opens a quote"),
         (&endless, "line 2 opens a quote"),
-        ("D,1,a,1.000\nD,2,b,\"2,5\"\n", "`.` on line 2 and `,` on line 3"),
+        ("D,1,a,1.25\nD,2,b,\"2,5\"\n", "`.` on line 2 and `,` on line 3"),
     ] {
         assert!(read(text).unwrap_err().contains(reason), "{reason}");
     }

@@ -1,0 +1,181 @@
+//! The zone that a text names, and the moment that it then stands for.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, Offset, TimeZone};
+use chrono_tz::{OffsetComponents, OffsetName, TZ_VARIANTS, Tz};
+
+use super::Written;
+use crate::model::{Moment, Pass, Zone};
+
+const UNIVERSAL: [&str; 4] = ["Z", "UTC", "GMT", "UT"];
+
+/// By their names in upper case, as Oracle writes them.
+static PLACES: LazyLock<HashMap<String, Tz>> = LazyLock::new(|| {
+    let places = TZ_VARIANTS.iter().filter(|zone| zone.name().contains('/'));
+    places.map(|zone| (zone.name().to_uppercase(), *zone)).collect()
+});
+
+/// The zones that have used each.
+static ABBREVIATIONS: LazyLock<HashMap<String, Vec<Tz>>> = LazyLock::new(|| {
+    let days = (1970..2040).flat_map(|year| [1, 7].map(|month| NaiveDate::from_ymd_opt(year, month, 15)));
+    let mut users = HashMap::<_, Vec<_>>::new();
+    for zone in TZ_VARIANTS {
+        for offset in days.clone().flatten().map(|day| zone.offset_from_utc_date(&day)) {
+            let Some(name) = offset.abbreviation() else { continue };
+            let known = users.entry(name.to_uppercase()).or_default();
+            known.extend((known.last() != Some(&zone)).then_some(zone));
+        }
+    }
+    users
+});
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mark<'t> {
+    Offset(FixedOffset),
+    /// Such as `CET` or `Europe/Berlin`.
+    Name(&'t str),
+}
+
+impl Mark<'_> {
+    pub const UTC: Self = Self::Offset(FixedOffset::east_opt(0).expect("zero is an offset"));
+}
+
+/// Whether that is all that a piece of a format says.
+pub fn is_zone(text: &str) -> bool {
+    match take(text) {
+        Some((Mark::Offset(_), "")) => true,
+        Some((Mark::Name(name), "")) if name.len() > 2 => {
+            PLACES.contains_key(&name.to_uppercase()) || ABBREVIATIONS.contains_key(name)
+        }
+        _ => false,
+    }
+}
+
+/// The zone at the start of the text, and what follows it.
+pub fn take(text: &str) -> Option<(Mark<'_>, &str)> {
+    let (word, rest) = split_while(text, |letter| letter.is_ascii_alphabetic());
+    if rest.starts_with('/') {
+        let (place, rest) =
+            split_while(text, |letter| letter.is_ascii_alphanumeric() || "/_-+".contains(letter));
+        return Some((Mark::Name(place), rest));
+    }
+    let is_universal = UNIVERSAL.iter().any(|own| own.eq_ignore_ascii_case(word));
+    let Some(unsigned) = rest.strip_prefix(['+', '-', '−']).filter(|_| is_universal || word.is_empty())
+    else {
+        return (!word.is_empty()).then_some((if is_universal { Mark::UTC } else { Mark::Name(word) }, rest));
+    };
+    let (clock, after) = split_while(unsigned, |letter| letter.is_ascii_digit() || letter == ':');
+    let parts = match clock.split(':').collect::<Vec<_>>()[..] {
+        [hours] if hours.len() == 2 || hours.len() == 1 && is_universal => [hours, "00", "00"],
+        [both] if both.len() == 4 => [&both[..2], &both[2..], "00"],
+        [hours, minutes] => [hours, minutes, "00"],
+        [hours, minutes, seconds] => [hours, minutes, seconds],
+        _ => return None,
+    };
+    let sixtieths =
+        |digits: &str| digits.parse::<i32>().ok().filter(|count| digits.len() == 2 && *count < 60);
+    let seconds =
+        i32::from(parts[0].parse::<u8>().ok()?) * 3600 + sixtieths(parts[1])? * 60 + sixtieths(parts[2])?;
+    let offset = FixedOffset::east_opt(if rest.starts_with('+') { seconds } else { -seconds })?;
+    // Java adds the zone's name in square brackets, and JavaScript in round ones.
+    let is_named =
+        after.starts_with('[') && after.ends_with(']') || after.starts_with(" (") && after.ends_with(')');
+    Some((Mark::Offset(offset), if is_named { "" } else { after }))
+}
+
+fn split_while(text: &str, holds: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|letter| !holds(letter)).unwrap_or(text.len()))
+}
+
+impl Written<'_> {
+    pub fn without_zone(self) -> Self {
+        Self { zone: None, ..self }
+    }
+
+    /// On the clocks of `own`, where a time without a zone is already. Fails with the reason to reject it.
+    pub fn moment_in(self, own: Zone) -> Result<Moment, String> {
+        let is_in_range = |clock: NaiveDateTime| (1..10_000).contains(&clock.year());
+        if !is_in_range(self.clock) {
+            return Err("is a date outside the years 1 to 9999".into());
+        }
+        let offset = match self.zone {
+            None => return Ok(self.clock.into()),
+            Some(Mark::Offset(offset)) => offset,
+            Some(Mark::Name(name))
+                if own.name().is_some_and(|own| own.eq_ignore_ascii_case(name)) && name.contains('/') =>
+            {
+                return Ok(Moment {
+                    local: self.clock,
+                    pass: if own.repeats(self.clock) { Pass::Unknown } else { Pass::First },
+                });
+            }
+            Some(Mark::Name(name)) => offset_of(name, self.clock, own)?,
+        };
+        let moment = offset.from_local_datetime(&self.clock).single().map(|instant| own.moment(instant));
+        moment.filter(|moment| is_in_range(moment.local)).ok_or_else(|| {
+            format!(
+                "falls outside the years 1 to 9999 in the `timezone` {own}; if it stands for an open end, list it in the \
+                 source's `null`"
+            )
+        })
+    }
+}
+
+fn offset_of(name: &str, clock: NaiveDateTime, own: Zone) -> Result<FixedOffset, String> {
+    const REMEDY: &str =
+        "have it written with an offset, or put one in its place with a `value` that uses `replace`";
+    let upper = name.to_uppercase();
+    let seconds: BTreeSet<_> = match (PLACES.get(&upper), ABBREVIATIONS.get(&upper)) {
+        (Some(place), _) => offsets_at(*place, clock).map(|offset| offset.fix().local_minus_utc()).collect(),
+        (_, Some(users)) => meanings(&upper, users, clock, own),
+        _ => return Err(format!("ends in `{name}`, which is no known time zone; {REMEDY}")),
+    };
+    let offsets: Vec<_> = seconds.into_iter().filter_map(FixedOffset::east_opt).collect();
+    match offsets[..] {
+        [only] => Ok(only),
+        [] => Err(format!("is a time that no clock in `{name}` has shown; {REMEDY}")),
+        [one, .., other] => {
+            Err(format!("is ambiguous, since `{name}` may then be {one} or {other}; {REMEDY}"))
+        }
+    }
+}
+
+fn offsets_at(zone: Tz, clock: NaiveDateTime) -> impl Iterator<Item = <Tz as TimeZone>::Offset> + Clone {
+    let found = zone.offset_from_local_datetime(&clock);
+    [found.earliest(), found.latest()].into_iter().flatten()
+}
+
+/// The offsets in seconds that an abbreviation may stand for at that time. The warehouse's own zone has the first say.
+fn meanings(name: &str, users: &[Tz], clock: NaiveDateTime, own: Zone) -> BTreeSet<i32> {
+    let named_at = |zone: Tz, clock| -> BTreeSet<_> {
+        let offsets = offsets_at(zone, clock)
+            .filter(|offset| offset.abbreviation().is_some_and(|own| own.eq_ignore_ascii_case(name)));
+        offsets.map(|offset| offset.fix().local_minus_utc()).collect()
+    };
+    if let Zone::Named(own) = own
+        && let found = named_at(own, clock)
+        && !found.is_empty()
+    {
+        return found;
+    }
+    let mut all = BTreeSet::new();
+    for &zone in users {
+        let found = named_at(zone, clock);
+        let is_winters = || {
+            [1, 7]
+                .map(|month| clock.date().with_day(15)?.with_month(month))
+                .into_iter()
+                .flatten()
+                .any(|day| !named_at(zone, day.into()).is_empty())
+        };
+        // Many write the name of the standard time all year round.
+        if found.is_empty() && is_winters() {
+            let in_summer = offsets_at(zone, clock).filter(|offset| !offset.dst_offset().is_zero());
+            all.extend(in_summer.map(|offset| offset.fix().local_minus_utc()));
+        }
+        all.extend(found);
+    }
+    all
+}

@@ -1,0 +1,61 @@
+//! A time on the warehouse's clocks that keeps its place among the others when those clocks are put back.
+
+use std::cmp::Ordering;
+
+use chrono::{DurationRound, NaiveDateTime, TimeDelta};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Moment {
+    /// What the clocks show, and what a `timestamp` column holds.
+    pub local: NaiveDateTime,
+    pub pass: Pass,
+}
+
+/// Which time the clocks show it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Pass {
+    /// The only time, or the first of two. A time that was written without a zone counts as this.
+    #[default]
+    First,
+    /// The clocks have been put back, and show it again. Both numbers are minutes: from the start of its minute to
+    /// the end of the repeated hour, and the length of that hour.
+    Second { left: u16, put_back: u16 },
+    /// It is an instant in the repeated hour, and nothing says which of the two.
+    Unknown,
+}
+
+impl Moment {
+    /// Sorts as the instants do: the second pass comes after all of the first, and before the hour that follows.
+    pub fn place(self) -> (NaiveDateTime, bool, NaiveDateTime) {
+        match self.pass {
+            Pass::Second { left, .. } => {
+                let minute = self.local.duration_trunc(TimeDelta::minutes(1)).unwrap_or(self.local);
+                (minute + TimeDelta::minutes(left.into()), false, self.local)
+            }
+            Pass::First | Pass::Unknown => (self.local, true, self.local),
+        }
+    }
+
+    /// By the clocks, so that a day is 24 hours long. Only the second pass needs more to be later than the first.
+    pub fn since(self, earlier: Self) -> TimeDelta {
+        let repeated = |one: Self, other: Self| match (one.pass, other.pass) {
+            (Pass::Second { put_back, .. }, Pass::First) if other < one => {
+                TimeDelta::minutes(put_back.into())
+            }
+            _ => TimeDelta::zero(),
+        };
+        self.local - earlier.local + repeated(self, earlier) - repeated(earlier, self)
+    }
+}
+
+impl From<NaiveDateTime> for Moment {
+    fn from(local: NaiveDateTime) -> Self {
+        Self { local, pass: Pass::First }
+    }
+}
+
+impl PartialOrd for Moment {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.place().cmp(&other.place()))
+    }
+}

@@ -1,0 +1,39 @@
+//! Gives columns their new names: in the rows that `rollback` keeps, in the journal, and last in their table.
+
+use std::collections::BTreeSet;
+
+use super::Migrator;
+use crate::db::ColumnChange;
+use crate::error::Result;
+use crate::plan::Step;
+use crate::plan::renames::Rename;
+
+impl Migrator<'_, '_> {
+    /// A rename is found by the old name in its table, and an aggregate's by that in its fact. So going from the last to
+    /// the first, a broken command still finds all that it has left.
+    pub fn rename_columns(
+        &mut self,
+        renames: &[(String, Rename)],
+        kept: &BTreeSet<(String, String)>,
+    ) -> Result<()> {
+        for (table, rename @ Rename { old, new }) in renames.iter().rev() {
+            for (_, own) in kept.iter().filter(|(owner, _)| owner == table) {
+                self.rename(own, rename, format!("`rollback` restores rows of {table} from it"))?;
+            }
+            if !self.is_preview() {
+                let journal = self.context.site.journal;
+                self.main.transaction(|main| journal.rename_column(main, table, old, new))?;
+            }
+            self.rename(table, rename, format!("`{old}` becomes `{new}`, and keeps its values"))?;
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, table: &str, Rename { old, new }: &Rename, why: String) -> Result<()> {
+        let state = self.main.describe(table)?.unwrap_or_default();
+        let Some(found) = state.column(old) else { return Ok(()) };
+        let change = ColumnChange::Rename { old: found.name.clone(), new: new.clone() };
+        let sql = self.main.database.backend.alter_columns(self.main, table, &[change])?;
+        self.perform(Step::new(table, "rename column", why, sql))
+    }
+}

@@ -1,0 +1,57 @@
+//! A column keeps to one way of writing its values. Where it shows two, none of its values can be trusted.
+
+use super::cell::{Convention, Shown};
+use super::currency::Currency;
+use super::{Delivery, Line};
+
+/// What each field has shown first, and where.
+pub struct Conventions {
+    /// By part, since each file may have its own.
+    first: Vec<Vec<Option<(Convention, u64)>>>,
+    /// By input. Amounts of two currencies must not be added up, whichever files they are in.
+    currencies: Vec<Vec<Option<(Currency, Line)>>>,
+}
+
+impl Conventions {
+    pub fn new(inputs: usize, parts: usize, fields: usize) -> Self {
+        Self { first: vec![vec![None; fields]; parts], currencies: vec![vec![None; fields]; inputs] }
+    }
+
+    /// Gives what is wrong with the column, if this value is at odds with an earlier one.
+    pub fn note(&mut self, delivery: &Delivery, line: Line, field: usize, shown: Shown) -> Option<String> {
+        if let Some(own) = shown.convention
+            && let first = *self.first[line.part][field].get_or_insert((own, line.number))
+            && first.0 != own
+        {
+            return Some(clash(first, (own, line.number)));
+        }
+        let own = shown.currency?;
+        let input = delivery.parts[line.part].input;
+        let (first, first_line) = *self.currencies[input][field].get_or_insert((own, line));
+        (first != own).then(|| {
+            format!(
+                "has {own} on line {} and {first} on {}, so its amounts may be of different currencies; read it as text \
+                 with `store = false`, and compute the amount and its currency with `value`",
+                line.number,
+                delivery.place(first_line)
+            )
+        })
+    }
+}
+
+fn clash((first, first_line): (Convention, u64), (second, line): (Convention, u64)) -> String {
+    match (first, second) {
+        (Convention::DecimalMark(first), Convention::DecimalMark(second)) => format!(
+            "has the decimal mark `{first}` on line {first_line} and `{second}` on line {line}; set the source's \
+             `decimal` to the right one"
+        ),
+        _ => {
+            let [day, month] =
+                if first == Convention::DayFirst(true) { [first_line, line] } else { [line, first_line] };
+            format!(
+                "has the day first on line {day} and the month first on line {month}; set the source's \
+                 `date_format` to the right order"
+            )
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Where a table starts among the first lines of a file or a sheet, when no declared column shows that.
+//!
+//! A header has words where the lines below it have numbers or dates. Above it there may be titles, or a block such as
+//! a bank's account details.
+
+use std::sync::LazyLock;
+
+use crate::model::{ColumnType, DateStyle, Zone};
+use crate::source::cell::Spelling;
+
+/// The usual spellings of NULL.
+pub const NULLS: [&str; 11] =
+    ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "(null)", "\\N", "None", "NaN", "-"];
+/// So many lines below one show what its columns hold.
+const BELOW: usize = 20;
+static SHORT_DATES: LazyLock<DateStyle> = LazyLock::new(|| DateStyle::of("%d-%b-%y"));
+
+#[derive(Clone, Copy)]
+pub struct Start {
+    pub line: u64,
+    /// Or else it is the header.
+    pub is_row: bool,
+}
+
+/// One that is not blank.
+pub struct Line {
+    number: u64,
+    /// Without their outer spaces.
+    pub cells: Vec<String>,
+    kinds: Vec<Kind>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Nothing,
+    /// Text without a digit.
+    Word,
+    /// Text with one.
+    Code,
+    Number,
+    Date,
+}
+
+pub fn start(lines: &[Line]) -> Option<Start> {
+    let widest = lines.iter().map(Line::filled).max()?;
+    let (mut header, mut first_row, mut rows) = (None::<&Line>, None, 0);
+    for (at, line) in lines.iter().enumerate() {
+        let (above, below) = (&lines[..at], &lines[at + 1..]);
+        let columns = typed_columns(&below[..below.len().min(BELOW)], widest);
+        if line.is_row_of(&columns) {
+            first_row.get_or_insert(line);
+            rows += 1;
+        } else if line.filled() * 2 > widest && rows <= below.len() {
+            let is_first = header.is_none() && rows == 0;
+            if is_first || line.outranks(header, above, &columns, rows) {
+                (header, first_row, rows) = (Some(line), None, 0);
+            }
+        }
+    }
+    Some(match header {
+        Some(header) => Start { line: header.number, is_row: header.recurs_in(lines) },
+        None => Start { line: first_row.unwrap_or(&lines[0]).number, is_row: first_row.is_some() },
+    })
+}
+
+/// Those in which at least half of the values are numbers, or are dates.
+fn typed_columns(lines: &[Line], widest: usize) -> Vec<(usize, Kind)> {
+    let wide: Vec<_> = lines.iter().filter(|line| line.filled() * 2 > widest).collect();
+    let kind_of = |at: usize| {
+        let kinds = || wide.iter().map(move |line| line.kind(at)).filter(|kind| *kind != Kind::Nothing);
+        let is_usual = |kind: &Kind| kinds().filter(|own| own == kind).count() * 2 >= kinds().count().max(1);
+        Some((at, [Kind::Date, Kind::Number].into_iter().find(is_usual)?))
+    };
+    (0..wide.iter().map(|line| line.cells.len()).max().unwrap_or(0)).filter_map(kind_of).collect()
+}
+
+impl Line {
+    pub fn new<'c>(number: u64, cells: impl Iterator<Item = &'c str>) -> Self {
+        let cells: Vec<_> = cells.map(|cell| cell.trim().to_owned()).collect();
+        let mut kinds: Vec<_> = cells.iter().map(|cell| Kind::of(cell)).collect();
+        // Years that rise or fall from left to right, and no other number, name the columns of a wide table.
+        let numbers = cells.iter().zip(&kinds).filter(|(_, kind)| **kind == Kind::Number);
+        let years: Option<Vec<_>> = numbers
+            .map(|(cell, _)| cell.parse::<u16>().ok().filter(|year| (1900..2100).contains(year)))
+            .collect();
+        if years.is_some_and(|years| {
+            years.len() > 1 && years.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1)
+        }) {
+            kinds.iter_mut().filter(|kind| **kind == Kind::Number).for_each(|kind| *kind = Kind::Word);
+        }
+        Self { number, cells, kinds }
+    }
+
+    fn kind(&self, at: usize) -> Kind {
+        self.kinds.get(at).copied().unwrap_or(Kind::Nothing)
+    }
+
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn has_values(&self) -> bool {
+        self.kinds.iter().any(|kind| matches!(kind, Kind::Number | Kind::Date))
+    }
+
+    /// A code may stand among numbers, as `A7` does. With no such columns below it, any value makes it a row.
+    fn is_row_of(&self, columns: &[(usize, Kind)]) -> bool {
+        let fits = |&(at, kind): &(usize, Kind)| [kind, Kind::Nothing, Kind::Code].contains(&self.kind(at));
+        let shows = |&(at, kind): &(usize, Kind)| self.kind(at) == kind;
+        if columns.is_empty() {
+            self.has_values()
+        } else {
+            columns.iter().all(fits) && columns.iter().any(shows)
+        }
+    }
+
+    /// Whether it is the header, and all `above` it is no part of the table. In doubt it is not, since that would lose
+    /// rows. `rows` of those lines look like rows.
+    fn outranks(
+        &self,
+        header: Option<&Self>,
+        above: &[Self],
+        columns: &[(usize, Kind)],
+        rows: usize,
+    ) -> bool {
+        let repeats_a_name = (1..self.cells.len())
+            .any(|at| !self.cells[at].is_empty() && self.cells[at] == self.cells[at - 1]);
+        if self.has_values() || repeats_a_name || header.is_some_and(|header| header.cells == self.cells) {
+            return false;
+        }
+        let widest_above = above.iter().map(Self::filled).max().unwrap_or(0);
+        let follows_gap = above.last().is_some_and(|last| last.number + 1 < self.number);
+        let has_label = header.is_some_and(|header| {
+            header.has_values() || header.cells.iter().any(|cell| cell.ends_with([':', '：']))
+        });
+        let named: Vec<_> = columns.iter().filter(|(at, _)| self.kind(*at) == Kind::Word).collect();
+        let cannot_be_row = named.len() > 1 || named.iter().any(|(_, kind)| *kind == Kind::Date);
+        match self.filled().checked_sub(widest_above) {
+            Some(2..) => true,
+            Some(1) => follows_gap || has_label || cannot_be_row || header.is_none(),
+            Some(0) if rows > 1 => follows_gap && cannot_be_row,
+            Some(0) => cannot_be_row || has_label || !named.is_empty() && (follows_gap || header.is_none()),
+            _ => rows == 0 && (has_label || follows_gap) && cannot_be_row,
+        }
+    }
+
+    /// Among texts alone, only a value that comes again below shows that the first line is a row.
+    fn recurs_in(&self, lines: &[Self]) -> bool {
+        let below = || lines.iter().filter(|line| line.number > self.number && line.cells != self.cells);
+        let recurs = |(at, cell): (usize, &String)| {
+            !cell.is_empty() && below().any(|line| line.cells.get(at) == Some(cell))
+        };
+        !below().any(Self::has_values) && self.cells.iter().enumerate().any(recurs)
+    }
+}
+
+impl Kind {
+    fn of(cell: &str) -> Self {
+        let plain = Spelling::plain(Zone::default());
+        let is_number =
+            |decimal| Spelling { decimal: Some(decimal), ..plain }.read(cell, ColumnType::Double).is_ok();
+        let is_date = |dates: &DateStyle| Spelling { dates, ..plain }.read(cell, ColumnType::Date).is_ok();
+        if cell.is_empty() || NULLS.contains(&cell) {
+            Self::Nothing
+        } else if !cell.contains(|letter: char| letter.is_ascii_digit()) {
+            Self::Word
+        } else if is_number('.') || is_number(',') {
+            Self::Number
+        } else if !cell.contains(char::is_alphabetic) || is_date(DateStyle::USUAL) || is_date(&SHORT_DATES) {
+            // Times, and dates in any order.
+            Self::Date
+        } else {
+            Self::Code
+        }
+    }
+}
