@@ -9,11 +9,11 @@ use indexmap::IndexMap;
 
 use super::column::Evidence;
 use super::feed::Feed;
-use super::sample::{Sample, Seen, Total};
+use super::sample::{Aside, Sample, Seen};
 use super::trailer::{Verdict, judge};
 use crate::error::Result;
 use crate::interrupt::Interrupt;
-use crate::model::{Input, Supply, folded, likeness};
+use crate::model::{ColumnType, Input, Supply, folded, likeness};
 use crate::source::parsers::{Ask, Cells, FLAW, Header, Sink, read_file, sign_in_delimiter, sign_in_record};
 
 /// The declared columns of a table, less room for its surrogate key and lookups.
@@ -33,9 +33,20 @@ pub fn read(
     let Supply::Files(files) = &input.supply else { return Ok(()) };
     for (origin, own) in (0..).zip(&feed.files) {
         let ask = Ask { input, wanted: &[], name: &own.name, interrupt };
-        let (header, places, held, cells) = Default::default();
-        let mut file =
-            Reading { sample, ask, origin, day: own.day, room, headless, header, places, held, cells };
+        let (header, places, wordy_start, held, cells) = Default::default();
+        let mut file = Reading {
+            sample,
+            ask,
+            origin,
+            day: own.day,
+            room,
+            headless,
+            header,
+            places,
+            wordy_start,
+            held,
+            cells,
+        };
         read_file(Path::new(&own.name), files, ask, &mut file)?;
         file.finish()?;
     }
@@ -53,6 +64,8 @@ struct Reading<'a> {
     header: Header,
     /// For each of the sample's columns in this file, its cell.
     places: IndexMap<usize, usize>,
+    /// The first line if it has no digit, as it may be a second line of the header, such as one of units.
+    wordy_start: Option<(u64, String)>,
     /// The last lines so far, as they may be a trailer.
     held: VecDeque<(u64, String)>,
     cells: Cells,
@@ -95,12 +108,20 @@ impl Sink for Reading<'_> {
                 format!("The header is on line {}, and the lines above it are passed over.", header.line);
             self.sample.remarks.push(remark);
         }
+        self.sample.is_header_in_doubt |= header.is_in_doubt;
         self.sample.comma_sign = self.sample.comma_sign.or(sign_in_delimiter(header.delimiter));
         self.header = header;
         Ok(())
     }
 
     fn add(&mut self, line: u64, record: &str) -> Result<()> {
+        if self.held.is_empty()
+            && self.wordy_start.is_none()
+            && !record.contains(|letter: char| letter.is_ascii_digit())
+        {
+            self.wordy_start = Some((line, record.to_owned()));
+            return Ok(());
+        }
         self.held.push_back((line, record.to_owned()));
         if self.held.len() > MAX_TRAILER
             && let Some((line, record)) = self.held.pop_front()
@@ -150,7 +171,8 @@ impl Reading<'_> {
         let has_room = origins.len() as u64 == *rows && origins.len() * columns.len() < self.room;
         origins.extend(has_room.then_some(self.origin));
         *rows += 1;
-        *comma_sign = comma_sign.or_else(|| sign_in_record(&self.cells, |_| true));
+        // The numbers show their marks as their types are found.
+        *comma_sign = comma_sign.or_else(|| sign_in_record(&self.cells, |_| Some(ColumnType::Varchar(1))));
         for (&column, &cell) in &self.places {
             let (seen, cell) = (&mut columns[column], self.cells.get(cell).unwrap_or_default());
             seen.hashes.extend(has_room.then(|| hash(cell)));
@@ -172,6 +194,20 @@ impl Reading<'_> {
         judge(&self.places.iter().map(cell).collect::<Vec<_>>(), fits)
     }
 
+    /// The line that was last split, as that one of its columns tells it.
+    fn aside(&self, column: usize, is_sure: bool) -> Aside {
+        let (&column, &cell) = self.places.get_index(column).expect("the file has it");
+        let label = self.cells.get(cell).unwrap_or_default().to_owned();
+        Aside { header: self.sample.columns[column].header.clone(), label, is_sure }
+    }
+
+    /// For the line below the header, if it could not be one of the rows that follow. Units leave the first cell empty.
+    fn subheader(&mut self, record: &str) -> Option<Aside> {
+        let is_odd = self.fits(record) && matches!(self.judge(record), Verdict::Trailer | Verdict::Doubtful);
+        let column = (0..self.places.len()).find(|at| !self.aside(*at, false).label.trim().is_empty())?;
+        (is_odd && self.ask.input.may_have_trailer()).then(|| self.aside(column, column > 0))
+    }
+
     /// The trailer starts at the first line from which on none could be a row.
     fn finish(mut self) -> Result<()> {
         if self.header.names.is_empty() {
@@ -179,25 +215,34 @@ impl Reading<'_> {
         }
         let (mut held, mut trailer) = (std::mem::take(&mut self.held), 0);
         while let Some((line, record)) = held.pop_front() {
+            let rows = self.sample.rows + u64::from(self.wordy_start.is_some());
+            let mut is_in_doubt = false;
             let may_end = self.ask.input.may_have_trailer()
-                && self.sample.rows > 0
-                && held.iter().all(|(_, later)| self.judge(later) == Verdict::Trailer);
+                && rows > 0
+                && held.iter().all(|(_, later)| {
+                    let verdict = self.judge(later);
+                    is_in_doubt |= verdict == Verdict::Doubtful;
+                    matches!(verdict, Verdict::Trailer | Verdict::Doubtful)
+                });
             match if may_end { self.judge(&record) } else { Verdict::Row } {
-                Verdict::Trailer => {
+                verdict @ (Verdict::Trailer | Verdict::Doubtful) => {
+                    self.sample.is_trailer_in_doubt |= is_in_doubt || verdict == Verdict::Doubtful;
                     trailer = held.len() + 1;
                     break;
                 }
-                Verdict::Labelled { column, adds_up } => {
-                    let (&column, &cell) = self.places.get_index(column).expect("it was judged");
-                    let (header, label) =
-                        (&self.sample.columns[column].header, self.cells.get(cell).unwrap_or_default());
-                    self.sample.total =
-                        Some(Total { header: header.clone(), label: label.to_owned(), adds_up });
-                    if !adds_up {
+                Verdict::Labelled { column, is_sure } if !is_in_doubt => {
+                    self.sample.total = Some(self.aside(column, is_sure));
+                    if !is_sure {
                         self.see(line, &record);
                     }
                 }
-                Verdict::Row => self.see(line, &record),
+                _ => self.see(line, &record),
+            }
+        }
+        if let Some((line, record)) = self.wordy_start.take() {
+            match self.subheader(&record) {
+                Some(subheader) => self.sample.subheader = Some(subheader),
+                None => self.see(line, &record),
             }
         }
         self.sample.trailers.push(trailer);

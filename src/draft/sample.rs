@@ -31,8 +31,13 @@ pub struct Sample {
     pub comma_sign: Option<&'static str>,
     /// For each file, the lines at its end that cannot be rows.
     pub trailers: Vec<usize>,
-    pub total: Option<Total>,
+    /// A last line that reads like a total or a remark, and that the loader would take for a row.
+    pub total: Option<Aside>,
+    /// A line right below the header that cannot be a row.
+    pub subheader: Option<Aside>,
     pub is_headless: bool,
+    pub is_header_in_doubt: bool,
+    pub is_trailer_in_doubt: bool,
 }
 
 pub struct Seen {
@@ -46,11 +51,11 @@ pub struct Seen {
     pub flaw: Option<String>,
 }
 
-/// A last line that reads like a total or a remark, and that the loader would read as a row.
-pub struct Total {
+/// A line among the rows that is none of them. It has `label` in the column `header`.
+pub struct Aside {
     pub header: String,
     pub label: String,
-    pub adds_up: bool,
+    pub is_sure: bool,
 }
 
 impl Sample {
@@ -101,12 +106,24 @@ impl Sample {
         }
         match *Vec::from_iter(BTreeSet::from_iter(&self.trailers)) {
             [0] => {}
+            [lines] if self.is_trailer_in_doubt => {
+                let question = "are the last lines a trailer, or rows that need a text column?";
+                self.settings.push(Setting::one_of(
+                    "trailer_lines",
+                    vec![lines.to_string(), "0".into()],
+                    question,
+                ));
+            }
             [lines] => {
                 self.settings.push(Setting::toml("trailer_lines", lines, "these last lines cannot be rows"))
             }
             _ => {
                 self.remarks.push("The files do not all end in the same trailer; see `trailer_lines`.".into())
             }
+        }
+        if self.is_header_in_doubt {
+            let choices = vec!["true".into(), "false".into()];
+            self.settings.push(Setting::one_of("header", choices, "is the first line a header, or a row?"));
         }
         self.choose_mark(input);
         self.choose_nulls();
@@ -202,9 +219,12 @@ fn name_columns(files: &mut Files, first_row: &Header) -> Vec<Setting> {
         *delimiter = Some(first_row.delimiter);
         settings.push(Setting::text("delimiter", &char::from(first_row.delimiter).to_string(), ""));
     }
-    settings.extend(
-        (files.skip_lines > 0).then(|| Setting::toml("skip_lines", files.skip_lines, "a title, it seems")),
-    );
+    if first_row.is_in_doubt {
+        let choices = vec![files.skip_lines.to_string(), "0".into()];
+        settings.push(Setting::one_of("skip_lines", choices, "are the first lines a title, or rows?"));
+    } else if files.skip_lines > 0 {
+        settings.push(Setting::toml("skip_lines", files.skip_lines, "a title, it seems"));
+    }
     settings
 }
 

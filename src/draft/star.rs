@@ -25,6 +25,8 @@ pub struct Table {
     pub date: Option<BusinessDate>,
     pub lookups: Vec<Lookup>,
     pub surrogate_key: String,
+    /// The name of a column that is not stored, and that tells a subheader from a row.
+    pub subheader_column: String,
     names: Names,
 }
 
@@ -132,8 +134,10 @@ impl Table {
         let mut columns: Vec<_> = columns.collect();
         drop_shared_prefix(&mut columns);
         let surrogate_key = names.give(&format!("{}_sk", singular(&name)), "column");
+        let subheader_column = names.give("subheader", "column");
         let (key, date, lookups) = Default::default();
-        let mut table = Self { name, sample, columns, key, date, lookups, surrogate_key, names };
+        let mut table =
+            Self { name, sample, columns, key, date, lookups, surrogate_key, subheader_column, names };
         table.key = table.members_key();
         // It must hold whatever a fact may ask for.
         for &column in &table.key {

@@ -130,6 +130,7 @@ fn the_header_is_found_below_a_block_in_text_and_in_a_sheet() {
         "Account:,12345,EUR\nPeriod:,March\n",
         "Holder,Branch,Kind,Currency,Status\nAnn,Bonn,Giro,EUR,open\n\n",
         "Account,Opened,Balance\n12345,2020-01-01,100.00\n\n",
+        "Holder,Ann Smith,Giro,EUR,open\n",
         &"Name,Ann\nLimit,500\n".repeat(5),
     ] {
         let (text, mut book) = (format!("{block}{STATEMENT}"), Workbook::new());
@@ -157,6 +158,42 @@ fn a_first_row_is_not_taken_for_a_header_nor_a_header_for_a_row() {
     ] {
         text_has(text, &["sampled: 2.", "\nland = "]);
     }
+}
+
+#[test]
+fn a_line_that_may_be_a_row_is_kept_or_left_to_the_user() {
+    for (text, phrase) in [
+        ("order,ship_date\nA100,TBD\nA101,2024-03-25\nA102,2024-03-26\n", "sampled: 3."),
+        ("id,name,born,score\nA,Ann,unknown,absent\nB,Bob,1990-01-13,4\nC,Cy,1990-01-14,5\n", "sampled: 3."),
+        ("country,2000,2005,2010\nDE,1,2,3\nAT,4,5,6\n", "sampled: 2."),
+        ("name,type\nid,int\nname,string\n", "sampled: 2."),
+        ("Report,Customers\nOwner,Sales\n\nname,city\nAnn,Bonn\nBob,Ulm\n", "sampled: 2."),
+        ("a,1\nb,2024-03-01\nc,2024-03-25\nd,10.00\n\nDate,Text,Amount\n2024-03-25,Shop,1.50\n", "[fact.a]"),
+        ("item,amount\nA,10.00\nB,20.50\nTotal EUR,30.50\n", "<> 'Total EUR'"),
+        ("item,n\nA,1\nB,2\nC,3\n", "sampled: 3."),
+        ("item,n\nA,1\nB,2\nC,4\nTogether,7\n", "filter = \"CHOOSE"),
+        ("id|name\nA1|Ann\nA2|Bob\nTRL|2\n", "filter = \"CHOOSE"),
+        ("code,name,qty\nMISC,Other,\n1,Ann,1\n2,Bob,2\n", "filter = \"CHOOSE"),
+        ("code,name,qty\n1,Ann,1\n2,Bob,2\nMISC,Other,\n", "trailer_lines = \"CHOOSE: 1 or 0"),
+        ("code,name,qty\n1,Ann,1\n2,Bob,2\nX,Other,3\n", "trailer_lines = \"CHOOSE: 1 or 0"),
+        (
+            "day,text,n\n2024-03-25,a,1\n\nCurrency,Name,Balance\nEUR,Euro,12\n",
+            "trailer_lines = \"CHOOSE: 2 or 0",
+        ),
+        ("Ann,,\nBob,5,2024-03-25\nCy,6,2024-03-25\n", "skip_lines = \"CHOOSE: 1 or 0"),
+        ("DE,Germany\nFR,France\nIT,Italy\n", "header = \"CHOOSE"),
+        ("C001,Ann,ann@x.example\nC002,Bob,bob@x.example\n", "header = \"CHOOSE"),
+        ("Ann,Bonn,NA\nBob,Ulm,5\n", "header = \"CHOOSE"),
+        ("name\nSmith, John\nDoe, Jane\nRoe, Al\n", "header = \"CHOOSE"),
+    ] {
+        text_has(text, &[phrase]);
+    }
+}
+
+#[test]
+fn a_line_of_units_below_the_header_is_no_row() {
+    let text = "day,text,amount,n\n,,EUR,\n2024-03-25,Shop,9.99,1\n2024-03-26,Cafe,,2\n";
+    text_has(text, &["sampled: 2.", "[fact.a]", "amount = \"decimal", "<> 'EUR'"]);
 }
 
 #[test]

@@ -3,17 +3,36 @@
 use super::column::Evidence;
 use crate::source::parsers::NULLS;
 
-const TOTAL_WORDS: [&str; 9] =
-    ["total", "totals", "grand total", "sum", "summe", "gesamt", "subtotal", "trailer", "count"];
+const LABELS: [&str; 13] = [
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "subtotal",
+    "trailer",
+    "trl",
+    "count",
+    "end",
+    "eof",
+    "end of file",
+];
+/// Within a longer text, these need the sum to back them.
+const TOTAL_WORDS: [&str; 4] = ["total", "sum", "gesamt", "all "];
+/// Of fewer values, the last is often the sum by chance.
+const MANY: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
     Row,
     Trailer,
-    /// It could be read as a row, but that column of it reads like a total or a remark. `adds_up` proves it a total.
+    /// It starts with text where the rows have numbers or dates, as a row with an odd key may.
+    Doubtful,
+    /// It could be read as a row, but that column of it reads like a total or a remark.
     Labelled {
         column: usize,
-        adds_up: bool,
+        is_sure: bool,
     },
 }
 
@@ -35,12 +54,25 @@ pub fn judge(cells: &[(&str, &Evidence)], fits: bool) -> Verdict {
     let gaps = cells.iter().enumerate().filter(|(_, (cell, column))| cell.is_empty() && !column.has_empty);
     let gaps: Vec<_> = gaps.map(|(at, _)| at).collect();
     let lacks_identity = gaps.iter().any(|at| *at == 0 || cells[*at].1.has_dates());
-    let adds_up = cells.iter().any(|(cell, column)| column.adds_up_to(cell));
+    let summed = cells.iter().find(|(cell, column)| column.adds_up_to(cell)).map(|(_, column)| column.values);
+    let says_total = TOTAL_WORDS.iter().any(|word| start.to_lowercase().contains(word));
+    let is_total = label.is_some() || summed.is_some() && (says_total || lacks_identity);
+    let has_date = cells
+        .iter()
+        .any(|(cell, column)| column.has_dates() && !cell.is_empty() && !column.is_at_odds_with(cell));
     match label {
-        _ if starts_with_prose && (!gaps.is_empty() || label.is_some() || adds_up) => Verdict::Trailer,
-        _ if lacks_identity && (label.is_some() || adds_up || is_remark) => Verdict::Trailer,
-        Some(column) => Verdict::Labelled { column, adds_up },
-        None if is_remark && gaps.len() > 1 => Verdict::Labelled { column: first, adds_up: false },
+        _ if starts_with_prose
+            && (is_total || filled.len() == 1 || column.has_dates() && !gaps.is_empty()) =>
+        {
+            Verdict::Trailer
+        }
+        _ if lacks_identity && (is_total || is_remark) => Verdict::Trailer,
+        _ if starts_with_prose => Verdict::Doubtful,
+        Some(column) => Verdict::Labelled { column, is_sure: summed.is_some() },
+        None if is_total => Verdict::Labelled { column: first, is_sure: true },
+        None if is_remark && gaps.len() > 1 || summed >= Some(MANY) && is_prose(start) && !has_date => {
+            Verdict::Labelled { column: first, is_sure: false }
+        }
         None => Verdict::Row,
     }
 }
@@ -52,5 +84,5 @@ fn is_prose(cell: &str) -> bool {
 }
 
 fn is_label(cell: &str) -> bool {
-    TOTAL_WORDS.contains(&cell.trim_end_matches(':').to_lowercase().as_str())
+    LABELS.contains(&cell.trim_end_matches(':').to_lowercase().as_str())
 }

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use super::sample::Total;
+use super::sample::Aside;
 use super::setting::{Choices, Setting};
 use super::star::{BusinessDate, Column, Table};
 use crate::import::toml::{comment, key, line, list, quoted};
@@ -54,6 +54,10 @@ fn table(table: &Table, choices: &mut Choices) -> String {
     text += &format!("\n[{title}.columns]\n");
     if let Some(BusinessDate::OfFile(name)) = &table.date {
         text += &line(name, "\"date\"", "");
+    }
+    if let Some(Aside { header, .. }) = &sample.subheader {
+        let value = format!("{{ type = \"text\", from = {}, store = false }}", quoted(header));
+        text += &line(&table.subheader_column, &value, "only for the `filter`");
     }
     for (at, own) in table.columns.iter().enumerate() {
         text += &column(table, own, kinds.as_ref().map_or(own.guess.kind, |kinds| kinds[at]), choices);
@@ -141,16 +145,25 @@ fn path(table: &Table) -> Setting {
 
 /// A total that reads like a row cannot be a trailer, since that could hide a file that was cut short.
 fn filter(table: &Table) -> Option<Setting> {
-    let Total { header, label, adds_up } = table.sample.total.as_ref()?;
-    let name =
-        &table.columns.iter().find(|column| column.header == *header && column.guess.kind.is_text())?.name;
-    let rule = format!("\"{name}\" is null or \"{name}\" <> '{}'", label.replace('\'', "''"));
-    Some(match adds_up {
-        true => Setting::text("filter", &rule, "leaves out the last line, which is the sum of the others"),
+    let total = table.sample.total.as_ref().and_then(|aside| {
+        let column =
+            table.columns.iter().find(|own| own.header == aside.header && own.guess.kind.is_text())?;
+        Some((&column.name, aside))
+    });
+    let asides: Vec<_> =
+        table.sample.subheader.iter().map(|aside| (&table.subheader_column, aside)).chain(total).collect();
+    let rules = asides
+        .iter()
+        .map(|(name, aside)| format!("coalesce(\"{name}\" <> '{}', true)", aside.label.replace('\'', "''")));
+    let filter = Some(rules.collect::<Vec<_>>().join(" and ")).filter(|filter| !filter.is_empty())?;
+    Some(match asides.iter().all(|(_, aside)| aside.is_sure) {
+        true => {
+            Setting::text("filter", &filter, "leaves out a line that is no row, such as of units or of sums")
+        }
         false => Setting::one_of(
             "filter",
-            vec![format!("({rule})"), "no filter".into()],
-            "is the last line a row, or a total or a remark?",
+            vec![filter, "no filter".into()],
+            "is that line a row, or a total or a remark?",
         ),
     })
 }

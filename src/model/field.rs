@@ -143,8 +143,11 @@ pub fn likeness(one: &str, other: &str) -> Option<usize> {
 /// A name as it is `folded`, with its words parted alike, and with those joined.
 pub fn spellings(name: &str) -> [String; 3] {
     let exact = folded(name);
-    let words = exact.split(|letter: char| letter.is_whitespace() || matches!(letter, '-' | '_'));
+    // At either end a hyphen is a minus, as in `amount-`.
+    let inner = exact.trim_matches('-');
+    let words = inner.split(|letter: char| letter.is_whitespace() || matches!(letter, '-' | '_'));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-    let (parted, joined) = (words.join("_"), words.concat());
+    let minus = if inner.len() < exact.len() { "-" } else { "" };
+    let (parted, joined) = (words.join("_") + minus, words.concat() + minus);
     [exact, parted, joined]
 }

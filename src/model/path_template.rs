@@ -76,10 +76,19 @@ impl PathTemplate {
     /// The day's files that are there, by name, with `2` before `10`. One that cannot be looked at counts, so that
     /// reading it says why.
     pub fn files(&self, day: NaiveDate) -> Vec<PathBuf> {
-        let (path, markers) = (self.on(day), self.ready.as_ref().map(|ready| ready.files(day)));
-        if markers.as_ref().is_some_and(Vec::is_empty) {
-            return Vec::new();
+        match self.ready.as_ref().map(|ready| ready.files(day)) {
+            Some(markers) if markers.is_empty() => Vec::new(),
+            markers => self.find(day, &markers.unwrap_or_default()),
         }
+    }
+
+    /// Whether some of the day's files are there, and its `ready` marker is not.
+    pub fn is_arriving(&self, day: NaiveDate) -> bool {
+        self.awaited(day).is_some() && !self.find(day, &[]).is_empty()
+    }
+
+    fn find(&self, day: NaiveDate, markers: &[PathBuf]) -> Vec<PathBuf> {
+        let path = self.on(day);
         if !self.has_wildcard() {
             return Vec::from_iter(path.try_exists().unwrap_or(true).then_some(path));
         }
@@ -88,11 +97,7 @@ impl PathTemplate {
         let Ok(found) = glob::glob_with(&self.pattern(day), options) else { return vec![path] };
         let mut files: Vec<_> =
             found.map(|file| file.unwrap_or_else(|error| error.path().to_owned())).collect();
-        files.retain(|file| {
-            !self.is_work_file(day, file)
-                && !file.is_dir()
-                && !markers.iter().flatten().any(|marker| marker == file)
-        });
+        files.retain(|file| !self.is_work_file(day, file) && !file.is_dir() && !markers.contains(file));
         files.sort_by(|a, b| alphanumeric_sort::compare_path(a, b));
         files.dedup();
         if self.pick == Some(Pick::Newest) {

@@ -83,6 +83,11 @@ impl Source {
         self.inputs.iter().flat_map(Input::paths).find_map(|(path, _)| path.awaited(day))
     }
 
+    /// Whether files of the day wait for their marker.
+    pub fn is_arriving(&self, day: NaiveDate) -> bool {
+        self.inputs.iter().flat_map(Input::paths).any(|(path, _)| path.is_arriving(day))
+    }
+
     /// Whether the day has input, and all that it needs.
     pub fn is_whole(&self, day: NaiveDate) -> bool {
         self.exists(day) && self.lacks(day).is_none()

@@ -1,6 +1,6 @@
 //! How a table differs from the warehouse file, and what `migrate` may do about it.
 
-use super::renames::{Rename, undeclared};
+use super::renames::{Rename, namesakes};
 use super::{fits, tables};
 use crate::db::{ColumnChange, Fill, FoundColumn, Interval, Role, Table, TableState, same_name};
 use crate::model::{Column, ColumnType, Fact, Period, Versions, Warehouse};
@@ -49,8 +49,8 @@ pub fn columns(
         let is_identity = identity.contains(name);
         let renamed = renames.iter().find(|rename| rename.new == *name);
         let look_alikes = || {
-            let free = undeclared(table, state)
-                .filter(|found| renames.iter().all(|rename| rename.old != found.name));
+            let free =
+                state.undeclared(table).filter(|found| renames.iter().all(|rename| rename.old != found.name));
             let flags = free.filter(|found| holds_values_of(column, found) && !table.role.is_aggregate());
             Vec::from_iter(flags.map(|found| format!("--rename-column {}.{}={name}", table.name, found.name)))
                 .join(" or ")
@@ -82,6 +82,15 @@ pub fn columns(
                     .changes
                     .push((ColumnChange::Add(name.clone(), *kind), format!("`{name}` is a new {kind}")));
                 let flags = Some(look_alikes()).filter(|flags| !flags.is_empty());
+                let unfit = namesakes(warehouse, (table, state), column)
+                    .find(|found| !holds_values_of(column, found));
+                drift.warnings.extend(unfit.map(|found| {
+                    format!(
+                        "gets `{name}` as a new, empty column, which looks like a rename of `{}`; that is a {}, which \
+                         `migrate` does not turn into {kind}, so move its values yourself or load its days again",
+                        found.name, found.stored
+                    )
+                }));
                 drift.warnings.extend(flags.map(|flags| {
                     format!("gets `{name}` as a new, empty column, which looks like a rename; if it is one, add {flags}")
                 }));

@@ -104,6 +104,9 @@ pub fn columns(table: &Table, state: &TableState) -> Vec<Flaw> {
         },
     };
     let compare = |column @ Column { name, kind, .. }: &Column| match state.column(name) {
+        None if state.undeclared(table).next().is_some() => {
+            Some(for_migrate(format!("has no column `{name}`"), "adds it, or renames another"))
+        }
         None => Some(for_migrate(format!("has no column `{name}`"), "adds it")),
         // The server derives a view's types from its query.
         Some(_) if state.is_view => None,

@@ -2,7 +2,7 @@
 
 use super::drift::{Permits, holds_values_of};
 use crate::db::{FoundColumn, Table, TableState, same_name};
-use crate::model::{Field, Origin, Treatment, Warehouse, likeness};
+use crate::model::{Column, Field, Origin, Treatment, Warehouse, likeness};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rename {
@@ -25,11 +25,8 @@ pub fn renames(
         followed.iter().filter(|(source, _)| groups_by_columns_of(warehouse, &table.name, source));
     let mut wishes: Vec<_> = asked.chain(inherited).map(|(_, rename)| rename.clone()).collect();
     for column in &table.columns {
-        let Some(field) = field_of(warehouse, &table.name, &column.name) else { continue };
-        let was_its_name =
-            |found: &&FoundColumn| field.from.iter().any(|name| likeness(name, &found.name).is_some());
         let fitting =
-            undeclared(table, state).filter(was_its_name).filter(|found| holds_values_of(column, found));
+            namesakes(warehouse, (table, state), column).filter(|found| holds_values_of(column, found));
         if let [only] = fitting.collect::<Vec<_>>()[..] {
             wishes.push(Rename { old: only.name.clone(), new: column.name.clone() });
         }
@@ -41,7 +38,7 @@ pub fn renames(
     wishes.extend(wishes.iter().map(of_previous).collect::<Vec<_>>());
     let mut renames: Vec<Rename> = Vec::new();
     for Rename { old, new } in wishes {
-        let found = undeclared(table, state).find(|found| same_name(&found.name, &old) && !is_dropped(&old));
+        let found = state.undeclared(table).find(|found| same_name(&found.name, &old) && !is_dropped(&old));
         let lacking = table.column_names().find(|name| same_name(name, &new) && state.column(name).is_none());
         if let Some((found, new)) = found.zip(lacking)
             && renames.iter().all(|other| other.old != found.name && other.new != new)
@@ -52,10 +49,16 @@ pub fn renames(
     renames
 }
 
-/// The table's columns that the warehouse file lacks, and that a load could have filled.
-pub fn undeclared<'s>(table: &Table, state: &'s TableState) -> impl Iterator<Item = &'s FoundColumn> {
-    let is_declared = |found: &FoundColumn| table.column_names().any(|name| same_name(name, &found.name));
-    state.columns.iter().filter(move |found| !is_declared(found) && !found.is_generated())
+/// The undeclared columns that have one of the names in the column's `from`.
+pub fn namesakes<'s>(
+    warehouse: &Warehouse,
+    (table, state): (&'s Table, &'s TableState),
+    column: &Column,
+) -> impl Iterator<Item = &'s FoundColumn> {
+    let names = field_of(warehouse, &table.name, &column.name).map_or(&[][..], |field| &field.from);
+    state
+        .undeclared(table)
+        .filter(move |found| names.iter().any(|name| likeness(name, &found.name).is_some()))
 }
 
 /// For a column that holds just what its input column has.

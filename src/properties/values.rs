@@ -75,7 +75,7 @@ fn a_written_amount_reads_back(draw: &mut Draw, precision: u8, scale: u8) {
         |mark| parse_number(&text, ColumnType::Decimal { precision, scale }, mark).map(|read| read.value);
     assert_eq!(read(Some(mark)), Ok(Value::Decimal { units, scale }), "{text}");
     let has_one_group_mark = groups.len() == 2 && fraction.is_empty();
-    let has_three_decimals = (groups.len() == 1 || group.is_empty()) && fraction.len() == 3;
+    let has_three_decimals = groups.len() == 1 && whole != "0" && fraction.len() == 3;
     if has_one_group_mark && group == "," || has_three_decimals && mark == ',' {
         assert!(read(None).is_err_and(|reason| reason.contains("ambiguous")), "{text}");
     } else if !(has_one_group_mark && group == ".") {

@@ -32,7 +32,11 @@ impl<'a> Feeds<'a> {
                 [day] => day.to_string(),
                 days => format!("{} days", days.len()),
             };
-            let file = if feed.source.is_optional() { "optional file" } else { "file" };
+            let file = match feed.source.is_optional() {
+                _ if feed.skipped.iter().any(|day| feed.source.is_arriving(*day)) => "`ready` marker",
+                true => "optional file",
+                false => "file",
+            };
             context.note(format!("{}: left alone on {when}, as its {file} is missing", feed.table));
         }
     }

@@ -1,5 +1,7 @@
 //! The days that `run --missing` catches up on.
 
+use std::collections::BTreeSet;
+
 use chrono::NaiveDate;
 
 use super::context::Context;
@@ -43,8 +45,15 @@ pub fn days_to_load(
             repeated = repeated.or(files.iter().any(|(_, path)| path.exists()).then_some(latest));
         }
     }
-    let days: Days =
-        repeated.into_iter().chain(Span { start: first, ..window }.days().filter(has_input)).collect();
+    // A later day must not overtake one whose files only wait for their marker.
+    let ahead = Span { start: first, ..window };
+    let come: BTreeSet<_> = ahead.days().filter(has_input).collect();
+    let is_due = |day: &NaiveDate| {
+        come.contains(day)
+            || come.last().is_some_and(|last| day < last)
+                && telling.iter().any(|source| source.is_arriving(*day))
+    };
+    let days: Days = repeated.into_iter().chain(ahead.days().filter(is_due)).collect();
     if let Some(extent) = days.extent() {
         let skipped =
             days.gaps_in(Span { start: latest.map_or(extent.start, |_| first.min(extent.start)), ..extent });

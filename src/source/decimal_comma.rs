@@ -10,32 +10,42 @@ pub fn sign_in_delimiter(delimiter: u8) -> Option<&'static str> {
     (delimiter == b';').then_some("`;` between its fields")
 }
 
-/// `is_text` says whether a cell is declared as text, in which a comma may well part a list.
-pub fn sign_in_record(cells: &Cells, is_text: impl Fn(usize) -> bool) -> Option<&'static str> {
-    if cells.iter().any(is_day_with_points) {
-        return Some("dates such as 25.03.2024");
+/// `kind` gives the type that a cell is declared as.
+pub fn sign_in_record(cells: &Cells, kind: impl Fn(usize) -> Option<ColumnType>) -> Option<&'static str> {
+    let mut all = cells.iter().enumerate();
+    if cells.has(b',') && all.any(|(at, cell)| cell.contains(',') && shows_decimal_comma(cell, kind(at))) {
+        return Some("numbers with a decimal comma");
     }
-    let has_mark =
-        |(at, cell): (usize, &str)| cell.contains(',') && !is_text(at) && has_decimal_comma(cell.trim());
-    (cells.has(b',') && cells.iter().enumerate().any(has_mark)).then_some("numbers with a decimal comma")
+    let mut dotted = cells.iter().enumerate().filter(|(_, cell)| has_two_points(cell));
+    dotted.find_map(|(at, cell)| match is_day_with_points(cell) {
+        true => Some("dates such as 25.03.2024"),
+        false => {
+            (kind(at).is_some() && shows_decimal_comma(cell, kind(at))).then_some("numbers such as 1.234.567")
+        }
+    })
 }
 
-fn has_decimal_comma(cell: &str) -> bool {
+/// In a `varchar`, a comma may well part a list. A unit may follow the number.
+fn shows_decimal_comma(cell: &str, kind: Option<ColumnType>) -> bool {
     let undecided = Spelling { decimal: None, ..Spelling::plain(Zone::default()) };
-    cell.ends_with(|last: char| !last.is_alphabetic())
-        && parse_number(cell, ColumnType::Double, &undecided).is_ok_and(|number| number.mark == Some(','))
+    let number = cell.trim_end_matches(|last: char| last.is_alphabetic() || last == '%').trim();
+    !matches!(kind, Some(ColumnType::Varchar(_)))
+        && parse_number(number, ColumnType::Double, &undecided).is_ok_and(|number| number.mark == Some(','))
 }
 
 /// Every cell comes by here, so its length and its first bytes decide for most.
+fn has_two_points(cell: &str) -> bool {
+    let bytes = cell.as_bytes().trim_ascii_start();
+    bytes.len() >= 8 && bytes[1..5].contains(&b'.') && bytes.iter().filter(|byte| **byte == b'.').count() > 1
+}
+
 fn is_day_with_points(cell: &str) -> bool {
-    let ([_, b'.', _, _, _, _, _, _, ..] | [_, _, b'.', _, _, _, _, _, ..]) =
-        cell.as_bytes().trim_ascii_start()
-    else {
-        return false;
-    };
     let mut parts = cell.splitn(3, '.').map(str::trim);
     let [day, month, rest] = [(); 3].map(|()| parts.next().unwrap_or_default());
-    let year = rest.split([' ', 'T']).next().unwrap_or_default();
+    let (year, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
     let is_within = |digits: &str, most: u16| digits.parse().is_ok_and(|number| (1..=most).contains(&number));
-    is_within(day, 31) && is_within(month, 12) && [2, 4].contains(&year.len()) && year.parse::<u16>().is_ok()
+    // 10.10.10.1 is an address.
+    is_within(day, 31)
+        && is_within(month, 12)
+        && (year.len() == 4 || year.len() == 2 && !after.starts_with('.'))
 }

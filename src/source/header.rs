@@ -11,10 +11,11 @@ use crate::model::{Wanted, closest, folded};
 pub const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far down a title may push the header.
 pub const MAX_LINES: usize = 100;
+/// The bytes that are held in order to look at such lines twice.
+pub const MAX_LOOKAHEAD: usize = 1 << 20;
 /// The width of a spreadsheet, whose exports may pad the header with empty cells.
 const MAX_COLUMNS: usize = 16_384;
-const CHANGED: &str =
-    "if it has another name here, list both in its `from`, and if it came later, give it `since`";
+const CHANGED: &str = "if it has another name here, list both in its `from`, and if it came later, set its `since` to a day after those being read";
 
 #[derive(Clone, Debug, Default)]
 pub struct Header {
@@ -31,6 +32,8 @@ pub struct Header {
     pub texts: Vec<usize>,
     /// Where no column was asked for: whether the best guess at a header looks like the first row.
     pub is_row: bool,
+    /// And whether that could well be wrong, so that a row would be lost.
+    pub is_in_doubt: bool,
 }
 
 /// The search for a header among lines.
@@ -83,7 +86,8 @@ impl<'a> Search<'a> {
             let names = cells.iter().map(|name| name.trim().to_owned()).collect();
             self.offer(Header { line, delimiter, names, padding, ..Header::default() });
         }
-        let found = self.found()?;
+        let found =
+            self.found()?.filter(|header| !records.ahead(|ahead| header.is_outdone(ahead, self.wanted)));
         records.next(found.as_ref().map(|header| header.delimiter).filter(|own| whole.contains(own)))?;
         Ok(found)
     }
@@ -118,6 +122,27 @@ impl Header {
     pub fn is_whole(&self, wanted: &[Wanted]) -> bool {
         self.positions.iter().zip(wanted).all(|(position, column)| position.is_some() || column.may_lack)
             && (wanted.is_empty() || self.count_found() > 0)
+    }
+
+    /// Where it lacks a column that it may lack, whether a line further down has more, so that this is only a title.
+    fn is_outdone(&self, records: &mut Records<impl Read>, wanted: &[Wanted]) -> bool {
+        let mut bytes = 0;
+        for _ in (0..MAX_LINES).take_while(|_| self.count_found() < wanted.len()) {
+            let Ok(Some(record)) = records.next(None) else { break };
+            bytes += record.text.len();
+            let cells = Cells::of(&Padding::BOTH.remove(record.text, self.delimiter), self.delimiter);
+            let other = Self {
+                names: cells.iter().take(MAX_COLUMNS).map(str::to_owned).collect(),
+                ..Self::default()
+            }
+            .placed(wanted);
+            if other.is_whole(wanted) && other.count_found() > self.count_found() {
+                return true;
+            } else if bytes > MAX_LOOKAHEAD {
+                break;
+            }
+        }
+        false
     }
 
     pub fn is_read(&self, position: usize) -> bool {

@@ -72,6 +72,8 @@ fn any_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Numbe
     match Currency::split_off(text).filter(|_| !spelling.is_key) {
         // Few amounts have three decimals, so the sign itself is a reason to doubt that point.
         Some((_, bare)) if spelling.decimal.is_none() && may_group_by_point(&bare) => Err(AMBIGUOUS.into()),
+        // A spreadsheet's accounting format writes zero so.
+        Some((_, bare)) if bare == "-" => bare_number("0", kind, spelling),
         Some((currency, bare)) => {
             Ok(Number { currency: Some(currency), ..bare_number(&bare, kind, spelling)? })
         }
@@ -85,6 +87,13 @@ fn bare_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Numb
         Some(mark) => format!("is not a number with `decimal = \"{mark}\"`"),
         None => "is not a number".to_owned(),
     };
+    if text.ends_with(",-") || text.ends_with(".-") {
+        return Err(
+            "is ambiguous, since its dash may stand for no cents or for a minus; have it written with its \
+                    decimals, or remove the dash with a `value` that uses `replace`"
+                .into(),
+        );
+    }
     let (negative, unsigned) = sign(text);
     let plain = unsigned.bytes().all(|byte| byte.is_ascii_digit());
     let (mantissa, exponent) = match unsigned.split_once(['e', 'E']) {
@@ -99,6 +108,7 @@ fn bare_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Numb
     let (whole, fraction) = mark.and_then(|mark| mantissa.split_once(mark)).unwrap_or((mantissa, ""));
     let ungrouped;
     let whole = match whole.chars().find(|letter| !letter.is_ascii_digit()) {
+        Some(_) if exponent.is_some() => return Err(not_a_number()),
         Some(group) => {
             ungrouped = ungroup(whole, group).ok_or_else(not_a_number)?;
             &ungrouped
@@ -167,7 +177,7 @@ fn decimal_mark(mantissa: &str) -> Result<Option<char>, String> {
     let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     if before.contains(last) {
         Ok(Some(other))
-    } else if last == ',' && after.len() == 3 && digits(before) && digits(after) {
+    } else if last == ',' && digits(before) && digits(after) && ungroup(mantissa, ',').is_some() {
         Err(AMBIGUOUS.into())
     } else {
         Ok(Some(last))
@@ -234,6 +244,9 @@ mod tests {
             ("$-7,971.39", "-7971.39"),
             ("($ 5.00)", "-5.00"),
             ("HK$(5)", "-5.00"),
+            ("$ -", "0.00"),
+            ("0,120", "0.12"),
+            ("1234,500", "1234.50"),
             ("-1.234,50\u{a0}€", "-1234.50"),
         ] {
             assert_eq!(read(text, "decimal(12,2)", None), expected, "{text}");
@@ -252,6 +265,7 @@ mod tests {
             ("2147483648", "int", "out of range"),
             ("9223372036854775808", "bigint", "out of range"),
             ("1.23457E+11", "bigint", "exponent"),
+            ("1.200,-", "decimal(12,2)", "no cents"),
             ("1e3", "int", "exponent"),
             ("1.23457E+11", "decimal(20,2)", "exponent"),
             ("1e-3", "decimal(12,2)", "more decimals"),
@@ -271,6 +285,7 @@ mod tests {
         ] {
             assert_eq!(read(text, "double", None), "is not a number", "{text}");
         }
+        assert!(read("1.234E3", "double", Some(',')).contains("`decimal = \",\"`"));
         assert!(read("1,5", "decimal(12,2)", Some('.')).contains("`decimal = \".\"`"));
     }
 

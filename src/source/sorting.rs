@@ -111,7 +111,12 @@ impl<'a> Sorting<'a> {
     }
 
     pub fn finish(self) -> Result<Extract<'a>> {
-        let Self { source, coverage, delivery, parsers, sorter, shares, on_other_days, .. } = self;
+        let Self { source, coverage, delivery, mut parsers, sorter, shares, on_other_days, .. } = self;
+        // One sender has written all the files of a wildcard.
+        for files in parsers.chunk_by_mut(|one, other| std::ptr::eq(one.input, other.input)) {
+            let sign = files.iter().find_map(|parser| parser.comma_sign);
+            files.iter_mut().for_each(|parser| parser.comma_sign = parser.comma_sign.or(sign));
+        }
         Ok(Extract::new(
             Reading::new(source, coverage, delivery, parsers),
             sorter.finish()?,

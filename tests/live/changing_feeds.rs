@@ -75,9 +75,14 @@ fn a_day_waits_for_its_marker() {
         w.load(D1);
         w.remove("sales/D2.done");
         w.refuses(D2).says(&["2024-03-05.done", "`ready`"]);
-        w.is_refused("run --missing --to D2");
+        w.is_refused("run --missing --from D1 --to D2");
+        w.remove("trees/D2.csv");
+        w.does("run --missing --from D1 --to D2");
+        deliver(w, 6, "oak");
+        w.write("trees/D2.csv", "id,name\n7,oak\n");
+        w.is_refused("run --missing --from D1 --to D3").says(&["`ready`"]);
         w.write("sales/D2.done", "");
-        w.does("run --missing --to D2").counts("fact_sale", [1, 0, 0]);
+        w.does("run --missing --from D1 --to D2").counts("fact_sale", [1, 0, 0]);
     });
 }
 
@@ -117,9 +122,10 @@ fn a_column_that_is_read_from_its_old_name_is_renamed_and_earlier_runs_can_be_un
         let renamed = star
             .replace("name = 'varchar(5)'", "title = { type = 'varchar(9)', from = ['title', 'name'] }")
             .replace("amount = 'decimal(12,2)'", "net = { type = 'decimal(12,2)', from = ['net', 'amount'] }")
+            .replace("[['amount']]", "[['net']]")
             .replace("(amount)", "(net)");
         w.write("flatload.toml", &renamed);
-        w.unchanged_by(|| w.does("migrate").prints(&["`amount` becomes `net`"]));
+        w.unchanged_by(|| w.does("migrate").prints(&["`amount` becomes `net`"]).never_shows("create index"));
         w.does("migrate --apply").never_shows("looks like a rename");
         assert_eq!(w.columns("fact_sale"), ["net", "sale_id", "sold_on", "tree_sk"]);
         let has = |expected: &[&str]| {
@@ -127,9 +133,9 @@ fn a_column_that_is_read_from_its_old_name_is_renamed_and_earlier_runs_can_be_un
         };
         has(&["elm|10", "elm|6"]);
         assert_eq!(w.does("migrate").json()["actions"], serde_json::json!([]));
-        w.rollback();
+        w.does("rollback --run 3");
         has(&["elm|10", "elm|5"]);
-        w.rollback();
+        w.does("rollback --run 2");
         has(&["oak|10"]);
         w.load(D2).never_shows("no longer matches");
         has(&["elm|10", "elm|6"]);
@@ -158,6 +164,28 @@ fn a_change_that_looks_like_a_rename_names_the_flag_that_makes_it_one() {
         w.has("select count(*) from flatload_dependencies where column_name = 'tree_sk'", &["0"]);
         w.trees(D2, &["7,ash"]).load(D2);
         w.verifies();
+    });
+}
+
+#[test]
+fn the_journals_sums_and_corrections_follow_a_rename() {
+    let star = CHANGES.only_fact();
+    on_mysql_and_mariadb(&star, |w| {
+        w.changes("D1_1", &["I,D1,1,7,10"]).load(D1);
+        w.changes("D2_1", &["U,D1,1,7,12"]).load(D2);
+        let renamed = star
+            .replace("amount = 'decimal(12,2)'", "net = { type = 'decimal(12,2)', from = 'amount' }")
+            .replace("'amount']", "'net']")
+            .replace("(amount)", "(net)");
+        w.write("flatload.toml", &renamed);
+        w.does("migrate --apply");
+        w.changes("D2_1", &[]);
+        w.does("replay --from D2");
+        w.has("select net from fact_sale", &["10"]);
+        w.verifies();
+        w.execute("update fact_sale set net = 99");
+        w.execute("update agg_sale set revenue = 99");
+        w.tries("verify --all").exits(5);
     });
 }
 

@@ -19,7 +19,7 @@ pub const MARKS: [Option<char>; 3] = [None, Some('.'), Some(',')];
 const LENGTHS: [u32; 10] = [10, 20, 40, 60, 100, 190, 500, 1000, 4000, 16_000];
 
 pub struct Evidence {
-    values: u64,
+    pub values: u64,
     pub has_empty: bool,
     /// Those spellings of NULL that it has.
     pub nulls: BTreeSet<&'static str>,

@@ -5,17 +5,18 @@ use std::sync::LazyLock;
 use chrono::format::{Fixed, Numeric};
 use regex::Regex;
 
-use super::{Piece, zones};
+use super::Piece;
+use super::zones::{self, REMEDY as ZONE_REMEDY};
 
 /// A directive, spaces, an offset, a word, a number, or any other character.
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?s)%[-_0#.:3-9]*.?|\s+|[+-][01][0-9]:?[0-5][0-9]\b|\+[01][0-9]\b|'T'|"T"|[A-Z][A-Za-z]+/[A-Z][A-Za-z_/]+|[A-Za-z]+|[0-9]+|."#;
+    let pattern = r#"(?s)%[-_0#.:3-9]*.?|\s+|[+-][01][0-9]:?[0-5][0-9]\b|\+[01][0-9]\b|'T'|"T"|[aApP]\.[mM]\.|[A-Z][A-Za-z]+/[A-Z][A-Za-z_/]+|[A-Za-z]+|[0-9]+|."#;
     Regex::new(pattern).expect("a valid pattern")
 });
 
 /// What stands for a part of a date in Java's and Oracle's patterns.
-const FOREIGN_WORDS: [&str; 14] =
-    ["yyyy", "yy", "rr", "mm", "mmm", "mon", "dd", "hh", "mi", "ss", "sss", "ff", "'t'", "\"t\""];
+const FOREIGN_WORDS: [&str; 15] =
+    ["nn", "yyyy", "yy", "rr", "mm", "mmm", "mon", "dd", "hh", "mi", "ss", "sss", "ff", "'t'", "\"t\""];
 
 /// Fails with a problem that reads on from "the format".
 pub fn pieces(text: &str) -> Result<Vec<Piece>, String> {
@@ -27,14 +28,18 @@ pub fn pieces(text: &str) -> Result<Vec<Piece>, String> {
         let (token, rest) = (token.as_str(), &text[token.end()..]);
         match token.strip_prefix('%') {
             Some(directive) => add_directive(directive, &mut pieces)?,
-            None => pieces.push(literal(token, rest)?),
+            None => {
+                pieces.push(literal(token, rest, pieces.iter().any(|piece| part(piece) == Some("hour")))?)
+            }
         }
     }
     Ok(pieces)
 }
 
 /// Text that is typed out in a format still means what it says, as the `Z` of `%H:%M:%SZ` does.
-fn literal(token: &str, rest: &str) -> Result<Piece, String> {
+fn literal(token: &str, rest: &str, follows_hour: bool) -> Result<Piece, String> {
+    let is_abbreviation =
+        (2..6).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_uppercase());
     Ok(match token.to_lowercase().as_str() {
         _ if token.trim().is_empty() => Piece::Space,
         "am" | "pm" => Piece::Name(Fixed::UpperAmPm),
@@ -48,7 +53,13 @@ fn literal(token: &str, rest: &str) -> Result<Piece, String> {
         {
             Piece::Literal(token.into())
         }
-        _ if zones::is_zone(token) => Piece::Zone,
+        _ if zones::is_zone(token) || follows_hour && zones::is_zone(&token.to_uppercase()) => Piece::Zone,
+        "a.m." | "p.m." => return Err(format!("has `{token}`, which would be left out of the value")),
+        word if follows_hour && (is_abbreviation || word == "time") => {
+            return Err(format!(
+                "has `{token}`, which looks like a time zone but is no known one; {ZONE_REMEDY}"
+            ));
+        }
         _ if token.contains(|letter| matches!(letter, '1'..='9')) => {
             return Err(format!(
                 "has the number {token} as plain text, so it would be left out of the value"
@@ -163,6 +174,9 @@ pub fn check(pieces: &[Piece]) -> Result<(), String> {
         NEEDS.iter().find(|(part, needs)| has(part) && !needs.iter().any(|need| has(need)))
     {
         return Err(format!("has the {part}, but not the {}", needs[0]));
+    }
+    if parts.windows(2).any(|pair| pair[0] == "hour" && pair[1] != "minute") && has("minute") {
+        return Err("has something else than the minute after the hour".into());
     }
     if pieces.contains(&Piece::Number(Numeric::Hour12)) && !has("half of the day") {
         return Err("has an hour from 1 to 12, but no `%p` for AM and PM".into());

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "hh24|hh12|month|mon|mi|day|dy|am|pm|tzh:?tzm|tz[rd]|xff[1-9]?|ff[1-9]|fm|fx";
+    let words = "hh24|hh12|nn|month|mon|mi|day|dy|am|pm|tzh:?tzm|tz[rd]|xff[1-9]?|ff[1-9]|fm|fx";
     let runs = "y+|r+|u+|m+|d+|e+|h+|s+|f+|x+|z+|vv|tt";
     Regex::new(&format!(r"(?is)%[-_0#.:3-9]*.|{words}|{runs}|.")).expect("a valid pattern")
 });
@@ -52,7 +52,7 @@ fn of_pattern<'t>(token: &'t str, hour: &'static str, follows_hour: bool, follow
         "yy" | "rr" => "%y",
         "month" | "mmmm" => "%B",
         "mon" | "mmm" => "%b",
-        "mi" => "%M",
+        "mi" | "nn" => "%M",
         "mm" | "m" if follows_hour => "%M",
         "mm" | "m" => "%m",
         "day" | "dddd" | "eeee" => "%A",

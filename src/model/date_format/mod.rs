@@ -83,6 +83,14 @@ impl DateFormat {
         };
         checked(text).map_err(|problem| {
             let help = match habits::translate(text) {
+                meant
+                    if checked(&meant).is_ok()
+                        && text.contains("%M")
+                        && !text.contains("%m")
+                        && meant.contains("%m") =>
+                {
+                    format!("write {meant:?}, or %B for a month's name")
+                }
                 meant if checked(&meant).is_ok() => format!("write {meant:?}"),
                 _ => "for 25/03/2024 23:30:00, write \"%d/%m/%Y %H:%M:%S\"".into(),
             };

@@ -23,6 +23,8 @@ static TIMES: LazyLock<[DateFormat; 8]> = LazyLock::new(|| {
     .map(DateFormat::known)
 });
 
+static HALF: LazyLock<DateFormat> = LazyLock::new(|| DateFormat::known(" %p"));
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Written<'t> {
     pub clock: NaiveDateTime,
@@ -51,7 +53,17 @@ impl DateFormat {
             reading = TIMES.iter().find_map(|time| Reading { rest, ..reading.clone() }.take(time))?;
         }
         if reading.hour.is_some() && !reading.rest.is_empty() {
-            reading.take_zone()?;
+            reading = reading
+                .clone()
+                .take(&HALF)
+                .filter(|after| !after.rest.starts_with(char::is_alphabetic))
+                .unwrap_or(reading);
+            // An offset, a name, or both.
+            for _ in 0..2 {
+                if !reading.rest.is_empty() {
+                    reading.take_zone()?;
+                }
+            }
         }
         reading.rest.is_empty().then(|| reading.finish(century_starts))?
     }
@@ -127,6 +139,10 @@ impl<'t> Reading<'t> {
             return None;
         }
         let digits = self.cut(count)?;
+        if *number == Day {
+            let suffix = ["st", "nd", "rd", "th"].iter().find_map(|suffix| self.rest.strip_prefix(suffix));
+            self.rest = suffix.filter(|rest| rest.starts_with([' ', ','])).unwrap_or(self.rest);
+        }
         match number {
             Hour => self.hour = digits.parse().ok(),
             Hour12 => self.hour = Some(digits.parse().ok().filter(|hour| *hour <= 12)?),

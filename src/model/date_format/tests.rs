@@ -27,6 +27,8 @@ fn every_directive_is_read_as_it_is_meant() {
         ("%F %H:%M %p", "2024-03-25 03:00 PM", "2024-03-25 15:00:00"),
         ("%F %H:%M %p", "2024-03-25 15:00 PM", "2024-03-25 15:00:00"),
         ("%F %I:%M PM", "2024-03-25 03:00 PM", "2024-03-25 15:00:00"),
+        ("%F %T", "2024-03-25 10:00:00 PM", "2024-03-25 22:00:00"),
+        ("%B %d, %Y %R Uhr", "March 25th, 2024 10:00 Uhr", "2024-03-25 10:00:00"),
         ("%F%t%k", "2024-03-25\t7", "2024-03-25 07:00:00"),
         ("%Y%m%e", "202403 5", "2024-03-05 00:00:00"),
         ("%C%y-%j", "1924-085", "1924-03-25 00:00:00"),
@@ -77,6 +79,9 @@ fn text_that_names_a_zone_is_never_local_time() {
         ("%FT%TZ", "2024-03-25T10:00:00Z", "2024-03-25 11:00:00"),
         ("%FT%T.000Z", "2024-03-25T10:00:00.000Z", "2024-03-25 11:00:00"),
         ("%F %T UTC", "2024-03-25 10:00:00 UTC", "2024-03-25 11:00:00"),
+        ("%F %T jst", "2024-03-25 10:00:00 jst", "2024-03-25 02:00:00"),
+        ("%F %T MEZ", "2024-03-25 10:00:00 MEZ", "2024-03-25 10:00:00"),
+        ("%F", "2024-03-25 10:00:00 +0000 UTC", "2024-03-25 11:00:00"),
         ("%F %T EDT", "2024-03-25 10:00:00 EDT", "2024-03-25 15:00:00"),
         ("%F %T Asia/Tokyo", "2024-03-25 10:00:00 Asia/Tokyo", "2024-03-25 02:00:00"),
         ("%F %T-05:00", "2024-03-25 10:00:00-05:00", "2024-03-25 16:00:00"),
@@ -116,6 +121,8 @@ fn another_languages_format_is_refused_with_the_right_one() {
         ("%Y-%m-%d %h:%i %p", "%Y-%m-%d %I:%M %p"),
         ("%Y-%m-%d %H:%m:%S", "%Y-%m-%d %H:%M:%S"),
         ("%Y-%m-%d %I:%M", "%Y-%m-%d %H:%M"),
+        ("%Y-%M-%d %H:%m:%S", "%Y-%m-%d %H:%M:%S"),
+        ("dd/mm/yyyy hh:nn", "%d/%m/%Y %H:%M"),
         ("%Y-%M-%d", "%Y-%m-%d"),
         ("%Y-%m-%D", "%Y-%m-%d"),
         ("%G-%m-%d", "%Y-%m-%d"),
@@ -132,10 +139,24 @@ fn another_languages_format_is_refused_with_the_right_one() {
         ("DD-MON-RR HH.MI.SSXFF AM TZR", "%d-%b-%y %I.%M.%S.%f %p %z"),
         ("YYYYMMDDHH24MISS", "%Y%m%d%H%M%S"),
     ] {
-        assert_eq!(DateFormat::parse(format).unwrap_err().help, format!("write {right:?}"), "{format}");
+        let help = DateFormat::parse(format).unwrap_err().help;
+        assert!(help.starts_with(&format!("write {right:?}")), "{format}: {help}");
     }
-    for format in ["%x", "%H:%M", "%d/%m", "%Y", "%F %H:%S", "%F 12:00", "%F %", "2006-01-02", "%Q", "%Y-%W"]
-    {
+    for format in [
+        "%F %T ET",
+        "%F %T Pacific Standard Time",
+        "%F %R p.m.",
+        "%x",
+        "%H:%M",
+        "%d/%m",
+        "%Y",
+        "%F %H:%S",
+        "%F 12:00",
+        "%F %",
+        "2006-01-02",
+        "%Q",
+        "%Y-%W",
+    ] {
         assert!(DateFormat::parse(format).is_err(), "{format}");
     }
 }

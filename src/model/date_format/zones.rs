@@ -10,6 +10,8 @@ use super::Written;
 use crate::model::{Moment, Pass, Zone};
 
 const UNIVERSAL: [&str; 4] = ["Z", "UTC", "GMT", "UT"];
+pub const REMEDY: &str =
+    "have it written with an offset, or put one in its place with a `value` that uses `replace`";
 
 /// By their names in upper case, as Oracle writes them.
 static PLACES: LazyLock<HashMap<String, Tz>> = LazyLock::new(|| {
@@ -47,7 +49,7 @@ pub fn is_zone(text: &str) -> bool {
     match take(text) {
         Some((Mark::Offset(_), "")) => true,
         Some((Mark::Name(name), "")) if name.len() > 2 => {
-            PLACES.contains_key(&name.to_uppercase()) || ABBREVIATIONS.contains_key(name)
+            PLACES.contains_key(&name.to_uppercase()) || ABBREVIATIONS.contains_key(in_english(name))
         }
         _ => false,
     }
@@ -83,6 +85,14 @@ pub fn take(text: &str) -> Option<(Mark<'_>, &str)> {
     let is_named =
         after.starts_with('[') && after.ends_with(']') || after.starts_with(" (") && after.ends_with(')');
     Some((Mark::Offset(offset), if is_named { "" } else { after }))
+}
+
+fn in_english(abbreviation: &str) -> &str {
+    match abbreviation {
+        "MEZ" => "CET",
+        "MESZ" => "CEST",
+        other => other,
+    }
 }
 
 fn split_while(text: &str, holds: impl Fn(char) -> bool) -> (&str, &str) {
@@ -124,9 +134,7 @@ impl Written<'_> {
 }
 
 fn offset_of(name: &str, clock: NaiveDateTime, own: Zone) -> Result<FixedOffset, String> {
-    const REMEDY: &str =
-        "have it written with an offset, or put one in its place with a `value` that uses `replace`";
-    let upper = name.to_uppercase();
+    let upper = in_english(&name.to_uppercase()).to_owned();
     let seconds: BTreeSet<_> = match (PLACES.get(&upper), ABBREVIATIONS.get(&upper)) {
         (Some(place), _) => offsets_at(*place, clock).map(|offset| offset.fix().local_minus_utc()).collect(),
         (_, Some(users)) => meanings(&upper, users, clock, own),

@@ -201,7 +201,13 @@ impl<'a> Sources<'a> {
                     return Err(entry.key_error(format!("the table reads no column `{}`", entry.key), help));
                 }
                 for field in read.iter().filter(is_meant).filter(|_| key == "constants") {
-                    fields::require_fit(&entry, &constant(&entry)?.value.on(LONGEST_DAY), field.kind)?;
+                    let Constant { text, value } = constant(&entry)?;
+                    let fit = fields::require_fit(&entry, &value.on(LONGEST_DAY), field.kind);
+                    if fit.is_err() && value.is_dated() {
+                        let help = "a date or a timestamp takes {date} without a format, and an int takes {date:%Y%m%d}";
+                        return Err(entry.error(format!("`{text}` is no {}", field.kind), help));
+                    }
+                    fit?;
                 }
             }
         }

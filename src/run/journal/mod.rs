@@ -14,6 +14,7 @@ mod migrations;
 mod moves;
 mod registry;
 mod rejects;
+mod renames;
 mod runs;
 mod schema;
 mod steps;

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Journal;
-use crate::db::{Filter, Select, Session, same_name};
+use crate::db::{Filter, Select, Session};
 use crate::error::Result;
 use crate::model::{Column, Period, Value};
 
@@ -96,33 +96,6 @@ impl Journal {
                 ("column_name", Value::Text(column)),
             ];
             session.execute(&dialect.insert(&self.tables.dependencies.name, &values))?;
-        }
-        Ok(())
-    }
-
-    /// In all that names a column of the table. The journal has a name as the warehouse file had it, whose case the
-    /// server may not have kept. The new name of a lookup is registered already.
-    pub fn rename_column(&self, session: &mut Session, table: &str, old: &str, new: &str) -> Result<()> {
-        let dialect = session.dialect();
-        if let Some(mut registration) = self.registry(session)?.remove(table) {
-            registration.dependencies.retain(|dependency| !same_name(&dependency.column, old));
-            self.register(session, table, &registration)?;
-        }
-        let filters = &[Filter::Is("table_name", table.into())];
-        let select = Select { columns: &["column_name"], filters, ..Select::default() };
-        let mut spellings = BTreeSet::new();
-        session.query(&dialect.select(&self.tables.former, select), |row| {
-            spellings.extend(row[0].as_text().filter(|name| same_name(name, old)).map(str::to_owned));
-            Ok(())
-        })?;
-        for spelling in &spellings {
-            let of_column =
-                [Filter::Is("table_name", table.into()), Filter::Is("column_name", Value::Text(spelling))];
-            session.execute(&dialect.update(
-                &self.tables.former.name,
-                &[("column_name", new.into())],
-                &of_column,
-            ))?;
         }
         Ok(())
     }

@@ -49,7 +49,13 @@ impl Migrator<'_, '_> {
             }
         }
         for table in tables::all(warehouse) {
-            let Some(state) = self.main.describe(&table.name)? else { continue };
+            let Some(mut state) = self.main.describe(&table.name)? else { continue };
+            for (_, rename) in self.renamed.iter().filter(|(own, _)| *own == table.name) {
+                let parts = state.indexes.iter_mut().flat_map(|index| &mut index.parts);
+                parts
+                    .filter(|part| part.column == rename.old)
+                    .for_each(|part| part.column.clone_from(&rename.new));
+            }
             let table = tables::partitioned_if(strategy.partitioned || state.partitioning.is_some(), &table);
             steps.extend(index_steps(dialect, &table, &state));
         }

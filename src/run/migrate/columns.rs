@@ -15,12 +15,11 @@ impl Migrator<'_, '_> {
     /// If one change is refused, none is made.
     pub fn alter_columns(&mut self) -> Result<()> {
         let (Site { warehouse, strategy, .. }, mut drifts) = (self.context.site, Vec::new());
-        let mut all_renames = Vec::new();
         for table in tables::all(warehouse) {
             let Some(state) = self.main.describe(&table.name)?.filter(|state| !state.is_view) else {
                 continue;
             };
-            let renames = renames(warehouse, (&table, &state), self.permits, &all_renames);
+            let renames = renames(warehouse, (&table, &state), self.permits, &self.renamed);
             let ColumnDrift { changes, narrowed, refusals, warnings } =
                 drift::columns(warehouse, (&table, &state), self.permits, &renames);
             warnings.iter().for_each(|warning| self.context.warn(format!("{} {warning}", table.name)));
@@ -33,7 +32,7 @@ impl Migrator<'_, '_> {
                 false => self.refuse(&table.name, [refusals, state.load_obstacles].concat()),
             }
             narrowed.iter().try_for_each(|column| self.check_fit(&table.name, column))?;
-            all_renames.extend(renames.iter().map(|rename| (table.name.clone(), rename.clone())));
+            self.renamed.extend(renames.iter().map(|rename| (table.name.clone(), rename.clone())));
             drifts.push((table, changes, renames));
         }
         if !self.done.refusals.is_empty() {
@@ -50,7 +49,7 @@ impl Migrator<'_, '_> {
                 self.complete_kept(&table, own, &renames)?;
             }
         }
-        self.rename_columns(&all_renames, &kept)?;
+        self.rename_columns(&kept)?;
         warehouse.dimensions.iter().try_for_each(|dimension| self.mark_as_kept(dimension))
     }
 

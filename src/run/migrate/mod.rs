@@ -67,6 +67,8 @@ struct Migrator<'a, 's> {
     batch: Option<Batch>,
     /// The aggregates whose periods are all computed anew.
     renewed: Vec<String>,
+    /// Each after its table.
+    renamed: Vec<(String, Rename)>,
     done: Migrated,
 }
 
@@ -77,7 +79,15 @@ impl<'a, 's> Migrator<'a, 's> {
         permits: &'a Permits,
         batch: Option<Batch>,
     ) -> Self {
-        Self { context, main, permits, batch, renewed: Vec::new(), done: Migrated::default() }
+        Self {
+            context,
+            main,
+            permits,
+            batch,
+            renewed: Vec::new(),
+            renamed: Vec::new(),
+            done: Migrated::default(),
+        }
     }
 
     fn all(mut self) -> Result<Migrated> {

@@ -11,12 +11,8 @@ use crate::plan::renames::Rename;
 impl Migrator<'_, '_> {
     /// A rename is found by the old name in its table, and an aggregate's by that in its fact. So going from the last to
     /// the first, a broken command still finds all that it has left.
-    pub fn rename_columns(
-        &mut self,
-        renames: &[(String, Rename)],
-        kept: &BTreeSet<(String, String)>,
-    ) -> Result<()> {
-        for (table, rename @ Rename { old, new }) in renames.iter().rev() {
+    pub fn rename_columns(&mut self, kept: &BTreeSet<(String, String)>) -> Result<()> {
+        for (table, rename @ Rename { old, new }) in self.renamed.clone().iter().rev() {
             for (_, own) in kept.iter().filter(|(owner, _)| owner == table) {
                 self.rename(own, rename, format!("`rollback` restores rows of {table} from it"))?;
             }

@@ -6,20 +6,26 @@
 use std::sync::LazyLock;
 
 use crate::model::{ColumnType, DateStyle, Zone};
+use crate::plan::naming::says;
 use crate::source::cell::Spelling;
 
 /// The usual spellings of NULL.
 pub const NULLS: [&str; 11] =
     ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "(null)", "\\N", "None", "NaN", "-"];
+/// Words that are common in the names of columns, and rare as values.
+const NAME_WORDS: &str = "id key code no nr number name date day datum time type kind text description amount betrag price \
+    qty quantity value city country category status title label email address balance currency reference";
 /// So many lines below one show what its columns hold.
 const BELOW: usize = 20;
 static SHORT_DATES: LazyLock<DateStyle> = LazyLock::new(|| DateStyle::of("%d-%b-%y"));
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Start {
     pub line: u64,
     /// Or else it is the header.
     pub is_row: bool,
+    /// Whether the header, or a line above the first row, could just as well be a row.
+    pub is_in_doubt: bool,
 }
 
 /// One that is not blank.
@@ -46,26 +52,37 @@ pub fn start(lines: &[Line]) -> Option<Start> {
     let (mut header, mut first_row, mut rows) = (None::<&Line>, None, 0);
     for (at, line) in lines.iter().enumerate() {
         let (above, below) = (&lines[..at], &lines[at + 1..]);
-        let columns = typed_columns(&below[..below.len().min(BELOW)], widest);
+        let columns = typed_columns(below.iter(), widest);
         if line.is_row_of(&columns) {
             first_row.get_or_insert(line);
             rows += 1;
         } else if line.filled() * 2 > widest && rows <= below.len() {
             let is_first = header.is_none() && rows == 0;
-            if is_first || line.outranks(header, above, &columns, rows) {
+            // A short table of balances may follow the dated rows.
+            let has_dates = |lines: &[Line]| lines.iter().any(|line| line.kinds.contains(&Kind::Date));
+            let is_summary =
+                header.is_some() && below.len() < above.len() && has_dates(above) && !has_dates(below);
+            if is_first || !is_summary && line.outranks(header, above, &columns, rows) {
                 (header, first_row, rows) = (Some(line), None, 0);
             }
         }
     }
-    Some(match header {
-        Some(header) => Start { line: header.number, is_row: header.recurs_in(lines) },
-        None => Start { line: first_row.unwrap_or(&lines[0]).number, is_row: first_row.is_some() },
-    })
+    let Some(header) = header else {
+        let line = first_row.unwrap_or(&lines[0]).number;
+        return Some(Start { line, is_row: first_row.is_some(), is_in_doubt: line > lines[0].number });
+    };
+    let below: Vec<_> =
+        lines.iter().filter(|line| line.number > header.number && line.cells != header.cells).collect();
+    let is_nameless = header.count_names() == 0;
+    let is_row = is_nameless && header.recurs_in(&below);
+    let is_in_doubt =
+        if is_row { header.number > lines[0].number } else { is_nameless && header.is_shaped_like(&below) };
+    Some(Start { line: header.number, is_row, is_in_doubt })
 }
 
 /// Those in which at least half of the values are numbers, or are dates.
-fn typed_columns(lines: &[Line], widest: usize) -> Vec<(usize, Kind)> {
-    let wide: Vec<_> = lines.iter().filter(|line| line.filled() * 2 > widest).collect();
+fn typed_columns<'l>(lines: impl Iterator<Item = &'l Line>, widest: usize) -> Vec<(usize, Kind)> {
+    let wide: Vec<_> = lines.take(BELOW).filter(|line| line.filled() * 2 > widest).collect();
     let kind_of = |at: usize| {
         let kinds = || wide.iter().map(move |line| line.kind(at)).filter(|kind| *kind != Kind::Nothing);
         let is_usual = |kind: &Kind| kinds().filter(|own| own == kind).count() * 2 >= kinds().count().max(1);
@@ -83,9 +100,11 @@ impl Line {
         let years: Option<Vec<_>> = numbers
             .map(|(cell, _)| cell.parse::<u16>().ok().filter(|year| (1900..2100).contains(year)))
             .collect();
-        if years.is_some_and(|years| {
-            years.len() > 1 && years.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1)
-        }) {
+        let are_names = |years: Vec<u16>| match years[..] {
+            [one, other] => one.abs_diff(other) == 1,
+            _ => years.len() > 2 && (years.is_sorted_by(|a, b| a < b) || years.is_sorted_by(|a, b| a > b)),
+        };
+        if years.is_some_and(are_names) {
             kinds.iter_mut().filter(|kind| **kind == Kind::Number).for_each(|kind| *kind = Kind::Word);
         }
         Self { number, cells, kinds }
@@ -97,6 +116,12 @@ impl Line {
 
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// The cells that have one of the `NAME_WORDS`.
+    pub fn count_names(&self) -> usize {
+        let words = Vec::from_iter(NAME_WORDS.split_whitespace());
+        self.cells.iter().filter(|cell| says(cell, &words)).count()
     }
 
     fn has_values(&self) -> bool {
@@ -135,7 +160,12 @@ impl Line {
         });
         let named: Vec<_> = columns.iter().filter(|(at, _)| self.kind(*at) == Kind::Word).collect();
         let cannot_be_row = named.len() > 1 || named.iter().any(|(_, kind)| *kind == Kind::Date);
+        let [own_names, other_names] = [Some(self), header].map(|line| line.map_or(0, Self::count_names));
         match self.filled().checked_sub(widest_above) {
+            Some(0 | 1) if follows_gap && own_names > other_names && rows <= 1 => true,
+            Some(0 | 1) if !follows_gap && !has_label && header.is_some() && own_names <= other_names => {
+                false
+            }
             Some(2..) => true,
             Some(1) => follows_gap || has_label || cannot_be_row || header.is_none(),
             Some(0) if rows > 1 => follows_gap && cannot_be_row,
@@ -144,13 +174,33 @@ impl Line {
         }
     }
 
-    /// Among texts alone, only a value that comes again below shows that the first line is a row.
-    fn recurs_in(&self, lines: &[Self]) -> bool {
-        let below = || lines.iter().filter(|line| line.number > self.number && line.cells != self.cells);
+    /// Among texts alone, a value that comes again below shows that the first line is a row.
+    fn recurs_in(&self, below: &[&Self]) -> bool {
         let recurs = |(at, cell): (usize, &String)| {
-            !cell.is_empty() && below().any(|line| line.cells.get(at) == Some(cell))
+            !cell.is_empty() && below.iter().any(|line| line.cells.get(at) == Some(cell))
         };
-        !below().any(Self::has_values) && self.cells.iter().enumerate().any(recurs)
+        !below.iter().any(|line| line.has_values()) && self.cells.iter().enumerate().any(recurs)
+    }
+
+    /// Whether each cell is written as one below it is. Names in lower case are taken to be names.
+    fn is_shaped_like(&self, below: &[&Self]) -> bool {
+        let shape = |line: &Self, at: usize| {
+            let cell = line.cells.get(at).map_or("", String::as_str);
+            (
+                line.kind(at),
+                cell.starts_with(char::is_uppercase),
+                cell.contains(char::is_lowercase),
+                cell.contains('@'),
+            )
+        };
+        let is_alike = |at| {
+            self.kind(at) == Kind::Nothing || below.iter().any(|line| shape(line, at) == shape(self, at))
+        };
+        let has_typed_column =
+            typed_columns(below.iter().copied(), 0).iter().any(|(at, _)| self.kind(*at) == Kind::Word);
+        !has_typed_column
+            && self.cells.iter().any(|cell| cell.starts_with(char::is_uppercase))
+            && (0..self.cells.len()).all(is_alike)
     }
 }
 

@@ -15,9 +15,7 @@ use super::header::Header;
 use super::maps::Maps;
 use super::records::Cells;
 use super::{Coverage, Delivery, Line, Row};
-use crate::model::{
-    ColumnType, DateStyle, Derived, Field, Input, Operands, Operation, Pass, Source, Take, Value, Zone,
-};
+use crate::model::{DateStyle, Derived, Field, Input, Operands, Operation, Pass, Source, Take, Value, Zone};
 
 /// For the records of one file or query.
 pub struct RowParser<'a> {
@@ -120,9 +118,8 @@ impl<'a> RowParser<'a> {
     pub fn survey(&mut self, line: u64, cells: &Cells) {
         self.last_line = line;
         if self.comma_sign.is_none() && self.guesses_mark() {
-            let is_text =
-                |cell| self.fields_in(cell).any(|(_, field)| matches!(field.kind, ColumnType::Varchar(_)));
-            self.comma_sign = sign_in_record(cells, is_text);
+            self.comma_sign =
+                sign_in_record(cells, |cell| self.fields_in(cell).next().map(|(_, field)| field.kind));
         }
     }
 
@@ -228,7 +225,9 @@ impl<'a> RowParser<'a> {
             }
             row.misfits.push(field);
             match fault {
-                Fault::Required => row.reject(&[field], "is NULL, but a value is required".into()),
+                Fault::Required => {
+                    row.reject(&[field], format!("is NULL, but a value is required{}", self.if_early(field)))
+                }
                 Fault::Unreadable(reason) => row.reject(&[field], reason),
                 Fault::Inherited | Fault::InDoubt(_) => {}
             }
@@ -243,6 +242,19 @@ impl<'a> RowParser<'a> {
             self.check(&mut row, &passes);
         }
         Ok(row)
+    }
+
+    /// What to do about a lookup whose column has `since`.
+    fn if_early(&self, field: usize) -> &'static str {
+        let fields = &self.source.fields;
+        let has_since =
+            || self.source.reading_order([field]).iter().any(|behind| fields[*behind].since.is_some());
+        match fields[field].is_for_lookup && has_since() {
+            true => {
+                "; for the days before its `since`, give its column a `default`, or set the lookup's `missing`"
+            }
+            false => "",
+        }
     }
 
     /// As in SQL, a rule that is NULL holds.

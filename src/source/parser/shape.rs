@@ -44,6 +44,8 @@ impl RowParser<'_> {
                  value in quotes, or if rows may end with the delimiter, list the columns in `header` with \"\" last"
                     .into()
             })
+        } else if !self.header.fits(cells) && cells.len() == self.header.names.len() {
+            Some("has a value past the last column that the header names; to read or ignore it, list the columns in `header`".into())
         } else if !self.header.fits(cells) {
             let (count, expected) = (cells.len(), self.header.names.len());
             // A flaw after the last column is that of the whole row.

@@ -54,6 +54,7 @@ fn names_may_differ_in_spaces_hyphens_and_underscores() {
     Feed { path: JSON, ..feed }
         .gives(r#"{"day": "2024-03-25", "saleNo": 2, "sale_no": 1, "sale no": 3}"#, &["1"]);
     feed.refuses("day,sale no,sale-no\nD,2,1\n", &["both `sale no` and `sale-no`", "`from`"]);
+    feed.refuses("day,sale_no-,sale_no+\nD,2,1\n", &["lacks the column `sale_no`"]);
     let both = Feed { columns: "a_b = 'int', ab = 'int'", ..FEED };
     both.gives("day,AB,A B\nD,2,1\n", &["1|2"]);
     both.refuses("day,ab\nD,2\n", &["lacks the column `a_b`"]);
@@ -86,6 +87,7 @@ fn only_input_of_earlier_days_may_lack_a_column() {
                    b = { type = 'int', since = '2024-03-26', default = 7 }";
     let before = Feed { columns, ..FEED };
     before.gives("day,n\nD,1\n", &["NULL|1|7"]);
+    before.gives("day,n\nday,n,a\nD,1,2\n", &["2|1|7"]);
     before.gives("day,n,a\nD,1,2\n", &["2|1|7"]);
     Feed { path: JSON, ..before }.gives(r#"{"day": "2024-03-25", "n": 1}"#, &["NULL|1|7"]);
     for source in ["header = false", "header = false, delimiter = ','"] {

@@ -11,6 +11,8 @@ fn a_lone_point_is_ambiguous_where_the_file_shows_signs_of_a_decimal_comma() {
         "day;amount\nD;2.500\n",
         "day,amount\n25.03.2024,-2.500\n",
         "day,amount,paid\nD,2.500,\nD,1,26.03.24\n",
+        "day|amount|at\nD|2.500|25.03.2024, 10:00\n",
+        "day|amount|net\nD|2.500|0,125 EUR\n",
         "day|amount|tax\nD|2.500|\nD|1|0,19\n",
     ] {
         CENTS.refuses(text, &["line 2", "2.500", "`decimal`"]);
@@ -20,6 +22,14 @@ fn a_lone_point_is_ambiguous_where_the_file_shows_signs_of_a_decimal_comma() {
     }
     Feed { source: "filter = 'amount > 100'", ..CENTS }.refuses("day;amount\nD;2.500\n", &["`decimal`"]);
     Feed { columns: "n = 'int'", ..FEED }.refuses("day;n\nD;2.000\n", &["`decimal`"]);
+    Feed { columns: "amount = 'decimal(9,2)', n = 'int'", ..FEED }
+        .refuses("day,amount,n\nD,2.500,1.234.567\n", &["`decimal`"]);
+    let files = [("D_1.csv", "day|amount\nD|2.500\n"), ("D_2.csv", "day|amount\nD|1.234,50\n")];
+    assert!(
+        Feed { path: "{date}_*.csv", ..CENTS }
+            .files(&files)
+            .is_err_and(|refusal| refusal.contains("`decimal`"))
+    );
     let computed = Feed { columns: "amount = { type = 'decimal(9,2)', value = 'trim(raw)' }", ..FEED };
     computed.refuses("day;raw\nD;2.500\n", &["`decimal`"]);
 }
@@ -36,7 +46,7 @@ fn a_maps_file_has_its_own_signs_of_a_decimal_comma() {
 
 #[test]
 fn other_points_keep_their_meaning() {
-    CENTS.gives("day,amount,version\nD,2.500,1.2.3\n", &["2.50"]);
+    CENTS.gives("day,amount,version,host\nD,2.500,1.2.3,10.10.10.100\n", &["2.50"]);
     CENTS.gives("day;amount\nD;2.5\nD;0.500\nD;1234.500\nD;2.5000\n", &["2.50", "0.50", "1234.50", "2.50"]);
     Feed { path: "{date}.jsonl", ..CENTS }.gives(r#"{"day": "25.03.2024", "amount": 2.500}"#, &["2.50"]);
     Feed { columns: "amount = 'decimal(9,2)', tags = 'varchar(9)'", ..FEED }

@@ -15,7 +15,7 @@ use self::cell::Cell;
 use super::typed::{Values, choose};
 use crate::error::Result;
 use crate::model::{Files, Size, folded};
-use crate::source::formats::heading::{self, Line};
+use crate::source::formats::heading::{self, Line, Start};
 use crate::source::header::Header;
 use crate::source::sink::{Ask, Sink};
 
@@ -31,7 +31,8 @@ struct Top {
     /// How many wanted columns it has; without any wanted, how many at all.
     score: usize,
     is_whole: bool,
-    is_row: bool,
+    /// Where no column was asked for.
+    guess: Start,
 }
 
 pub fn read(
@@ -43,7 +44,9 @@ pub fn read(
     sink: &mut dyn Sink,
 ) -> Result<()> {
     let mut book = Book::open(file, length, ask)?;
-    let Some(Top { sheet, line, names, is_row, .. }) = pick(&mut book, files, sheet, ask)? else {
+    let Some(Top { sheet, line, names, guess: Start { is_row, is_in_doubt, .. }, .. }) =
+        pick(&mut book, files, sheet, ask)?
+    else {
         return Ok(());
     };
     // The draft needs the width of such a table, and no names.
@@ -53,7 +56,7 @@ pub fn read(
         0 => ask.refuse(format!("by its `header` {problem}")),
         _ => ask.refuse(format!("(sheet `{sheet}`, row {line}) {problem}")),
     })?;
-    sink.start(Header { line, is_row, ..header })?;
+    sink.start(Header { line, is_row, is_in_doubt, ..header })?;
     let (mut values, mut held, trailer) = (Values::new(ask), VecDeque::new(), files.trailer_lines as usize);
     book.each_row(&sheet, ask, |number, row| {
         if number <= line.max(files.skip_lines.into()) {
@@ -140,7 +143,7 @@ fn top(book: &mut Book, sheet: &str, files: &Files, ask: Ask) -> Result<Option<T
         names,
         score,
         is_whole,
-        is_row: false,
+        guess: Start::default(),
     };
     let (mut best, mut lines, mut rows) = (None::<Top>, Vec::new(), 0);
     book.each_row(sheet, ask, |line, row| {
@@ -154,12 +157,13 @@ fn top(book: &mut Book, sheet: &str, files: &Files, ask: Ask) -> Result<Option<T
         } else {
             let header = Header { names: names(row), ..Header::default() }.placed(ask.wanted);
             let (score, is_whole) = (header.count_found(), header.is_whole(ask.wanted));
-            if is_whole || best.as_ref().is_none_or(|best| score > best.score) {
+            if best.as_ref().is_none_or(|best| (is_whole, score) > (best.is_whole, best.score)) {
                 best = Some(top(line, header.names, score, is_whole));
             }
         }
         rows += 1;
-        Ok(rows < MAX_TITLE && !best.as_ref().is_some_and(|best| best.is_whole))
+        Ok(rows < MAX_TITLE
+            && !best.as_ref().is_some_and(|best| best.line == 0 || best.score == ask.wanted.len()))
     })?;
     let seen: Vec<_> =
         lines.iter().map(|(line, cells)| Line::new(*line, cells.iter().map(String::as_str))).collect();
@@ -168,7 +172,7 @@ fn top(book: &mut Book, sheet: &str, files: &Files, ask: Ask) -> Result<Option<T
     let names =
         if start.is_row { table.max_by_key(Vec::len) } else { table.into_iter().next() }.unwrap_or_default();
     let score = names.iter().filter(|name| !name.is_empty()).count();
-    Ok(Some(Top { is_row: start.is_row, ..top(start.line, names, score, true) }))
+    Ok(Some(Top { guess: start, ..top(start.line, names, score, true) }))
 }
 
 fn names(row: &Row) -> Vec<String> {

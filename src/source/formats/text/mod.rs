@@ -15,9 +15,10 @@ use self::fixed::Fixed;
 use self::message::{Message, Preamble};
 use self::rows::{Delimited, Rows};
 use self::spool::Spool;
+use super::heading;
 use crate::error::{ErrorKind, Result};
 use crate::model::{Files, Format, Wanted};
-use crate::source::header::{DELIMITERS, Header, MAX_LINES, Search};
+use crate::source::header::{DELIMITERS, Header, MAX_LINES, MAX_LOOKAHEAD, Search};
 use crate::source::records::{Cells, Records};
 use crate::source::sink::{Ask, SEPARATOR, Sink};
 
@@ -94,7 +95,7 @@ fn read_records(
 fn rows_end_with_delimiter(records: &mut Records<impl Read>, header: &Header) -> bool {
     let Header { delimiter, padding, ref names, .. } = *header;
     let (mut rows, mut bytes) = (0, 0);
-    while rows < MAX_LINES && bytes < guess::MAX_BYTES {
+    while rows < MAX_LINES && bytes < MAX_LOOKAHEAD {
         let Ok(Some(record)) = records.next(Some(delimiter)) else { break };
         bytes += record.text.len() + 1;
         let cells = Cells::of(&padding.remove(record.text, delimiter), delimiter);
@@ -129,18 +130,15 @@ fn find(
     preamble: &mut Preamble,
 ) -> Start {
     let guess = wanted.is_empty().then(|| guess::header(records, delimiters));
-    let delimiters = guess.as_ref().map_or(delimiters, |guess| std::slice::from_ref(&guess.delimiter));
+    let delimiters = guess.as_ref().map_or(delimiters, |(_, delimiter)| std::slice::from_ref(delimiter));
+    let heading::Start { line: first_line, is_row, is_in_doubt } = guess.unwrap_or_default().0;
     let (mut search, mut has_spool) = (Search::new(wanted), false);
     for _ in 0..MAX_LINES {
         let Some((line, text)) = records.peek_line()? else { break };
-        if preamble.has(line, &text)?
-            || Message::of(&text).is_some()
-            || guess.is_some_and(|own| line < own.line)
-        {
+        if preamble.has(line, &text)? || Message::of(&text).is_some() || line < first_line {
             records.next(None)?;
             continue;
         }
-        let is_row = guess.is_some_and(|own| own.is_row);
         if let Some(spool) = Spool::at(records, delimiters).filter(|_| !is_row) {
             search.offer(Header {
                 line,
@@ -154,7 +152,7 @@ fn find(
             has_spool |= spool.is_underlined() && spool.names.len() > 1;
         }
         if let Some(header) = search.try_line(records, delimiters)? {
-            return Ok(Some((Header { is_row, ..header }, Shape::Delimited)));
+            return Ok(Some((Header { is_row, is_in_doubt, ..header }, Shape::Delimited)));
         }
     }
     match search.failure() {
