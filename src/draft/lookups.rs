@@ -2,18 +2,9 @@
 
 use hashbrown::HashMap;
 
-use super::star::{Column, Table};
+use super::table::{Column, Lookup, Table};
 use crate::model::ColumnType;
 use crate::plan::naming::singular;
-
-pub struct Lookup {
-    pub name: String,
-    /// One for each column of the dimension's key.
-    pub columns: Vec<usize>,
-    pub dimension: String,
-    /// Whether every row of the sample is sure to find its member.
-    pub is_complete: bool,
-}
 
 pub fn lookups(table: &Table, dimension: &Table) -> Vec<Lookup> {
     let member = singular(&dimension.name);

@@ -9,6 +9,7 @@ mod reading;
 mod sample;
 mod setting;
 mod star;
+mod table;
 #[cfg(test)]
 mod tests;
 mod trailer;
@@ -65,7 +66,7 @@ pub fn draft(paths: &[PathBuf], encoding: Option<&str>, interrupt: &Interrupt) -
         }
     }
     let warehouse_file = write::file(&tables, days, &mut marked);
-    let summary = |table: &star::Table| Summary {
+    let summary = |table: &table::Table| Summary {
         name: table.name.clone(),
         kind: table.kind(),
         rows: table.sample.rows,

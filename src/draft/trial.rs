@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::star::Table;
+use super::table::Table;
 use crate::error::{ErrorKind, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{Span, Warehouse};

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 
 use super::sample::Aside;
 use super::setting::{Choices, Setting};
-use super::star::{BusinessDate, Column, Table};
+use super::table::{BusinessDate, Column, Table};
 use crate::import::toml::{comment, key, line, list, quoted};
 use crate::model::{ColumnType, folded};
 

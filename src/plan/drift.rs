@@ -1,23 +1,13 @@
 //! How a table differs from the warehouse file, and what `migrate` may do about it.
 
-use super::renames::{Rename, namesakes};
-use super::{fits, tables};
+use super::conversion::{Conversion, conversion, holds_values_of, scale, stored_kind};
+use super::fits;
+use super::permits::{Permits, Rename};
+use super::renames::namesakes;
 use crate::db::{ColumnChange, Fill, FoundColumn, Interval, Role, Table, TableState, same_name};
-use crate::model::{Column, ColumnType, Fact, Period, Versions, Warehouse};
+use crate::model::{Column, Fact, Period, Versions, Warehouse};
 
 const ANEW: &str = "drop the table, and `migrate` makes and fills it anew";
-
-/// What only a flag allows.
-#[derive(Clone, Debug, Default)]
-pub struct Permits {
-    pub narrow: bool,
-    /// Each as a table and one of its undeclared columns.
-    pub drop_columns: Vec<(String, String)>,
-    /// Each after its table.
-    pub rename_columns: Vec<(String, Rename)>,
-    /// Tables that are copied even if their partitions would do.
-    pub repartition: Vec<String>,
-}
 
 #[derive(Debug, Default)]
 pub struct ColumnDrift {
@@ -28,13 +18,6 @@ pub struct ColumnDrift {
     /// Each reads on from the table's name.
     pub refusals: Vec<String>,
     pub warnings: Vec<String>,
-}
-
-#[derive(Debug, PartialEq)]
-enum Conversion {
-    Wider,
-    Narrower,
-    Impossible,
 }
 
 /// The changes come before the `renames`, and so have the old names.
@@ -208,71 +191,6 @@ impl ColumnDrift {
     }
 }
 
-/// The flags that name nothing which they could apply to.
-pub fn misdirected(warehouse: &Warehouse, permits: &Permits) -> Vec<String> {
-    let (all, mut mistakes) = (tables::all(warehouse), Vec::new());
-    let find = |name: &str| all.iter().find(|table| table.name == name);
-    for (table, column) in &permits.drop_columns {
-        match find(table).map(|table| table.column_names().any(|name| same_name(name, column))) {
-            None => mistakes.push(format!("--drop-column: the warehouse file has no table `{table}`")),
-            Some(true) => {
-                mistakes.push(format!("--drop-column: take `{column}` out of the warehouse file first"))
-            }
-            Some(false) => {}
-        }
-    }
-    for (table, Rename { old, new }) in &permits.rename_columns {
-        let declares = |table: &Table, column| table.column_names().any(|name| same_name(name, column));
-        match find(table).map(|table| declares(table, new) && !declares(table, old)) {
-            None => mistakes.push(format!("--rename-column: the warehouse file has no table `{table}`")),
-            Some(false) => mistakes.push(format!(
-                "--rename-column: put `{new}` in place of `{old}` in the warehouse file first"
-            )),
-            Some(true) => {}
-        }
-    }
-    let undated =
-        permits.repartition.iter().filter(|name| find(name).is_none_or(|table| table.layout.is_none()));
-    mistakes.extend(undated.map(|name| {
-        format!("--repartition: `{name}` is no table of the warehouse file with a date to partition by")
-    }));
-    mistakes
-}
-
-fn stored_kind(found: &FoundColumn) -> Option<&ColumnType> {
-    found.kinds.iter().find(|own| matches!(own, ColumnType::Decimal { .. })).or(found.kinds.first())
-}
-
-/// Whether the declared column could be the found one, as it is or with room for more or less.
-pub fn holds_values_of(column: &Column, found: &FoundColumn) -> bool {
-    found.takes(column.kind)
-        || stored_kind(found).is_some_and(|from| conversion(*from, column.kind) != Conversion::Impossible)
-}
-
-fn scale(kind: ColumnType) -> u8 {
-    if let ColumnType::Decimal { scale, .. } = kind { scale } else { 0 }
-}
-
-fn conversion(from: ColumnType, to: ColumnType) -> Conversion {
-    let magnitude = |kind| match kind {
-        ColumnType::Bool => Some(2),
-        ColumnType::Int => Some(1 << 31),
-        ColumnType::Bigint => Some(1 << 63),
-        ColumnType::Decimal { precision, scale } => Some(10_i128.pow((precision - scale).into())),
-        _ => None,
-    };
-    let is_wider = match (from, to) {
-        (ColumnType::Date, ColumnType::Timestamp) => true,
-        (ColumnType::Varchar(from), ColumnType::Varchar(to)) => from <= to,
-        (ColumnType::LongText, ColumnType::Varchar(_)) => false,
-        _ => match magnitude(from).zip(magnitude(to)) {
-            Some((before, after)) => before <= after && scale(from) <= scale(to),
-            None => return Conversion::Impossible,
-        },
-    };
-    if is_wider { Conversion::Wider } else { Conversion::Narrower }
-}
-
 /// Why the table must be copied to get the partitions that the warehouse file declares. Uneven ranges and lists load
 /// as they are, and so are no reason.
 pub fn layout(table: &Table, state: &TableState) -> Option<String> {
@@ -311,31 +229,5 @@ fn interval_of(period: Period) -> Interval {
         Period::Month => Interval::Months(1),
         Period::Quarter => Interval::Months(3),
         Period::Year => Interval::Months(12),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_type_is_wider_only_if_it_holds_every_value() {
-        for (from, to, expected) in [
-            ("int", "bigint", Conversion::Wider),
-            ("int", "decimal(10)", Conversion::Wider),
-            ("int", "decimal(11,2)", Conversion::Narrower),
-            ("decimal(9)", "int", Conversion::Wider),
-            ("decimal(10)", "int", Conversion::Narrower),
-            ("decimal(12,2)", "decimal(13,3)", Conversion::Wider),
-            ("decimal(12,2)", "decimal(12,3)", Conversion::Narrower),
-            ("decimal(12,2)", "decimal(20,1)", Conversion::Narrower),
-            ("varchar(9)", "varchar(8)", Conversion::Narrower),
-            ("date", "timestamp", Conversion::Wider),
-            ("timestamp", "date", Conversion::Impossible),
-            ("bigint", "double", Conversion::Impossible),
-            ("int", "varchar(20)", Conversion::Impossible),
-        ] {
-            assert_eq!(conversion(from.parse().unwrap(), to.parse().unwrap()), expected, "{from} to {to}");
-        }
     }
 }

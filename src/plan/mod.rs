@@ -2,6 +2,7 @@
 //! them and the `plan` command prints them, so the two cannot drift apart.
 
 mod choices;
+mod conversion;
 mod design;
 mod dimension;
 pub mod drift;
@@ -11,6 +12,7 @@ mod namespace;
 pub mod naming;
 mod outline;
 mod partitions;
+pub mod permits;
 pub mod renames;
 pub mod repartition;
 mod rollup;

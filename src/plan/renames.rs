@@ -1,14 +1,9 @@
 //! Which of a table's columns `migrate` gives another name, so that their values stay with them.
 
-use super::drift::{Permits, holds_values_of};
+use super::conversion::holds_values_of;
+use super::permits::{Permits, Rename};
 use crate::db::{FoundColumn, Table, TableState, same_name};
 use crate::model::{Column, Field, Origin, Treatment, Warehouse, likeness};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Rename {
-    pub old: String,
-    pub new: String,
-}
 
 /// `followed` has the renames of the tables before this one, each after its table's name.
 pub fn renames(

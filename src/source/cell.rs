@@ -54,6 +54,7 @@ impl Spelling<'_> {
     }
 
     /// `text` is not empty, and is trimmed unless the type is one of text.
+    #[inline(always)]
     pub fn read<'t>(&self, text: &'t str, kind: ColumnType) -> Result<(Value<'t>, Shown), String> {
         match kind {
             ColumnType::Varchar(limit)

@@ -18,6 +18,7 @@ impl Conventions {
     }
 
     /// Gives what is wrong with the column, if this value is at odds with an earlier one.
+    #[inline(always)]
     pub fn note(&mut self, delivery: &Delivery, line: Line, field: usize, shown: Shown) -> Option<String> {
         if let Some(own) = shown.convention
             && let first = *self.first[line.part][field].get_or_insert((own, line.number))
@@ -28,17 +29,19 @@ impl Conventions {
         let own = shown.currency?;
         let input = delivery.parts[line.part].input;
         let (first, first_line) = *self.currencies[input][field].get_or_insert((own, line));
-        (first != own).then(|| {
-            format!(
-                "has {own} on line {} and {first} on {}, so its amounts may be of different currencies; read it as text \
-                 with `store = false`, and compute the amount and its currency with `value`",
-                line.number,
-                delivery.place(first_line)
-            )
-        })
+        (first != own).then(|| mixed_currencies((first, &delivery.place(first_line)), (own, line.number)))
     }
 }
 
+#[cold]
+fn mixed_currencies((first, place): (Currency, &str), (second, line): (Currency, u64)) -> String {
+    format!(
+        "has {second} on line {line} and {first} on {place}, so its amounts may be of different currencies; read it as \
+         text with `store = false`, and compute the amount and its currency with `value`"
+    )
+}
+
+#[cold]
 fn clash((first, first_line): (Convention, u64), (second, line): (Convention, u64)) -> String {
     match (first, second) {
         (Convention::DecimalMark(first), Convention::DecimalMark(second)) => format!(

@@ -13,7 +13,7 @@ pub fn sign_in_delimiter(delimiter: u8) -> Option<&'static str> {
 /// `kind` gives the type that a cell is declared as.
 pub fn sign_in_record(cells: &Cells, kind: impl Fn(usize) -> Option<ColumnType>) -> Option<&'static str> {
     let mut all = cells.iter().enumerate();
-    if cells.has(b',') && all.any(|(at, cell)| cell.contains(',') && shows_decimal_comma(cell, kind(at))) {
+    if cells.has_comma() && all.any(|(at, cell)| cell.contains(',') && shows_decimal_comma(cell, kind(at))) {
         return Some("numbers with a decimal comma");
     }
     let mut dotted = cells.iter().enumerate().filter(|(_, cell)| has_two_points(cell));

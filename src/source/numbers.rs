@@ -33,8 +33,12 @@ pub fn parse_bool(text: &str) -> Result<Value<'static>, String> {
     }
 }
 
+#[inline(always)]
 pub fn parse_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, String> {
-    plain_number(text, kind, spelling.decimal).map_or_else(|| any_number(text, kind, spelling), Ok)
+    match plain_number(text, kind, spelling.decimal) {
+        Some(number) => Ok(number),
+        None => any_number(text, kind, spelling),
+    }
 }
 
 /// Whether it is a number such as 2.500, whose point could just as well group thousands.
@@ -45,6 +49,7 @@ pub fn may_group_by_point(text: &str) -> bool {
 }
 
 /// Most numbers are a few digits with at most a point, and fit. One pass reads those, several times as quickly.
+#[inline(always)]
 fn plain_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Option<Number> {
     let (mut units, mut point) = (0_i64, None);
     for (at, byte) in (0..).zip(Some(text).filter(|text| text.len() <= 18)?.bytes()) {

@@ -26,6 +26,7 @@ impl Padding {
     }
 
     /// The record as it would be without it.
+    #[inline]
     pub fn remove(self, record: &str, delimiter: u8) -> Cow<'_, str> {
         if self == Self::default() {
             return record.into();

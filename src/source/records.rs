@@ -247,7 +247,9 @@ pub fn is_blank(record: &str, delimiter: u8) -> bool {
 /// One record's cells, without their quotes.
 #[derive(Default)]
 pub struct Cells {
+    /// With a `gap` between each two.
     text: String,
+    gap: u8,
     ends: Vec<usize>,
     /// The first cell in which more than blanks follows the closing quote. It is kept as typed.
     pub misquoted: Option<usize>,
@@ -264,6 +266,15 @@ impl Cells {
         self.text.clear();
         self.ends.clear();
         self.misquoted = None;
+        // Most records have no quote, and are copied in one piece.
+        if memchr(b'"', record.as_bytes()).is_none() {
+            self.text.push_str(record);
+            self.gap = delimiter;
+            self.ends
+                .extend(record.bytes().enumerate().filter(|(_, byte)| *byte == delimiter).map(|(at, _)| at));
+            return self.ends.push(record.len());
+        }
+        self.gap = b' ';
         let mut rest = record;
         loop {
             let quoted = rest.starts_with('"').then(|| after_closing_quote(rest.as_bytes(), 0));
@@ -281,6 +292,7 @@ impl Cells {
                 Some(next) => rest = next,
                 None => return,
             }
+            self.text.push(self.gap.into());
         }
     }
 
@@ -288,18 +300,18 @@ impl Cells {
         self.ends.len()
     }
 
+    #[inline]
     pub fn get(&self, position: usize) -> Option<&str> {
         let end = *self.ends.get(position)?;
-        Some(&self.text[position.checked_sub(1).map_or(0, |previous| self.ends[previous])..end])
+        Some(&self.text[position.checked_sub(1).map_or(0, |previous| self.ends[previous] + 1)..end])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.ends.iter().scan(0, |start, &end| Some(&self.text[std::mem::replace(start, end)..end]))
+        self.ends.iter().scan(0, |start, &end| Some(&self.text[std::mem::replace(start, end + 1)..end]))
     }
 
-    /// Whether that byte is in any cell.
-    pub fn has(&self, byte: u8) -> bool {
-        memchr(byte, self.text.as_bytes()).is_some()
+    pub fn has_comma(&self) -> bool {
+        self.gap != b',' && memchr(b',', self.text.as_bytes()).is_some()
     }
 
     pub fn ends_blank(&self) -> bool {
@@ -307,6 +319,6 @@ impl Cells {
     }
 
     pub fn is_blank(&self) -> bool {
-        self.text.chars().all(is_filler)
+        self.iter().all(|cell| cell.chars().all(is_filler))
     }
 }

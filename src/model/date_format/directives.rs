@@ -10,13 +10,14 @@ use super::zones::{self, REMEDY as ZONE_REMEDY};
 
 /// A directive, spaces, an offset, a word, a number, or any other character.
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?s)%[-_0#.:3-9]*.?|\s+|[+-][01][0-9]:?[0-5][0-9]\b|\+[01][0-9]\b|'T'|"T"|[aApP]\.[mM]\.|[A-Z][A-Za-z]+/[A-Z][A-Za-z_/]+|[A-Za-z]+|[0-9]+|."#;
+    let pattern = r#"(?s)%[-_0#^.:3-9]*.?|\s+|[+-][01][0-9]:?[0-5][0-9]\b|\+[01][0-9]\b|'[TZ]'|"T"|[aApP]\.[mM]\.|[A-Z][A-Za-z]+/[A-Z][A-Za-z_/]+|[A-Za-z]+|[0-9]+|."#;
     Regex::new(pattern).expect("a valid pattern")
 });
 
 /// What stands for a part of a date in Java's and Oracle's patterns.
-const FOREIGN_WORDS: [&str; 15] =
-    ["nn", "yyyy", "yy", "rr", "mm", "mmm", "mon", "dd", "hh", "mi", "ss", "sss", "ff", "'t'", "\"t\""];
+const FOREIGN_WORDS: [&str; 16] = [
+    "nn", "yyyy", "yy", "rr", "mm", "mmm", "mon", "dd", "hh", "mi", "ss", "sss", "ff", "'t'", "'z'", "\"t\"",
+];
 
 /// Fails with a problem that reads on from "the format".
 pub fn pieces(text: &str) -> Result<Vec<Piece>, String> {
@@ -71,8 +72,8 @@ fn literal(token: &str, rest: &str, follows_hour: bool) -> Result<Piece, String>
 
 fn add_directive(directive: &str, pieces: &mut Vec<Piece>) -> Result<(), String> {
     use Numeric::*;
-    // Padding matters only to a writer.
-    let directive = directive.strip_prefix(['-', '_', '0']).unwrap_or(directive);
+    // Padding and case matter only to a writer.
+    let directive = directive.strip_prefix(['-', '_', '0', '#', '^']).unwrap_or(directive);
     let long_form = match directive {
         "D" => Some("%m/%d/%y"),
         "F" => Some("%Y-%m-%d"),
@@ -113,10 +114,12 @@ fn add_directive(directive: &str, pieces: &mut Vec<Piece>) -> Result<(), String>
         "p" | "P" => Piece::Name(Fixed::UpperAmPm),
         ".f" | ".3f" | ".6f" | ".9f" => Piece::PointAndFraction,
         // Python leaves out the point too where there are no decimals.
-        "f" if pieces.pop_if(|last| *last == Piece::Literal(".".into())).is_some() => Piece::PointAndFraction,
+        "f" | "3f" | "6f" | "9f" if pieces.pop_if(|last| *last == Piece::Literal(".".into())).is_some() => {
+            Piece::PointAndFraction
+        }
         "f" => Piece::Fraction(None),
         "3f" | "6f" | "9f" => Piece::Fraction(directive[..1].parse().ok()),
-        "Z" | "z" | ":z" | "::z" | ":::z" | "#z" => Piece::Zone,
+        "Z" | "z" | ":z" | "::z" | ":::z" => Piece::Zone,
         "t" | "n" => Piece::Space,
         "%" => Piece::Literal("%".into()),
         "x" => return Err("has `%x`, whose order of day and month depends on the writer's country".into()),

@@ -7,8 +7,8 @@ use regex::Regex;
 
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
     let words = "hh24|hh12|nn|month|mon|mi|day|dy|am|pm|tzh:?tzm|tz[rd]|xff[1-9]?|ff[1-9]|fm|fx";
-    let runs = "y+|r+|u+|m+|d+|e+|h+|s+|f+|x+|z+|vv|tt";
-    Regex::new(&format!(r"(?is)%[-_0#.:3-9]*.|{words}|{runs}|.")).expect("a valid pattern")
+    let runs = "y+|r+|u+|m+|d+|e+|h+|(?-i:s+|S+)|f+|x+|z+|vv|tt";
+    Regex::new(&format!(r"(?is)%[-_0#^.:3-9]*.|'[^']*'|{words}|{runs}|.")).expect("a valid pattern")
 });
 
 pub fn translate(format: &str) -> String {
@@ -34,6 +34,7 @@ pub fn translate(format: &str) -> String {
             "%G" if !has_iso_week => "%Y",
             _ if token.starts_with('%') => token,
             "DDD" => "%j",
+            _ if token.starts_with('\'') => token.trim_matches('\''),
             _ => of_pattern(token, hour, follows_hour, last_directive == "%S"),
         };
         meant += spelled;

@@ -58,6 +58,7 @@ fn digits_that_could_be_split_otherwise_do_not_match() {
         ("%d/%m/%y", "25/03/4"),
         ("%F %I:%M %p", "2024-03-25 13:00 AM"),
         ("%F %H:%M %p", "2024-03-25 13:00 AM"),
+        ("%F %T", "2024-03-25 10:00:00 +01:00 PM"),
         ("%a %F", "Tue 2024-03-25"),
     ] {
         assert_eq!(read(format, text), "no match", "{text} under {format}");
@@ -94,6 +95,7 @@ fn text_that_names_a_zone_is_never_local_time() {
     }
     for (text, reason) in [
         ("2024-01-25 10:00:00 CST", "is ambiguous, since `CST`"),
+        ("2024-07-25 10:00:00 AST", "is ambiguous"),
         ("2024-07-25 10:00:00 IST", "is ambiguous"),
         ("2024-07-25 10:00:00 CET", "may then be +01:00 or +02:00"),
         ("2024-11-03 01:30:00 America/New_York", "is ambiguous"),
@@ -134,6 +136,9 @@ fn another_languages_format_is_refused_with_the_right_one() {
         ("%F'T'%T", "%FT%T"),
         ("yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "%Y-%m-%dT%H:%M:%S.%f%z"),
         ("EEE, d MMM yyyy h:mm a", "%a, %d %b %Y %I:%M %p"),
+        ("yyyyMMddHHmmssSSS", "%Y%m%d%H%M%S%f"),
+        ("dd.MM.yyyy 'um' HH:mm", "%d.%m.%Y um %H:%M"),
+        ("%FT%T'Z'", "%FT%TZ"),
         ("dd/mm/yyyy", "%d/%m/%Y"),
         ("DD-MON-RR HH24:MI:SS", "%d-%b-%y %H:%M:%S"),
         ("DD-MON-RR HH.MI.SSXFF AM TZR", "%d-%b-%y %I.%M.%S.%f %p %z"),

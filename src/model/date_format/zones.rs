@@ -10,6 +10,8 @@ use super::Written;
 use crate::model::{Moment, Pass, Zone};
 
 const UNIVERSAL: [&str; 4] = ["Z", "UTC", "GMT", "UT"];
+/// The database gives each of these one meaning, and their users in Arabia, Bangladesh and Singapore another.
+const CONTESTED: [&str; 3] = ["AST", "BST", "SST"];
 pub const REMEDY: &str =
     "have it written with an offset, or put one in its place with a `value` that uses `replace`";
 
@@ -58,6 +60,9 @@ pub fn is_zone(text: &str) -> bool {
 /// The zone at the start of the text, and what follows it.
 pub fn take(text: &str) -> Option<(Mark<'_>, &str)> {
     let (word, rest) = split_while(text, |letter| letter.is_ascii_alphabetic());
+    if ["am", "pm"].iter().any(|half| half.eq_ignore_ascii_case(word)) {
+        return None;
+    }
     if rest.starts_with('/') {
         let (place, rest) =
             split_while(text, |letter| letter.is_ascii_alphanumeric() || "/_-+".contains(letter));
@@ -137,7 +142,16 @@ fn offset_of(name: &str, clock: NaiveDateTime, own: Zone) -> Result<FixedOffset,
     let upper = in_english(&name.to_uppercase()).to_owned();
     let seconds: BTreeSet<_> = match (PLACES.get(&upper), ABBREVIATIONS.get(&upper)) {
         (Some(place), _) => offsets_at(*place, clock).map(|offset| offset.fix().local_minus_utc()).collect(),
-        (_, Some(users)) => meanings(&upper, users, clock, own),
+        _ if let Zone::Named(own) = own
+            && let found = offsets_named(&upper, own, clock)
+            && !found.is_empty() =>
+        {
+            found
+        }
+        _ if CONTESTED.contains(&upper.as_str()) => {
+            return Err(format!("is ambiguous, since `{name}` is the name of several zones; {REMEDY}"));
+        }
+        (_, Some(users)) => meanings(&upper, users, clock),
         _ => return Err(format!("ends in `{name}`, which is no known time zone; {REMEDY}")),
     };
     let offsets: Vec<_> = seconds.into_iter().filter_map(FixedOffset::east_opt).collect();
@@ -155,31 +169,22 @@ fn offsets_at(zone: Tz, clock: NaiveDateTime) -> impl Iterator<Item = <Tz as Tim
     [found.earliest(), found.latest()].into_iter().flatten()
 }
 
-/// The offsets in seconds that an abbreviation may stand for at that time. The warehouse's own zone has the first say.
-fn meanings(name: &str, users: &[Tz], clock: NaiveDateTime, own: Zone) -> BTreeSet<i32> {
-    let named_at = |zone: Tz, clock| -> BTreeSet<_> {
-        let offsets = offsets_at(zone, clock)
-            .filter(|offset| offset.abbreviation().is_some_and(|own| own.eq_ignore_ascii_case(name)));
-        offsets.map(|offset| offset.fix().local_minus_utc()).collect()
-    };
-    if let Zone::Named(own) = own
-        && let found = named_at(own, clock)
-        && !found.is_empty()
-    {
-        return found;
-    }
+/// In seconds, those that the zone has under that abbreviation at that time.
+fn offsets_named(name: &str, zone: Tz, clock: NaiveDateTime) -> BTreeSet<i32> {
+    let named = offsets_at(zone, clock)
+        .filter(|offset| offset.abbreviation().is_some_and(|own| own.eq_ignore_ascii_case(name)));
+    named.map(|offset| offset.fix().local_minus_utc()).collect()
+}
+
+/// The offsets in seconds that an abbreviation may stand for at that time.
+fn meanings(name: &str, users: &[Tz], clock: NaiveDateTime) -> BTreeSet<i32> {
+    let seasons = [1, 7].map(|month| NaiveDate::from_ymd_opt(clock.year(), month, 15).unwrap_or_default());
     let mut all = BTreeSet::new();
     for &zone in users {
-        let found = named_at(zone, clock);
-        let is_winters = || {
-            [1, 7]
-                .map(|month| clock.date().with_day(15)?.with_month(month))
-                .into_iter()
-                .flatten()
-                .any(|day| !named_at(zone, day.into()).is_empty())
-        };
+        let found = offsets_named(name, zone, clock);
         // Many write the name of the standard time all year round.
-        if found.is_empty() && is_winters() {
+        if found.is_empty() && seasons.iter().any(|day| !offsets_named(name, zone, (*day).into()).is_empty())
+        {
             let in_summer = offsets_at(zone, clock).filter(|offset| !offset.dst_offset().is_zero());
             all.extend(in_summer.map(|offset| offset.fix().local_minus_utc()));
         }

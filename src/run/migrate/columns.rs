@@ -7,7 +7,8 @@ use crate::db::{ColumnChange, Filter, Table};
 use crate::error::Result;
 use crate::model::{Column, Dimension, Treatment, UNKNOWN_KEY, Value};
 use crate::plan::drift::{self, ColumnDrift};
-use crate::plan::renames::{Rename, renames};
+use crate::plan::permits::Rename;
+use crate::plan::renames::renames;
 use crate::plan::{Step, check_design, tables};
 use crate::run::Site;
 

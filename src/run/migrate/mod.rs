@@ -11,8 +11,7 @@ mod swap;
 
 use serde::Serialize;
 
-pub use crate::plan::drift::Permits;
-pub use crate::plan::renames::Rename;
+pub use crate::plan::permits::{Permits, Rename};
 pub(super) use swap::settle_swaps;
 
 use super::catalog::{self, RecentDays};
@@ -23,7 +22,7 @@ use super::{Observer, Report, Site};
 use crate::db::{Session, TableState};
 use crate::error::{Error, Result};
 use crate::model::Span;
-use crate::plan::{Batch, Step, drift};
+use crate::plan::{Batch, Step, permits};
 
 #[derive(Default, Serialize)]
 pub struct Migrated {
@@ -93,7 +92,7 @@ impl<'a, 's> Migrator<'a, 's> {
     fn all(mut self) -> Result<Migrated> {
         let Site { warehouse, strategy, .. } = self.context.site;
         catalog::require_fit(self.main.dialect(), warehouse, strategy)?;
-        let mistakes = drift::misdirected(warehouse, self.permits);
+        let mistakes = permits::misdirected(warehouse, self.permits);
         if !mistakes.is_empty() {
             return Err(Error::invalid(mistakes.join("\n  ")));
         }

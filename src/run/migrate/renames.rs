@@ -6,7 +6,7 @@ use super::Migrator;
 use crate::db::ColumnChange;
 use crate::error::Result;
 use crate::plan::Step;
-use crate::plan::renames::Rename;
+use crate::plan::permits::Rename;
 
 impl Migrator<'_, '_> {
     /// A rename is found by the old name in its table, and an aggregate's by that in its fact. So going from the last to

@@ -59,6 +59,8 @@ impl RowParser<'_> {
         Outcome { faults, passes }
     }
 
+    /// It runs for every cell. Inlined down to `plain_number`, it does not copy each value through five results.
+    #[inline(always)]
     pub(super) fn field<'c>(
         &'c self,
         position: usize,
@@ -107,11 +109,13 @@ impl RowParser<'_> {
     }
 
     /// For text that the warehouse file or a formula has spelled, which shows nothing of the input.
+    #[inline(never)]
     fn plain<'t>(&self, field: &Field, text: &'t str) -> Read<'t> {
         let (value, Shown { pass, .. }) = typed(field, text, &Spelling::plain(self.zone))?;
         Ok((value, Shown { pass, ..Shown::default() }))
     }
 
+    #[inline(never)]
     fn derive<'c>(
         &'c self,
         position: usize,
@@ -194,9 +198,16 @@ impl RowParser<'_> {
 }
 
 fn trimmed<'t>(field: &Field, text: &'t str) -> &'t str {
-    if field.tidying.trim || !field.kind.is_text() { text.trim() } else { text }
+    let is_bare = |byte: Option<u8>| byte.is_some_and(|byte| byte.is_ascii_graphic());
+    let is_kept = field.kind.is_text() && !field.tidying.trim;
+    if is_kept || is_bare(text.bytes().next()) && is_bare(text.bytes().next_back()) {
+        text
+    } else {
+        text.trim()
+    }
 }
 
+#[inline]
 fn cased<'t>(field: &Field, text: &'t str, arena: &'t Bump) -> &'t str {
     match field.tidying.case {
         None => text,
@@ -205,6 +216,7 @@ fn cased<'t>(field: &Field, text: &'t str, arena: &'t Bump) -> &'t str {
     }
 }
 
+#[inline(always)]
 fn typed<'t>(field: &Field, text: &'t str, spelling: &Spelling) -> Read<'t> {
     match spelling.comma_sign {
         _ if text.is_empty() => Ok((Value::Null, Shown::default())),
