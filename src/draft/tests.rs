@@ -223,7 +223,7 @@ fn only_lines_that_cannot_be_rows_are_a_trailer() {
 
 #[test]
 fn the_names_of_all_files_together_show_the_order_of_day_and_month() {
-    let file = |name| (name, &b"place,cases\nA,1\nB,2\n"[..]);
+    let file = |name| (name, &b"place,cases\nA,1\nB,2\nC,3\n"[..]);
     let text = has(
         &["01-31-2020.csv", "02-01-2020.csv", "02-02-2020.csv"].map(file),
         &["path = \"{date:%m-%d-%Y}.csv\""],

@@ -54,7 +54,8 @@ pub fn judge(cells: &[(&str, &Evidence)], fits: bool) -> Verdict {
     let gaps = cells.iter().enumerate().filter(|(_, (cell, column))| cell.is_empty() && !column.has_empty);
     let gaps: Vec<_> = gaps.map(|(at, _)| at).collect();
     let lacks_identity = gaps.iter().any(|at| *at == 0 || cells[*at].1.has_dates());
-    let summed = cells.iter().find(|(cell, column)| column.adds_up_to(cell)).map(|(_, column)| column.values);
+    let summed =
+        cells.iter().find(|(cell, column)| column.adds_up_to(cell)).map(|(_, column)| column.values_in_file);
     let says_total = TOTAL_WORDS.iter().any(|word| start.to_lowercase().contains(word));
     let is_total = label.is_some() || summed.is_some() && (says_total || lacks_identity);
     let has_date = cells

@@ -219,6 +219,7 @@ impl Header {
     }
 
     /// A row may leave out only the header's trailing unnamed cells, and may put nothing in them.
+    #[inline]
     pub fn fits(&self, cells: &Cells) -> bool {
         let named = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         (named..=self.names.len()).contains(&cells.len())
@@ -227,10 +228,14 @@ impl Header {
     }
 
     /// Files that were joined together repeat their header.
+    #[inline]
     pub fn is_repeated_in(&self, cells: &Cells) -> bool {
-        self.names
-            .iter()
-            .zip(cells.iter())
-            .all(|(name, cell)| name == cell.trim_start_matches('\u{feff}').trim())
+        // Every row comes by here, and most start with a digit.
+        let starts_with_digit = |text: &str| text.as_bytes().first().is_some_and(u8::is_ascii_digit);
+        let is_same = |(name, cell): (&String, &str)| {
+            (starts_with_digit(name) || !starts_with_digit(cell))
+                && name == cell.trim_start_matches('\u{feff}').trim()
+        };
+        self.names.iter().zip(cells.iter()).all(is_same)
     }
 }

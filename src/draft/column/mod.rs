@@ -19,7 +19,9 @@ pub const MARKS: [Option<char>; 3] = [None, Some('.'), Some(',')];
 const LENGTHS: [u32; 10] = [10, 20, 40, 60, 100, 190, 500, 1000, 4000, 16_000];
 
 pub struct Evidence {
-    pub values: u64,
+    values: u64,
+    /// Those of the file in hand.
+    pub values_in_file: u64,
     pub has_empty: bool,
     /// Those spellings of NULL that it has.
     pub nulls: BTreeSet<&'static str>,
@@ -56,6 +58,7 @@ impl Evidence {
     pub fn new(is_stored_as_text: bool) -> Self {
         Self {
             values: 0,
+            values_in_file: 0,
             has_empty: false,
             nulls: BTreeSet::new(),
             longest: 0,
@@ -83,6 +86,7 @@ impl Evidence {
 
     fn see_value(&mut self, text: &str, files_day: Option<NaiveDate>) {
         self.values += 1;
+        self.values_in_file += 1;
         self.has_word |= text.len() > 2;
         self.is_all_digits &= text.bytes().all(|byte| byte.is_ascii_digit());
         self.has_currency |= self.values == 1
@@ -108,6 +112,7 @@ impl Evidence {
 
     /// Each file has its own total.
     pub fn end_file(&mut self) {
+        self.values_in_file = 0;
         self.numbers.iter_mut().flatten().for_each(|numbers| numbers.sum = 0.0);
     }
 
@@ -133,7 +138,7 @@ impl Evidence {
             own.zip(numbers::size(text, mark))
                 .is_some_and(|(own, size)| size != 0.0 && (own.sum / size - 1.0).abs() < 1e-9)
         };
-        self.values > 1 && self.numbers.iter().zip(MARKS).any(is_sum)
+        self.values_in_file > 1 && self.numbers.iter().zip(MARKS).any(is_sum)
     }
 
     /// Of its numbers.
