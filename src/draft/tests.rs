@@ -192,8 +192,8 @@ fn a_line_that_may_be_a_row_is_kept_or_left_to_the_user() {
 
 #[test]
 fn a_line_of_units_below_the_header_is_no_row() {
-    let text = "day,text,amount,n\n,,EUR,\n2024-03-25,Shop,9.99,1\n2024-03-26,Cafe,,2\n";
-    text_has(text, &["sampled: 2.", "[fact.a]", "amount = \"decimal", "<> 'EUR'"]);
+    let text = "day,text,amount,n\n,,$,kg\n2024-03-25,Shop,9.99,1\n2024-03-26,Cafe,,2\n";
+    text_has(text, &["sampled: 2.", "[fact.a]", "amount = \"decimal", "<> '$'"]);
 }
 
 #[test]

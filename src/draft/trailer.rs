@@ -81,7 +81,8 @@ pub fn judge(cells: &[(&str, &Evidence)], fits: bool) -> Verdict {
 /// As opposed to a code such as `A7`, which may stand among numbers.
 fn is_prose(cell: &str) -> bool {
     let has_digit = cell.contains(|letter: char| letter.is_ascii_digit());
-    cell.contains(char::is_alphabetic) && (!has_digit || cell.contains([' ', ':'])) && !NULLS.contains(&cell)
+    let is_phrase = cell.contains(char::is_alphabetic) && cell.contains([' ', ':']);
+    (!has_digit || is_phrase) && !NULLS.contains(&cell)
 }
 
 fn is_label(cell: &str) -> bool {
