@@ -285,12 +285,24 @@ impl Input {
     pub fn lacks(&self, day: NaiveDate) -> impl Iterator<Item = PathBuf> {
         let is_left_out = self.optional && !self.exists(day);
         let paths = self.paths().into_iter();
-        let lacking = paths.filter(move |(path, optional)| !is_left_out && !optional && !path.exists(day));
+        let lacking =
+            paths.filter(
+                move |(path, optional)| {
+                    if *optional { path.is_arriving(day) } else { !is_left_out && !path.exists(day) }
+                },
+            );
         lacking.map(move |(path, _)| path.awaited(day).unwrap_or_else(|| path.on(day)))
+    }
+
+    /// Whether files of the day wait for their `ready` marker.
+    pub fn is_arriving(&self, day: NaiveDate) -> bool {
+        self.paths().iter().any(|(path, _)| path.is_arriving(day))
     }
 
     pub fn exists(&self, day: NaiveDate) -> bool {
         match &self.supply {
+            // Left out, its rows would be missing from a day that counts as loaded. So it is there, and refuses the day.
+            _ if self.optional && self.is_arriving(day) => true,
             Supply::Files(files) => files.path.exists(day),
             // With only some of its files it is there, and so refuses the day.
             Supply::Query(_) if self.optional => {

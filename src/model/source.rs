@@ -85,7 +85,7 @@ impl Source {
 
     /// Whether files of the day wait for their marker.
     pub fn is_arriving(&self, day: NaiveDate) -> bool {
-        self.inputs.iter().flat_map(Input::paths).any(|(path, _)| path.is_arriving(day))
+        self.inputs.iter().any(|input| input.is_arriving(day))
     }
 
     /// Whether the day has input, and all that it needs.

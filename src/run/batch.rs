@@ -32,11 +32,7 @@ impl<'a> Feeds<'a> {
                 [day] => day.to_string(),
                 days => format!("{} days", days.len()),
             };
-            let file = match feed.source.is_optional() {
-                _ if feed.skipped.iter().any(|day| feed.source.is_arriving(*day)) => "`ready` marker",
-                true => "optional file",
-                false => "file",
-            };
+            let file = if feed.source.is_optional() { "optional file" } else { "file" };
             context.note(format!("{}: left alone on {when}, as its {file} is missing", feed.table));
         }
     }

@@ -190,9 +190,7 @@ impl<'a> Feed<'a> {
         let was_read = |input: &usize| extract.delivery().parts.iter().any(|part| part.input == *input);
         for input in (0..self.source.inputs.len()).filter(|input| !was_read(input)) {
             let name = self.source.input_name(input, day);
-            let is_arriving = self.source.inputs[input].paths().iter().any(|(path, _)| path.is_arriving(day));
-            let lack = if is_arriving { "has no `ready` marker" } else { "missing" };
-            context.note(format!("{}: {day} is without {name}, which is optional and {lack}", self.table));
+            context.note(format!("{}: {day} is without {name}, which is optional and missing", self.table));
         }
         let ignored = extract.ignored();
         if !ignored.is_empty() {

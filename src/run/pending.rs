@@ -23,7 +23,7 @@ pub fn pending(context: &Context, main: &mut Session, fact: &Fact, days: Span) -
     for day in if source.is_dated { days } else { Span::day(days.last()) }.days() {
         let found = source.files(day);
         let applied = applied.remove(&source.is_dated.then_some(day)).unwrap_or_default();
-        if found.is_empty() && applied.is_empty() && !source.is_optional() {
+        if found.is_empty() && applied.is_empty() {
             files.extend(source.lacks(day).map(|path| (day, path)));
         }
         for path in found {

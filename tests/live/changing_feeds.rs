@@ -87,6 +87,35 @@ fn a_day_waits_for_its_marker() {
 }
 
 #[test]
+fn an_optional_sources_files_without_their_marker_refuse_the_day() {
+    let marked = "optional = true, ready = 'sales/{date}.done'";
+    let beside_another = STAR.only_fact().replace(
+        "source = { path = 'sales/{date}.csv' }",
+        &format!("source = [{{ path = 'other/{{date}}.csv' }}, {{ path = 'sales/{{date}}.csv', {marked} }}]"),
+    );
+    let changes = &format!("{marked}, mode = 'changes'");
+    for file in [
+        Star { sales: marked, ..STAR }.only_fact(),
+        Star { sales: changes, ..STAR }.only_fact(),
+        beside_another,
+    ] {
+        on_each_server(&file, |w| {
+            for day in [D1, D2] {
+                w.write(
+                    &format!("other/{day}.csv"),
+                    &format!("sold_on,sale_id,tree_id,amount\n{day},9,7,1\n"),
+                );
+            }
+            w.load(D1);
+            w.sales(D2, &["1,7,10"]).refuses(D2).says(&["2024-03-05.done is missing"]);
+            w.write("sales/D2.done", "");
+            w.load(D2);
+            w.has("select amount from fact_sale where sale_id = 1", &["10"]);
+        });
+    }
+}
+
+#[test]
 fn a_later_file_does_not_replace_a_reading_by_that_of_the_repeated_hour() {
     let file = "
         [warehouse]
