@@ -13,7 +13,7 @@ use super::sample::{Aside, Sample, Seen};
 use super::trailer::{Verdict, judge};
 use crate::error::Result;
 use crate::interrupt::Interrupt;
-use crate::model::{ColumnType, Input, Supply, folded, likeness};
+use crate::model::{ColumnType, Input, Supply, are_alike, folded};
 use crate::source::parsers::{Ask, Cells, FLAW, Header, Sink, read_file, sign_in_delimiter, sign_in_record};
 
 /// The declared columns of a table, less room for its surrogate key and lookups.
@@ -147,9 +147,8 @@ impl Reading<'_> {
     /// An earlier file may have spelled the same name a little otherwise.
     fn key_of(&self, name: &str, header: &Header) -> String {
         let (own, known) = (folded(name), &self.sample.columns);
-        let is_same = |key: &&String| {
-            likeness(key, name).is_some() && header.names.iter().all(|other| folded(other) != **key)
-        };
+        let is_same =
+            |key: &&String| are_alike(key, name) && header.names.iter().all(|other| folded(other) != **key);
         let is_new = self.origin > 0 && !known.contains_key(&own);
         known.keys().filter(|_| is_new).find(is_same).cloned().unwrap_or(own)
     }
@@ -157,9 +156,8 @@ impl Reading<'_> {
     /// Splits the record too. The loader judges a row with one more cell, and nothing in it.
     fn fits(&mut self, record: &str) -> bool {
         self.cells.split(record, self.header.delimiter);
-        let has_spare_cell = self.cells.len() == self.header.names.len() + 1 && self.cells.ends_blank();
         self.cells.misquoted.is_none()
-            && (self.header.fits(&self.cells) || has_spare_cell)
+            && (self.header.fits(&self.cells) || self.header.has_spare_cell(&self.cells))
             && !self.header.is_repeated_in(&self.cells)
     }
 

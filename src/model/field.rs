@@ -134,13 +134,12 @@ pub fn folded(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
-/// How nearly two names of input columns are the same, with 0 for the nearest. None if they differ in more than case,
-/// spaces, hyphens and underscores.
-pub fn likeness(one: &str, other: &str) -> Option<usize> {
-    spellings(one).into_iter().zip(spellings(other)).position(|(one, other)| one == other && !one.is_empty())
+/// Whether two names of input columns differ in no more than case, spaces, hyphens and underscores.
+pub fn are_alike(one: &str, other: &str) -> bool {
+    spellings(one).into_iter().zip(spellings(other)).any(|(one, other)| one == other && !one.is_empty())
 }
 
-/// A name as it is `folded`, with its words parted alike, and with those joined.
+/// Three forms of a name, each looser than the last: `sale date`, `sale_date` and `saledate` for `Sale Date`.
 pub fn spellings(name: &str) -> [String; 3] {
     let exact = folded(name);
     // At either end a hyphen is a minus, as in `amount-`.

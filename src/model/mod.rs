@@ -37,7 +37,7 @@ pub use definition::Definition;
 pub use dimension::{Dimension, History, Treatment};
 pub use document::{UNCHOSEN, Variables, advice, closest, read_bytes, read_text, read_text_up_to};
 pub use field::{
-    Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, folded, likeness, spellings,
+    Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, are_alike, folded, spellings,
 };
 pub use formula::{Datum, Formula, Kind, Operands};
 pub use input::{

@@ -11,14 +11,14 @@ pub struct Moment {
     pub pass: Pass,
 }
 
-/// Which time the clocks show it.
+/// When clocks are put back, they pass through one hour twice. This says which pass a local time belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Pass {
     /// The only time, or the first of two. A time that was written without a zone counts as this.
     #[default]
     First,
-    /// The clocks have been put back, and show it again. Both numbers are minutes: from the start of its minute to
-    /// the end of the repeated hour, and the length of that hour.
+    /// The clocks have been put back. `left` counts the minutes from this time to the end of the repeated hour, and
+    /// `put_back` the minutes by which the clocks were moved.
     Second { left: u16, put_back: u16 },
     /// It is an instant in the repeated hour, and nothing says which of the two.
     Unknown,

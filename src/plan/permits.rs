@@ -10,7 +10,7 @@ pub struct Permits {
     pub narrow: bool,
     /// Each as a table and one of its undeclared columns.
     pub drop_columns: Vec<(String, String)>,
-    /// Each after its table.
+    /// Each rename with the name of its table.
     pub rename_columns: Vec<(String, Rename)>,
     /// Tables that are copied even if their partitions would do.
     pub repartition: Vec<String>,
@@ -26,8 +26,9 @@ pub struct Rename {
 pub fn misdirected(warehouse: &Warehouse, permits: &Permits) -> Vec<String> {
     let (all, mut mistakes) = (tables::all(warehouse), Vec::new());
     let find = |name: &str| all.iter().find(|table| table.name == name);
+    let declares = |table: &Table, column: &str| table.column_names().any(|name| same_name(name, column));
     for (table, column) in &permits.drop_columns {
-        match find(table).map(|table| table.column_names().any(|name| same_name(name, column))) {
+        match find(table).map(|table| declares(table, column)) {
             None => mistakes.push(format!("--drop-column: the warehouse file has no table `{table}`")),
             Some(true) => {
                 mistakes.push(format!("--drop-column: take `{column}` out of the warehouse file first"))
@@ -36,7 +37,6 @@ pub fn misdirected(warehouse: &Warehouse, permits: &Permits) -> Vec<String> {
         }
     }
     for (table, Rename { old, new }) in &permits.rename_columns {
-        let declares = |table: &Table, column| table.column_names().any(|name| same_name(name, column));
         match find(table).map(|table| declares(table, new) && !declares(table, old)) {
             None => mistakes.push(format!("--rename-column: the warehouse file has no table `{table}`")),
             Some(false) => mistakes.push(format!(

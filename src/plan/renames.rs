@@ -3,7 +3,7 @@
 use super::conversion::holds_values_of;
 use super::permits::{Permits, Rename};
 use crate::db::{FoundColumn, Table, TableState, same_name};
-use crate::model::{Column, Field, Origin, Treatment, Warehouse, likeness};
+use crate::model::{Column, Field, Origin, Treatment, Warehouse, are_alike};
 
 /// `followed` has the renames of the tables before this one, each after its table's name.
 pub fn renames(
@@ -51,9 +51,7 @@ pub fn namesakes<'s>(
     column: &Column,
 ) -> impl Iterator<Item = &'s FoundColumn> {
     let names = field_of(warehouse, &table.name, &column.name).map_or(&[][..], |field| &field.from);
-    state
-        .undeclared(table)
-        .filter(move |found| names.iter().any(|name| likeness(name, &found.name).is_some()))
+    state.undeclared(table).filter(move |found| names.iter().any(|name| are_alike(name, &found.name)))
 }
 
 /// For a column that holds just what its input column has.

@@ -19,7 +19,7 @@ impl Conventions {
 
     /// Gives what is wrong with the column, if this value is at odds with an earlier one.
     #[inline(always)]
-    pub fn note(&mut self, delivery: &Delivery, line: Line, field: usize, shown: Shown) -> Option<String> {
+    pub fn compare(&mut self, delivery: &Delivery, line: Line, field: usize, shown: Shown) -> Option<String> {
         if let Some(own) = shown.convention
             && let first = *self.first[line.part][field].get_or_insert((own, line.number))
             && first.0 != own

@@ -32,7 +32,7 @@ pub struct Header {
     pub texts: Vec<usize>,
     /// Where no column was asked for: whether the best guess at a header looks like the first row.
     pub is_row: bool,
-    /// And whether that could well be wrong, so that a row would be lost.
+    /// Whether the guess at where the table starts could well be wrong, so that a row would be lost.
     pub is_in_doubt: bool,
 }
 
@@ -82,7 +82,7 @@ impl<'a> Search<'a> {
                 return Err(format!("line {line} has {count} columns, more than the limit of {MAX_COLUMNS}"));
             }
             let padding = Padding::of(record, delimiter);
-            let cells = Cells::of(&padding.remove(record, delimiter), delimiter);
+            let cells = padding.cells(record, delimiter);
             let names = cells.iter().map(|name| name.trim().to_owned()).collect();
             self.offer(Header { line, delimiter, names, padding, ..Header::default() });
         }
@@ -124,13 +124,14 @@ impl Header {
             && (wanted.is_empty() || self.count_found() > 0)
     }
 
-    /// Where it lacks a column that it may lack, whether a line further down has more, so that this is only a title.
+    /// Whether a line further down has more of the wanted columns. A title can pass for the header when columns
+    /// with `since` may be absent.
     fn is_outdone(&self, records: &mut Records<impl Read>, wanted: &[Wanted]) -> bool {
         let mut bytes = 0;
         for _ in (0..MAX_LINES).take_while(|_| self.count_found() < wanted.len()) {
             let Ok(Some(record)) = records.next(None) else { break };
             bytes += record.text.len();
-            let cells = Cells::of(&Padding::BOTH.remove(record.text, self.delimiter), self.delimiter);
+            let cells = Padding::BOTH.cells(record.text, self.delimiter);
             let other = Self {
                 names: cells.iter().take(MAX_COLUMNS).map(str::to_owned).collect(),
                 ..Self::default()
@@ -225,6 +226,11 @@ impl Header {
         (named..=self.names.len()).contains(&cells.len())
             && (named..cells.len())
                 .all(|position| cells.get(position).is_some_and(|cell| cell.trim().is_empty()))
+    }
+
+    /// Whether the row has one more cell than the header, and nothing in that last cell.
+    pub fn has_spare_cell(&self, cells: &Cells) -> bool {
+        cells.len() == self.names.len() + 1 && cells.ends_blank()
     }
 
     /// Files that were joined together repeat their header.

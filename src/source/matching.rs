@@ -21,7 +21,8 @@ impl Index {
         }
     }
 
-    /// The positions of the names that are the most like this one, and their `likeness`.
+    /// The positions of the names that are the most like this one, after their likeness: the first of the
+    /// `spellings` in which they agree, so 0 is the nearest.
     pub fn nearest(&self, name: &str) -> Option<(usize, &[usize])> {
         let found = self.0.iter().zip(spellings(name)).map(|(known, spelling)| known.get(&spelling));
         found.enumerate().find_map(|(likeness, positions)| Some((likeness, positions?.as_slice())))

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::records::{after_closing_quote, is_padding};
+use super::records::{Cells, after_closing_quote, is_padding};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Padding {
@@ -16,7 +16,7 @@ impl Padding {
 
     /// The sides on which at least half of a header's delimiters have it. In aligned columns the widest name has none.
     pub fn of(header: &str, delimiter: u8) -> Self {
-        let mut cells: Vec<_> = cells(header, delimiter).collect();
+        let mut cells: Vec<_> = typed_cells(header, delimiter).collect();
         cells.retain(|cell| !cell.trim().is_empty());
         let Some(gaps) = cells.len().checked_sub(1).filter(|gaps| *gaps > 0) else { return Self::default() };
         let is_blank = |byte: Option<u8>| byte.is_some_and(|byte| is_padding(byte, delimiter));
@@ -25,13 +25,18 @@ impl Padding {
         Self { before: 2 * before >= gaps, after: 2 * after >= gaps }
     }
 
-    /// The record as it would be without it.
+    /// The record's cells, without their quotes and this padding.
+    pub fn cells(self, record: &str, delimiter: u8) -> Cells {
+        Cells::of(&self.remove(record, delimiter), delimiter)
+    }
+
+    /// The record as it would be without this padding.
     #[inline]
     pub fn remove(self, record: &str, delimiter: u8) -> Cow<'_, str> {
         if self == Self::default() {
             return record.into();
         }
-        let bare = cells(record, delimiter).map(|cell| {
+        let bare = typed_cells(record, delimiter).map(|cell| {
             let cell = if self.before { cell.trim_start_matches(blanks(delimiter)) } else { cell };
             if self.after { cell.trim_end_matches(blanks(delimiter)) } else { cell }
         });
@@ -44,7 +49,7 @@ fn blanks(delimiter: u8) -> impl Fn(char) -> bool {
 }
 
 /// As they are typed, with their quotes. A quote may follow blanks.
-fn cells(record: &str, delimiter: u8) -> impl Iterator<Item = &str> {
+fn typed_cells(record: &str, delimiter: u8) -> impl Iterator<Item = &str> {
     let mut rest = Some(record);
     std::iter::from_fn(move || {
         let text = rest?;

@@ -1,6 +1,6 @@
 //! All that the journal keeps under the name of a table's column.
 //!
-//! It has a name as the warehouse file had it, whose case the server may not have kept.
+//! The journal spells a name as the warehouse file did, and the server's catalogue may have it in another case.
 
 use std::collections::BTreeSet;
 

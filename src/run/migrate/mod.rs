@@ -66,7 +66,7 @@ struct Migrator<'a, 's> {
     batch: Option<Batch>,
     /// The aggregates whose periods are all computed anew.
     renewed: Vec<String>,
-    /// Each after its table.
+    /// Each rename with the name of its table.
     renamed: Vec<(String, Rename)>,
     done: Migrated,
 }

@@ -9,8 +9,8 @@ use crate::plan::Step;
 use crate::plan::permits::Rename;
 
 impl Migrator<'_, '_> {
-    /// A rename is found by the old name in its table, and an aggregate's by that in its fact. So going from the last to
-    /// the first, a broken command still finds all that it has left.
+    /// An aggregate's rename is found only while its fact still has the old name. So aggregates go first, and after a
+    /// crash the same command still finds every rename that is left.
     pub fn rename_columns(&mut self, kept: &BTreeSet<(String, String)>) -> Result<()> {
         for (table, rename @ Rename { old, new }) in self.renamed.clone().iter().rev() {
             for (_, own) in kept.iter().filter(|(owner, _)| owner == table) {

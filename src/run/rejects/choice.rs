@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::RejectedDay;
 use super::export::{Corrections, REASONS};
 use crate::error::Result;
-use crate::model::{Source, Take, Value, likeness};
+use crate::model::{Source, Take, Value, are_alike};
 use crate::run::context::Context;
 use crate::run::journal::Rejected;
 use crate::source::Line;
@@ -85,7 +85,7 @@ impl<'a> Choice<'a> {
             let input = &source.inputs[day.input.parts[row.line.part].input_in(source).unwrap_or_default()];
             for (position, (field, pair)) in source.fields.iter().zip(old.iter().zip(new)).enumerate() {
                 let Take::Column(names @ [column, ..]) = input.take(field) else { continue };
-                let is_named = |name: &str| names.iter().any(|own| likeness(own, name).is_some());
+                let is_named = |name: &str| names.iter().any(|own| are_alike(own, name));
                 let had_reason = row.problems.iter().any(|problem| {
                     // The reason for a tie names the key, but it is settled in this column.
                     let is_tie = source.order_by == Some(position) && problem.reason.contains("`order_by`");

@@ -185,7 +185,7 @@ impl<'a> RowParser<'a> {
             (filtered == Ok(true), vec![Value::Null; self.readings.len()], None);
         let is_trusted = misshapen.is_none() && !is_filtered;
         let Outcome { faults, passes } = self.read(&self.all, record, &mut values, |field, shown| {
-            if is_trusted && let Some(problem) = conventions.note(delivery, line, field, shown) {
+            if is_trusted && let Some(problem) = conventions.compare(delivery, line, field, shown) {
                 clash = Some((field, problem));
             }
         });

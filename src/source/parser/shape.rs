@@ -38,7 +38,9 @@ impl RowParser<'_> {
                 "has text after the closing quote of field {}; write a quote inside text as \"\"",
                 cell + 1
             ))
-        } else if self.has_spare_cell(cells) {
+        } else if self.header.has_spare_cell(cells)
+            && self.header.names.last().is_some_and(|name| !name.is_empty())
+        {
             self.may_have_split_cell(cells).then(|| {
                 "has one more field than the header, and an empty one last, so a value may hold the delimiter; put that \
                  value in quotes, or if rows may end with the delimiter, list the columns in `header` with \"\" last"
@@ -59,12 +61,6 @@ impl RowParser<'_> {
         } else {
             self.header.is_repeated_in(cells).then(|| "repeats the header".into())
         }
-    }
-
-    fn has_spare_cell(&self, cells: &Cells) -> bool {
-        cells.len() == self.header.names.len() + 1
-            && self.header.names.last().is_some_and(|name| !name.is_empty())
-            && cells.ends_blank()
     }
 
     /// Whether a row with a spare cell could also be one whose last value is empty, and in which a delimiter has split

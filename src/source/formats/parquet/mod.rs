@@ -18,7 +18,7 @@ use super::bytes::{FREE_BYTES, MAX_EXPANSION};
 use super::contained::contained;
 use super::typed::{Values, choose};
 use crate::error::Result;
-use crate::model::{Size, Wanted, likeness};
+use crate::model::{Size, Wanted, are_alike};
 use crate::source::header::Header;
 use crate::source::matching;
 use crate::source::sink::{Ask, Sink};
@@ -116,7 +116,7 @@ fn columns(file: &FileMetaData, wanted: &[Wanted]) -> Result<(Header, Vec<(usize
     let schema = file.schema_descr();
     let names: Vec<_> = schema.columns().iter().map(|leaf| leaf.path().string()).collect();
     for name in matching::missing(&names, wanted).iter().flat_map(|column| &column.names) {
-        let is_inside = |at: &usize| likeness(schema.get_column_root(*at).name(), name).is_some();
+        let is_inside = |at: &usize| are_alike(schema.get_column_root(*at).name(), name);
         if let Some(at) = (0..names.len()).find(is_inside) {
             return Err(match Meaning::of(&schema.column(at), file) {
                 Ok(_) => format!("has `{name}` as a struct; name one of its fields, such as `{}`", names[at]),

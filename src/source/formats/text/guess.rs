@@ -7,7 +7,7 @@ use super::spool::Spool;
 use crate::source::formats::heading::{self, Line, Start};
 use crate::source::header::{MAX_LINES, MAX_LOOKAHEAD};
 use crate::source::padding::Padding;
-use crate::source::records::{Cells, Records};
+use crate::source::records::Records;
 
 /// With the delimiter that gives the largest table, best one with a header.
 pub fn header(records: &mut Records<impl Read>, delimiters: &[u8]) -> (Start, u8) {
@@ -33,7 +33,7 @@ fn table(records: &mut Records<impl Read>, delimiter: u8) -> Vec<Line> {
         let own = records.peek_record(delimiter).map(|_| delimiter);
         let Ok(Some(record)) = records.next(own) else { break };
         bytes += record.text.len() + 1;
-        let cells = Cells::of(&Padding::BOTH.remove(record.text, delimiter), delimiter);
+        let cells = Padding::BOTH.cells(record.text, delimiter);
         let is_aside =
             preamble.has(record.line, record.text) != Ok(false) || Message::of(record.text).is_some();
         if !is_aside && !cells.is_blank() && cells.misquoted.is_none() && !record.text.starts_with("sep=") {

@@ -78,7 +78,7 @@ fn delimited(records: &mut Records<impl Read>, line: u64, mut header: Header, fi
     {
         header.padding = Padding::of(own.text, header.delimiter);
     }
-    if first.len() == header.names.len() + 1 && first.ends_blank() {
+    if header.has_spare_cell(first) {
         header.names.push(String::new());
     }
     Ok(Some((header, Shape::Delimited)))

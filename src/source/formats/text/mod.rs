@@ -19,7 +19,7 @@ use super::heading;
 use crate::error::{ErrorKind, Result};
 use crate::model::{Files, Format, Wanted};
 use crate::source::header::{DELIMITERS, Header, MAX_LINES, MAX_LOOKAHEAD, Search};
-use crate::source::records::{Cells, Records};
+use crate::source::records::Records;
 use crate::source::sink::{Ask, SEPARATOR, Sink};
 
 /// What a file is that starts with these bytes, and what to do. They only ever explain a refusal.
@@ -98,8 +98,8 @@ fn rows_end_with_delimiter(records: &mut Records<impl Read>, header: &Header) ->
     while rows < MAX_LINES && bytes < MAX_LOOKAHEAD {
         let Ok(Some(record)) = records.next(Some(delimiter)) else { break };
         bytes += record.text.len() + 1;
-        let cells = Cells::of(&padding.remove(record.text, delimiter), delimiter);
-        if cells.len() == names.len() + 1 && cells.ends_blank() {
+        let cells = padding.cells(record.text, delimiter);
+        if header.has_spare_cell(&cells) {
             rows += 1;
         } else if cells.len() >= names.len() && !cells.is_blank() {
             return false;

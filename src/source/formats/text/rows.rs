@@ -63,7 +63,7 @@ impl Delimited {
 
     fn cells(&self, text: &str) -> Cells {
         let Header { padding, delimiter, .. } = self.header;
-        Cells::of(&padding.remove(text, delimiter), delimiter)
+        padding.cells(text, delimiter)
     }
 }
 
