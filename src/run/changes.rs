@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 use super::context::Context;
 use super::journal::{SwapKind, SwapRecord};
 use super::members::Members;
-use super::partitions;
+use super::{partitions, stored_times};
 use crate::db::{Change, Session, Table};
 use crate::error::{Error, Result};
 use crate::model::{OPEN, PARKED, Value, unpack};
@@ -106,6 +106,11 @@ impl Changes {
         let mut kinds = kinds
             .map(|(change, rows)| Ok((change, rows.len(), rows.into_reader()?)))
             .collect::<Result<Vec<_>>>()?;
+        for (change, _, rows) in &mut kinds {
+            if matches!(change, Some(Change::Delete | Change::Rewrite | Change::Overwrite | Change::Reopen)) {
+                stored_times::require_none_among(session, plan, rows)?;
+            }
+        }
         if !kinds.is_empty() && !has_partitions {
             partitions::add(context, session, plan.planner, &plan.table, closing_days.iter().copied())?;
         }

@@ -9,7 +9,7 @@ use super::journal::LoadState;
 use super::{Request, Site};
 use crate::db::{Filter, Session};
 use crate::error::{Error, Result};
-use crate::model::{ColumnType, Days, Source, Span};
+use crate::model::{Days, Source, Span};
 use crate::plan::Staging;
 use crate::source::{Delivery, Extract, Part};
 
@@ -99,25 +99,6 @@ pub fn require_no_undeclared_values(session: &mut Session, staging: &Staging, da
                 "{}: its rows of {days} have values in `{}`, which the warehouse file lacks; declare that column, or to \
                  take those values away pass --allow-empty",
                 table.name, column.name
-            )));
-        }
-    }
-    Ok(())
-}
-
-/// A day that takes changes is read as its columns are declared and written back, and a `date` has no time of day.
-pub fn require_no_times_in_dates(session: &mut Session, staging: &Staging, day: NaiveDate) -> Result<()> {
-    let Staging { table, date, .. } = staging;
-    let days = Days::from(Span::day(day));
-    for column in table.columns.iter().filter(|column| column.kind == ColumnType::Date) {
-        let can_hold_times =
-            staging.state().column(&column.name).is_some_and(|found| found.takes(ColumnType::Timestamp));
-        let filters = [Filter::On(date, &days), Filter::HasTime(&column.name)];
-        if can_hold_times && session.integer(&session.dialect().any_row(&table.name, &filters))?.is_some() {
-            return Err(Error::refused(format!(
-                "its rows of {day} have times of day in `{}`, which applying changes would take away; declare that \
-                 column as a timestamp",
-                column.name
             )));
         }
     }

@@ -67,6 +67,7 @@ mod schedule;
 mod stages;
 mod statistics;
 mod status;
+mod stored_times;
 mod sweep;
 mod totals;
 mod undeclared;

@@ -9,12 +9,11 @@ use super::context::Context;
 use super::fact_rows::{find_key, key_or_reject};
 use super::intake::Intake;
 use super::journal::{Correction, Corrections, Entry, Load, LoadId, Rejected};
-use super::loaded::require_no_times_in_dates;
 use super::lookups::Dimensions;
 use super::members::Class;
 use super::stages::Filled;
 use super::whole_day::{self, WholeDay};
-use super::{Counts, MemberCounts};
+use super::{Counts, MemberCounts, stored_times};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::model::{Operation, Origin, Rows, Span, Value};
@@ -157,7 +156,7 @@ impl<'a> Patch<'a> {
             _ if changes.count == 0 && day != self.today => return Ok(()),
             Some(load) if changes.count == 0 => journal.totals(session, &fact.name, load, &staging.summed)?,
             _ => {
-                require_no_times_in_dates(session, staging, day)?;
+                stored_times::require_none_on(session, staging, Span::day(day))?;
                 let corrections = journal.corrections(session, fact, &earlier)?;
                 changes.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
                 changes.each(|meeting| {

@@ -12,7 +12,7 @@ use crate::model::{OPEN, Rows, Span, UNKNOWN_KEY, Value, unpack};
 use crate::plan::DimensionPlan;
 use crate::spill::{Sorter, Spool};
 
-const KEYS_IN_A_QUERY: usize = 500;
+pub const KEYS_IN_A_QUERY: usize = 500;
 /// Each key probes every partition, so past this many it is quicker to read them all.
 const MOST_PROBED: usize = 5000;
 
