@@ -139,6 +139,9 @@ pub fn give_up_lost(
     // The old rows would point at members that the batch takes back.
     let retracts =
         records.iter().any(|record| record.kind == SwapKind::Dimension && record.done_at.is_none());
+    if retracts && let Some(intent) = group.iter().find(|intent| intent.swap.state.forbids_dml()) {
+        return Err(cannot_be_emptied(intent.record, &reason));
+    }
     let mut losses = Vec::new();
     let mut emptied = Vec::new();
     for intent in group.iter_mut() {
@@ -185,6 +188,15 @@ pub fn give_up_lost(
     losses.iter().for_each(|loss| context.warn(loss.message.clone()));
     context.losses.lock().append(&mut losses);
     Ok(())
+}
+
+/// The old rows must not outlive their members, so the batch waits until DML can replace or delete them.
+fn cannot_be_emptied(SwapRecord { table, run, .. }: &SwapRecord, reason: &str) -> Error {
+    Error::failed(format!(
+        "{table} could not be given the rows that run {run} had committed, as {reason}\n  its old rows may point at \
+         members which that run takes back, and a DISABLE VALIDATE constraint forbids deleting them; make that \
+         constraint NOVALIDATE, and run the command again"
+    ))
 }
 
 /// The days that the swap was to change, and whether it belongs to a rollback, which has no loads of its own.

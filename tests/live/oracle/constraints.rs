@@ -159,6 +159,35 @@ fn a_key_that_is_disabled_and_validated_is_exchanged_and_still_holds() {
 }
 
 #[test]
+fn rows_that_can_be_neither_exchanged_nor_deleted_keep_their_members() {
+    with_constraints("constraint once unique (sale_id, amount) disable validate", |w| {
+        let refusal = [Fault::on(EXCHANGE, Fail(14_097)).always()];
+        w.load(D1);
+        w.trees(D1, &["7,oak"]).sales(D1, &["1,7,1", "2,7,2"]);
+        w.watch("run --date D1", &refusal).outcome.ends("invalid");
+        w.watch("run --date D2", &refusal).outcome.ends("failed").says(&["make that constraint NOVALIDATE"]);
+        w.has_sold(&["D1|1|oak", "D1|2|box"]);
+
+        w.runs("alter table fact_sale modify constraint once disable novalidate");
+        w.survives("verify", &refusal).outcome.says(&["rows were copied in"]);
+        w.has_sold(&["D1|1|oak", "D1|2|oak"]);
+        w.has_members(&["7|oak"]);
+    });
+}
+
+#[test]
+fn a_load_that_takes_no_member_back_is_given_up_where_the_table_takes_no_dml() {
+    with_constraints("constraint once unique (sale_id, amount) disable validate", |w| {
+        let refusal = [Fault::on(EXCHANGE, Fail(14_097)).always()];
+        w.load(D1);
+        w.watch("run --date D2", &refusal).outcome.ends("invalid");
+        w.watch("verify", &refusal).outcome.ends("failed").says(&["that load is given up"]);
+        w.load(D2);
+        w.verifies();
+    });
+}
+
+#[test]
 fn a_constraint_that_cannot_be_mirrored_leads_to_a_copy() {
     with_constraints("foreign key (tree_sk) references dim_tree", |w| {
         let refusal = Fault::on("ADD CONSTRAINT", Fail(1031)).always();
