@@ -26,6 +26,11 @@ const KINDS: [Option<Change>; 8] = [
     None,
 ];
 
+/// Whether a row of this kind is the old form of a stored row that the batch replaces.
+fn is_replaced_row(kind: Option<Change>) -> bool {
+    matches!(kind, None | Some(Change::Delete))
+}
+
 #[derive(Default)]
 pub struct Changes {
     /// For each of `KINDS`, with the columns of `DimensionPlan::stage` but the first.
@@ -55,7 +60,7 @@ impl Changes {
             {
                 self.closing_days.insert(row.valid_to);
             }
-            if matches!(row.change, None | Some(Change::Delete)) {
+            if is_replaced_row(row.change) {
                 replaced = Some((row.key, row.valid_from));
             }
             let change = match row.change {
@@ -107,7 +112,7 @@ impl Changes {
             .map(|(change, rows)| Ok((change, rows.len(), rows.into_reader()?)))
             .collect::<Result<Vec<_>>>()?;
         for (change, _, rows) in &mut kinds {
-            if matches!(change, Some(Change::Delete | Change::Rewrite | Change::Overwrite | Change::Reopen)) {
+            if is_replaced_row(*change) {
                 stored_times::require_none_among(session, plan, rows)?;
             }
         }

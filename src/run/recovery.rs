@@ -190,7 +190,7 @@ pub fn give_up_lost(
     Ok(())
 }
 
-/// The old rows must not outlive their members, so the batch waits until DML can replace or delete them.
+/// A fact's old rows may point at members that the batch takes back, so the batch waits until those rows can be deleted.
 fn cannot_be_emptied(SwapRecord { table, run, .. }: &SwapRecord, reason: &str) -> Error {
     Error::failed(format!(
         "{table} could not be given the rows that run {run} had committed, as {reason}\n  its old rows may point at \

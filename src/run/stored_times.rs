@@ -1,14 +1,14 @@
-//! Guards the times of day that a column holds although it is declared as `date`, as Oracle's DATE can. The loader reads
-//! only the day from such a column, so a row that it writes back, or restores in a rollback, would have midnight there.
+//! Refuses writes that would lose a time of day. An Oracle DATE can hold a time even where the warehouse file declares
+//! the column as `date`. The loader reads only the day from that column, so it would write the row back with midnight.
 
-use super::versions::KEYS_IN_A_QUERY;
+use super::versions::{key_lists, surrogate_keys};
 use crate::db::{Filter, Session, Table, TableState};
 use crate::error::{Error, Result};
-use crate::model::{Column, ColumnType, Rows, Span};
+use crate::model::{Column, ColumnType, Span};
 use crate::plan::{DimensionPlan, Staging};
 use crate::spill::Reader;
 
-/// For a day of a fact that is about to take changes.
+/// Checks a fact's day before changes are applied to it.
 pub fn require_none_on(session: &mut Session, staging: &Staging, day: Span) -> Result<()> {
     let Staging { table, date, .. } = staging;
     let (columns, days) = (dates_with_room_for_times(&table.columns, staging.state()), day.into());
@@ -18,7 +18,7 @@ pub fn require_none_on(session: &mut Session, staging: &Staging, day: Span) -> R
     }
 }
 
-/// For the rows of a dimension that are about to be overwritten. Each of `rows` begins with the surrogate key.
+/// Checks a dimension's rows before they are replaced. Each of `rows` begins with the surrogate key.
 pub fn require_none_among(session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Result<()> {
     let DimensionPlan { table, dimension, .. } = plan;
     let columns = dates_with_room_for_times(&dimension.columns, &plan.planner.catalog[&table.name]);
@@ -27,11 +27,9 @@ pub fn require_none_among(session: &mut Session, plan: &DimensionPlan, rows: &mu
     }
     let key_column = [dimension.surrogate_key.as_str()];
     rows.each_chunk(|chunk| {
-        let all_keys: Vec<_> = chunk.iter().filter_map(|mut row| row.next()).collect();
-        for some_keys in all_keys.chunks(KEYS_IN_A_QUERY) {
-            let mut keys = Rows::default();
-            some_keys.iter().for_each(|&key| keys.push([key]));
-            if let Some(column) = find_times(session, table, &columns, Filter::Among(&key_column, &keys))? {
+        let keys = surrogate_keys(chunk.iter().filter_map(|mut row| row.next()?.as_int()));
+        for list in key_lists(&keys) {
+            if let Some(column) = find_times(session, table, &columns, Filter::Among(&key_column, &list))? {
                 return Err(refusal(&format!("{}: rows that are to change", table.name), column));
             }
         }

@@ -12,7 +12,7 @@ use crate::model::{OPEN, Rows, Span, UNKNOWN_KEY, Value, unpack};
 use crate::plan::DimensionPlan;
 use crate::spill::{Sorter, Spool};
 
-pub const KEYS_IN_A_QUERY: usize = 500;
+const KEYS_IN_A_QUERY: usize = 500;
 /// Each key probes every partition, so past this many it is quicker to read them all.
 const MOST_PROBED: usize = 5000;
 
@@ -21,6 +21,16 @@ pub type Keys = BTreeSet<Vec<u8>>;
 
 pub fn surrogate_keys(keys: impl IntoIterator<Item = i64>) -> Keys {
     keys.into_iter().map(|key| Value::packed([key.into()])).collect()
+}
+
+/// Splits the keys into lists that are short enough for `Filter::Among`.
+pub fn key_lists(keys: &Keys) -> impl Iterator<Item = Rows> {
+    let mut keys = keys.iter();
+    std::iter::from_fn(move || {
+        let mut list = Rows::default();
+        keys.by_ref().take(KEYS_IN_A_QUERY).for_each(|key| list.push_packed(key));
+        (!list.is_empty()).then_some(list)
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -77,11 +87,8 @@ impl Versions<'_> {
         };
         let Some(keys) = keys.filter(|keys| keys.len() <= MOST_PROBED) else { return read(filters) };
         let names: Vec<_> = self.plan.member_table.column_names().collect();
-        Vec::from_iter(keys).chunks(KEYS_IN_A_QUERY).try_for_each(|chunk| {
-            let mut rows = Rows::default();
-            chunk.iter().for_each(|key| rows.push_packed(key));
-            read(&[filters, &[Filter::Among(&names[columns.clone()], &rows)]].concat())
-        })
+        key_lists(keys)
+            .try_for_each(|list| read(&[filters, &[Filter::Among(&names[columns.clone()], &list)]].concat()))
     }
 
     /// Visits the natural key, the surrogate key and the end of each row that a fact of `day` can point at. A member

@@ -88,15 +88,15 @@ fn an_overwrite_does_not_take_the_time_out_of_a_dimensions_date() {
         .whole()
         .replace("name = 'varchar(5)'", "name = 'varchar(5)', planted = 'date'");
     on_oracle(&file, NO_GRACE, |w| {
-        let load = |day: &str, trees: &str| {
+        let deliver = |day: &str, trees: &str| {
             w.write(&format!("trees/{day}.csv"), &format!("id,name,planted\n{trees}"));
             w.sales(day, &["1,7,1"])
         };
         w.init();
-        load(D1, "7,oak,2020-01-02\n8,box,2020-01-03\n").load(D1);
+        deliver(D1, "7,oak,2020-01-02\n8,box,2020-01-03\n").load(D1);
         w.runs("update dim_tree set planted = timestamp '2020-01-02 10:30:00' where id = 7");
-        load(D2, "7,oak,2020-01-02\n8,ash,2020-01-03\n").load(D2);
-        load(D3, "7,elm,2020-01-02\n8,ash,2020-01-03\n").refuses(D3).says(&["times of day in `planted`"]);
+        deliver(D2, "7,oak,2020-01-02\n8,ash,2020-01-03\n").load(D2);
+        deliver(D3, "7,elm,2020-01-02\n8,ash,2020-01-03\n").refuses(D3).says(&["times of day in `planted`"]);
         w.has("select name, to_char(planted, 'HH24:MI') from dim_tree where id = 7", &["oak|10:30"]);
     });
 }
