@@ -54,50 +54,58 @@ pub enum Symptom {
     Warning,
 }
 
+/// It is shown as `activity: cause; remedy`, with each detail on a line of its own below that.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub kind: ErrorKind,
-    pub message: String,
+    /// What went wrong.
+    pub cause: String,
+    /// What the operator can do about it.
+    pub remedy: Option<Box<str>>,
+    /// What was being done, the outermost first.
+    pub activities: Vec<String>,
+    /// Further facts, such as the state in which the failure has left the warehouse.
+    pub details: Vec<String>,
     /// The server's error number. Its text varies by release and language, so decisions use this.
     pub code: Option<u32>,
     pub symptom: Option<Symptom>,
     /// Whether the same command could well succeed a moment later.
     pub transient: bool,
-    /// How the message ends, where that is advice on flatload's own SQL.
-    pub remedy: &'static str,
 }
 
 impl Error {
-    /// Secrets are masked here, so that they reach no log, hook or journal.
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    /// Secrets are masked in every text that an error takes, so that they reach no log, hook or journal.
+    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         Self {
             kind,
-            message: masked(message.into()),
+            cause: masked(cause.into()),
+            remedy: None,
+            activities: Vec::new(),
+            details: Vec::new(),
             code: None,
             symptom: None,
             transient: false,
-            remedy: "",
         }
     }
 
-    pub fn failed(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Failed, message)
+    pub fn failed(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Failed, cause)
     }
 
-    pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Invalid, message)
+    pub fn invalid(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, cause)
     }
 
-    pub fn refused(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Refused, message)
+    pub fn refused(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Refused, cause)
     }
 
-    pub fn busy(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Busy, message)
+    pub fn busy(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Busy, cause)
     }
 
-    pub fn found(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Found, message)
+    pub fn found(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Found, cause)
     }
 
     pub fn transient(self) -> Self {
@@ -113,30 +121,65 @@ impl Error {
         self.symptom == Some(symptom)
     }
 
-    /// `remedy` may be empty.
-    pub fn of_server(kind: ErrorKind, code: u32, cause: &str, remedy: &'static str) -> Self {
-        let separator = if remedy.is_empty() { "" } else { "; " };
-        Self { code: Some(code), remedy, ..Self::new(kind, format!("{cause}{separator}{remedy}")) }
+    /// An error with a number of the server's. `remedy` is empty where there is none.
+    pub fn of_server(kind: ErrorKind, code: u32, cause: &str, remedy: &str) -> Self {
+        let error = Self { code: Some(code), ..Self::new(kind, cause) };
+        if remedy.is_empty() { error } else { error.with_remedy(remedy) }
     }
 
-    /// The message without its remedy.
-    pub fn cause(&self) -> &str {
-        self.message
-            .strip_suffix(self.remedy)
-            .and_then(|rest| rest.strip_suffix("; "))
-            .unwrap_or(&self.message)
+    /// A remedy that the error has already stays in front of this one.
+    pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        let remedy = match &self.remedy {
+            Some(first) => format!("{first}; {}", remedy.into()),
+            None => remedy.into(),
+        };
+        Self { remedy: Some(masked(remedy).into()), ..self }
     }
 
-    /// Says what was being done, in front of the message.
-    pub fn during(mut self, what: impl fmt::Display) -> Self {
-        self.message = masked(format!("{what}: {}", self.message));
+    /// For an error whose remedy does not fit the place where it is shown.
+    pub fn without_remedy(self) -> Self {
+        Self { remedy: None, ..self }
+    }
+
+    pub fn with_detail(mut self, detail: impl fmt::Display) -> Self {
+        self.details.push(masked(detail.to_string()));
         self
+    }
+
+    pub fn with_details(self, details: impl IntoIterator<Item = impl fmt::Display>) -> Self {
+        details.into_iter().fold(self, Self::with_detail)
+    }
+
+    /// Says what was being done, in front of all that the error says already.
+    pub fn during(mut self, activity: impl fmt::Display) -> Self {
+        self.activities.insert(0, masked(activity.to_string()));
+        self
+    }
+
+    /// For an error that is told as part of a sentence which says what was being done.
+    pub fn without_activities(self) -> Self {
+        Self { activities: Vec::new(), ..self }
+    }
+
+    pub fn remedy(&self) -> Option<&str> {
+        self.remedy.as_deref()
+    }
+
+    pub fn cause(&self) -> &str {
+        &self.cause
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        for activity in &self.activities {
+            write!(f, "{activity}: ")?;
+        }
+        f.write_str(&self.cause)?;
+        if let Some(remedy) = &self.remedy {
+            write!(f, "; {remedy}")?;
+        }
+        self.details.iter().try_for_each(|detail| write!(f, "\n  {detail}"))
     }
 }
 

@@ -3,26 +3,23 @@
 //!
 //! The stable interface is the command: its flags, exit codes, JSON and files. [`main`] runs it.
 
-mod advise;
-mod bench;
 mod cli;
+mod commands;
 mod db;
-mod draft;
+mod engine;
 mod error;
-mod import;
 mod interrupt;
+mod journal;
 mod model;
-mod plan;
+mod peak_memory;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
-mod report;
-mod run;
-mod sandbox;
-mod scratch;
+mod scd;
 mod secret;
-mod selftest;
 mod source;
 mod spill;
 mod spreadsheet;
+mod step;
+mod tools;
 
 pub use cli::main;

@@ -6,9 +6,12 @@ use super::flags::{Globals, Project};
 use super::output::{Output, count, shortened, table};
 use super::progress::Progress;
 use super::{rejects, run};
+use crate::commands::run::Request;
+use crate::commands::run::check::{Checked, CheckedInput, check};
 use crate::db::Database;
+use crate::engine::runtime::Event;
 use crate::error::{Error, Result};
-use crate::run::{Checked, CheckedInput, Counts, Event, Request, check};
+use crate::journal::Counts;
 
 pub fn execute(globals: &Globals, project: &Project, request: Request, lock_wait: u32) -> Result<Output> {
     let (named, progress) = (globals.connect_if_named(project, lock_wait), Progress::new(globals.quiet));
@@ -20,7 +23,7 @@ pub fn execute(globals: &Globals, project: &Project, request: Request, lock_wait
         }
     };
     let Checked { report, inputs, errors } = check(project.at(&database), has_server, request, &show);
-    let messages: Vec<_> = errors.iter().map(|error| error.message.as_str()).collect();
+    let messages: Vec<_> = errors.iter().map(|error| error.to_string()).collect();
     let error = errors.first().map(|first| Error::new(first.kind, messages.join("\n")));
     let mut text = inputs.iter().map(describe).collect::<Vec<_>>().join("\n");
     if !inputs.is_empty() {

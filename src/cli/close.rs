@@ -3,8 +3,8 @@ use clap::Args;
 use super::flags::{DayFlags, Globals, LockWait};
 use super::output::Output;
 use super::progress::Progress;
+use crate::commands::close::{Closing, close};
 use crate::error::Result;
-use crate::run::{self, Closing};
 
 /// The flags of `close` and of `reopen`.
 #[derive(Args)]
@@ -21,7 +21,7 @@ impl Close {
         let days = self.days.span(&project.warehouse)?;
         let database = globals.connect(&project, self.lock_wait.seconds)?;
         let (report, closed) =
-            run::close(project.at(&database), days, closing, &|event| progress.show_briefly(event));
+            close(project.at(&database), days, closing, &|event| progress.show_briefly(event));
         let state = if closing == Closing::Close { "closed" } else { "open" };
         Ok(Output::new(format!("{days} is {state}.\n"), closed?).with_run(&report))
     }

@@ -9,8 +9,8 @@ use super::{
     bench, close, completions, demo, doctor, import, init, maintain, man, migrate, plan, rejects, replay,
     report, rollback, run, sandbox, schema, selftest, status, verify,
 };
+use crate::commands::close::Closing;
 use crate::error::Result;
-use crate::run::Closing;
 
 /// Loads each business day into a star schema by partition exchange, in flat time.
 #[derive(Parser)]

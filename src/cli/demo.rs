@@ -4,13 +4,14 @@ use serde_json::json;
 use super::flags::{DEFAULT_LOCK_WAIT, Globals};
 use super::output::{Output, count, seconds, table};
 use super::progress::Progress;
-use crate::bench::Workload;
-use crate::db::{Select, Session, Table};
+use crate::commands::init::init;
+use crate::commands::run::{Request, load};
+use crate::db::{Select, Session, Table, tables};
+use crate::engine::runtime::Event;
 use crate::error::Result;
-use crate::model::Span;
-use crate::plan::tables;
-use crate::run::{self, Event, Request};
-use crate::sandbox::{Sandbox, ServerKind};
+use crate::model::DateRange;
+use crate::tools::bench::Workload;
+use crate::tools::sandbox::{Sandbox, ServerKind};
 
 const WORKLOAD: Workload = Workload { scale: 0.01, ..Workload::FULL };
 const DAYS: u32 = 14;
@@ -32,8 +33,8 @@ impl Demo {
         let sandbox = Sandbox::start(self.server, &[], &globals.interrupt)?;
         let project = globals.project_of(Workload::warehouse(sandbox.folder())?)?;
         let database = globals.connect_to(sandbox.url(), &project, DEFAULT_LOCK_WAIT)?;
-        let site = project.at(&database);
-        run::init(site, None)?;
+        let target = project.at(&database);
+        init(target, None)?;
 
         let (mut days, mut lines, mut history) = (Vec::new(), Vec::new(), 0);
         for (number, day) in (0..DAYS).zip(Workload::FIRST_DAY.iter_days()) {
@@ -43,7 +44,7 @@ impl Demo {
                     progress.show(event);
                 }
             };
-            let (report, result) = run::load(site, Request::of(Span::day(day)), &only_days);
+            let (report, result) = load(target, Request::of(DateRange::day(day)), &only_days);
             result?;
             let (customers, sales) =
                 (report.tables["dim_customer"].loaded, report.tables["fact_sales"].loaded);

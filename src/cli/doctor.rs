@@ -4,9 +4,10 @@ use clap::Args;
 use super::flags::{DEFAULT_LOCK_WAIT, Globals};
 use super::output::{Output, count, table};
 use super::progress::Progress;
-use crate::advise::{self, Examination, Finding};
 use crate::db::Dialect;
 use crate::error::{Error, Result};
+use crate::tools::doctor;
+use crate::tools::doctor::{Examination, Finding};
 
 /// Says what will fail or grow with history, and how to fix it
 #[derive(Args)]
@@ -34,7 +35,7 @@ impl Doctor {
             }
         };
         let warehouse = project.as_ref().map(|project| &project.warehouse);
-        let examination = advise::examine(&database, warehouse, self.query.as_deref())?;
+        let examination = doctor::examine(&database, warehouse, self.query.as_deref())?;
         let progress = Progress::new(globals.quiet);
         examination.notes.iter().for_each(|note| progress.note(note));
         let error = match examination.findings.len() {

@@ -4,7 +4,7 @@ use super::flags::Globals;
 use super::output::Output;
 use super::progress::Progress;
 use crate::error::Result;
-use crate::import;
+use crate::tools::import;
 
 /// Prints a warehouse file for the tables that are there; it only reads
 #[derive(Args)]

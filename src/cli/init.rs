@@ -7,10 +7,11 @@ use serde_json::json;
 use super::flags::{DEFAULT_LOCK_WAIT, Globals, span_between};
 use super::output::{Output, count};
 use super::progress::Progress;
+use crate::commands::init::{init, init_steps, needs_baseline};
 use crate::db::DialectName;
 use crate::error::Result;
 use crate::model::parse_business_day;
-use crate::{draft, run};
+use crate::tools::draft;
 
 /// Creates the tables and indexes that are missing, and records the rows that are there
 #[derive(Args)]
@@ -47,13 +48,13 @@ impl Init {
         }
         let project = globals.project()?;
         if self.dry_run {
-            return globals.with_dialect(&project, self.dialect, |dialect, site| {
+            return globals.with_dialect(&project, self.dialect, |dialect, target| {
                 let steps =
-                    run::init_steps(dialect, &project.warehouse, &project.strategy, &project.journal, site)?;
+                    init_steps(dialect, &project.warehouse, &project.strategy, &project.journal, target)?;
                 let sql: Vec<_> = steps.into_iter().flat_map(|step| step.sql).collect();
                 let mut script =
                     if sql.is_empty() { "-- Nothing is missing.\n".into() } else { dialect.script(&sql) };
-                if site.map_or(Ok(false), run::needs_baseline)? {
+                if target.map_or(Ok(false), needs_baseline)? {
                     script +=
                         "-- Only `flatload init` itself records the rows that are there as the baseline.\n";
                 }
@@ -61,7 +62,7 @@ impl Init {
             });
         }
         let days = span_between(self.from, self.to)?;
-        let created = run::init(project.at(&globals.connect(&project, DEFAULT_LOCK_WAIT)?), days)?;
+        let created = init(project.at(&globals.connect(&project, DEFAULT_LOCK_WAIT)?), days)?;
         created.notes.iter().for_each(|note| Progress::new(globals.quiet).note(note));
         let tables = created.tables.iter().map(|table| format!("created {table}\n"));
         let indexes = created.indexed.iter().map(|table| format!("created an index on {table}\n"));

@@ -4,8 +4,8 @@ use super::flags::{Globals, LockWait};
 use super::output::{Output, seconds, table};
 use super::plan::{commented, describe};
 use super::progress::Progress;
+use crate::commands::maintain::{maintain, preview_maintenance};
 use crate::error::Result;
-use crate::run;
 
 /// Makes partitions ahead, merges old ones, applies retention, trims the journal and refreshes statistics
 #[derive(Args)]
@@ -22,7 +22,7 @@ impl Maintain {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
         let database = globals.connect(&project, self.lock_wait.seconds)?;
-        let maintain = if self.dry_run { run::preview_maintenance } else { run::maintain };
+        let maintain = if self.dry_run { preview_maintenance } else { maintain };
         let (report, done) = maintain(project.at(&database), project.warehouse.timezone.today(), &|event| {
             progress.show(event)
         });
@@ -34,8 +34,10 @@ impl Maintain {
                 (1..).zip(&done.actions).map(|(number, step)| describe(number, step)).collect();
             commented(&format!("Nothing has been changed. `maintain` would do this:\n{steps}"))
         } else {
-            let rows =
-                done.actions.iter().map(|step| vec![step.table.clone(), step.name.into(), step.why.clone()]);
+            let rows = done
+                .actions
+                .iter()
+                .map(|step| vec![step.table.clone(), step.name.to_string(), step.why.clone()]);
             format!(
                 "{}\nMaintained in {} s.\n",
                 table(&["table", "step", "why"], rows, 0..0),

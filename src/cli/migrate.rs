@@ -5,8 +5,9 @@ use super::flags::{Globals, LockWait};
 use super::output::{Output, seconds, table};
 use super::plan::{commented, describe};
 use super::progress::Progress;
+use crate::commands::migrate;
+use crate::commands::migrate::{Migrated, Permits, Rename};
 use crate::error::{Error, Result};
-use crate::run::migrate::{self, Migrated, Permits, Rename};
 
 /// Brings the tables in line with the warehouse file: partitions, columns, indexes and aggregates
 #[derive(Args)]
@@ -67,7 +68,7 @@ impl Migrate {
             }
             .into()
         } else if self.apply {
-            let rows = actions.iter().map(|step| vec![step.table.clone(), step.name.into()]);
+            let rows = actions.iter().map(|step| vec![step.table.clone(), step.name.to_string()]);
             format!("{}\nMigrated in {} s.\n", table(&["table", "step"], rows, 0..0), seconds(report.took))
         } else {
             let steps: String = (1..).zip(&actions).map(|(number, step)| describe(number, step)).collect();

@@ -12,8 +12,8 @@ use tabled::settings::{Alignment, Style};
 use super::log::{Entry, Level};
 use super::scheduling::Sample;
 use crate::db::RunTag;
+use crate::engine::runtime::Report;
 use crate::error::Error;
-use crate::run::Report;
 use crate::secret::without_passwords;
 
 const MAX_SHOWN_VALUE: usize = 40;
@@ -55,8 +55,10 @@ impl Output {
     pub fn without_passwords_of(mut self, arguments: &[OsString]) -> Self {
         for argument in arguments.iter().map(|argument| argument.to_string_lossy()) {
             if let Some((error, scheme)) = self.error.as_mut().zip(argument.find("://")) {
-                error.message =
-                    error.message.replace(&argument[scheme..], &without_passwords(&argument[scheme..]));
+                *error = Error::new(
+                    error.kind,
+                    error.to_string().replace(&argument[scheme..], &without_passwords(&argument[scheme..])),
+                );
             }
         }
         self
@@ -73,7 +75,7 @@ impl Output {
     /// What `--json` prints.
     pub fn to_json(&self) -> Map<String, Value> {
         let mut line = Map::from_iter([("status".into(), self.status().into())]);
-        line.extend(self.error.as_ref().map(|error| ("error".into(), error.message.as_str().into())));
+        line.extend(self.error.as_ref().map(|error| ("error".into(), error.to_string().into())));
         line.extend(self.fields.as_object().cloned().unwrap_or_default());
         if line.contains_key("run_id") {
             line.insert("run_tag".into(), RunTag::now().tag.into());
@@ -91,7 +93,7 @@ impl Output {
         }
         let _ = stdout.flush();
         if let Some(error) = &self.error {
-            Entry::new("error", &error.message).at(Level::Error).write();
+            Entry::new("error", &error.to_string()).at(Level::Error).write();
         }
     }
 }

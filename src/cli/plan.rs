@@ -3,12 +3,14 @@ use serde_json::json;
 
 use super::flags::{DayFlags, Globals};
 use super::output::Output;
+use crate::commands::plan::preview;
 use crate::db::DialectName;
+use crate::engine::plan::{Choice, Outline};
 use crate::error::Result;
-use crate::model::Span;
-use crate::plan::{Batch, Choice, Outline, Step};
-use crate::run;
+use crate::journal::Batch;
+use crate::model::DateRange;
 use crate::secret::masked;
+use crate::step::Step;
 
 /// Prints the steps of a load, why each was chosen, and their SQL
 #[derive(Args)]
@@ -26,15 +28,15 @@ impl Plan {
         let project = globals.project()?;
         let (range, strategy) = (self.days.span(&project.warehouse)?, &project.strategy);
         let Outline { days, choices, mut steps } =
-            globals.with_dialect(&project, self.dialect, |dialect, site| {
-                run::preview(dialect, &project.warehouse, strategy, site, range)
+            globals.with_dialect(&project, self.dialect, |dialect, target| {
+                preview(dialect, &project.warehouse, strategy, target, range)
             })?;
         for sql in steps.iter_mut().flat_map(|step| &mut step.sql) {
             *sql = masked(std::mem::take(sql));
         }
         // If the memory budget or a join has cut this batch short, the later ones are taken to be as long.
         let is_cut_short = Batch::first(&project.warehouse, range) != Some(days);
-        let pieces = |span: &Span| {
+        let pieces = |span: &DateRange| {
             span.days().count().div_ceil(if is_cut_short { days.days().count() } else { usize::MAX })
         };
         let batches: usize = Batch::cut(&project.warehouse, range).iter().map(pieces).sum();
@@ -63,10 +65,12 @@ pub fn commented(text: &str) -> String {
         .collect()
 }
 
-pub fn describe(number: u32, Step { table, name, why, sql }: &Step) -> String {
+pub fn describe(number: u32, Step { table, name, why, condition, sql }: &Step) -> String {
     let statements: String =
         sql.iter().flat_map(|sql| sql.lines()).map(|line| format!("     {line}\n")).collect();
-    format!("\n{number}. {}{name}\n   Why: {why}.\n{statements}", heading(table))
+    let condition =
+        condition.as_ref().map_or(String::new(), |condition| format!("   Only if {condition}.\n"));
+    format!("\n{number}. {}{name}\n{condition}   Why: {why}.\n{statements}", heading(table))
 }
 
 fn heading(table: &str) -> String {

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use super::log::{self, Entry, Level};
 use super::output::{count, seconds};
-use crate::run::Event;
+use crate::engine::runtime::Event;
+use crate::step::StepName;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -19,8 +20,8 @@ pub struct Progress {
     running: Mutex<HashMap<String, ProgressBar>>,
 }
 
-fn label(table: &str, step: &str) -> String {
-    if table.is_empty() { step.to_owned() } else { format!("{table}: {step}") }
+fn label(table: &str, step: StepName) -> String {
+    if table.is_empty() { step.to_string() } else { format!("{table}: {step}") }
 }
 
 fn style(template: &str) -> ProgressStyle {

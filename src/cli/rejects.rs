@@ -8,10 +8,11 @@ use serde_json::json;
 use super::flags::{DEFAULT_LOCK_WAIT, DayFlags, Globals, LockWait};
 use super::output::{Output, count, shortened, table};
 use super::progress::Progress;
+use crate::commands::rejects;
+use crate::commands::rejects::{Rejected, RejectedDay, Retried, Scope};
+use crate::engine::runtime::Target;
 use crate::error::Result;
-use crate::model::Span;
-use crate::run::Site;
-use crate::run::rejects::{self, Rejected, RejectedDay, Retried, Scope};
+use crate::model::DateRange;
 use crate::source::{Delivery, Line};
 
 const NONE: &str = "No rows are rejected.\n";
@@ -85,16 +86,16 @@ impl Rejects {
             .days
             .given(&project.warehouse)?
             .or(self.choice.days.given(&project.warehouse)?)
-            .unwrap_or(Span::ALL);
+            .unwrap_or(DateRange::ALL);
         let scope = Scope { table: own.table.as_deref().or(self.choice.table.as_deref()), days };
         let database = globals.connect(&project, lock_wait)?;
-        let site = project.at(&database);
+        let target = project.at(&database);
         match &self.action {
-            None => summary(site, scope),
-            Some(Action::List { limit, .. }) => list(site, scope, *limit),
-            Some(Action::Export { file, .. }) => export(site, scope, file),
+            None => summary(target, scope),
+            Some(Action::List { limit, .. }) => list(target, scope, *limit),
+            Some(Action::Export { file, .. }) => export(target, scope, file),
             Some(Action::Retry { file, .. }) => {
-                retry(site, scope, file.as_deref(), &Progress::new(globals.quiet))
+                retry(target, scope, file.as_deref(), &Progress::new(globals.quiet))
             }
         }
     }
@@ -145,9 +146,9 @@ struct Reason {
     rows: u64,
 }
 
-fn summary(site: Site, scope: Scope) -> Result<Output> {
+fn summary(target: Target, scope: Scope) -> Result<Output> {
     let (mut texts, mut days) = (Vec::new(), Vec::new());
-    rejects::each_day(site, scope, |day| {
+    rejects::each_day(target, scope, |day| {
         let mut reasons = IndexMap::new();
         for (line, problem) in
             day.rows.iter().flat_map(|row| row.problems.iter().map(|problem| (row.line, problem)))
@@ -181,9 +182,9 @@ fn summary(site: Site, scope: Scope) -> Result<Output> {
     Ok(Output::new(if texts.is_empty() { NONE.into() } else { texts.join("\n") }, json!({ "days": days })))
 }
 
-fn list(site: Site, scope: Scope, limit: usize) -> Result<Output> {
+fn list(target: Target, scope: Scope, limit: usize) -> Result<Output> {
     let (mut texts, mut days, mut room, mut left_out) = (Vec::new(), Vec::new(), limit, 0);
-    rejects::each_day(site, scope, |day| {
+    rejects::each_day(target, scope, |day| {
         let (rows, rest) = day.rows.split_at(room.min(day.rows.len()));
         (room, left_out) = (room - rows.len(), left_out + rest.len());
         texts.push(heading(&day) + &listing(&day.input, rows));
@@ -202,8 +203,8 @@ fn list(site: Site, scope: Scope, limit: usize) -> Result<Output> {
     ))
 }
 
-fn export(site: Site, scope: Scope, file: &Path) -> Result<Output> {
-    let days = rejects::export(site, scope, file)?;
+fn export(target: Target, scope: Scope, file: &Path) -> Result<Output> {
+    let days = rejects::export(target, scope, file)?;
     let rows: usize = days.iter().map(|day| day.kept).sum();
     let written = format!("Wrote {} rows to {}.\n", count(rows as u64), file.display());
     let text =
@@ -211,8 +212,8 @@ fn export(site: Site, scope: Scope, file: &Path) -> Result<Output> {
     Ok(Output::new(text, json!({ "rows": rows, "days": days })))
 }
 
-fn retry(site: Site, scope: Scope, file: Option<&Path>, progress: &Progress) -> Result<Output> {
-    let (report, days) = rejects::retry(site, scope, file, &|event| progress.show(event));
+fn retry(target: Target, scope: Scope, file: Option<&Path>, progress: &Progress) -> Result<Output> {
+    let (report, days) = rejects::retry(target, scope, file, &|event| progress.show(event));
     let days = days?;
     let lines = days.iter().map(|Retried { table, day, tried, loaded, rejected }| {
         vec![table.clone(), day.to_string(), count(*tried as u64), count(*loaded), count(*rejected)]

@@ -3,9 +3,10 @@ use clap::Args;
 use super::flags::{Globals, LockWait, Tolerance};
 use super::output::Output;
 use super::run::{failure, loading};
+use crate::commands::replay::replay;
+use crate::commands::run::Request;
 use crate::error::Result;
-use crate::model::{NamedDay, Span};
-use crate::run::{self, Request};
+use crate::model::{DateRange, NamedDay};
 
 /// Takes the warehouse back to a day, and loads every day since from its input
 #[derive(Args)]
@@ -27,10 +28,10 @@ impl Replay {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         Ok(globals.project().map_or_else(failure, |project| {
             let request =
-                self.tolerance.request(Span::since(self.from.on(project.warehouse.timezone.today())));
+                self.tolerance.request(DateRange::since(self.from.on(project.warehouse.timezone.today())));
             let request = Request { trust_queries: self.trust_queries, ..request };
-            loading(globals, &project, &self.lock_wait, "Replayed", |site, observer| {
-                run::replay(site, request, observer)
+            loading(globals, &project, &self.lock_wait, "Replayed", |target, observer| {
+                replay(target, request, observer)
             })
         }))
     }

@@ -4,8 +4,8 @@ use serde_json::json;
 use super::flags::{Globals, LockWait};
 use super::output::Output;
 use super::progress::Progress;
+use crate::commands::rollback::rollback;
 use crate::error::Result;
-use crate::run;
 
 /// Undoes the newest run that changed anything
 #[derive(Args)]
@@ -22,7 +22,7 @@ impl Rollback {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
         let database = globals.connect(&project, self.lock_wait.seconds)?;
-        let (report, undone) = run::rollback(project.at(&database), self.run, &|event| progress.show(event));
+        let (report, undone) = rollback(project.at(&database), self.run, &|event| progress.show(event));
         let undone = undone?;
         let text = match undone.days {
             Some(days) => format!("Undid run {}, of {days}.\n", undone.undone_run),

@@ -4,9 +4,10 @@ use super::flags::{DayFlags, Globals, LockWait, Project, Tolerance};
 use super::output::{Output, count, seconds, table};
 use super::progress::Progress;
 use super::scheduling::Sample;
+use crate::commands::run::{Request, load};
+use crate::engine::runtime::{CheckCount, Observer, Report, Target};
 use crate::error::{Error, Result};
-use crate::model::{Span, Warehouse};
-use crate::run::{self, CheckCount, Observer, Report, Request, Site};
+use crate::model::{DateRange, Warehouse};
 
 /// Loads a business day, or a range of them
 #[derive(Args)]
@@ -53,8 +54,8 @@ impl Run {
         if self.check {
             return super::check::execute(globals, &project, request, self.lock_wait.seconds);
         }
-        Ok(loading(globals, &project, &self.lock_wait, "Loaded", |site, observer| {
-            run::load(site, request, observer)
+        Ok(loading(globals, &project, &self.lock_wait, "Loaded", |target, observer| {
+            load(target, request, observer)
         }))
     }
 }
@@ -65,7 +66,7 @@ pub fn loading(
     project: &Project,
     lock_wait: &LockWait,
     verb: &str,
-    load: impl FnOnce(Site, Observer) -> (Report, Result<()>),
+    load: impl FnOnce(Target, Observer) -> (Report, Result<()>),
 ) -> Output {
     let progress = Progress::new(globals.quiet);
     let (report, result) = match globals.connect(project, lock_wait.seconds) {
@@ -83,9 +84,9 @@ pub fn loading(
 }
 
 /// Today's files may still be growing.
-fn until_yesterday(warehouse: &Warehouse) -> Result<Span> {
+fn until_yesterday(warehouse: &Warehouse) -> Result<DateRange> {
     match warehouse.sources().any(|(_, source)| source.has_dated_files()) {
-        true => Ok(Span { end: warehouse.timezone.today(), ..Span::ALL }),
+        true => Ok(DateRange { end: warehouse.timezone.today(), ..DateRange::ALL }),
         false => Err(Error::invalid(
             "no source has {date} in its path to show which days have come; add --from and --to",
         )),
@@ -104,7 +105,7 @@ pub fn summary(report: &Report) -> String {
     let steps = steps.iter().map(|step| {
         vec![
             step.table.clone(),
-            step.name.to_owned(),
+            step.name.to_string(),
             step.rows.map(count).unwrap_or_default(),
             seconds(step.took),
         ]

@@ -7,7 +7,8 @@ use super::flags::Globals;
 use super::output::Output;
 use super::progress::Progress;
 use crate::error::{Error, Result};
-use crate::sandbox::{self, ServerKind};
+use crate::tools::sandbox;
+use crate::tools::sandbox::ServerKind;
 
 /// Starts a private server, prints its URL, and runs until interrupted
 #[derive(Args)]

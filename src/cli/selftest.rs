@@ -7,7 +7,8 @@ use super::output::Output;
 use super::progress::Progress;
 use crate::error::Result;
 use crate::model::Strategy;
-use crate::selftest::{self, Check, Report, Verdict};
+use crate::tools::selftest;
+use crate::tools::selftest::{Check, Report, Verdict};
 
 const LABELS: [(Verdict, &str); 4] = [
     (Verdict::Ok, "ok"),

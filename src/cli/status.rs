@@ -7,9 +7,10 @@ use humantime::format_duration;
 use super::flags::{DEFAULT_LOCK_WAIT, Globals, duration};
 use super::output::{Output, count, table};
 use super::scheduling::Sample;
+use crate::commands::maintain::DUE;
+use crate::commands::status::{WarehouseStatus, status};
 use crate::error::{Error, Result};
 use crate::model::Days;
-use crate::run;
 
 /// Shows which days are complete, incomplete, failed or missing
 #[derive(Args)]
@@ -26,14 +27,14 @@ pub struct Status {
 impl Status {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let project = globals.project()?;
-        let status = run::status(project.at(&globals.connect(&project, DEFAULT_LOCK_WAIT)?))?;
+        let status = status(project.at(&globals.connect(&project, DEFAULT_LOCK_WAIT)?))?;
         let reasons = self.reasons_to_be_stale(&status, project.warehouse.tomorrow());
         let stale = (!reasons.is_empty())
             .then(|| Error::found(format!("the warehouse is stale:\n  {}", reasons.join("\n  "))));
         Ok(Output::new(describe(&status), &status).with_samples(Sample::of_status(&status)).with_error(stale))
     }
 
-    fn reasons_to_be_stale(&self, status: &run::Status, tomorrow: NaiveDate) -> Vec<String> {
+    fn reasons_to_be_stale(&self, status: &WarehouseStatus, tomorrow: NaiveDate) -> Vec<String> {
         let mut reasons = Vec::new();
         for (table, freshness) in status.freshness.iter().filter(|_| self.max_age.or(self.max_lag).is_some())
         {
@@ -69,7 +70,7 @@ fn past(moment: DateTime<Utc>, limit: Duration) -> Option<String> {
     Some(format!("{} ago", format_duration(Duration::from_secs(age.as_secs()))))
 }
 
-fn describe(status: &run::Status) -> String {
+fn describe(status: &WarehouseStatus) -> String {
     let rows = status.tables.iter().map(|(name, table)| {
         let days =
             [table.first_day, table.last_day].map(|day| day.map(|day| day.to_string()).unwrap_or_default());
@@ -122,7 +123,7 @@ fn describe(status: &run::Status) -> String {
         let spans: Vec<_> = status.closed.spans().iter().map(ToString::to_string).collect();
         text += &format!("Closed, and so final: {}.\n", spans.join(", "));
     }
-    text.extend(status.maintenance_due.then(|| format!("{}.\n", run::DUE)));
+    text.extend(status.maintenance_due.then(|| format!("{}.\n", DUE)));
     text.extend(status.undoable_runs.first().map(|run| format!("`rollback` would undo run {run}.\n")));
     text
 }

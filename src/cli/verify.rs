@@ -3,9 +3,9 @@ use clap::Args;
 use super::flags::{DayFlags, Globals, LockWait};
 use super::output::{Output, table};
 use super::progress::Progress;
+use crate::commands::verify::verify;
 use crate::error::{Error, Result};
-use crate::model::Span;
-use crate::run;
+use crate::model::DateRange;
 
 const MAX_SHOWN: usize = 20;
 
@@ -25,16 +25,16 @@ pub struct Verify {
 impl Verify {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
-        let days = self.days.given(&project.warehouse)?.or(self.all.then_some(Span::ALL));
+        let days = self.days.given(&project.warehouse)?.or(self.all.then_some(DateRange::ALL));
         let database = globals.connect(&project, self.lock_wait.seconds)?;
-        let verified = run::verify(project.at(&database), days, &|event| progress.show_briefly(event))?;
+        let verified = verify(project.at(&database), days, &|event| progress.show_briefly(event))?;
         let Some(days) = verified.days else {
             return Ok(Output::new("Nothing is loaded.\n".into(), verified));
         };
         let results = verified.checks.iter().map(|check| {
             vec![
                 check.table.clone(),
-                check.name.into(),
+                check.name.to_string(),
                 if check.findings.is_empty() { "ok" } else { "FAILED" }.into(),
             ]
         });

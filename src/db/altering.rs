@@ -1,10 +1,10 @@
 //! What `migrate` asks of a server.
 
 use super::{
-    Dialect, FoundColumn, Hold, Index, Partition, Query, Session, Sql, Table, TableState, same_name,
+    Dialect, FoundColumn, Index, Partition, Query, Session, Sql, Table, TableLock, TableState, same_name,
 };
 use crate::error::Result;
-use crate::model::{Column, ColumnType, OPEN, Span};
+use crate::model::{Column, ColumnType, DateRange, OPEN};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ColumnChange {
@@ -78,12 +78,12 @@ pub trait Altering {
     /// For each day: the day as text, its rows, and a checksum of their `summed` columns that no order of rows changes.
     fn census(&self, table: &str, date: &Column, summed: &[&FoundColumn]) -> Query;
     /// The session settings under which an INSERT takes every stored value as it is.
-    fn verbatim(&self) -> Option<Hold> {
+    fn verbatim(&self) -> Option<TableLock> {
         None
     }
     /// Waits for the table's writers, and keeps new ones out until its name has gone. What outlasts the session is
     /// lifted by `after_swap`.
-    fn fence(&self, names: &Renaming) -> Hold;
+    fn fence(&self, names: &Renaming) -> TableLock;
     /// They run behind the fence. If they break off, the table either has its name still, or lacks only `rename`.
     fn swap_names(&self, session: &mut Session, names: &Renaming) -> Result<Vec<Sql>>;
     fn rename(&self, table: &str, to: &str) -> Sql;
@@ -95,14 +95,18 @@ pub trait Altering {
 
 impl dyn Dialect + '_ {
     /// Days that end at `OPEN` have no end, and so take the current versions too.
-    fn between(&self, date: &Column, days: Span) -> Sql {
+    fn between(&self, date: &Column, days: DateRange) -> Sql {
         let name = self.name(&date.name);
         let from = format!("{name} >= {}", self.start_of(date, days.start));
         if days.end < OPEN { format!("{from} AND {name} < {}", self.start_of(date, days.end)) } else { from }
     }
 
     /// Gives the copy the table's rows of these days in place of its own. They belong in one transaction.
-    pub fn copy_days(&self, Blueprint { table, state, copy, date, .. }: Blueprint, days: Span) -> Vec<Sql> {
+    pub fn copy_days(
+        &self,
+        Blueprint { table, state, copy, date, .. }: Blueprint,
+        days: DateRange,
+    ) -> Vec<Sql> {
         let columns = self.names(state.stored_columns().map(|column| &column.name));
         let (from, to, chosen) = (self.table(&table.name), self.table(copy), self.between(date, days));
         vec![

@@ -1,8 +1,8 @@
 //! What each kind of server provides: a blocking connection, and answers to the questions that differ.
 
 use super::{
-    Altering, Definition, Dialect, Expected, Health, Housing, ObjectName, Partition, Query, Receiver,
-    Session, Sql, Survey, Swap, Table, TableState, Usage, Work,
+    Altering, Definition, Dialect, Expected, Health, Housing, Introspection, ObjectName, Partition, Query,
+    Receiver, Session, Sql, Swap, Table, TableState, Usage, Work,
 };
 use crate::error::{ErrorKind, Result};
 use crate::model::{ColumnType, Rows, Value};
@@ -29,7 +29,7 @@ pub trait Connection: Send {
 }
 
 /// The questions that each kind of server answers in its own way.
-pub trait Backend: Dialect + Altering + Health + Survey {
+pub trait Backend: Dialect + Altering + Health + Introspection {
     /// Its product and version.
     fn server(&self, session: &mut Session) -> Result<String>;
     /// None if there is no such table. Where all `expected` partitions are there, no others need be listed, since that
@@ -104,7 +104,7 @@ pub trait Backend: Dialect + Altering + Health + Survey {
     /// The ways to tell whether an exchange has happened, cheapest first. If none tells the two sides apart,
     /// they hold the same rows.
     fn witnesses(&self) -> &'static [&'static str];
-    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<Marks>;
+    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints>;
     /// Takes the writer lock of the warehouse whose journal has this `control` table, if it is free.
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>>;
     /// The grants and server settings that would stop a load of these tables, each with its remedy.
@@ -124,13 +124,13 @@ pub trait Backend: Dialect + Altering + Health + Survey {
 
 /// What a witness says of a stage and its partition. The two change places in an exchange.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Marks {
+pub struct SwapFingerprints {
     pub witness: String,
     pub stage: Option<String>,
     pub partition: Option<String>,
 }
 
-impl Marks {
+impl SwapFingerprints {
     /// Whether the two sides have changed places since they had the marks `before`.
     pub fn is_reverse_of(&self, before: &Self) -> bool {
         self.stage == before.partition && self.partition == before.stage

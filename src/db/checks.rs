@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 
 use super::{Dialect, End, Filter, Query, Reference, Sql, Table};
-use crate::model::{Aggregate, Column, ColumnType, Days, OPEN, Span, Versions};
+use crate::model::{Aggregate, Column, ColumnType, DateRange, Days, OPEN, Versions};
 
 /// A sum of doubles depends on the order of its terms, and an average is then rounded to six decimals.
 const DOUBLE_TOLERANCE: (&str, &str) = ("0.000000001", "0.000002");
@@ -13,12 +13,18 @@ fn by_day(date: &Column, sql: Sql) -> Query {
 }
 
 impl dyn Dialect + '_ {
-    fn on_days(&self, table: &str, date: &Column, days: Span) -> Sql {
+    fn on_days(&self, table: &str, date: &Column, days: DateRange) -> Sql {
         self.table(table) + &self.clause(&[Filter::On(date, &Days::from(days))])
     }
 
     /// The groups that `stored` lacks, has too often, or holds with other measures than the `computed` query gives.
-    pub fn wrong_groups(&self, aggregate: &Aggregate, stored: &Table, computed: &str, days: Span) -> Query {
+    pub fn wrong_groups(
+        &self,
+        aggregate: &Aggregate,
+        stored: &Table,
+        computed: &str,
+        days: DateRange,
+    ) -> Query {
         let (day, columns) = (&stored.columns[0], self.names(stored.column_names()));
         let groups = self.names(stored.column_names().take(1 + aggregate.group_by.len()));
         let differences = aggregate.measures.iter().map(|measure| {
@@ -45,7 +51,7 @@ impl dyn Dialect + '_ {
     }
 
     /// The facts whose key is in no row of a dimension without versions.
-    pub fn orphans(&self, fact: &Table, date: &Column, to: &Reference, days: Span) -> Query {
+    pub fn orphans(&self, fact: &Table, date: &Column, to: &Reference, days: DateRange) -> Query {
         let (day, column) = (self.day_of(date), self.name(&to.column));
         let keys = format!("SELECT {} FROM {}", self.name(&to.key), self.table(&to.dimension));
         by_day(
@@ -68,7 +74,7 @@ impl dyn Dialect + '_ {
         date: &Column,
         to: &Reference,
         (versions, first_end): (&Versions, NaiveDate),
-        days: Span,
+        days: DateRange,
     ) -> Query {
         let end_column = Column::nullable("flatload_end", versions.to.kind);
         let [column, key, end] = [&to.column, &to.key, &end_column.name].map(|name| self.name(name));
@@ -101,7 +107,7 @@ impl dyn Dialect + '_ {
 
     /// The versions that are empty, or start before the member's previous one ends: the lowest surrogate key
     /// among them, and their count. Those that ended before `days` are not read.
-    pub fn overlaps(&self, dimension: &Table, natural_key: &[&str], days: Span) -> Query {
+    pub fn overlaps(&self, dimension: &Table, natural_key: &[&str], days: DateRange) -> Query {
         let own = dimension.versions.clone().unwrap_or_default();
         let [key, from, to] =
             [&dimension.primary_key[0], &own.from.name, &own.to.name].map(|name| self.name(name));

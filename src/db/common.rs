@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 
 use super::{Dialect, End, Partition, Query, Sql, Swap, Table, TableState};
-use crate::model::{Column, ColumnType, Days, FIRST_DAY, OPEN, Rows, Span, Value, Versions};
+use crate::model::{Column, ColumnType, DateRange, Days, FIRST_DAY, OPEN, Rows, Value, Versions};
 
 #[derive(Clone, Copy)]
 pub enum Filter<'a> {
@@ -151,7 +151,7 @@ impl dyn Dialect + '_ {
 
     /// The same of one of the table's ranges, which may be the catch-all.
     pub fn any_row_of(&self, table: &str, state: &TableState, partition: &Partition) -> Query {
-        let period = Span { start: FIRST_DAY, end: partition.end.unwrap_or(OPEN) };
+        let period = DateRange { start: FIRST_DAY, end: partition.end.unwrap_or(OPEN) };
         self.any_of(&self.partition(table, state, period))
     }
 

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use super::{Breach, Index, Partition, Readers, Table, TableState};
 use crate::error::Error;
-use crate::model::{Column, ColumnType, Days, Span, Value};
+use crate::model::{Column, ColumnType, DateRange, Days, Value};
 
 pub type Sql = String;
 
@@ -30,7 +30,7 @@ impl Query {
 pub struct Swap<'a> {
     pub table: &'a str,
     pub state: &'a TableState,
-    pub period: Span,
+    pub period: DateRange,
     pub stage: &'a str,
 }
 
@@ -46,7 +46,7 @@ pub struct NewRows<'a> {
 }
 
 /// A lock on whole tables that outlasts DDL.
-pub struct Hold {
+pub struct TableLock {
     pub take: Vec<Sql>,
     pub release: Vec<Sql>,
 }
@@ -177,7 +177,7 @@ pub trait Dialect: Send + Sync {
     /// With their rows.
     fn drop_partitions(&self, table: &str, state: &TableState, partitions: &[Partition]) -> Vec<Sql>;
     /// One partition, as it stands after FROM.
-    fn partition(&self, table: &str, state: &TableState, period: Span) -> Sql;
+    fn partition(&self, table: &str, state: &TableState, period: DateRange) -> Sql;
 
     /// An empty table that can be exchanged with a partition of `target` once it is indexed.
     fn create_stage(&self, target: &Table, swap: Swap) -> Vec<Sql>;
@@ -223,7 +223,7 @@ pub trait Dialect: Send + Sync {
         None
     }
     /// Keeps readers out of a table until it and others have been exchanged. Each needs a session of its own.
-    fn hold(&self, _swap: Swap) -> Option<Hold> {
+    fn hold(&self, _swap: Swap) -> Option<TableLock> {
         None
     }
     /// With the stage's indexes.

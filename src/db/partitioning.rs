@@ -3,7 +3,7 @@
 use chrono::{Datelike, Days, Months, NaiveDate};
 
 use super::{DateKey, KeyForm, Layout, Role, Sql, Table, same_name};
-use crate::model::{Column, ColumnType, FIRST_DAY, OPEN, PARKED, Period, Span};
+use crate::model::{Column, ColumnType, DateRange, FIRST_DAY, OPEN, PARKED, Period};
 
 #[derive(Clone, Debug)]
 pub struct Partitioning {
@@ -49,16 +49,16 @@ pub enum Interval {
 
 impl Interval {
     /// `day` is `base` or later.
-    pub(super) fn around(self, base: NaiveDate, day: NaiveDate) -> Span {
+    pub(super) fn around(self, base: NaiveDate, day: NaiveDate) -> DateRange {
         match self {
             Self::Days(width) => {
                 let start = day - Days::new((day - base).num_days().unsigned_abs() % u64::from(width));
-                Span { start, end: start + Days::new(width.into()) }
+                DateRange { start, end: start + Days::new(width.into()) }
             }
             Self::Months(width) => {
                 let month = |day: NaiveDate| day.year().unsigned_abs() * 12 + day.month0();
                 let passed = (month(day) - month(base) - u32::from(day.day() < base.day())) / width * width;
-                Span { start: base + Months::new(passed), end: base + Months::new(passed + width) }
+                DateRange { start: base + Months::new(passed), end: base + Months::new(passed + width) }
             }
         }
     }
@@ -89,7 +89,7 @@ impl Partition {
     }
 
     /// The daily partitions of a month, made into one.
-    pub fn merged(month: Span) -> Self {
+    pub fn merged(month: DateRange) -> Self {
         Self { name: month.start.format("p%Y%m").to_string(), end: Some(month.end) }
     }
 
@@ -120,26 +120,26 @@ impl Partition {
 
     /// Whether it is there for the days that have no partition yet.
     pub fn is_catch_all(&self) -> bool {
-        self.end.is_none_or(|end| end >= Span::ALL.end - Days::new(366)) || same_name(&self.name, GAP)
+        self.end.is_none_or(|end| end >= DateRange::ALL.end - Days::new(366)) || same_name(&self.name, GAP)
     }
 }
 
 /// The partitions that a load will use, in order, each with days that it must hold.
 pub struct Expected {
     pub column: Column,
-    pub partitions: Vec<(Partition, Span)>,
+    pub partitions: Vec<(Partition, DateRange)>,
 }
 
 impl Expected {
     /// As flatload would have made them. None for a table without partitions.
-    pub fn on(days: Span, table: &Table, with_catch_all: bool) -> Option<Self> {
+    pub fn on(days: DateRange, table: &Table, with_catch_all: bool) -> Option<Self> {
         let Layout { column, period } = table.layout.clone().filter(|_| !table.is_adopted)?;
         let mut periods: Vec<_> = days.days().map(|day| period.around(day)).collect();
         periods.dedup();
         let catch_all = (with_catch_all && table.role != Role::Dimension).then(Partition::catch_all);
         let fixed = Partition::initial(table).into_iter().chain(catch_all).map(|partition| {
             let last = partition.end.map_or(OPEN, |end| end - Days::new(1));
-            (partition, Span::day(last))
+            (partition, DateRange::day(last))
         });
         let mut partitions: Vec<_> =
             periods.into_iter().map(|span| (Partition::ending(span.end), span)).chain(fixed).collect();

@@ -5,7 +5,7 @@ use chrono::{Days, NaiveDate};
 use super::partitioning::{FLOOR, GAP};
 use super::{DateKey, Expected, KeyForm, Listed, Partition, Session, Sql, Table, TableState, same_name};
 use crate::error::Result;
-use crate::model::{Column, ColumnType, FIRST_DAY, OPEN, Period, Span};
+use crate::model::{Column, ColumnType, DateRange, FIRST_DAY, OPEN, Period};
 
 impl Session<'_> {
     /// The table as it stands, with only such partitions as part its days.
@@ -43,7 +43,7 @@ impl TableState {
 
     /// Days around `day` that share its partition, or will once that is made for each `period`. A partition that flatload
     /// did not make keeps its bounds, unless it is the catch-all.
-    pub fn period_around(&self, period: Period, day: NaiveDate) -> Span {
+    pub fn period_around(&self, period: Period, day: NaiveDate) -> DateRange {
         let Some(key) = self.date_key() else { return period.around(day) };
         if !self.lists.is_empty() {
             return key.unit().around(day);
@@ -53,7 +53,7 @@ impl TableState {
         let holder = self.partitions.get(position);
         let start = self.partitions[..position].last().and_then(|before| before.end).unwrap_or(FIRST_DAY);
         let (bounds, month) = (
-            Span { start, end: holder.and_then(|holder| holder.end).unwrap_or(OPEN) },
+            DateRange { start, end: holder.and_then(|holder| holder.end).unwrap_or(OPEN) },
             Period::Month.around(day),
         );
         let wanted = match (holder, self.interval) {
@@ -131,7 +131,7 @@ impl TableState {
     }
 
     /// The name of the partition for a period that `period_around` gave, or of the one that will be made for it.
-    pub fn partition_for(&self, period: Span) -> String {
+    pub fn partition_for(&self, period: DateRange) -> String {
         if !self.lists.is_empty() {
             let list = self.list_holding(period.start);
             return list.map_or_else(|| self.new_partition(period.end).name, |list| list.name.clone());
@@ -144,9 +144,9 @@ impl TableState {
     }
 
     /// All days of the range that holds this one, if there is one.
-    pub fn days_sharing(&self, day: NaiveDate) -> Option<Span> {
+    pub fn days_sharing(&self, day: NaiveDate) -> Option<DateRange> {
         let end = self.partition_holding(day)?.end.unwrap_or(OPEN);
-        Some(Span { start: self.bound_before(day).unwrap_or(FIRST_DAY), end })
+        Some(DateRange { start: self.bound_before(day).unwrap_or(FIRST_DAY), end })
     }
 
     /// The last bound that is not after the day.

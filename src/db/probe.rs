@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 
 use super::{Database, Index, Layout, Query, Role, Session, Sql, Swap, Table, TableState};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Column, ColumnType, Period, Span, Value};
+use crate::model::{Column, ColumnType, DateRange, Period, Value};
 
 const CANCEL_EVERY: Duration = Duration::from_millis(250);
 
@@ -106,7 +106,12 @@ impl<'a> Rig<'a> {
     }
 
     pub fn swap(&self) -> Swap<'_> {
-        Swap { table: &self.fact.name, state: &self.state, period: Span::day(Self::DAY), stage: &self.stage }
+        Swap {
+            table: &self.fact.name,
+            state: &self.state,
+            period: DateRange::day(Self::DAY),
+            stage: &self.stage,
+        }
     }
 
     /// Fills in `{fact}`, `{stage}`, `{partition}` and `{day}`.
@@ -164,7 +169,7 @@ impl<'a> Rig<'a> {
         let swap = Swap {
             table: &self.fact.name,
             state: &self.state,
-            period: Span::day(Self::DAY),
+            period: DateRange::day(Self::DAY),
             stage: &self.stage,
         };
         self.state = self.session.state_for(swap)?.into_owned();

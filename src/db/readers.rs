@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use chrono::NaiveDate;
 
-use super::{Hold, Partition, Query, Session, Sql, TableState};
+use super::{Partition, Query, Session, Sql, TableLock, TableState};
 use crate::error::{Result, Symptom};
 use crate::model::Column;
 
@@ -71,7 +71,7 @@ pub trait Moving {
     /// Makes a table that fails every query.
     fn create_placeholder(&self, name: &str) -> Vec<Sql>;
     /// None if the account may not lock tables.
-    fn hold_all(&self, tables: &[&str]) -> Option<Hold>;
+    fn hold_all(&self, tables: &[&str]) -> Option<TableLock>;
     /// In one step, `table` becomes `aside`, and `successor` becomes `table`.
     fn replace_table(&self, table: &str, aside: &str, successor: &str) -> Sql;
     fn truncate(&self, table: &str, partitions: &[Partition]) -> Sql;
@@ -88,8 +88,12 @@ impl Session<'_> {
     }
 
     /// Does some work under a hold. Unlike `hold`, this keeps the session, which may have the writer lock.
-    pub fn holding<T>(&mut self, hold: Option<Hold>, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let Some(Hold { take, release }) = hold else { return work(self) };
+    pub fn holding<T>(
+        &mut self,
+        hold: Option<TableLock>,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let Some(TableLock { take, release }) = hold else { return work(self) };
         let result =
             take.iter().try_for_each(|sql| self.execute_despite_warnings(sql)).and_then(|()| work(self));
         let released = release.iter().try_for_each(|sql| self.execute(sql).map(drop));

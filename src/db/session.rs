@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::backend::Connector;
 use super::{
-    Backend, Canceller, Connection, Dialect, Hold, Query, Receiver, Sql, Table, TableState, Visit, Work,
+    Backend, Canceller, Connection, Dialect, Query, Receiver, Sql, Table, TableLock, TableState, Visit, Work,
 };
 use crate::error::{Error, ErrorKind, Result, Symptom};
 use crate::interrupt::Interrupt;
@@ -347,7 +347,7 @@ impl<'a> Session<'a> {
     }
 
     /// One try for a lock that lasts until the session is dropped.
-    pub fn hold(mut self, hold: &Hold) -> Result<Self> {
+    pub fn hold(mut self, hold: &TableLock) -> Result<Self> {
         self.release = hold.release.clone();
         hold.take.iter().try_for_each(|sql| self.execute_anyway(sql).map(drop))?;
         Ok(self)

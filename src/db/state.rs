@@ -1,9 +1,9 @@
 //! What the server's catalogue says of a table.
 
 use super::{
-    Constraint, Housing, Index, Interval, Listed, Partition, Partitioning, Role, Spelling, Sql, Table,
+    Constraint, Housing, Index, Interval, Listed, Partition, Partitioning, Role, Sql, Table, TableDdl,
 };
-use crate::model::{Column, ColumnType, Room, Span, Value, Versions};
+use crate::model::{Column, ColumnLimits, ColumnType, DateRange, Value, Versions};
 
 #[derive(Clone, Debug, Default)]
 pub struct TableState {
@@ -22,12 +22,12 @@ pub struct TableState {
     pub interval: Option<Interval>,
     /// What a new partition gets.
     pub housing: Housing,
-    /// Without NOT NULL. Empty on a server whose `spelling` has all that a stage needs.
+    /// Without NOT NULL. Empty on a server whose `ddl` has all that a stage needs.
     pub constraints: Vec<Constraint>,
     pub statistics: Statistics,
     pub is_view: bool,
     /// Present where flatload's own DDL would not give a twin of it.
-    pub spelling: Option<Spelling>,
+    pub ddl: Option<TableDdl>,
     /// Why no stage can be exchanged with a partition, or should be. Each reads on from the table's name.
     pub exchange_obstacles: Vec<String>,
     /// Whether it may have triggers that the account cannot see.
@@ -64,7 +64,7 @@ pub struct FoundColumn {
     /// Whether it is a number of no stated size, which any type of number fits.
     pub is_any_number: bool,
     /// What it holds, where that is less than its declared type does.
-    pub room: Room,
+    pub room: ColumnLimits,
     pub nullable: bool,
     pub fill: Fill,
     /// Its default in plain form, if that is one constant.
@@ -170,8 +170,8 @@ impl TableState {
     }
 
     /// The days that the column can hold. A server may refuse to compare it with any other.
-    pub fn possible_days(&self, date: &Column) -> Span {
-        self.column(&date.name).map_or(Span::ALL, |found| found.room.days())
+    pub fn possible_days(&self, date: &Column) -> DateRange {
+        self.column(&date.name).map_or(DateRange::ALL, |found| found.room.days())
     }
 
     /// Those that hold values of their own, and that the table's design does not name.
@@ -186,7 +186,7 @@ impl TableState {
         let has_own_key = self.indexes.iter().any(|index| index.name.to_lowercase().ends_with("natural_key"));
         table.is_adopted |= table.role == Role::Dimension
             && (!has_own_key
-                || self.spelling.is_some()
+                || self.ddl.is_some()
                 || !self.exchange_obstacles.is_empty()
                 || self.constraints_in_force().next().is_some()
                 || self.undeclared(&table).next().is_some());
@@ -223,7 +223,7 @@ impl TableState {
         Table {
             columns: self.stored_columns().map(column).collect(),
             primary_key: self.primary_key.iter().map(name).collect(),
-            spelling: self.spelling.clone(),
+            ddl: self.ddl.clone(),
             ..table.clone()
         }
     }

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::Value;
 
 /// All names are spelled as the catalogue has them.
-pub trait Survey {
+pub trait Introspection {
     /// How a warehouse file spells the name. None if no spelling there would mean it.
     fn written_name(&self, stored: &str) -> Option<String> {
         Some(stored.to_owned())

@@ -13,7 +13,7 @@ pub struct Table {
     pub references: Vec<Reference>,
     pub layout: Option<Layout>,
     /// Present for the twin of a table that flatload did not design.
-    pub spelling: Option<Spelling>,
+    pub ddl: Option<TableDdl>,
     /// Present for a type 2 dimension.
     pub versions: Option<Versions>,
     /// Whether a dimension has more to it than flatload would give it. Its rows are then never deleted and put back.
@@ -24,7 +24,7 @@ pub struct Table {
 
 /// The parts of a CREATE TABLE, as the server has them.
 #[derive(Clone, Debug, Default)]
-pub struct Spelling {
+pub struct TableDdl {
     /// Each column's name and whole definition. Those that the server computes are here too.
     pub columns: Vec<(String, Sql)>,
     /// The name of the one that numbers new rows.
@@ -35,7 +35,7 @@ pub struct Spelling {
     pub options: Sql,
 }
 
-impl Spelling {
+impl TableDdl {
     /// For a table that only holds rows. That column then gets a plain type, and needs no index.
     pub fn stop_counting(&mut self) {
         self.columns.retain(|(name, _)| Some(name) != self.counter.as_ref());
@@ -54,7 +54,7 @@ impl Spelling {
 
     /// The table's column definitions. Those that only flatload's copy of it has are `designed`.
     pub fn lines(table: &Table, designed: impl Fn(&Column) -> Sql) -> Vec<Sql> {
-        let spelled = table.spelling.as_ref().map_or(&[][..], |spelling| &spelling.columns);
+        let spelled = table.ddl.as_ref().map_or(&[][..], |ddl| &ddl.columns);
         let added = table
             .columns
             .iter()
@@ -65,7 +65,7 @@ impl Spelling {
 
 impl Table {
     pub fn new(name: &str, role: Role, columns: Vec<Column>) -> Self {
-        let (primary_key, indexes, references, layout, spelling, versions, is_adopted, readings) =
+        let (primary_key, indexes, references, layout, ddl, versions, is_adopted, readings) =
             Default::default();
         Self {
             name: name.to_owned(),
@@ -75,7 +75,7 @@ impl Table {
             indexes,
             references,
             layout,
-            spelling,
+            ddl,
             versions,
             is_adopted,
             readings,

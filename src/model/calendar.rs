@@ -19,19 +19,22 @@ pub const PARKED: NaiveDate = date(9999, 12, 30);
 
 pub fn parse_business_day(text: &str) -> Result<NaiveDate, String> {
     match NaiveDate::parse_from_str(text, "%Y-%m-%d") {
-        Ok(day) if Span::ALL.contains(day) => Ok(day),
-        _ => Err(format!("expected a day from {FIRST_DAY} to {}, written as YYYY-MM-DD", Span::ALL.last())),
+        Ok(day) if DateRange::ALL.contains(day) => Ok(day),
+        _ => Err(format!(
+            "expected a day from {FIRST_DAY} to {}, written as YYYY-MM-DD",
+            DateRange::ALL.last()
+        )),
     }
 }
 
 /// Consecutive days, `[start, end)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
+pub struct DateRange {
     pub start: NaiveDate,
     pub end: NaiveDate,
 }
 
-impl Span {
+impl DateRange {
     /// Every day that can be loaded: well within the million daily intervals that Oracle allows.
     pub const ALL: Self = Self { start: FIRST_DAY, end: date(3000, 1, 1) };
 
@@ -70,23 +73,23 @@ impl Span {
     }
 
     /// Cuts the span wherever one of the periods ends; into single days if there is none.
-    pub fn cut(self, periods: &[Period]) -> impl Iterator<Item = Span> {
+    pub fn cut(self, periods: &[Period]) -> impl Iterator<Item = DateRange> {
         let piece = move |start: NaiveDate| {
             let end = periods.iter().map(|period| period.around(start).end).min();
-            let end = end.unwrap_or(Span::day(start).end).min(self.end);
-            (start < self.end).then_some(Span { start, end })
+            let end = end.unwrap_or(DateRange::day(start).end).min(self.end);
+            (start < self.end).then_some(DateRange { start, end })
         };
         std::iter::successors(piece(self.start), move |previous| piece(previous.end))
     }
 }
 
-impl Serialize for Span {
+impl Serialize for DateRange {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map([("from", self.start), ("to", self.last())])
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for DateRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.start == self.last() {
             write!(f, "{}", self.start)
@@ -98,13 +101,13 @@ impl fmt::Display for Span {
 
 /// A set of days, added in order and held as spans.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Days(Vec<Span>);
+pub struct Days(Vec<DateRange>);
 
 impl Days {
     pub fn push(&mut self, day: NaiveDate) {
         match self.0.last_mut() {
-            Some(span) if span.end == day => span.end = Span::day(day).end,
-            _ => self.0.push(Span::day(day)),
+            Some(span) if span.end == day => span.end = DateRange::day(day).end,
+            _ => self.0.push(DateRange::day(day)),
         }
     }
 
@@ -116,12 +119,12 @@ impl Days {
         self.0.is_empty()
     }
 
-    pub fn within(&self, span: Span) -> Days {
+    pub fn within(&self, span: DateRange) -> Days {
         Days(self.0.iter().filter_map(|own| own.overlap(span)).collect())
     }
 
     /// From spans in any order, which may overlap.
-    pub fn union(spans: impl IntoIterator<Item = Span>) -> Days {
+    pub fn union(spans: impl IntoIterator<Item = DateRange>) -> Days {
         let mut spans: Vec<_> = spans.into_iter().collect();
         spans.sort_by_key(|span| span.start);
         spans.dedup_by(|next, kept| {
@@ -134,12 +137,12 @@ impl Days {
         Days(spans)
     }
 
-    pub fn without(&self, span: Span) -> Days {
-        let sides = [Span::before(span.start), Span::since(span.end)];
+    pub fn without(&self, span: DateRange) -> Days {
+        let sides = [DateRange::before(span.start), DateRange::since(span.end)];
         Days(sides.into_iter().flat_map(|side| self.within(side).0).collect())
     }
 
-    pub fn spans(&self) -> &[Span] {
+    pub fn spans(&self) -> &[DateRange] {
         &self.0
     }
 
@@ -148,19 +151,19 @@ impl Days {
     }
 
     /// From the first day to the last; none for the empty set.
-    pub fn extent(&self) -> Option<Span> {
-        Some(Span { start: self.0.first()?.start, end: self.0.last()?.end })
+    pub fn extent(&self) -> Option<DateRange> {
+        Some(DateRange { start: self.0.first()?.start, end: self.0.last()?.end })
     }
 
     /// The days of `span` that are not in the set, which must lie within it.
-    pub fn gaps_in(&self, span: Span) -> Days {
+    pub fn gaps_in(&self, span: DateRange) -> Days {
         let starts = std::iter::once(span.start).chain(self.0.iter().map(|held| held.end));
         let ends = self.0.iter().map(|held| held.start).chain([span.end]);
         Days(
             starts
                 .zip(ends)
                 .filter(|(start, end)| start < end)
-                .map(|(start, end)| Span { start, end })
+                .map(|(start, end)| DateRange { start, end })
                 .collect(),
         )
     }
@@ -172,13 +175,13 @@ impl fmt::Display for Days {
         let (earlier, newest) = self.0.split_at(self.0.len().saturating_sub(3));
         let hidden = (!earlier.is_empty()).then(|| format!("{} earlier", earlier.len()));
         f.write_str(
-            &hidden.into_iter().chain(newest.iter().map(Span::to_string)).collect::<Vec<_>>().join(", "),
+            &hidden.into_iter().chain(newest.iter().map(DateRange::to_string)).collect::<Vec<_>>().join(", "),
         )
     }
 }
 
-impl From<Span> for Days {
-    fn from(span: Span) -> Self {
+impl From<DateRange> for Days {
+    fn from(span: DateRange) -> Self {
         Self(vec![span])
     }
 }
@@ -220,16 +223,16 @@ impl Period {
     }
 
     /// The period that holds `day`.
-    pub fn around(self, day: NaiveDate) -> Span {
+    pub fn around(self, day: NaiveDate) -> DateRange {
         let months = |count: u32| {
             let start = date(day.year(), day.month0() / count * count + 1, 1);
-            Span { start, end: start + Months::new(count) }
+            DateRange { start, end: start + Months::new(count) }
         };
         match self {
-            Self::Day => Span::day(day),
+            Self::Day => DateRange::day(day),
             Self::Week => {
                 let week = day.week(Weekday::Mon);
-                Span::inclusive(week.first_day(), week.last_day())
+                DateRange::inclusive(week.first_day(), week.last_day())
             }
             Self::Month => months(1),
             Self::Quarter => months(3),
@@ -242,7 +245,7 @@ impl Period {
 mod tests {
     use super::*;
 
-    fn shown(spans: impl IntoIterator<Item = Span>) -> Vec<String> {
+    fn shown(spans: impl IntoIterator<Item = DateRange>) -> Vec<String> {
         spans.into_iter().map(|span| span.to_string()).collect()
     }
 
@@ -267,7 +270,7 @@ mod tests {
 
     #[test]
     fn a_range_is_cut_at_every_boundary() {
-        let range = Span::inclusive(date(2024, 2, 24), date(2024, 3, 4));
+        let range = DateRange::inclusive(date(2024, 2, 24), date(2024, 3, 4));
         assert_eq!(
             shown(range.cut(&[Period::Month, Period::Week])),
             [
@@ -282,7 +285,7 @@ mod tests {
 
     #[test]
     fn sets_join_and_part() {
-        let span = |first, last| Span::inclusive(date(2024, 2, first), date(2024, 2, last));
+        let span = |first, last| DateRange::inclusive(date(2024, 2, first), date(2024, 2, last));
         let days = Days::union([span(9, 9), span(1, 4), span(2, 3), span(5, 6)]);
         assert_eq!(days.spans(), [span(1, 6), span(9, 9)]);
         assert_eq!(days.without(span(3, 4)).spans(), [span(1, 2), span(5, 6), span(9, 9)]);

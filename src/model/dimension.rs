@@ -2,7 +2,9 @@
 
 use chrono::NaiveDate;
 
-use super::{Column, ColumnType, Formula, Limit, Mode, Period, Retention, Source, Span, Value, Versions};
+use super::{
+    Column, ColumnType, DateRange, Formula, Limit, Mode, Period, Retention, Source, Value, Versions,
+};
 
 #[derive(Debug)]
 pub struct Dimension {
@@ -125,7 +127,7 @@ impl Dimension {
 
     /// The earliest end of a version that a fact of `day` can point at.
     pub fn first_end(&self, day: NaiveDate) -> NaiveDate {
-        if self.deletes_last() { day } else { Span::day(day).end }
+        if self.deletes_last() { day } else { DateRange::day(day).end }
     }
 
     pub(super) fn add_column(&mut self, name: &str, kind: ColumnType, treatment: Treatment) {

@@ -8,8 +8,8 @@ use chrono::NaiveDate;
 use encoding_rs::Encoding;
 
 use super::{
-    Column, DateStyle, DayTemplate, FIRST_DAY, Field, Formula, Limit, PathTemplate, Secret, Source, Span,
-    folded,
+    Column, DateRange, DateStyle, DayTemplate, FIRST_DAY, Field, Formula, Limit, PathTemplate, Secret,
+    Source, folded,
 };
 
 #[derive(Debug)]
@@ -146,7 +146,7 @@ pub struct StagingInput {
 
 #[derive(Debug)]
 pub struct Calendar {
-    pub days: Span,
+    pub days: DateRange,
     /// The month in which a fiscal year starts.
     pub first_month: u32,
     /// Whether a fiscal year has the number of the year in which it starts, and not of that in which it ends.

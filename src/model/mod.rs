@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod calendar;
+mod column_limits;
 mod column_type;
 mod date_format;
 mod day_template;
@@ -19,7 +20,6 @@ mod named_days;
 mod path_template;
 mod read;
 mod retention;
-mod room;
 mod rows;
 mod source;
 mod strategy;
@@ -28,8 +28,12 @@ mod value;
 mod versions;
 mod zone;
 
+use std::sync::Arc;
+
 pub use aggregate::{Aggregate, AggregateView, Attribute, Derivation};
-pub use calendar::{Days, FIRST_DAY, OPEN, PARKED, Period, Span, parse_business_day};
+pub use calendar::{DateRange, Days, FIRST_DAY, OPEN, PARKED, Period, parse_business_day};
+use chrono::NaiveDate;
+pub use column_limits::ColumnLimits;
 pub use column_type::{ColumnType, MAX_PRECISION};
 pub use date_format::{CENTURY_STARTS, DateFormat, DateStyle, Written};
 pub use day_template::DayTemplate;
@@ -50,17 +54,12 @@ pub use named_days::{NamedDay, NamedPeriod};
 pub use path_template::{PathTemplate, Pick, is_url};
 pub use read::Selection;
 pub use retention::{Age, Retention};
-pub use room::Room;
 pub use rows::{Rows, Size, pack, packed_int, prefix, unpack};
 pub use source::{Control, Limit, Marking, Operation, Secret, Source, Totals};
 pub use strategy::{Overrides, Physical, Place, Publishing, Scope, SnapshotGuard, Strategy, parse_memory};
 pub use value::{Misfit, Value, exact_number};
 pub use versions::{CurrentFlag, Versions};
 pub use zone::Zone;
-
-use std::sync::Arc;
-
-use chrono::NaiveDate;
 
 use crate::error::Result;
 
@@ -96,7 +95,7 @@ pub struct Warehouse {
 impl Warehouse {
     /// The last day that may be loaded. A sender east of the warehouse's time zone is in it already.
     pub fn tomorrow(&self) -> NaiveDate {
-        Span::day(self.timezone.today()).end
+        DateRange::day(self.timezone.today()).end
     }
 
     /// Each table that has input.

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use chrono::{Days, NaiveDate, Weekday};
 
-use super::{Period, Span, parse_business_day};
+use super::{DateRange, Period, parse_business_day};
 
 #[derive(Clone, Copy, Debug)]
 pub enum NamedDay {
@@ -35,13 +35,13 @@ impl FromStr for NamedDay {
 
 #[derive(Clone, Copy, Debug)]
 pub enum NamedPeriod {
-    Exact(Span),
+    Exact(DateRange),
     /// The last one that has ended.
     Last(Period),
 }
 
 impl NamedPeriod {
-    pub fn on(self, today: NaiveDate) -> Span {
+    pub fn on(self, today: NaiveDate) -> DateRange {
         match self {
             Self::Exact(span) => span,
             Self::Last(period) => period.around(period.around(today).start - Days::new(1)),
@@ -62,7 +62,7 @@ impl FromStr for NamedPeriod {
     }
 }
 
-fn exact(text: &str) -> Option<Span> {
+fn exact(text: &str) -> Option<DateRange> {
     let number = |digits: &str| digits.parse::<u32>().ok().filter(|_| !digits.starts_with('+'));
     let (year, part) = text.split_once('-').map_or((text, None), |(year, part)| (year, Some(part)));
     let year = number(year)?.try_into().ok()?;
@@ -75,7 +75,7 @@ fn exact(text: &str) -> Option<Span> {
             _ => (Period::Month, month(number(part)?)),
         },
     };
-    period.around(start.filter(|day| Span::ALL.contains(*day))?).overlap(Span::ALL)
+    period.around(start.filter(|day| DateRange::ALL.contains(*day))?).overlap(DateRange::ALL)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, Offset, TimeDelta,
 use chrono_tz::Tz;
 use indexmap::IndexSet;
 
-use super::{Moment, Pass, Span};
+use super::{DateRange, Moment, Pass};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Zone {
@@ -43,7 +43,7 @@ impl Zone {
     }
 
     /// Each that it has at the start or the end of one of the days, in whole minutes.
-    pub fn offsets(self, days: Span) -> Vec<FixedOffset> {
+    pub fn offsets(self, days: DateRange) -> Vec<FixedOffset> {
         let minutes = |day| self.start_of(day).offset().local_minus_utc() / 60;
         let distinct: IndexSet<_> = days.days().chain([days.end]).map(minutes).collect();
         distinct.into_iter().filter_map(|minutes| FixedOffset::east_opt(minutes * 60)).collect()
@@ -52,7 +52,7 @@ impl Zone {
     /// Whether its clocks have changed in the last ten years.
     pub fn changes_offset(self) -> bool {
         let today = self.today();
-        self.offsets(Span::inclusive(today - TimeDelta::days(3653), today)).len() > 1
+        self.offsets(DateRange::inclusive(today - TimeDelta::days(3653), today)).len() > 1
     }
 
     /// Whether its clocks show this time twice, as they are put back.
@@ -123,7 +123,7 @@ mod tests {
         ] {
             let (zone, day) = (zone.parse::<Zone>().unwrap(), day.parse().unwrap());
             assert_eq!(zone.start_of(day).naive_utc().to_string(), start);
-            assert_eq!(zone.offsets(Span::day(day)).len(), offsets, "{day}");
+            assert_eq!(zone.offsets(DateRange::day(day)).len(), offsets, "{day}");
         }
     }
 }

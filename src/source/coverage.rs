@@ -2,22 +2,22 @@
 
 use chrono::NaiveDate;
 
-use crate::model::Span;
+use crate::model::DateRange;
 
 #[derive(Clone, Copy)]
 pub enum Coverage {
     /// A row of another day is rejected.
     OneDay(NaiveDate),
     /// Rows of other days are filtered out.
-    ManyDays(Span),
+    ManyDays(DateRange),
     /// A file of changes, whose own day is the last of these. A row of any other is rejected.
-    Changes(Span),
+    Changes(DateRange),
 }
 
 impl Coverage {
-    pub(super) fn days(self) -> Span {
+    pub(super) fn days(self) -> DateRange {
         match self {
-            Self::OneDay(day) => Span::day(day),
+            Self::OneDay(day) => DateRange::day(day),
             Self::ManyDays(span) | Self::Changes(span) => span,
         }
     }
@@ -33,8 +33,8 @@ impl Coverage {
     }
 
     /// Those that a query is asked for.
-    pub(super) fn asked(self) -> Span {
-        if let Self::ManyDays(span) = self { span } else { Span::day(self.own_day()) }
+    pub(super) fn asked(self) -> DateRange {
+        if let Self::ManyDays(span) = self { span } else { DateRange::day(self.own_day()) }
     }
 
     pub(super) fn refusal(self, row_day: NaiveDate) -> String {

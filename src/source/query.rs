@@ -14,7 +14,7 @@ use super::sink::{Ask, SEPARATOR, Sink, Stamp};
 use super::{Coverage, Reader, staging};
 use crate::db::{self, Database, Session, Settings};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Input, Span, Supply, UserQuery, Value, Wanted, Zone, user_sql};
+use crate::model::{DateRange, Input, Supply, UserQuery, Value, Wanted, Zone, user_sql};
 
 /// Where there is no warehouse to take `--lock-wait` from.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -76,7 +76,7 @@ fn run(reader: Reader, query: &UserQuery, coverage: Coverage, mut transcript: Tr
     let staged = staged.transpose()?;
     // One that takes no days shows the present.
     let takes_days = user_sql::takes_days(&query.sql);
-    let days = if takes_days { coverage.asked() } else { Span::day(reader.zone.today()) };
+    let days = if takes_days { coverage.asked() } else { DateRange::day(reader.zone.today()) };
     let offsets = offsets_to_try(&mut session, reader.zone, days).map_err(|error| error.during(name))?;
     if !offsets.is_empty()
         && reader.zone.changes_offset()
@@ -122,7 +122,7 @@ fn connect(reader: Reader, query: &UserQuery) -> Result<Option<Database>> {
 
 /// None where the session is now in the zone itself. A MySQL server without zone tables knows only offsets, and a result
 /// can then be trusted if it is the same under each that the zone has on those days.
-fn offsets_to_try(session: &mut Session, zone: Zone, days: Span) -> Result<Vec<FixedOffset>> {
+fn offsets_to_try(session: &mut Session, zone: Zone, days: DateRange) -> Result<Vec<FixedOffset>> {
     let Some(name) = zone.name() else { return Ok(zone.offsets(days)) };
     match session.execute(&session.dialect().set_zone(name)) {
         Ok(_) => Ok(Vec::new()),
@@ -146,7 +146,7 @@ fn converted_instant(session: &mut Session, query: &UserQuery) -> Result<Option<
     Ok(None)
 }
 
-fn unknown_zone(zone: Zone, days: Span) -> String {
+fn unknown_zone(zone: Zone, days: DateRange) -> String {
     format!(
         "gives other rows in summer time than in winter time, both of which {days} has, and its server does not know \
          the zone {zone}; compare a TIMESTAMP with :from_instant and :to_instant, or load the server's time zone tables"
@@ -157,7 +157,7 @@ fn unknown_zone(zone: Zone, days: Span) -> String {
 fn fetch(
     session: &mut Session,
     query: &UserQuery,
-    days: Span,
+    days: DateRange,
     offset: Option<FixedOffset>,
     transcript: &mut Transcript,
 ) -> Result<Digest> {

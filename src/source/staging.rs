@@ -8,10 +8,10 @@ use chrono::NaiveDate;
 
 use super::sink::Stamp;
 use super::{Coverage, Delivery, Reader, Staged};
-use crate::db::{Session, Table};
+use crate::db::design::{check_input_table, missing_indexes};
+use crate::db::{Session, Table, tables};
 use crate::error::{Error, Result};
 use crate::model::{Rows, Source, StagingInput};
-use crate::plan::{check_input_table, missing_indexes, tables};
 
 /// Stands for the fingerprint of an optional input that is missing.
 const ABSENT: &str = "absent";

@@ -2,9 +2,9 @@
 
 use plotters::prelude::*;
 
-use crate::bench::{Results, Run};
 use crate::cli::palette::{COLOURS, GREY};
 use crate::error::{Error, Result};
+use crate::tools::bench::{Results, Run};
 
 const HEIGHT: usize = 14;
 const WIDTH: usize = 66;

@@ -10,10 +10,10 @@ pub use self::process::BenchDay;
 use super::flags::Globals;
 use super::output::Output;
 use super::progress::Progress;
-use crate::bench::{Baseline, Contest, Host, Results, Workload};
 use crate::error::{Error, Result};
 use crate::model::Strategy;
-use crate::sandbox::{Sandbox, ServerKind};
+use crate::tools::bench::{Baseline, Contest, Host, Results, Workload};
+use crate::tools::sandbox::{Sandbox, ServerKind};
 
 /// Room for a full-size day, and for years of partitions. Each server ignores the other's name for its redo log.
 const SERVER_OPTIONS: [&str; 5] = [

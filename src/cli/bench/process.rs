@@ -7,11 +7,11 @@ use std::time::Duration;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use crate::bench::{Day, Measured, Order};
 use crate::cli::flags::Globals;
 use crate::cli::output::Output;
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
+use crate::tools::bench::{Day, Measured, Order};
 
 const POLL: Duration = Duration::from_millis(50);
 

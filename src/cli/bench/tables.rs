@@ -1,10 +1,10 @@
 //! A benchmark's results as text, JSON and CSV.
 
 use super::charts;
-use crate::bench::{Cost, Growth, Results, Run, WHOLE_DAY};
 use crate::cli::output::{count, table};
 use crate::error::{Error, Result};
 use crate::spreadsheet::escaped;
+use crate::tools::bench::{Cost, Growth, Results, Run, WHOLE_DAY};
 
 const COSTS: [&str; 4] = ["seconds", "rows read", "rows written", "peak MiB"];
 

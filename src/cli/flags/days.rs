@@ -3,9 +3,9 @@
 use chrono::NaiveDate;
 use clap::Args;
 
+use crate::commands::run::Request;
 use crate::error::{Error, Result};
-use crate::model::{NamedDay, NamedPeriod, Span, Warehouse};
-use crate::run::Request;
+use crate::model::{DateRange, NamedDay, NamedPeriod, Warehouse};
 
 #[derive(Args)]
 pub struct DayFlags {
@@ -24,19 +24,19 @@ pub struct DayFlags {
 }
 
 impl DayFlags {
-    pub fn span(&self, warehouse: &Warehouse) -> Result<Span> {
+    pub fn span(&self, warehouse: &Warehouse) -> Result<DateRange> {
         let unnamed =
             || Error::invalid("name the day with --date, a range with --from and --to, or a --period");
         self.given(warehouse)?.ok_or_else(unnamed)
     }
 
     /// A period that is under way ends with yesterday, or its later days would count as loaded.
-    pub fn until_now(&self, warehouse: &Warehouse) -> Result<Span> {
+    pub fn until_now(&self, warehouse: &Warehouse) -> Result<DateRange> {
         let (days, today) = (self.span(warehouse)?, warehouse.timezone.today());
-        Ok(days.overlap(Span::before(today)).filter(|_| self.period.is_some()).unwrap_or(days))
+        Ok(days.overlap(DateRange::before(today)).filter(|_| self.period.is_some()).unwrap_or(days))
     }
 
-    pub fn given(&self, warehouse: &Warehouse) -> Result<Option<Span>> {
+    pub fn given(&self, warehouse: &Warehouse) -> Result<Option<DateRange>> {
         let today = warehouse.timezone.today();
         let [from, to] = [self.from, self.to].map(|end| self.date.or(end).map(|day| day.on(today)));
         Ok(span_between(from, to)?.or(self.period.map(|period| period.on(today))))
@@ -61,15 +61,15 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    pub fn request<'a>(&self, days: Span) -> Request<'a> {
+    pub fn request<'a>(&self, days: DateRange) -> Request<'a> {
         let Self { allow_empty, ignore_bounds, drop_corrections, allow_mixed_definitions } = *self;
         Request { allow_empty, ignore_bounds, drop_corrections, allow_mixed_definitions, ..Request::of(days) }
     }
 }
 
-pub fn span_between(from: Option<NaiveDate>, to: Option<NaiveDate>) -> Result<Option<Span>> {
+pub fn span_between(from: Option<NaiveDate>, to: Option<NaiveDate>) -> Result<Option<DateRange>> {
     match from.zip(to) {
         Some((from, to)) if from > to => Err(Error::invalid(format!("--from {from} is after --to {to}"))),
-        days => Ok(days.map(|(from, to)| Span::inclusive(from, to))),
+        days => Ok(days.map(|(from, to)| DateRange::inclusive(from, to))),
     }
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use super::{DEFAULT_CONFIG, Globals, variables};
 use crate::cli::progress::Progress;
 use crate::db::Database;
+use crate::engine::runtime::Target;
 use crate::error::{Error, Result};
+use crate::journal::{Journal, Namespace};
 use crate::model::{Overrides, Selection, Strategy, Variables, Warehouse, read_text};
-use crate::plan::Namespace;
-use crate::run::{Journal, Site};
 
 /// flatload itself reads these, and only from the environment.
 const OWN_VARIABLES: [&str; 2] = ["FLATLOAD_PASSWORD", "FLATLOAD_PASSWORD_FILE"];
@@ -26,8 +26,8 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn at<'a>(&'a self, database: &'a Database) -> Site<'a> {
-        Site { database, warehouse: &self.warehouse, strategy: &self.strategy, journal: &self.journal }
+    pub fn at<'a>(&'a self, database: &'a Database) -> Target<'a> {
+        Target { database, warehouse: &self.warehouse, strategy: &self.strategy, journal: &self.journal }
     }
 }
 

@@ -8,9 +8,9 @@ use clap::Args;
 use super::{Globals, Project, password};
 use crate::cli::progress::Progress;
 use crate::db::{self, Database, Dialect, DialectName, Settings};
+use crate::engine::runtime::Target;
 use crate::error::{Error, Result};
 use crate::model::Strategy;
-use crate::run::Site;
 use crate::secret;
 
 pub const DEFAULT_LOCK_WAIT: u32 = 60;
@@ -93,7 +93,7 @@ impl Globals {
         &self,
         project: &Project,
         name: Option<DialectName>,
-        render: impl FnOnce(&dyn Dialect, Option<Site>) -> Result<T>,
+        render: impl FnOnce(&dyn Dialect, Option<Target>) -> Result<T>,
     ) -> Result<T> {
         match name {
             Some(name) => {

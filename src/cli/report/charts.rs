@@ -7,7 +7,7 @@ use super::plot::{Mark, Plot, Series, Unit};
 use super::sections::Wording;
 use super::words::{self, size};
 use crate::cli::palette::{COLOURS, GREY};
-use crate::report::{Expected, Night, Outlook};
+use crate::tools::report::{Expected, Night, Outlook};
 
 const WHOLE: RGBColor = RGBColor(40, 40, 40);
 const FORECAST: RGBColor = COLOURS[2];

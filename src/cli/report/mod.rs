@@ -16,8 +16,9 @@ use super::flags::{DEFAULT_LOCK_WAIT, Globals, duration};
 use super::output::{Output, table};
 use super::progress::Progress;
 use crate::error::Result;
-use crate::model::{Age, FIRST_DAY, Span, parse_business_day};
-use crate::report::{self, Load, Question, Scenario};
+use crate::model::{Age, DateRange, FIRST_DAY, parse_business_day};
+use crate::tools::report;
+use crate::tools::report::{Load, Question, Scenario};
 
 const LONGEST_WINDOW: Duration = Duration::from_secs(7 * 24 * 3600);
 const LONGEST_HORIZON_DAYS: i64 = 7305;
@@ -130,13 +131,14 @@ impl Report {
     }
 
     fn question(&self) -> Result<Question> {
-        let (from, to) = (self.from.unwrap_or(Span::ALL.start), self.to.unwrap_or(Span::ALL.last()));
+        let (from, to) =
+            (self.from.unwrap_or(DateRange::ALL.start), self.to.unwrap_or(DateRange::ALL.last()));
         let scenario = Scenario { growth: self.growth, retention: self.retention.map(|Kept(age)| age) };
         Ok(Question {
             window_seconds: self.window.as_secs_f64(),
             horizon: self.horizon,
             disk_bytes: self.disk.map(|size| size.as_u64()),
-            days: super::flags::span_between(Some(from), Some(to))?.unwrap_or(Span::ALL),
+            days: super::flags::span_between(Some(from), Some(to))?.unwrap_or(DateRange::ALL),
             what_if: (self.growth.is_some() || self.retention.is_some()).then_some(scenario),
         })
     }

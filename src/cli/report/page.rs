@@ -9,7 +9,7 @@ use askama::Template;
 use super::plot::{Mark, Plot};
 use super::sections::{Section, Wording};
 use crate::error::{Error, Result};
-use crate::report::Answer;
+use crate::tools::report::Answer;
 
 const DOCTYPE: &[u8] = b"<!doctype html";
 

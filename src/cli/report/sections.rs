@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::words::{self, added_time, counted, day_or_later, far_day, size, time};
 use crate::cli::output::count;
-use crate::report::{Advice, Load, Needs, Outlook, Question, Reason};
+use crate::tools::report::{Advice, Load, Needs, Outlook, Question, Reason};
 
 /// Past these, only the steps that grow are listed.
 const LISTED_STEPS: usize = 8;

@@ -4,7 +4,9 @@ use bytesize::ByteSize;
 use chrono::NaiveDate;
 
 use super::sections::Wording;
-use crate::report::{Answer, Growth, LEAST_NIGHTS, Outlook, Scenario, StepName, Verdict, YEARS_OF_SPACE};
+use crate::tools::report::{
+    Answer, Growth, LEAST_NIGHTS, Outlook, Scenario, StepId, Verdict, YEARS_OF_SPACE,
+};
 
 pub fn time(seconds: f64) -> String {
     let (sign, size) = (if seconds <= -0.005 { "-" } else { "" }, seconds.abs());
@@ -33,7 +35,7 @@ pub fn counted(count: usize, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
-pub fn step(StepName { table, step }: &StepName) -> String {
+pub fn step(StepId { table, step }: &StepId) -> String {
     if table.is_empty() { step.clone() } else { format!("{table}: {step}") }
 }
 

@@ -17,7 +17,7 @@ use super::samples::{
 use crate::cli::log::seconds;
 use crate::cli::output::Output;
 use crate::db::RunTag;
-use crate::run::peak_memory;
+use crate::peak_memory::peak_memory;
 
 /// The collector runs as another user.
 const READABLE_BY_ALL: u32 = 0o644;

@@ -1,7 +1,8 @@
 //! The metrics, and their values for each kind of result.
 
 use crate::cli::log::seconds;
-use crate::run::{Report, Status};
+use crate::commands::status::WarehouseStatus;
+use crate::engine::runtime::Report;
 
 /// A gauge. Each also has the labels `task` and `command`.
 #[derive(Clone, Copy)]
@@ -70,7 +71,7 @@ impl Sample {
     pub fn of_steps(report: &Report) -> Vec<Self> {
         let mut samples = Vec::new();
         for step in &report.steps {
-            let labels = &[&step.table, step.name];
+            let labels = &[step.table.as_str(), step.name.as_str()];
             samples.push(STEP_SECONDS.of(labels, seconds(step.took)));
             samples.push(STEP_WAIT.of(labels, seconds(step.lock_wait)));
             samples.extend(step.rows.map(|rows| STEP_ROWS.of(labels, rows as f64)));
@@ -106,7 +107,7 @@ impl Sample {
         samples
     }
 
-    pub fn of_status(status: &Status) -> Vec<Self> {
+    pub fn of_status(status: &WarehouseStatus) -> Vec<Self> {
         let mut samples = vec![MAINTENANCE_DUE.of(&[], status.maintenance_due.into())];
         for (table, own) in &status.tables {
             let states = [

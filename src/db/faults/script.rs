@@ -122,6 +122,6 @@ mod tests {
     #[test]
     fn a_misspelled_key_is_refused() {
         let error = Script::parse(r#"[{"text":"a","spare":1,"effect":"kill"}]"#).err().unwrap();
-        assert!(error.message.starts_with("FLATLOAD_FAULTS: unknown field `spare`"), "{error}");
+        assert!(error.to_string().starts_with("FLATLOAD_FAULTS: unknown field `spare`"), "{error}");
     }
 }

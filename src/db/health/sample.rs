@@ -5,7 +5,7 @@ use chrono::NaiveDate;
 use super::{Holds, Subject};
 use crate::db::{Dialect, Filter, Query, Session, Sql, TableState, same_name};
 use crate::error::Result;
-use crate::model::{Column, ColumnType, FIRST_DAY, Span, Value};
+use crate::model::{Column, ColumnType, DateRange, FIRST_DAY, Value};
 
 const MOST_ROWS: u64 = 100_000;
 
@@ -13,7 +13,7 @@ const MOST_ROWS: u64 = 100_000;
 #[derive(Default)]
 pub struct Sample {
     /// From the first to the last of those before the horizon.
-    pub days: Option<Span>,
+    pub days: Option<DateRange>,
     /// The latest of the others, which stand for "no end".
     pub far_day: Option<NaiveDate>,
     pub has_null: bool,
@@ -54,8 +54,9 @@ impl Sample {
         match value.as_int().map_or(value, Value::of_day_number).as_day().filter(|day| *day >= FIRST_DAY) {
             Some(day) if day >= horizon => self.far_day = self.far_day.max(Some(day)),
             Some(day) => {
-                let (before, own) = (self.days.unwrap_or(Span::day(day)), Span::day(day));
-                self.days = Some(Span { start: before.start.min(own.start), end: before.end.max(own.end) });
+                let (before, own) = (self.days.unwrap_or(DateRange::day(day)), DateRange::day(day));
+                self.days =
+                    Some(DateRange { start: before.start.min(own.start), end: before.end.max(own.end) });
             }
             None => {}
         }
@@ -78,7 +79,7 @@ impl Subject {
         let mut sample = Sample::read(session, (&self.name, &self.state), partition, &self.date, horizon)?;
         if sample.is_partial && self.has_date_index(session) {
             let all = self.state.possible_days(&self.date);
-            let (dialect, days) = (session.dialect(), Span { end: all.end.min(horizon), ..all }.into());
+            let (dialect, days) = (session.dialect(), DateRange { end: all.end.min(horizon), ..all }.into());
             let from =
                 dialect.rows_of(&self.name, partition) + &dialect.clause(&[Filter::On(&self.date, &days)]);
             // Asked for both at once, Oracle would read the whole index.
@@ -108,7 +109,7 @@ impl Subject {
     pub fn nightly_query(&self, dialect: &dyn Dialect, day: NaiveDate) -> Sql {
         let name = dialect.name(&self.date.name);
         let filter = match self.holds {
-            Holds::Facts => dialect.clause(&[Filter::On(&self.date, &Span::day(day).into())]),
+            Holds::Facts => dialect.clause(&[Filter::On(&self.date, &DateRange::day(day).into())]),
             Holds::Versions { open: None } => format!(" WHERE {name} IS NULL"),
             Holds::Versions { open: Some(open) } => {
                 format!(" WHERE {name} >= {}", dialect.start_of(&self.date, open))
@@ -135,6 +136,9 @@ mod tests {
         [-1, 120_240_304, 20_240_230, 20_240_304]
             .into_iter()
             .for_each(|number| sample.add(Value::Int(number), horizon));
-        assert_eq!((sample.days, sample.far_day), (Some(Span::day("2024-03-04".parse().unwrap())), None));
+        assert_eq!(
+            (sample.days, sample.far_day),
+            (Some(DateRange::day("2024-03-04".parse().unwrap())), None)
+        );
     }
 }

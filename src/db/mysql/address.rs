@@ -220,7 +220,7 @@ mod tests {
             ("etl:x@Secret9/x@db/dwh", "%2F"),
             ("etl:Secret9@db/", "the form"),
         ] {
-            let message = Address::parse(location, None).err().expect(location).message;
+            let message = Address::parse(location, None).err().expect(location).to_string();
             assert!(message.contains(word) && !message.contains("Secret9"), "{location}: {message}");
         }
     }

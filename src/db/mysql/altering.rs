@@ -7,12 +7,12 @@ use super::definition::Definition;
 use super::product::Product;
 use super::tables::type_name;
 use crate::db::{
-    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Hold, Query, Renaming, Session, Sql, Swap,
+    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Query, Renaming, Session, Sql, Swap, TableLock,
     TableState,
 };
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
-use crate::model::{Column, Span};
+use crate::model::{Column, DateRange};
 
 impl Mysql {
     fn clause_for(self, change: &ColumnChange, state: &TableState, definition: &Definition) -> Result<Sql> {
@@ -174,20 +174,20 @@ impl Altering for Mysql {
     }
 
     /// An old table may hold days such as February 30. A warning still fails the statement.
-    fn verbatim(&self) -> Option<Hold> {
+    fn verbatim(&self) -> Option<TableLock> {
         let mode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION";
-        Some(Hold {
+        Some(TableLock {
             take: vec![format!("SET @flatload_mode = @@sql_mode, SESSION sql_mode = '{mode}'")],
             release: vec!["SET SESSION sql_mode = @flatload_mode".into()],
         })
     }
 
     /// No lock that lets readers in can be turned into a rename's without a gap for writers.
-    fn fence(&self, names: &Renaming) -> Hold {
+    fn fence(&self, names: &Renaming) -> TableLock {
         let both = Swap {
             table: &names.table,
             state: &TableState::default(),
-            period: Span::ALL,
+            period: DateRange::ALL,
             stage: &names.copy,
         };
         self.hold(both).expect("the lack of one is an obstacle")

@@ -2,8 +2,8 @@
 
 use super::{Mysql, Product};
 use crate::db::{
-    Backend, Definition, Dialect, Expected, Index, IndexPart, Marks, ObjectName, Partitioning, Query,
-    Session, Swap, Table, TableState, Usage, Work, WriterLock,
+    Backend, Definition, Dialect, Expected, Index, IndexPart, ObjectName, Partitioning, Query, Session, Swap,
+    SwapFingerprints, Table, TableState, Usage, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -173,7 +173,7 @@ impl Backend for Mysql {
         &[HAS_ROWS, ROW_COUNT, "row digest"]
     }
 
-    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<Marks> {
+    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints> {
         let mark = |table: String| match witness {
             HAS_ROWS => format!("EXISTS (SELECT 1 FROM {table})"),
             ROW_COUNT => format!("(SELECT COUNT(*) FROM {table})"),
@@ -184,7 +184,7 @@ impl Backend for Mysql {
         let marks =
             session.collect(&query, |row| Some([0, 1].map(|side| row[side].as_text().map(str::to_owned))))?;
         let [stage, partition] = marks.into_iter().next().unwrap_or_default();
-        Ok(Marks { witness: witness.to_owned(), stage, partition })
+        Ok(SwapFingerprints { witness: witness.to_owned(), stage, partition })
     }
 
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>> {

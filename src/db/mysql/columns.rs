@@ -6,10 +6,10 @@ use super::{Mysql, Product};
 use crate::db::state::plain_constant;
 use crate::db::{Dialect, Fill, FoundColumn, Session};
 use crate::error::Result;
+use crate::model::ColumnLimits;
 use crate::model::ColumnType::{
     self, Bigint, Bool, DayNumber, Decimal, Double, Int, LongText, Timestamp, Varchar,
 };
-use crate::model::Room;
 
 /// Those of TIMESTAMP, less a day at each end for the time zone.
 const INSTANTS: [NaiveDate; 2] = [
@@ -78,7 +78,7 @@ fn of_type(stored: &str) -> FoundColumn {
     let (inside, attributes) =
         rest.strip_prefix('(').and_then(|rest| rest.rsplit_once(')')).unwrap_or(("", rest));
     let sizes: Vec<u32> = inside.split(',').filter_map(|size| size.parse().ok()).collect();
-    let mut room = Room { is_unsigned: attributes.contains("unsigned"), ..Room::default() };
+    let mut room = ColumnLimits { is_unsigned: attributes.contains("unsigned"), ..ColumnLimits::default() };
     let bits = [("tinyint", 8), ("smallint", 16), ("mediumint", 24), ("int", 32), ("bigint", 64)];
     let text_bytes = [("tinytext", 0xFF), ("text", 0xFFFF), ("mediumtext", 0xFF_FFFF)];
     let kinds = match (name, sizes.as_slice()) {

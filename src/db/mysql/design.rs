@@ -4,7 +4,7 @@ use super::columns::is_plain;
 use super::definition::{Definition, words};
 use super::{Mysql, Product};
 use crate::db::state::cells;
-use crate::db::{Dialect, Index, Query, Session, Spelling, TableState};
+use crate::db::{Dialect, Index, Query, Session, TableDdl, TableState};
 use crate::error::Result;
 use crate::model::ColumnType::LongText;
 use crate::model::OWN_PREFIX;
@@ -98,8 +98,7 @@ impl Mysql {
         if !is_own {
             self.read_spelling(session, table, state)?;
         }
-        let definition =
-            format!("{:?} {options:?} {indexes:?} {hidden:?} {:?}", state.columns, state.spelling);
+        let definition = format!("{:?} {options:?} {indexes:?} {hidden:?} {:?}", state.columns, state.ddl);
         state.design = Some(blake3::hash(definition.as_bytes()).to_string());
         Ok(())
     }
@@ -107,29 +106,29 @@ impl Mysql {
     /// SHOW CREATE TABLE lists every partition, so it is asked only where the rest of the catalogue does not say all.
     fn read_spelling(self, session: &mut Session, table: &str, state: &mut TableState) -> Result<()> {
         let definition = Definition::read(self, session, table)?;
-        let mut spelling =
-            Spelling { counter: state.counter().map(|own| own.name.clone()), ..Spelling::default() };
+        let mut ddl =
+            TableDdl { counter: state.counter().map(|own| own.name.clone()), ..TableDdl::default() };
         for line in definition.lines() {
             let after = |word: &str, name: &str| line.contains(&format!("{word}{} ", self.name(name)));
-            let column = state.columns.get(spelling.columns.len());
+            let column = state.columns.get(ddl.columns.len());
             if let Some(column) = column.filter(|column| line.starts_with(&self.name(&column.name))) {
-                spelling.columns.push((column.name.clone(), line.into()));
+                ddl.columns.push((column.name.clone(), line.into()));
             } else if line.starts_with("PRIMARY KEY ") {
-                spelling.primary_key = Some(line.into());
+                ddl.primary_key = Some(line.into());
             } else if line.starts_with("CONSTRAINT ") {
                 let rest = words(line).skip(2).collect::<Vec<_>>().join(" ");
-                spelling.checks.extend(rest.starts_with("CHECK ").then_some(rest));
+                ddl.checks.extend(rest.starts_with("CHECK ").then_some(rest));
             } else if let Some(index) = state.indexes.iter_mut().find(|index| after("KEY ", &index.name)) {
                 index.definition = Some(line.into());
             }
         }
-        if spelling.columns.len() < state.columns.len() {
+        if ddl.columns.len() < state.columns.len() {
             return Err(Definition::unreadable(table));
         }
         state.next_number = definition.option("AUTO_INCREMENT").and_then(|next| next.parse().ok());
         let kept = definition.options().filter(|word| OPTIONS.iter().any(|option| word.starts_with(option)));
-        spelling.options = kept.collect::<Vec<_>>().join(" ");
-        state.spelling = Some(spelling);
+        ddl.options = kept.collect::<Vec<_>>().join(" ");
+        state.ddl = Some(ddl);
         Ok(())
     }
 }

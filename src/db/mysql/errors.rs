@@ -122,7 +122,12 @@ mod tests {
 
     #[test]
     fn only_the_engines_error_28_is_a_full_disk() {
-        let remedy = |number| from_server(1030, &format!("Got error {number} from storage engine")).remedy;
+        let remedy = |number| {
+            from_server(1030, &format!("Got error {number} from storage engine"))
+                .remedy()
+                .unwrap_or_default()
+                .to_owned()
+        };
         assert_eq!([28, 128, 280].map(remedy), ["make room on the server's disk", "", ""]);
     }
 }

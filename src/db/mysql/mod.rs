@@ -131,9 +131,7 @@ pub fn connect(location: &str, settings: Settings) -> Result<Database> {
 
 pub fn connect_source(location: &str, settings: Settings) -> Result<Database> {
     let address = Address::parse(location, None)?;
-    let open = move || {
-        MysqlConnection::open_bare(&address).map_err(|error| Error { message: error.cause().into(), ..error })
-    };
+    let open = move || MysqlConnection::open_bare(&address).map_err(Error::without_remedy);
     let first = Opened::from(open()?);
     let connector = move || Ok(Opened::from(open()?).connection);
     Ok(Database::new(Box::new(first.server), first.connection, Box::new(connector), settings))

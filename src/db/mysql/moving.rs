@@ -2,7 +2,7 @@
 
 use super::Mysql;
 use super::settings::IDLE_SECONDS;
-use crate::db::{Dialect, Hold, Moving, Partition, Query, Slice, Sql, TableState};
+use crate::db::{Dialect, Moving, Partition, Query, Slice, Sql, TableLock, TableState};
 use crate::model::ColumnType::{Bigint, LongText};
 
 impl Mysql {
@@ -76,13 +76,13 @@ impl Moving for Mysql {
     }
 
     /// The short idle limit frees readers even if the loader's machine vanishes without closing the connection.
-    fn hold_all(&self, tables: &[&str]) -> Option<Hold> {
+    fn hold_all(&self, tables: &[&str]) -> Option<TableLock> {
         if self.may_not_lock || !self.can().has_innodb {
             return None;
         }
         let idle = |seconds| format!("SET SESSION wait_timeout = {seconds}");
         let locks: Vec<_> = tables.iter().map(|table| format!("{} WRITE", self.table(table))).collect();
-        Some(Hold {
+        Some(TableLock {
             take: vec![idle(60), format!("LOCK TABLES {}", locks.join(", "))],
             release: vec!["UNLOCK TABLES".into(), idle(IDLE_SECONDS)],
         })

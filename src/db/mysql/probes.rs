@@ -10,7 +10,7 @@ use crate::db::probe::{Assumption, Probes, Rig, Test, expect, expect_error};
 use crate::db::{Database, Dialect, Partition, Query, Session};
 use crate::error::{Error, Result, Symptom};
 use crate::model::ColumnType::{Bigint, LongText};
-use crate::model::Span;
+use crate::model::DateRange;
 
 /// MariaDB purges once a second.
 const PURGE_TIME: Duration = Duration::from_millis(1500);
@@ -109,7 +109,7 @@ impl Probes for Mysql {
             "SELECT TABLE_ROWS FROM information_schema.PARTITIONS \
              WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = {} AND PARTITION_NAME = {}",
             self.literal(table.into()),
-            self.literal(Partition::ending(Span::day(day).end).name.as_str().into())
+            self.literal(Partition::ending(DateRange::day(day).end).name.as_str().into())
         );
         session.integer(&Query::new(sql, vec![Bigint]))
     }

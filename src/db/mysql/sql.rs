@@ -7,11 +7,11 @@ use chrono::NaiveDate;
 use super::tables::serves_counter;
 use super::{Mysql, Product};
 use crate::db::{
-    Change, Copying, Dialect, Fill, Hold, Index, Moving, Partition, Query, Readers, Role, Sql, Swap, Table,
-    TableState,
+    Change, Copying, Dialect, Fill, Index, Moving, Partition, Query, Readers, Role, Sql, Swap, Table,
+    TableLock, TableState,
 };
 use crate::error::Error;
-use crate::model::{Column, ColumnType, Span, Value};
+use crate::model::{Column, ColumnType, DateRange, Value};
 
 /// Where the driver puts the rows of an INSERT.
 pub const ROWS: &str = "(...), (...)";
@@ -26,7 +26,7 @@ impl Mysql {
         self
     }
 
-    fn partition_name(self, state: &TableState, period: Span) -> Sql {
+    fn partition_name(self, state: &TableState, period: DateRange) -> Sql {
         self.name(&state.partition_for(period))
     }
 }
@@ -179,7 +179,7 @@ impl Dialect for Mysql {
         self.alter(table, vec![format!("DROP PARTITION {names}")])
     }
 
-    fn partition(&self, table: &str, state: &TableState, period: Span) -> Sql {
+    fn partition(&self, table: &str, state: &TableState, period: DateRange) -> Sql {
         format!("{} PARTITION ({})", self.table(table), self.partition_name(state, period))
     }
 
@@ -249,7 +249,7 @@ impl Dialect for Mysql {
     }
 
     /// With a third table locked, MariaDB's exchange waits for itself.
-    fn hold(&self, swap: Swap) -> Option<Hold> {
+    fn hold(&self, swap: Swap) -> Option<TableLock> {
         self.hold_all(&[swap.table, swap.stage])
     }
 

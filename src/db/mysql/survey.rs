@@ -1,11 +1,11 @@
 //! What `import` asks of a server.
 
 use super::Mysql;
-use crate::db::{ForeignKey, Query, Session, Survey};
+use crate::db::{ForeignKey, Introspection, Query, Session};
 use crate::error::Result;
 use crate::model::ColumnType::LongText;
 
-impl Survey for Mysql {
+impl Introspection for Mysql {
     fn foreign_keys(&self, session: &mut Session) -> Result<Vec<ForeignKey>> {
         let sql = "SELECT TABLE_NAME, COLUMN_NAME, REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME \
                    FROM information_schema.KEY_COLUMN_USAGE \

@@ -2,8 +2,8 @@
 
 use super::{Mysql, Product};
 use crate::db::{
-    DateKey, Dialect, FoundColumn, Index, IndexPart, KeyForm, Partition, Partitioning, Role, Spelling, Sql,
-    Table, TableState,
+    DateKey, Dialect, FoundColumn, Index, IndexPart, KeyForm, Partition, Partitioning, Role, Sql, Table,
+    TableDdl, TableState,
 };
 use crate::model::{Column, ColumnType};
 
@@ -80,11 +80,11 @@ impl Mysql {
 
     /// Partitioned tables cannot have foreign keys, so references are left out.
     pub(super) fn table_statement(self, table: &Table) -> Sql {
-        let mut lines = Spelling::lines(table, |column| self.column(column));
+        let mut lines = TableDdl::lines(table, |column| self.column(column));
         let engine = if self.can().has_innodb { "ENGINE=InnoDB ROW_FORMAT=DYNAMIC " } else { "" };
         let options = format!("{engine}CHARSET=utf8mb4 COLLATE={}", self.collation());
-        let Spelling { primary_key, checks, options, .. } =
-            table.spelling.clone().unwrap_or(Spelling { options, ..Spelling::default() });
+        let TableDdl { primary_key, checks, options, .. } =
+            table.ddl.clone().unwrap_or(TableDdl { options, ..TableDdl::default() });
         if !table.primary_key.is_empty() {
             lines.push(
                 primary_key.unwrap_or(format!("PRIMARY KEY ({})", self.common().names(&table.primary_key))),

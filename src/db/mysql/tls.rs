@@ -68,7 +68,7 @@ pub fn explain(error: &mysql_async::Error, options: &Opts) -> Option<Error> {
         // An account with REQUIRE SSL says no more than this, and nor does MariaDB's `require_secure_transport`.
         mysql_async::Error::Server(error) if error.code == ACCESS_DENIED && is_plain => {
             let mut error = from_server(error.code.into(), &error.message);
-            error.message += "; the connection has no TLS, on which the server may insist";
+            error = error.with_remedy("the connection has no TLS, on which the server may insist");
             return Some(error);
         }
         mysql_async::Error::Io(IoError::Io(error)) => match error.get_ref()?.downcast_ref()? {

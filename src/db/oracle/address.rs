@@ -126,7 +126,7 @@ mod tests {
             "Secret9@DWH",
         ] {
             let error = Address::parse(location).err().expect(location);
-            assert!(!error.message.contains("Secret9"), "{error}");
+            assert!(!error.to_string().contains("Secret9"), "{error}");
         }
     }
 }

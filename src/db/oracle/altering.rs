@@ -6,8 +6,8 @@ use super::constraints::{constraint_name, short_hash};
 use super::sql::{quoted, stored};
 use super::tables::copy_defaults;
 use crate::db::{
-    Altering, Blueprint, ColumnChange, Dialect, Fill, Filter, FoundColumn, Hold, Index, IndexPart, Layout,
-    Query, Renaming, Role, Rule, Session, Sql, Table, TableState,
+    Altering, Blueprint, ColumnChange, Dialect, Fill, Filter, FoundColumn, Index, IndexPart, Layout, Query,
+    Renaming, Role, Rule, Session, Sql, Table, TableLock, TableState,
 };
 use crate::error::Result;
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -276,8 +276,8 @@ impl Altering for Oracle {
     }
 
     /// A lock would end with the first DDL. This waits for open transactions too, and holds up no query.
-    fn fence(&self, names: &Renaming) -> Hold {
-        Hold {
+    fn fence(&self, names: &Renaming) -> TableLock {
+        TableLock {
             take: vec![format!("ALTER TABLE {} READ ONLY", self.table(&names.table))],
             release: Vec::new(),
         }

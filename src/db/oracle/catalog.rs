@@ -4,8 +4,8 @@ use super::Oracle;
 use super::sql::text;
 use crate::db::health::Lack;
 use crate::db::{
-    Backend, Definition, Expected, Housing, Marks, ObjectName, Partition, Query, Session, Sql, Swap, Table,
-    TableState, Usage, Work, WriterLock,
+    Backend, Definition, Expected, Housing, ObjectName, Partition, Query, Session, Sql, Swap,
+    SwapFingerprints, Table, TableState, Usage, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{Bigint, LongText};
@@ -113,7 +113,7 @@ impl Backend for Oracle {
         &["data object id"]
     }
 
-    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<Marks> {
+    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints> {
         let stage = self.mark_of_stage(session, swap.stage)?;
         let partition = self.mark_of_partition(session, swap)?;
         // Equal marks are taken for equal rows.
@@ -123,7 +123,7 @@ impl Backend for Oracle {
                 swap.stage
             )));
         }
-        Ok(Marks { witness: witness.to_owned(), stage, partition })
+        Ok(SwapFingerprints { witness: witness.to_owned(), stage, partition })
     }
 
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>> {
@@ -147,7 +147,7 @@ impl Backend for Oracle {
         let sql = "SELECT SUM(s.value) FROM v$mystat s JOIN v$statname n ON n.statistic# = s.statistic# \
                    WHERE n.name IN ('table scan rows gotten', 'table fetch by rowid')";
         let read = session.integer(&Query::new(sql, vec![Bigint])).map_err(|mut error| {
-            error.message += "; the work counters need SELECT on V_$MYSTAT and V_$STATNAME";
+            error = error.with_remedy("the work counters need SELECT on V_$MYSTAT and V_$STATNAME");
             error
         })?;
         Ok(Work { rows_read: read.unwrap_or(0).unsigned_abs(), rows_written: session.rows_changed() })

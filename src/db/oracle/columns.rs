@@ -3,12 +3,12 @@
 use super::Oracle;
 use super::sql::quoted;
 use crate::db::state::{cells, plain_constant};
-use crate::db::{Fill, FoundColumn, Session, Spelling, Sql, TableState};
+use crate::db::{Fill, FoundColumn, Session, Sql, TableDdl, TableState};
 use crate::error::Result;
 use crate::model::ColumnType::{
     self, Bigint, Bool, Date, DayNumber, Decimal, Double, Int, LongText, Timestamp, Varchar,
 };
-use crate::model::{Room, Value};
+use crate::model::{ColumnLimits, Value};
 
 /// A FLOAT with this many bits gives every double back.
 const BITS_FOR_DOUBLE: i64 = 57;
@@ -100,10 +100,10 @@ impl Oracle {
         };
         let (columns, counter) =
             (state.columns.iter().map(definition).collect(), state.counter().map(|own| own.name.clone()));
-        state.spelling = (!state.columns.iter().all(is_plain)).then(|| Spelling {
+        state.ddl = (!state.columns.iter().all(is_plain)).then(|| TableDdl {
             columns,
             counter,
-            ..Spelling::default()
+            ..TableDdl::default()
         });
         Ok(())
     }
@@ -113,7 +113,7 @@ impl Oracle {
 fn of_type(row: &[Value]) -> Option<FoundColumn> {
     let (name, is_in_bytes) = (row[0].as_text()?, row[1].as_text() == Some("B"));
     let [length, precision, scale, bytes] = [2, 3, 4, 5].map(|at| row[at].as_int());
-    let (mut stored, mut room) = (name.to_owned(), Room::default());
+    let (mut stored, mut room) = (name.to_owned(), ColumnLimits::default());
     let kinds = match (name, precision, scale) {
         ("NUMBER", None, None) => vec![ROOMY],
         ("NUMBER", _, Some(scale)) => {
@@ -174,8 +174,8 @@ fn of_type(row: &[Value]) -> Option<FoundColumn> {
         _ => Vec::new(),
     };
     let reading = match room {
-        Room { is_padded: true, .. } => Some("RTRIM({})"),
-        Room { is_single_precision: true, .. } => Some("TO_BINARY_DOUBLE({})"),
+        ColumnLimits { is_padded: true, .. } => Some("RTRIM({})"),
+        ColumnLimits { is_single_precision: true, .. } => Some("TO_BINARY_DOUBLE({})"),
         _ => None,
     };
     let is_any_number = name == "NUMBER" && scale.is_none();

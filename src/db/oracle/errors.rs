@@ -53,11 +53,8 @@ pub fn from_client(code: i32, message: &str) -> Error {
     let message = match code {
         1047 | 1049 | 1050 | 1072 => format!("{INSTALL_CLIENT}\nThe loader said: {}", message.trim_end()),
         1010 | 1080 => {
-            let message = format!("{}; {RUN_AGAIN}", message.lines().next().unwrap_or_default());
-            return Error {
-                remedy: RUN_AGAIN,
-                ..Error::failed(message).showing(Symptom::NoConnection).transient()
-            };
+            let cause = message.lines().next().unwrap_or_default();
+            return Error::failed(cause).with_remedy(RUN_AGAIN).showing(Symptom::NoConnection).transient();
         }
         _ => format!("the Oracle driver failed: {}", message.trim_end()),
     };
@@ -179,7 +176,7 @@ mod tests {
 
     #[test]
     fn a_fault_in_a_block_is_not_taken_for_a_missing_grant() {
-        assert_eq!([6550, 20_000].map(|code| from_server(code, "").remedy), ["", ""]);
+        assert_eq!([6550, 20_000].map(|code| from_server(code, "").remedy().is_some()), [false, false]);
     }
 
     #[test]
@@ -195,13 +192,13 @@ mod tests {
     #[test]
     fn a_lost_connection_has_its_remedy_though_the_driver_hides_its_number() {
         let error = from_client(1080, "DPI-1080: connection was closed by ORA-03113\nORA-03113: end-of-file");
-        assert_eq!(error.message, format!("DPI-1080: connection was closed by ORA-03113; {RUN_AGAIN}"));
+        assert_eq!(error.to_string(), format!("DPI-1080: connection was closed by ORA-03113; {RUN_AGAIN}"));
         assert!(error.transient && error.shows(Symptom::NoConnection));
     }
 
     #[test]
     fn the_call_stack_gives_way_to_the_remedy() {
         let error = from_server(20_005, "ORA-20005: object statistics are locked\nORA-06512: at line 1\n");
-        assert!(error.message.starts_with("ORA-20005: object statistics are locked; unlock"), "{error}");
+        assert!(error.to_string().starts_with("ORA-20005: object statistics are locked; unlock"), "{error}");
     }
 }

@@ -36,7 +36,7 @@ fn of_time(expression: &str) -> Option<Interval> {
         ]
         .map(|pattern| Regex::new(pattern).expect("it is valid"))
     });
-    let found = SPELLINGS.iter().find_map(|spelling| spelling.captures(expression))?;
+    let found = SPELLINGS.iter().find_map(|ddl| ddl.captures(expression))?;
     let numbers =
         found["numbers"].trim().split(['-', ' ', ':', '.']).map(|number| number.parse::<u32>().ok());
     let numbers: Vec<_> = numbers.collect::<Option<_>>()?;

@@ -13,7 +13,7 @@ use crate::db::{
 };
 use crate::error::Result;
 use crate::model::ColumnType::{self, LongText};
-use crate::model::{Column, Span};
+use crate::model::{Column, DateRange};
 
 impl Oracle {
     /// Interval partitions are not listed: their bounds follow from the last of the others.
@@ -93,7 +93,7 @@ impl Oracle {
     }
 
     /// By a value, since the server chooses an interval partition's name.
-    pub(super) fn partition_for(&self, state: &TableState, period: Span) -> Sql {
+    pub(super) fn partition_for(&self, state: &TableState, period: DateRange) -> Sql {
         format!("PARTITION FOR ({})", self.key_literal(state, period.start))
     }
 

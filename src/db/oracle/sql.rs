@@ -9,7 +9,7 @@ use crate::db::{
     Breach, Change, Copying, Dialect, Index, NewRows, Partition, Query, Sql, Swap, Table, TableState, Views,
 };
 use crate::error::Error;
-use crate::model::{Column, ColumnType, Span, Value};
+use crate::model::{Column, ColumnType, DateRange, Value};
 
 /// NUMBER rounds a sum past 38 digits, so a wider value than this is summed in two parts.
 const DIGITS_SUMMED_AT_ONCE: u8 = 19;
@@ -194,7 +194,7 @@ impl Dialect for Oracle {
         partitions.iter().map(drop).collect()
     }
 
-    fn partition(&self, table: &str, state: &TableState, period: Span) -> Sql {
+    fn partition(&self, table: &str, state: &TableState, period: DateRange) -> Sql {
         format!("{} {}", self.table(table), self.partition_for(state, period))
     }
 

@@ -2,11 +2,11 @@
 
 use super::Oracle;
 use super::sql::stored;
-use crate::db::{ForeignKey, Session, Survey};
+use crate::db::{ForeignKey, Introspection, Session};
 use crate::error::Result;
 use crate::model::ColumnType::LongText;
 
-impl Survey for Oracle {
+impl Introspection for Oracle {
     /// A plain name that was made in quotes, and is not in upper case, has none.
     fn written_name(&self, name: &str) -> Option<String> {
         [name.to_lowercase(), name.to_owned()].into_iter().find(|written| stored(written) == name)

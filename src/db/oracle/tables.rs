@@ -4,7 +4,7 @@ use super::Oracle;
 use super::columns::own_type;
 use super::sql::{quoted, stored};
 use crate::db::{
-    Dialect, Fill, Index, IndexPart, Layout, Partition, Role, Segment, Spelling, Sql, Table, TableState,
+    Dialect, Fill, Index, IndexPart, Layout, Partition, Role, Segment, Sql, Table, TableDdl, TableState,
 };
 use crate::model::{Column, ColumnType, Period};
 
@@ -73,7 +73,7 @@ impl Oracle {
 
     pub(super) fn table_statements(&self, table: &Table) -> Vec<Sql> {
         let lines =
-            Spelling::lines(table, |column| self.column(column)).into_iter().chain(self.declared_keys(table));
+            TableDdl::lines(table, |column| self.column(column)).into_iter().chain(self.declared_keys(table));
         let mut statements = vec![format!(
             "CREATE {}TABLE {} (\n  {}\n){}{}",
             if table.role == Role::Input { "GLOBAL TEMPORARY " } else { "" },

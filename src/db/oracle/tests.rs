@@ -5,7 +5,7 @@ use chrono::{Days, NaiveDate};
 use super::errors::from_server;
 use crate::db::*;
 use crate::error::Result;
-use crate::model::{Column, ColumnType, Period, Rows, Span, Value};
+use crate::model::{Column, ColumnType, DateRange, Period, Rows, Value};
 
 /// Gives the rows for a statement, with `|` between the cells of each.
 type Answer = fn(&str, &[String]) -> Result<Vec<String>>;
@@ -77,7 +77,7 @@ fn daily() -> TableState {
 }
 
 fn swap(state: &TableState, number: u64) -> Swap<'_> {
-    Swap { table: "f", state, period: Span::day(day(number)), stage: "s" }
+    Swap { table: "f", state, period: DateRange::day(day(number)), stage: "s" }
 }
 
 /// A partition for each even day up to 200, in a tablespace with its number.

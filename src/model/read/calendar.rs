@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::model::document::Node;
 use crate::model::keys::table::{CALENDAR, MONTHS, YEAR_NAMINGS};
-use crate::model::{Calendar, Span, parse_business_day};
+use crate::model::{Calendar, DateRange, parse_business_day};
 
 /// What such a dimension has unless it says otherwise. The columns are all that a calendar gives.
 pub const DEFAULTS: &str = r#"
@@ -48,7 +48,7 @@ pub fn read(node: &Node) -> Result<Calendar> {
     }
     let by_start = section.read("fiscal_year_named_by", |node| node.choice(&YEAR_NAMINGS))?;
     Ok(Calendar {
-        days: Span::inclusive(from, to),
+        days: DateRange::inclusive(from, to),
         first_month: section.read("fiscal_year_starts", |node| node.number(MONTHS))?.unwrap_or(1),
         is_named_by_start: by_start.unwrap_or(false),
     })

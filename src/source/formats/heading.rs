@@ -6,8 +6,8 @@
 use std::sync::LazyLock;
 
 use crate::model::{ColumnType, DateStyle, Zone};
-use crate::plan::naming::says;
 use crate::source::cell::Spelling;
+use crate::tools::naming::says;
 
 /// The usual spellings of NULL.
 pub const NULLS: [&str; 11] =

@@ -73,7 +73,7 @@ impl<'a> Sample<'a> {
             "[fact.f]\nsource = {{ path = '{name}', {settings} }}\ndate = 'day'\ncolumns = {{ day = 'date' }}"
         );
         let warehouse = Warehouse::parse(&folder.path().join("w.toml"), &text, &Selection::default());
-        let input = &warehouse.as_ref().map_err(|error| error.message.clone())?.facts[0].source.inputs[0];
+        let input = &warehouse.as_ref().map_err(|error| error.to_string())?.facts[0].source.inputs[0];
         let Supply::Files(files) = &input.supply else { unreachable!() };
         let ask = Ask {
             input,
@@ -82,7 +82,7 @@ impl<'a> Sample<'a> {
             interrupt: &Interrupt::default(),
         };
         let mut sink = sink(&path);
-        super::read(&path, files, ask, &mut sink).map(|_| sink).map_err(|error| error.message)
+        super::read(&path, files, ask, &mut sink).map(|_| sink).map_err(|error| error.to_string())
     }
 
     pub fn find(self, bytes: &[u8], wanted: &[&str]) -> Result<Found, String> {

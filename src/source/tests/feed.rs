@@ -44,7 +44,7 @@ impl Feed<'_> {
              {table}\ncolumns = {{ day = 'date', {columns} }}"
         );
         let warehouse = Warehouse::parse(&folder.path().join("w.toml"), &text, &Selection::default());
-        let warehouse = warehouse.map_err(|error| error.message)?;
+        let warehouse = warehouse.map_err(|error| error.to_string())?;
         let (fact, day, mut rows) = (&warehouse.facts[0], self.day.parse::<NaiveDate>().unwrap(), Vec::new());
         let reader = Reader {
             zone: warehouse.timezone,
@@ -60,8 +60,9 @@ impl Feed<'_> {
             );
             Ok(())
         };
-        let mut extract = reader.read(&fact.source, Coverage::OneDay(day)).map_err(|error| error.message)?;
-        extract.each_row(day, show).map_err(|error| error.message)?;
+        let mut extract =
+            reader.read(&fact.source, Coverage::OneDay(day)).map_err(|error| error.to_string())?;
+        extract.each_row(day, show).map_err(|error| error.to_string())?;
         Ok(Read { rows, ignored: extract.ignored().into_iter().map(str::to_owned).collect() })
     }
 

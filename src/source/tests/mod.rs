@@ -13,7 +13,7 @@ use chrono::NaiveDate;
 use super::records::{Cells, Records};
 use super::*;
 use crate::interrupt::Interrupt;
-use crate::model::{Selection, Span, Warehouse};
+use crate::model::{DateRange, Selection, Warehouse};
 
 pub const DAY: NaiveDate = NaiveDate::from_ymd_opt(2024, 3, 25).unwrap();
 
@@ -45,7 +45,7 @@ pub fn read_as(bytes: &[u8], settings: &str, coverage: Coverage) -> Result<Vec<S
     }
     .read(&warehouse.facts[0].source, coverage)
     .and_then(|mut extract| extract.each_row(DAY, show))
-    .map_err(|error| error.message)?;
+    .map_err(|error| error.to_string())?;
     Ok(rows)
 }
 
@@ -131,7 +131,7 @@ fn what_could_be_misread_refuses_the_file() {
 fn a_many_day_file_filters_other_days_but_never_a_doubtful_row() {
     let text =
         b"day,id,name,amount\n2024-03-24,x,,\n2024-03-25,1,,\n2024-03-26,1,,\nsoon,2,,\n2024-03-24,3\n";
-    let rows = read_as(text, "", Coverage::ManyDays(Span::day(DAY))).unwrap();
+    let rows = read_as(text, "", Coverage::ManyDays(DateRange::day(DAY))).unwrap();
     assert_eq!(rows.iter().map(|row| &row[..6]).collect::<Vec<_>>(), ["line 5", "line 6", "1|NULL"]);
 }
 

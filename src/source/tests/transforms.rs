@@ -12,7 +12,7 @@ fn read(warehouse: &str, files: &[(&str, &str)]) -> Result<Vec<String>, String> 
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
     let plain = |text: String| text.replace(&format!("{}/", folder.path().display()), "");
     let warehouse = Warehouse::parse(&folder.path().join("w.toml"), warehouse, &Selection::default());
-    let (warehouse, mut rows) = (warehouse.map_err(|error| error.message)?, Vec::new());
+    let (warehouse, mut rows) = (warehouse.map_err(|error| error.to_string())?, Vec::new());
     let dimension = &warehouse.dimensions[0];
     let declared = dimension.treatments.iter().filter(|own| own.is_declared()).count();
     let show = |row: Row| {
@@ -34,7 +34,7 @@ fn read(warehouse: &str, files: &[(&str, &str)]) -> Result<Vec<String>, String> 
         may_be_empty: false,
     };
     let extract = reader.read(&dimension.source, Coverage::OneDay(DAY));
-    extract.and_then(|mut extract| extract.each_row(DAY, show)).map_err(|error| plain(error.message))?;
+    extract.and_then(|mut extract| extract.each_row(DAY, show)).map_err(|error| plain(error.to_string()))?;
     Ok(rows)
 }
 

@@ -43,7 +43,7 @@ impl Mysql {
         // A TIMESTAMP with decimals would need FLOOR, which never prunes.
         let found = subject.state.column(&subject.date.name).filter(|found| found.room.moments.is_some());
         let instants = found.filter(|found| found.room.decimals == Some(0));
-        let spelled = subject.state.spelling.iter().flat_map(|spelling| &spelling.columns);
+        let spelled = subject.state.ddl.iter().flat_map(|ddl| &ddl.columns);
         for (name, definition) in
             spelled.filter(|(name, _)| instants.is_none() && found.is_some_and(|own| own.name == *name))
         {

@@ -281,7 +281,7 @@ impl Probes for Oracle {
         match error.code {
             Some(code) => {
                 let known = from_server(code, "");
-                known.kind == ErrorKind::Failed && !known.remedy.is_empty() && !SELF_INFLICTED.contains(&code)
+                known.kind == ErrorKind::Failed && known.remedy().is_some() && !SELF_INFLICTED.contains(&code)
             }
             None => error.shows(Symptom::NoConnection),
         }

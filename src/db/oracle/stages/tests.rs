@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 
 use crate::db::oracle::Oracle;
 use crate::db::*;
-use crate::model::{Column, ColumnType, Period, Span};
+use crate::model::{Column, ColumnType, DateRange, Period};
 
 const DAY: NaiveDate = NaiveDate::from_ymd_opt(2024, 3, 4).unwrap();
 
@@ -34,7 +34,7 @@ fn sales() -> Table {
 }
 
 fn swap(state: &TableState) -> Swap<'_> {
-    Swap { table: "sales", state, period: Span::day(DAY), stage: "stage" }
+    Swap { table: "sales", state, period: DateRange::day(DAY), stage: "stage" }
 }
 
 fn segment(tablespace: &str, compression: Option<&str>) -> Segment {
@@ -75,7 +75,8 @@ fn sales_history() -> TableState {
 
 fn breaches(state: &TableState, are_restored: bool) -> Vec<Breach> {
     let table = sales();
-    let rows = NewRows { table: &table, date: &table.columns[0], days: &Span::day(DAY).into(), are_restored };
+    let rows =
+        NewRows { table: &table, date: &table.columns[0], days: &DateRange::day(DAY).into(), are_restored };
     server().breaches(swap(state), rows)
 }
 

@@ -45,7 +45,8 @@ pub fn read(bytes: &mut dyn Read, files: &Files, ask: Ask, sink: &mut dyn Sink) 
     read_records(&mut records, files, ask, sink).map_err(|error| {
         match SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature)) {
             Some((_, kind)) if error.kind == ErrorKind::Refused => {
-                let cause = error.message.split("; ").next().unwrap_or_default();
+                let message = error.to_string();
+                let cause = message.split("; ").next().unwrap_or_default();
                 crate::error::Error::refused(format!("{cause}; it starts like {kind}"))
             }
             _ => error,

@@ -1,0 +1,269 @@
+//! The rows that tables held before flatload first loaded them, recorded as loads without input.
+//!
+//! They belong to no batch, so `rollback` has nothing of them to undo.
+
+use std::time::Instant;
+
+use chrono::NaiveDate;
+use serde::Serialize;
+
+use crate::db::{End, Filter, Select, Session, Table, Totals, query_totals, tables};
+use crate::engine::inspect::catalog::possible_days;
+use crate::engine::plan::RollupPlan;
+use crate::engine::runtime::{Executor, Target};
+use crate::error::{Error, Result};
+use crate::journal::{BASELINE, Batch, Command, Counts, Journal, Load, LoadRecord, LoadState, Watermark};
+use crate::model::{Column, DateRange, Days, Dimension, FIRST_DAY, Fact, OPEN, UNKNOWN_KEY, Value};
+use crate::step::StepName;
+
+const STEP: StepName = StepName::TakeBaseline;
+const LOADS_AT_ONCE: usize = 1000;
+
+/// What one table's baseline has become.
+#[derive(Clone, Serialize)]
+pub struct Recorded {
+    pub table: String,
+    pub rows: u64,
+    /// None if the rows of an earlier baseline are gone.
+    pub days: Option<DateRange>,
+}
+
+/// The tables whose rows are not as the journal has them, each with its loads in the order of their days.
+pub struct Baseline {
+    tables: Vec<(String, Vec<Load>)>,
+    /// By rollup, the days of its periods that the facts no longer give.
+    unreached: Vec<(String, Days)>,
+    started: Instant,
+}
+
+/// Whether some table may need one. It reads next to nothing, and takes no lock.
+pub fn may_be_due(target: Target, session: &mut Session) -> Result<bool> {
+    let has_journal = target.journal.exists(session)?;
+    for (table, _) in target.warehouse.sources() {
+        let filters = target.warehouse.dimensions.iter().find(|own| own.name == table).map(real_members);
+        if session.describe(table)?.is_some()
+            && (!has_journal || !target.journal.has_loaded(session, table)?)
+            && (session.integer(&session.dialect().any_row(table, filters.as_slice()))?.is_some()
+                || has_journal && target.journal.newest(session, table)?.is_some())
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The last day of any fact's or dimension's baseline, if that is `day` or later.
+pub fn end_since(target: Target, session: &mut Session, day: NaiveDate) -> Result<Option<NaiveDate>> {
+    let mut last = None;
+    for (table, _) in target.warehouse.sources() {
+        last = last.max(target.journal.baseline_end(session, table, day)?);
+    }
+    Ok(last)
+}
+
+/// Warns the first run of a warehouse whose tables were filled after its `init`.
+pub fn warn_if_lacking(executor: &Executor, session: &mut Session) -> Result<()> {
+    for Fact { name, .. } in &executor.target.warehouse.facts {
+        if session.describe(name)?.is_some()
+            && session.integer(&session.dialect().any_row(name, &[]))?.is_some()
+        {
+            executor.warn(format!(
+                "{name} has rows that the journal does not know; `flatload init` records them as its baseline, but only \
+                 before the first load, or after a `rollback` of it"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn real_members(dimension: &Dimension) -> Filter<'_> {
+    Filter::IsNot(&dimension.surrogate_key, UNKNOWN_KEY.into())
+}
+
+impl Baseline {
+    /// Reads all of each table that flatload has not loaded. Their former loader may have gone on since an earlier
+    /// baseline, so that is no reason to pass one over.
+    pub fn take(executor: &Executor, session: &mut Session) -> Result<Self> {
+        let Target { warehouse, journal, .. } = executor.target;
+        let (mut baseline, mut last) =
+            (Self { tables: Vec::new(), unreached: Vec::new(), started: Instant::now() }, None);
+        for fact in &warehouse.facts {
+            if journal.has_loaded(session, &fact.name)? {
+                last = last.max(journal.baseline_end(session, &fact.name, FIRST_DAY)?);
+                continue;
+            }
+            let summed: Vec<_> = fact.summed_columns().map(|at| fact.columns[at].clone()).collect();
+            let loads = days_of(executor, session, &fact.name, fact.date_column(), &summed)?;
+            last = last.max(loads.last().map(|load| load.day));
+            let first_fact = loads.first().map(|load| load.day);
+            baseline.add(journal, session, &fact.name, loads)?;
+            for aggregate in fact.summaries() {
+                let plan = RollupPlan::new(session.dialect(), warehouse, fact, aggregate);
+                if !journal.has_loaded(session, &aggregate.name)? {
+                    let loads = days_of(executor, session, &aggregate.name, plan.date(), &plan.summed())?;
+                    if !aggregate.is_staged() && !loads.is_empty() {
+                        baseline
+                            .unreached
+                            .push((aggregate.name.clone(), unreached(session, &plan, &loads, first_fact)?));
+                    }
+                    baseline.add(journal, session, &aggregate.name, loads)?;
+                }
+            }
+        }
+        for dimension in &warehouse.dimensions {
+            if !journal.has_loaded(session, &dimension.name)? {
+                let load = executor.timed_on(session, (&dimension.name, STEP), |session, _| {
+                    members_of(executor.target, session, dimension, last)
+                })?;
+                baseline.add(journal, session, &dimension.name, Vec::from_iter(load))?;
+            }
+        }
+        Ok(baseline)
+    }
+
+    fn add(&mut self, journal: &Journal, session: &mut Session, table: &str, loads: Vec<Load>) -> Result<()> {
+        let recorded = journal.current_loads(session, table, DateRange::ALL)?;
+        let mut is_same = recorded.len() == loads.len();
+        for (old, new) in recorded.iter().rev().zip(&loads) {
+            is_same = is_same && records(journal, session, old, new)?;
+        }
+        self.tables.extend((!is_same).then(|| (table.to_owned(), loads)));
+        Ok(())
+    }
+
+    /// Call it inside a transaction.
+    pub fn record(self, target: Target, session: &mut Session) -> Result<Vec<Recorded>> {
+        let Target { warehouse, journal, .. } = target;
+        let extent = |loads: &[Load]| loads.iter().map(|load| load.day).collect::<Days>().extent();
+        for (table, days) in &self.unreached {
+            journal.set(session, Watermark::Unreached(table), days)?;
+        }
+        for (table, _) in &self.tables {
+            journal.mark_loads(
+                session,
+                (table, DateRange::ALL),
+                &[],
+                [LoadState::Published, LoadState::Undone],
+            )?;
+        }
+        if let Some(days) = Days::union(self.tables.iter().filter_map(|(_, loads)| extent(loads))).extent() {
+            journal.watermarks(session)?.require_no_replay()?;
+            // These rows may point at members that earlier runs brought.
+            journal.make_final(session, 0)?;
+            let run = journal.start_run(
+                session,
+                (target.warehouse, target.strategy),
+                Command::Baseline,
+                days,
+                None,
+            )?;
+            let batch = Batch { run, number: BASELINE, days, ..Batch::ANY };
+            for loads in self.tables.iter().flat_map(|(_, loads)| loads.chunks(LOADS_AT_ONCE)) {
+                journal.record_loads(session, warehouse, batch, loads, |_| LoadState::Published)?;
+            }
+            journal.finish_run(session, run, self.started.elapsed(), None)?;
+        }
+        let recorded = self.tables.iter().map(|(table, loads)| Recorded {
+            table: warehouse.declared_name(table).to_owned(),
+            rows: loads.iter().map(|load| load.counts.loaded).sum(),
+            days: extent(loads),
+        });
+        Ok(recorded.collect())
+    }
+}
+
+/// The days up to the last period of a rollup whose facts are gone, or partly so. Computing those again would lose its rows.
+fn unreached(
+    session: &mut Session,
+    plan: &RollupPlan,
+    loads: &[Load],
+    first_fact: Option<NaiveDate>,
+) -> Result<Days> {
+    let mut covered = first_fact.unwrap_or(OPEN);
+    if let Some(period) = first_fact.map(|day| plan.aggregate.period.around(day)) {
+        let is_cut =
+            period.start < covered && !session.collect(&plan.wrong_groups(period), |_| Some(()))?.is_empty();
+        covered = if is_cut { period.end } else { period.start };
+    }
+    let last = loads.iter().rfind(|load| load.day < covered);
+    Ok(Days::union(last.map(|load| DateRange::before(plan.aggregate.period.around(load.day).end))))
+}
+
+fn records(journal: &Journal, session: &mut Session, old: &LoadRecord, new: &Load) -> Result<bool> {
+    Ok((old.day, old.held, &old.keys) == (new.day, new.counts.loaded, &new.keys)
+        && journal.sums(session, &new.table, old)? == new.sums.iter().cloned().collect())
+}
+
+/// A load for each day that has rows. One stray row far ahead would make every real day an older one, so the future
+/// is left out.
+fn days_of(
+    executor: &Executor,
+    session: &mut Session,
+    table: &str,
+    date: &Column,
+    summed: &[Column],
+) -> Result<Vec<Load>> {
+    let all = possible_days(session, table, date)?.into();
+    let query = session.dialect().totals_by_day(table, date, summed, &[Filter::On(date, &all)]);
+    let mut days = executor.timed_on(session, (table, STEP), |session, _| query_totals(session, &query))?;
+    let future = days.split_off(&DateRange::day(executor.target.warehouse.timezone.today()).end);
+    if !future.is_empty() {
+        let days: Days = future.into_keys().collect();
+        executor
+            .warn(format!("{table}: its rows of {days} lie in the future, and are not part of the baseline"));
+    }
+    let load = |(day, totals): (NaiveDate, Totals)| Load::of_totals(table, day, summed, totals);
+    Ok(days.into_iter().map(load).collect())
+}
+
+/// One load that brought all its rows, on the facts' last day or on that of its own last change.
+fn members_of(
+    target: Target,
+    session: &mut Session,
+    dimension: &Dimension,
+    facts_end: Option<NaiveDate>,
+) -> Result<Option<Load>> {
+    let (table, members) = (tables::dimension(dimension), real_members(dimension));
+    let rows = session.integer(&session.dialect().count_by(&table.name, &[], &[members]))?;
+    let Some(rows) = rows.filter(|rows| *rows > 0).map(i64::unsigned_abs) else { return Ok(None) };
+    let table = session.describe(&table.name)?.unwrap_or_default().adopt(table);
+    let changed = last_change(session, &table)?;
+    // A loader that ends a version with today has begun tomorrow.
+    if let Some(day) = changed.filter(|day| *day > DateRange::day(target.warehouse.timezone.today()).end) {
+        return Err(Error::invalid(format!(
+            "{} has a version that begins or ends on {day}, in the future, which a load would take for one of its \
+             own; if that day marks current versions, make it the `open` of `versions`",
+            table.name
+        )));
+    }
+    let Some(day) = facts_end.max(changed) else { return Ok(None) };
+    let next = highest(session, &table, &dimension.surrogate_key, &[members], |key| key.as_int())?;
+    let next = next.unwrap_or(0).max(0).saturating_add(1);
+    let counts = Counts { read: rows, loaded: rows, ..Counts::default() };
+    // It gave out no keys, so that no member counts as new on its day.
+    Ok(Some(Load { keys: Some(next..next), ..Load::new(&table.name, day, None, counts) }))
+}
+
+/// The latest day on which a version began, or was valid no longer.
+fn last_change(session: &mut Session, table: &Table) -> Result<Option<NaiveDate>> {
+    let Some(versions) = &table.versions else { return Ok(None) };
+    let [from, to] = [&versions.from, &versions.to].map(|column| column.name.as_str());
+    // A first version often starts on the earliest day that its server knows.
+    let first = DateRange::day(possible_days(session, &table.name, &versions.to)?.start).end;
+    let is_real = |name| Filter::AtLeast(name, versions.stored_start(first));
+    let begun = highest(session, table, from, &[is_real(from)], |from| from.as_day())?;
+    let closed = [is_real(to), Filter::Ends(versions, End::Before(OPEN))];
+    let ended = highest(session, table, to, &closed, |to| Some(versions.days(Value::Null, to)[1]))?;
+    Ok(begun.max(ended))
+}
+
+fn highest<T>(
+    session: &mut Session,
+    table: &Table,
+    column: &str,
+    filters: &[Filter],
+    read: impl Fn(Value) -> Option<T>,
+) -> Result<Option<T>> {
+    let select = Select { columns: &[column], filters, newest_first: &[column], limit: Some(1) };
+    Ok(session.collect(&session.dialect().select(table, select), |row| read(row[0]))?.pop())
+}

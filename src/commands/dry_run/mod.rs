@@ -1,0 +1,141 @@
+//! Reads and judges a day's input as its load would, and writes nothing. It follows which members and which keys there
+//! are, but not their values.
+
+mod fact;
+mod roster;
+mod row_keys;
+
+use chrono::NaiveDate;
+
+pub use self::roster::Roster;
+pub use self::row_keys::RowKeys;
+use crate::engine::inspect::versions::Versions;
+use crate::engine::runtime::Executor;
+use crate::engine::stage::dimension::closes_absent;
+use crate::engine::stage::source_reader::Feed;
+use crate::engine::validate::row_validator::{RowValidator, Verdict};
+use crate::engine::validate::volume_check;
+use crate::error::Result;
+use crate::journal::Batch;
+use crate::model::{Dimension, Fact, Missing, Value, Warehouse};
+use crate::scd::reject_uncomputable;
+use crate::source::{Extract, Row};
+use crate::step::StepName;
+
+pub trait Audience {
+    /// A row that would be loaded.
+    fn see(&mut self, _row: &Row) {}
+
+    /// Comes after the rows of each input.
+    fn hear(&mut self, verdict: Verdict) -> Result<()>;
+}
+
+/// Whether a fact's row is rejected where the dimension lacks its member.
+pub fn rejects_strangers(warehouse: &Warehouse, dimension: usize) -> bool {
+    let mut lookups = warehouse.facts.iter().flat_map(Fact::lookups);
+    !warehouse.dimensions[dimension].infers()
+        && lookups.any(|(_, lookup)| lookup.dimension == dimension && lookup.missing == Missing::Reject)
+}
+
+/// What is known of a dimension's members. With neither part, every lookup in it passes.
+#[derive(Default)]
+pub struct KnownMembers<'a> {
+    /// Present where the rehearsal applies the dimension's input.
+    pub roster: Option<Roster<'a>>,
+    /// The table, for the days that the roster does not cover.
+    pub stored: Option<Versions<'a>>,
+}
+
+pub struct DryRun<'a, A> {
+    pub executor: &'a Executor<'a>,
+    pub audience: A,
+    /// In the order of the warehouse's dimensions.
+    pub members: Vec<KnownMembers<'a>>,
+}
+
+impl<A: Audience> DryRun<'_, A> {
+    pub fn dimension(&mut self, position: usize, feed: &mut Feed, day: NaiveDate) -> Result<()> {
+        let executor = self.executor;
+        let dimension: &Dimension = &executor.target.warehouse.dimensions[position];
+        let is_bounded = feed.bounds.is_some();
+        let mut roster = self.members[position].roster.as_mut();
+        let audience = &mut self.audience;
+        next_input(executor, feed, day, |mut validator, extract| {
+            let members = roster.as_ref().map_or(0, |roster| roster.len());
+            let closes_absent = closes_absent(executor, dimension, day, extract, &validator);
+            judge_rows(&mut validator, extract, day, audience, |row| {
+                let natural_key = Value::packed(dimension.source.key.iter().map(|&field| row.values[field]));
+                if row.is_skipped_update {
+                    if roster.as_mut().is_some_and(|roster| roster.has_current(&natural_key)) {
+                        row.reject_as_stale();
+                    }
+                    return Ok(());
+                }
+                reject_uncomputable(dimension, row, &natural_key);
+                roster.as_mut().map_or(Ok(()), |roster| roster.apply(row, &natural_key, day))
+            })?;
+            let deleted = roster.as_mut().map_or(0, |roster| roster.end_day(day, closes_absent));
+            audience.hear(validator.verdict())?;
+            if is_bounded {
+                volume_check::check_deleted(dimension, day, extract.passed_on(day), deleted, members)?;
+            }
+            Ok(())
+        })
+        .map(drop)
+    }
+}
+
+/// Has `judge` go through the day's next input. False if there is none.
+fn next_input(
+    executor: &Executor,
+    feed: &mut Feed,
+    day: NaiveDate,
+    judge: impl FnOnce(RowValidator, &mut Extract) -> Result<()>,
+) -> Result<bool> {
+    feed.open_if(feed.expects(day), executor, day)?;
+    executor.timed(feed.table, StepName::CheckInput, |_| {
+        let validator = feed.validator(executor, Batch::ANY, day)?;
+        let Some((validator, extract)) = validator.zip(feed.input()) else { return Ok(false) };
+        judge(validator.only_judging(), extract).map(|()| true)
+    })
+}
+
+/// `judge` adds the problems that a row has with other rows.
+fn judge_rows(
+    validator: &mut RowValidator,
+    extract: &mut Extract,
+    day: NaiveDate,
+    audience: &mut impl Audience,
+    mut judge: impl FnMut(&mut Row) -> Result<()>,
+) -> Result<()> {
+    extract.each_row(day, |mut row| {
+        validator.executor.interrupt().check()?;
+        if !validator.admit(&mut row)? {
+            return judge_filtered(validator, row, day, &mut judge);
+        }
+        judge(&mut row)?;
+        if !row.problems.is_empty() {
+            return validator.reject(&row.into());
+        }
+        audience.see(&row);
+        Ok(())
+    })
+}
+
+/// An update that `filter` leaves out is rejected if `judge` finds its key loaded.
+fn judge_filtered(
+    validator: &mut RowValidator,
+    mut row: Row,
+    day: NaiveDate,
+    judge: &mut impl FnMut(&mut Row) -> Result<()>,
+) -> Result<()> {
+    if !row.is_skipped_update {
+        return Ok(());
+    }
+    if validator.is_of_another_day(&row, day) {
+        return validator.reject_unreached(row);
+    }
+    row.problems.clear();
+    judge(&mut row)?;
+    if row.problems.is_empty() { Ok(()) } else { validator.reject_filtered(&row.into()) }
+}

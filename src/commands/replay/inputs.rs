@@ -1,0 +1,159 @@
+//! The files that a replay loads: those that its days were loaded from, and any that have come since.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use chrono::NaiveDate;
+use indexmap::IndexSet;
+
+use crate::commands::run::Request;
+use crate::commands::run::pending::Pending;
+use crate::db::Session;
+use crate::engine::runtime::Executor;
+use crate::engine::stage::loader::Feeds;
+use crate::engine::stage::source_reader::{Feed, Schedule};
+use crate::error::{Error, Result};
+use crate::journal::{LoadRecord, LoadState};
+use crate::model::{DateRange, Days, Source, Warehouse};
+use crate::source::Part;
+
+const MAX_NAMED: usize = 10;
+
+pub struct Inputs<'a> {
+    warehouse: &'a Warehouse,
+    /// The day after the replay's last.
+    end: NaiveDate,
+    /// Those that were loaded, or have a dated file.
+    pub days: Days,
+    /// By table, the days that it was loaded on from input.
+    loaded: HashMap<&'a str, Days>,
+    changes: HashMap<&'a str, Pending>,
+}
+
+impl<'a> Inputs<'a> {
+    /// Fails if a file that was loaded is not there.
+    pub fn find(executor: &Executor<'a>, main: &mut Session, request: Request) -> Result<Self> {
+        let (warehouse, journal, all) = (executor.target.warehouse, executor.target.journal, request.days);
+        let (loaded, changes, days) = Default::default();
+        let (mut found, mut spans, mut missing) =
+            (Self { warehouse, end: all.end, days, loaded, changes }, Vec::new(), IndexSet::new());
+        for (table, source) in warehouse.sources().filter(|(table, _)| warehouse.is_daily(table)) {
+            let (mut inputs, mut loads) =
+                (journal.inputs(main, table, all)?, journal.attempts(main, table, all)?);
+            loads.retain(|load| matches!(load.state, LoadState::Published | LoadState::Rewound));
+            let with_input = loads.iter().rev().filter_map(|load| Some((load, inputs.remove(&load.id())?)));
+            let with_input: Vec<_> = with_input.collect();
+            let mut newest: Vec<_> = with_input.iter().rev().collect();
+            newest.dedup_by_key(|(load, _)| load.day);
+            let loaded = Days::union(newest.iter().map(|(load, _)| DateRange::day(load.day)));
+            spans.extend(loads.iter().map(|load| DateRange::day(load.day)));
+            spans.extend(all.days().filter(|day| source.has_come(*day)).map(DateRange::day));
+            if warehouse.fact_of(table).is_some_and(|fact| fact.takes_changes()) {
+                let applied = with_input
+                    .iter()
+                    .flat_map(|(load, input)| input.parts.iter().map(move |part| (*load, part)));
+                found.changes.insert(
+                    table,
+                    files_of_changes((table, source), request, applied.collect(), &mut missing)?,
+                );
+            } else {
+                for (load, input) in &newest {
+                    missing.extend(source.lacks(load.day));
+                    if source.is_dated {
+                        missing.extend(input.vanished(source, load.day).into_iter().map(PathBuf::from));
+                    }
+                    if !source.exists(load.day) && source.is_optional() {
+                        missing.extend(input.parts.iter().map(|part| PathBuf::from(&part.name)));
+                    }
+                }
+            }
+            found.loaded.insert(table, loaded);
+        }
+        if missing.is_empty() {
+            return Ok(Self { days: Days::union(spans), ..found });
+        }
+        let named: String =
+            missing.iter().take(MAX_NAMED).map(|path| format!("\n  {}", path.display())).collect();
+        let more = if missing.len() > MAX_NAMED {
+            format!("\n  and {} more", missing.len() - MAX_NAMED)
+        } else {
+            String::new()
+        };
+        Err(Error::refused(format!(
+            "a replay needs all that its days were loaded from; bring back what is missing, or to withdraw a file leave \
+             only its header, and run `flatload replay --from {}` again:{named}{more}",
+            all.start
+        )))
+    }
+
+    /// Nothing but the journal ties such a file to its day, so a broken replay cannot tell that it has applied it.
+    pub fn first_with_undated_changes(&self) -> Option<NaiveDate> {
+        let undated = self.warehouse.sources().filter(|(_, source)| !source.is_dated);
+        undated.filter_map(|(table, _)| Some(self.changes.get(table)?.front()?.0)).min()
+    }
+
+    /// For some consecutive days. An undated dimension is not among them, and its versions stand.
+    pub fn feeds(&self, request: Request) -> Feeds<'a> {
+        let days = request.days;
+        let dimensions = self.warehouse.dimensions.iter().map(|dimension| {
+            let is_dated = dimension.source.is_dated;
+            let mut feed = Feed::of_dimension(dimension, request, Days::union(is_dated.then_some(days)));
+            feed.horizon = (!is_dated).then_some(self.end);
+            feed
+        });
+        let facts = self.warehouse.facts.iter().map(|fact| {
+            let schedule = fact.late_days.map_or(Schedule::of_fact(fact, days), |late_days| {
+                let files = self.changes[fact.name.as_str()].iter().filter(|(day, _)| days.contains(*day));
+                Schedule::Changes { late_days, files: files.cloned().collect() }
+            });
+            let mut feed = Feed::of_fact(fact, request, schedule);
+            // The rehearsal has looked at each of its days.
+            feed.may_be_empty |= fact.is_resent();
+            feed
+        });
+        let mut feeds = Feeds { dimensions: dimensions.collect(), facts: facts.collect() };
+        for feed in feeds.all() {
+            feed.required_on = Some(self.loaded.get(feed.table).cloned().unwrap_or_default());
+        }
+        feeds
+    }
+}
+
+/// `applied` has each file with its load, in the order applied.
+fn files_of_changes(
+    (table, source): (&str, &Source),
+    request: Request,
+    applied: Vec<(&LoadRecord, &Part)>,
+    missing: &mut IndexSet<PathBuf>,
+) -> Result<Pending> {
+    let mut files = IndexSet::new();
+    if source.is_dated {
+        files.extend(
+            request.days.days().flat_map(|day| source.files(day).into_iter().map(move |path| (day, path))),
+        );
+    }
+    let mut versions = HashMap::new();
+    for (load, part) in applied {
+        let day = load.day;
+        let mut path = PathBuf::from(&part.name);
+        if source.is_dated {
+            path = Path::new(&source.name_on(day)).with_file_name(path.file_name().unwrap_or_default());
+        }
+        // What a broken replay has rewound is given up already.
+        let has_other_version = load.state == LoadState::Published
+            && *versions.entry(path.clone()).or_insert(&part.fingerprint) != &part.fingerprint;
+        if !path.exists() {
+            missing.insert(path);
+        } else if !has_other_version {
+            files.insert((day, path));
+        } else if !request.drop_corrections {
+            return Err(Error::refused(format!(
+                "{table}: {} has been applied with other content too, which a replay would lose; to replay only what it \
+                 holds now, pass --drop-corrections",
+                path.display()
+            )));
+        }
+    }
+    files.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(files.into_iter().collect())
+}

@@ -1,0 +1,112 @@
+//! The days that `run --missing` catches up on.
+
+use std::collections::BTreeSet;
+
+use chrono::NaiveDate;
+
+use super::Request;
+use super::pending::pending;
+use super::resume::broke_off_after;
+use crate::db::Session;
+use crate::engine::inspect::undeclared::Undeclared;
+use crate::engine::runtime::{Executor, Target};
+use crate::error::Result;
+use crate::model::{DateRange, Days};
+
+/// The requested days after `latest` for which a file has come. One that has only some of its files is among
+/// them, and so stops the run. Without dated sources every day counts.
+pub fn days_to_load(
+    executor: &Executor,
+    main: &mut Session,
+    request: Request,
+    latest: Option<NaiveDate>,
+) -> Result<Days> {
+    let (Target { warehouse, .. }, window) = (executor.target, request.days);
+    let sources = warehouse
+        .sources()
+        .filter(|(table, source)| source.has_dated_files() && request.takes(warehouse, table));
+    // The dimensions of one table have come for the others too, and do not show that its own file has.
+    let is_telling = |table: &str| request.only.is_none_or(|only| only == table);
+    let dated = sources.filter(|(table, _)| is_telling(table)).map(|(_, source)| source);
+    let any_required = dated.clone().any(|source| !source.is_optional());
+    let telling: Vec<_> = dated.filter(|source| !source.is_optional() || !any_required).collect();
+    let has_input =
+        |day: &NaiveDate| telling.is_empty() || telling.iter().any(|source| source.has_come(*day));
+
+    let first = latest.map_or(window.start, |latest| DateRange::day(latest).end.max(window.start));
+    // Its input may have been corrected since the crash.
+    let mut repeated = None;
+    if let Some(latest) = latest.filter(|latest| window.contains(*latest)) {
+        repeated = broke_off_after(executor, main, request, latest)?.then_some(latest);
+        for fact in
+            warehouse.facts.iter().filter(|fact| fact.takes_changes() && request.takes(warehouse, &fact.name))
+        {
+            let files = pending(executor, main, fact, DateRange::day(latest))?;
+            repeated = repeated.or(files.iter().any(|(_, path)| path.exists()).then_some(latest));
+        }
+    }
+    // A later day must not overtake one whose files only wait for their marker.
+    let ahead = DateRange { start: first, ..window };
+    let come: BTreeSet<_> = ahead.days().filter(has_input).collect();
+    let is_due = |day: &NaiveDate| {
+        come.contains(day)
+            || come.last().is_some_and(|last| day < last)
+                && telling.iter().any(|source| source.is_arriving(*day))
+    };
+    let days: Days = repeated.into_iter().chain(ahead.days().filter(is_due)).collect();
+    if let Some(extent) = days.extent() {
+        let skipped = days
+            .gaps_in(DateRange { start: latest.map_or(extent.start, |_| first.min(extent.start)), ..extent });
+        if skipped.extent().is_some() {
+            let remark = format!("{skipped}: skipped, as there are no files");
+            if is_unusual(executor.target, main, &skipped)? {
+                executor.warn(remark)
+            } else {
+                executor.note(remark)
+            }
+        }
+    }
+    Ok(days)
+}
+
+/// The day that catching up goes on from. `of_any_table` is the latest on which anything is loaded.
+pub fn latest_day(
+    target: Target,
+    main: &mut Session,
+    request: Request,
+    of_any_table: Option<NaiveDate>,
+) -> Result<Option<NaiveDate>> {
+    let Target { warehouse, journal, .. } = target;
+    if let Some(only) = request.only {
+        return Ok(journal.newest(main, only)?.map(|load| load.day));
+    }
+    let undeclared = Undeclared::read(target, main)?;
+    let mut latest = None;
+    let mut shares_a_dimension = false;
+    for (table, _) in warehouse.sources() {
+        // Another file's run loads a shared dimension too, and says nothing of this file's facts.
+        if !warehouse.facts.is_empty() && !undeclared.facts_of(table).is_empty() {
+            shares_a_dimension = true;
+            continue;
+        }
+        // A loader that dates versions by the clock leaves its dimensions a day ahead of its facts.
+        let newest = journal
+            .newest(main, table)?
+            .filter(|load| !load.is_baseline() || warehouse.fact_of(table).is_some());
+        latest = latest.max(newest.map(|load| load.day));
+    }
+    Ok(if shares_a_dimension { latest } else { latest.or(of_any_table) })
+}
+
+/// Whether any of the days without files was loaded a week earlier. A weekend is not worth a warning.
+fn is_unusual(target: Target, main: &mut Session, skipped: &Days) -> Result<bool> {
+    for day in skipped.spans().iter().flat_map(|span| span.days()).take(7) {
+        let week_earlier = DateRange::day(day - chrono::Days::new(7));
+        for (table, _) in target.warehouse.sources() {
+            if !target.journal.published(main, table, week_earlier, Some(1))?.is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}

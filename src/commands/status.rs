@@ -1,0 +1,162 @@
+//! What is loaded and what is missing, from the journal alone.
+
+use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use crate::commands::maintain;
+use crate::db::Session;
+use crate::engine::inspect::catalog::RecentDays;
+use crate::engine::runtime::Target;
+use crate::error::Result;
+use crate::journal::{LoadState, RunSummary};
+use crate::model::{DateRange, Days};
+
+#[derive(Debug, Serialize)]
+pub struct WarehouseStatus {
+    pub tables: IndexMap<String, TableStatus>,
+    pub last_run: Option<RunSummary>,
+    /// Tables whose newest batch is committed, but not yet in place.
+    pub unpublished: Vec<String>,
+    /// The runs that `rollback` can undo, in the order that it would.
+    pub undoable_runs: Vec<i64>,
+    /// The days that are final.
+    pub closed: Days,
+    /// The days of a replay that has not ended.
+    pub replaying: Option<DateRange>,
+    pub maintenance_due: bool,
+    /// Of each table that must move on for the warehouse to be fresh. None where it has no day.
+    pub freshness: IndexMap<String, Option<Freshness>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Freshness {
+    pub latest_day: NaiveDate,
+    /// In the warehouse's time zone.
+    pub day_ended_at: DateTime<Utc>,
+    /// When the first run that loaded the day ended. None for a day that flatload only found.
+    pub first_loaded_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TableStatus {
+    pub first_day: Option<NaiveDate>,
+    pub last_day: Option<NaiveDate>,
+    pub days: usize,
+    /// Summed over the load in force of each day, as is `rejected`.
+    pub rows: u64,
+    pub rejected: u64,
+    pub complete: Days,
+    /// Loaded without the rows that were rejected.
+    pub incomplete: Days,
+    /// Tried, and not loaded.
+    pub failed: Days,
+    /// Not tried, from the table's first day to the warehouse's latest.
+    pub missing: Days,
+    /// Those of `complete` that flatload found and did not load.
+    pub baseline: Days,
+}
+
+pub fn status(target: Target) -> Result<WarehouseStatus> {
+    let (journal, session) = (target.journal, &mut target.database.session()?);
+    journal.require(session)?;
+    let latest = RecentDays::read(target, session)?.latest();
+    let tables = target.warehouse.table_names().map(|table| {
+        Ok((target.warehouse.declared_name(table).to_owned(), table_status(target, session, table, latest)?))
+    });
+    let tables = tables.collect::<Result<_>>()?;
+    let mut undoable_runs: Vec<_> = journal.undoable(session)?.iter().map(|batch| batch.run).collect();
+    undoable_runs.dedup();
+    let watermarks = journal.watermarks(session)?;
+    let intended = journal.intended_swaps(session)?;
+    let unpublished: IndexSet<_> =
+        intended.iter().map(|swap| target.warehouse.declared_name(&swap.table)).collect();
+    Ok(WarehouseStatus {
+        maintenance_due: maintain::is_due(target, session, latest)?,
+        closed: watermarks.closed,
+        replaying: watermarks.replay.map(|(days, _)| days),
+        tables,
+        last_run: journal.last_run(session)?,
+        unpublished: unpublished.into_iter().map(Into::into).collect(),
+        undoable_runs,
+        freshness: freshness(target, session)?,
+    })
+}
+
+/// The facts that are expected every day. A warehouse without such is as fresh as its freshest table.
+fn freshness(target: Target, session: &mut Session) -> Result<IndexMap<String, Option<Freshness>>> {
+    let mut of_table = |table: &str| Ok((table.to_owned(), table_freshness(target, session, table)?));
+    let expected = target.warehouse.facts.iter().filter(|fact| !fact.source.is_optional());
+    let facts = expected.map(|fact| of_table(&fact.name)).collect::<Result<IndexMap<_, _>>>()?;
+    if !facts.is_empty() {
+        return Ok(facts);
+    }
+    let all = target.warehouse.sources().map(|(table, _)| of_table(table)).collect::<Result<Vec<_>>>()?;
+    let order = |own: &Freshness| (own.latest_day, own.first_loaded_at);
+    Ok(all.into_iter().max_by_key(|(_, own)| own.as_ref().map(order)).into_iter().collect())
+}
+
+/// Only a day's first load is news. Those that were undone count too, or a replay would pass for one.
+fn table_freshness(target: Target, session: &mut Session, table: &str) -> Result<Option<Freshness>> {
+    let Some(newest) = target.journal.newest(session, table)? else { return Ok(None) };
+    let day = DateRange::day(newest.day);
+    let mut loads = target.journal.attempts(session, table, day)?;
+    loads.retain(|load| !load.is_baseline() && !matches!(load.state, LoadState::Ended(_)));
+    let first_run = match loads.iter().map(|load| load.run).min() {
+        Some(first) => target.journal.runs_from(session, first)?.into_iter().find(|run| run.run_id == first),
+        None => None,
+    };
+    let end =
+        |run: RunSummary| run.started_at + TimeDelta::milliseconds((run.seconds.unwrap_or(0.0) * 1e3) as i64);
+    Ok(Some(Freshness {
+        latest_day: newest.day,
+        day_ended_at: target.warehouse.timezone.start_of(day.end).to_utc(),
+        first_loaded_at: first_run.map(|run| end(run).and_utc()),
+    }))
+}
+
+/// The view of days applies the same rules.
+pub fn table_status(
+    target: Target,
+    session: &mut Session,
+    table: &str,
+    latest: Option<NaiveDate>,
+) -> Result<TableStatus> {
+    let mut tried = target.journal.attempts(session, table, DateRange::ALL)?;
+    tried.retain(|load| load.state != LoadState::Publishing && !load.state.is_gone());
+    tried.sort_by_key(|load| (load.day, load.state != LoadState::Published));
+    // Files of changes add up, and so do their rejects.
+    tried.dedup_by(|earlier, newest| {
+        if earlier.day == newest.day && earlier.state == LoadState::Published && newest.changes_day.is_some()
+        {
+            (newest.counts.rejected, newest.changes_day) =
+                (newest.counts.rejected + earlier.counts.rejected, earlier.changes_day);
+        }
+        earlier.day == newest.day
+    });
+    let (loaded, failed): (Vec<_>, Vec<_>) =
+        tried.iter().partition(|load| load.state == LoadState::Published);
+    let expected = loaded.first().zip(latest).filter(|_| target.warehouse.is_daily(table));
+    let missing = expected.map(|(first, latest)| DateRange::inclusive(first.day, latest)).map(|expected| {
+        tried
+            .iter()
+            .map(|load| load.day)
+            .filter(|day| expected.contains(*day))
+            .collect::<Days>()
+            .gaps_in(expected)
+    });
+    let days =
+        |complete| loaded.iter().filter(|load| load.is_complete == complete).map(|load| load.day).collect();
+    Ok(TableStatus {
+        first_day: loaded.first().map(|load| load.day),
+        last_day: loaded.last().map(|load| load.day),
+        days: loaded.len(),
+        rows: loaded.iter().map(|load| load.held).sum(),
+        rejected: loaded.iter().map(|load| load.counts.rejected).sum(),
+        complete: days(true),
+        incomplete: days(false),
+        failed: failed.iter().map(|load| load.day).collect(),
+        missing: missing.unwrap_or_default(),
+        baseline: loaded.iter().filter(|load| load.is_baseline()).map(|load| load.day).collect(),
+    })
+}

@@ -1,0 +1,166 @@
+//! What the server and the journal say before a batch is planned.
+
+use std::collections::BTreeSet;
+
+use chrono::{Days, NaiveDate};
+
+use crate::db::design::{check_changes, check_design, check_dialect};
+use crate::db::fit::Flaw;
+use crate::db::{Dialect, Expected, Session, Table, TableState, tables};
+use crate::engine::plan::{Catalog, LONGEST_PAUSE, View};
+use crate::engine::runtime::Target;
+use crate::error::{Error, Result};
+use crate::journal::Batch;
+use crate::model::{Column, ColumnType, DateRange, Size, Strategy, Warehouse};
+
+/// Past this, one list of all partitions costs less than asking after each.
+const PROBED_DAYS: u32 = 100;
+
+/// Fails, with every finding, if this kind of server cannot hold the warehouse.
+pub fn require_fit(dialect: &dyn Dialect, warehouse: &Warehouse, strategy: &Strategy) -> Result<()> {
+    match check_dialect(dialect, warehouse, strategy).as_slice() {
+        [] => Ok(()),
+        findings => Err(Error::invalid(format!(
+            "this server cannot hold the warehouse:\n  {}",
+            findings.join("\n  ")
+        ))),
+    }
+}
+
+pub fn possible_days(session: &mut Session, table: &str, date: &Column) -> Result<DateRange> {
+    Ok(session.describe(table)?.unwrap_or_default().possible_days(date))
+}
+
+/// The warehouse's tables that exist, and how they differ from the warehouse file.
+pub fn inspect(
+    Target { warehouse, strategy, .. }: Target,
+    session: &mut Session,
+    days: Option<DateRange>,
+) -> Result<(Catalog, Vec<Flaw>)> {
+    require_fit(session.dialect(), warehouse, strategy)?;
+    let (mut catalog, mut findings) = (Catalog::new(), Vec::new());
+    for table in tables::all(warehouse) {
+        // Changes may go to any partition within their reach.
+        let late = warehouse.fact_of(&table.name).and_then(|fact| fact.late_days).unwrap_or(0);
+        let reach = days
+            .filter(|_| late <= PROBED_DAYS)
+            .map(|days| DateRange { start: days.start - Days::new(late.into()), ..days });
+        let expected = reach.and_then(|days| Expected::on(days, &table, !strategy.ddl));
+        if let Some(state) = session.describe_declared(&table, expected.as_ref())? {
+            findings.extend(check_design(session.dialect(), strategy, &table, &state));
+            if warehouse.facts.iter().any(|fact| fact.name == table.name && fact.takes_changes()) {
+                findings.extend(check_changes(&table, &state));
+            }
+            catalog.insert(table.name, state);
+        }
+    }
+    Ok((catalog, findings))
+}
+
+pub fn require_no(flaws: &[Flaw]) -> Result<()> {
+    if flaws.is_empty() {
+        return Ok(());
+    }
+    let findings: Vec<_> = flaws.iter().map(Flaw::to_string).collect();
+    Err(Error::invalid(format!(
+        "the tables cannot be loaded as they are; alter them, or change the warehouse file to match:\n  {}",
+        findings.join("\n  ")
+    )))
+}
+
+/// Fails, with every finding, if a table differs from the warehouse file.
+pub fn read_existing(target: Target, session: &mut Session, days: Option<DateRange>) -> Result<Catalog> {
+    let (catalog, findings) = inspect(target, session, days)?;
+    require_no(&findings).map(|()| catalog)
+}
+
+/// Fails if a view was made from another definition than the warehouse file has now, and so shows other numbers.
+pub fn require_current_views(target: Target, session: &mut Session) -> Result<()> {
+    for View { design, create, .. } in View::all(session.dialect(), target.warehouse) {
+        if !target.journal.has_design(session, &create.table, &design)? {
+            let view = create.table;
+            return Err(Error::invalid(format!(
+                "the view {view} is not as the warehouse file has it; run `flatload init`"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// The newest days on which any table was loaded.
+#[derive(Default)]
+pub struct RecentDays(BTreeSet<NaiveDate>);
+
+impl RecentDays {
+    pub fn read(target: Target, session: &mut Session) -> Result<Self> {
+        let limit = Some(u64::from(target.strategy.partitions_ahead) + 1);
+        let mut recent = Self::default();
+        for table in target.warehouse.loaded_tables() {
+            recent.0.extend(
+                target.journal.published(session, table, DateRange::ALL, limit)?.iter().map(|load| load.day),
+            );
+        }
+        Ok(recent)
+    }
+
+    pub fn add(&mut self, day: NaiveDate) {
+        self.0.insert(day);
+    }
+
+    pub fn latest(&self) -> Option<NaiveDate> {
+        self.0.last().copied()
+    }
+
+    /// How many days were loaded just before `day`, with no long pause between them.
+    pub fn streak_before(&self, day: NaiveDate) -> u32 {
+        let mut next = day;
+        let mut streak = 0;
+        for &earlier in self.0.range(..day).rev() {
+            if (next - earlier).num_days() > LONGEST_PAUSE.into() {
+                break;
+            }
+            next = earlier;
+            streak += 1;
+        }
+        streak
+    }
+}
+
+/// The current members of each dimension. Where the journal does not say, they are counted, and their text is taken to
+/// be half as long as it may be.
+pub fn member_sizes(
+    target: Target,
+    session: &mut Session,
+    catalog: &Catalog,
+    has_journal: bool,
+) -> Result<Vec<Size>> {
+    let mut sizes = Vec::new();
+    for plan in target.planner(catalog, Batch::ANY).prepare().dimensions {
+        let name = &plan.table.name;
+        let mut size = if has_journal { target.journal.members(session, name)? } else { None };
+        if size.is_none() && catalog.contains_key(name) {
+            let rows = session.integer(&plan.count_members())?.unwrap_or(0).unsigned_abs();
+            let width =
+                |kind| if let ColumnType::Varchar(length) = kind { u64::from(length) / 2 + 2 } else { 18 };
+            size = Some(Size {
+                rows,
+                bytes: rows * plan.dimension.columns.iter().map(|column| width(column.kind)).sum::<u64>(),
+            });
+        }
+        sizes.push(size.unwrap_or_default());
+    }
+    Ok(sizes)
+}
+
+/// Each table's state right after `init`.
+pub fn of_new_tables(dialect: &dyn Dialect, warehouse: &Warehouse, strategy: &Strategy) -> Catalog {
+    let state = |table: &Table| {
+        let mut state = TableState::new(&tables::partitioned_if(strategy.partitioned, table));
+        state
+            .indexes
+            .iter_mut()
+            .for_each(|index| index.name = dialect.stored_index_name(&table.name, &index.name));
+        state
+    };
+    tables::all(warehouse).iter().map(|table| (table.name.clone(), state(table))).collect()
+}

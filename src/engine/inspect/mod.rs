@@ -1,0 +1,8 @@
+//! Reads what the catalogue, the journal and the dimensions hold. Nothing here changes a row.
+
+pub mod catalog;
+pub mod key_holders;
+pub mod preflight;
+pub mod undeclared;
+pub mod undo_log;
+pub mod versions;

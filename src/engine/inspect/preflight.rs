@@ -1,0 +1,107 @@
+//! Finds, before anything is staged, all that would make a load fail.
+
+use super::catalog;
+use crate::db::design::{exchange_obstacle, remarks};
+use crate::db::fit::Flaw;
+use crate::db::{Session, Table, tables};
+use crate::engine::partitions::without_ddl;
+use crate::engine::plan::{Catalog, Staging};
+use crate::engine::runtime::{Executor, Target};
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::Batch;
+use crate::model::DateRange;
+use crate::step::StepName;
+
+/// Grants and settings. If one is wrong, what is wrong with the tables is reported with it.
+pub fn server(target: Target, session: &mut Session) -> Result<()> {
+    let all = [tables::inputs(target.warehouse), tables::all(target.warehouse)].concat();
+    let findings = target.database.backend.preflight(session, &all)?;
+    if findings.is_empty() {
+        return Ok(());
+    }
+    let message = format!("the server would not allow the load:\n  {}", findings.join("\n  "));
+    Err(match catalog::read_existing(target, session, None) {
+        Err(design) if design.kind == ErrorKind::Invalid => Error::invalid(format!("{message}\n{design}")),
+        _ => Error::failed(message),
+    })
+}
+
+/// The state of each table, if all can take the batch.
+pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<Catalog> {
+    let warehouse = executor.target.warehouse;
+    let (catalog, mut findings) = executor.timed_on(main, ("", StepName::Inspect), |main, _| {
+        catalog::inspect(executor.target, main, Some(batch.days))
+    })?;
+    if let Some(name) = warehouse.table_names().find(|name| !catalog.contains_key(*name)) {
+        catalog::require_no(&findings)?;
+        let is_new_aggregate = warehouse.fact_of(name).is_some_and(|fact| catalog.contains_key(&fact.name));
+        let fill = if is_new_aggregate { ", or `flatload migrate`, which also fills it" } else { "" };
+        return Err(Error::invalid(format!("the table {name} does not exist; run `flatload init`{fill}")));
+    }
+    let prepared = executor.target.planner(&catalog, batch).prepare();
+    for staging in
+        prepared.facts.iter().flat_map(|fact| fact.stagings()).filter(|staging| !staging.is_in_place())
+    {
+        let name = &staging.table.name;
+        if !findings.iter().any(|flaw| flaw.table == *name) {
+            findings.extend(try_exchange(executor, main, staging)?.map(|refusal| Flaw::new(name, refusal)));
+        }
+    }
+    if batch.number == 1 {
+        findings.extend(cascades(executor.target, main, &catalog)?);
+    }
+    catalog::require_no(&findings)?;
+    executor.limits.learn(executor.target.planner(&catalog, batch));
+    catalog::require_current_views(executor.target, main)?;
+    for table in tables::all(warehouse) {
+        remarks(executor.target.strategy, &table, &catalog[&table.name])
+            .into_iter()
+            .for_each(|remark| executor.note(remark));
+    }
+    if !executor.target.strategy.ddl {
+        without_ddl::prepare(executor, main, &catalog, batch)?;
+    }
+    Ok(catalog)
+}
+
+/// Replacing a day would take other tables' rows along, and no rollback could bring those back. No foreign key can point at
+/// a table that could be exchanged.
+fn cascades(target: Target, main: &mut Session, catalog: &Catalog) -> Result<Vec<Flaw>> {
+    let (all, mut findings) = (tables::all(target.warehouse), Vec::new());
+    let replaced = all.iter().filter(|table| table.role.is_published_by_partition());
+    for Table { name, .. } in
+        replaced.filter(|table| exchange_obstacle(table, &catalog[&table.name]).is_some())
+    {
+        findings.extend(target.database.backend.cascades(main, name)?.iter().map(|child| {
+            let problem = format!(
+                "would delete or change rows of {child} whenever a day is replaced; drop that table's foreign key, or its \
+                 ON DELETE"
+            );
+            Flaw::new(name, problem)
+        }));
+    }
+    Ok(findings)
+}
+
+/// Once after each change to a table, exchanges two empty sides. Gives the server's reason if it refuses.
+fn try_exchange(executor: &Executor, main: &mut Session, staging: &Staging) -> Result<Option<String>> {
+    let (journal, table, state) = (executor.target.journal, &staging.table.name, staging.state());
+    let Some(design) = &state.design else { return Ok(None) };
+    let name = format!("{}_trial", staging.stage.name);
+    let (swap, step) = staging.trial(&name);
+    let has_floor = state.partitions.iter().any(|partition| partition.end == Some(swap.period.end));
+    if journal.has_design(main, table, design)? || !has_floor {
+        return Ok(None);
+    }
+    let any_row = main.dialect().count_other_days(swap, &staging.date, &DateRange::ALL.into(), 1);
+    if main.integer(&any_row)? != Some(0) {
+        return Ok(None);
+    }
+    match executor.execute(main, &step) {
+        Err(refusal) if refusal.kind == ErrorKind::Invalid => {
+            let reason = refusal.without_activities();
+            Ok(Some(format!("cannot be exchanged: {reason}")))
+        }
+        outcome => outcome.and_then(|_| journal.record_design(main, table, design)).map(|()| None),
+    }
+}

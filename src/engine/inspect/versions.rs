@@ -1,0 +1,178 @@
+//! Reads the versions of some members, or those that are valid on a day.
+
+use std::collections::BTreeSet;
+
+use chrono::NaiveDate;
+
+use crate::db::{End, Filter, Query, Session};
+use crate::engine::plan::DimensionPlan;
+use crate::engine::runtime::Executor;
+use crate::error::Result;
+use crate::model::{DateRange, OPEN, Rows, UNKNOWN_KEY, Value, unpack};
+use crate::scd::{Entry, KeyIndex};
+use crate::spill::{Sorter, Spool};
+
+const KEYS_IN_A_QUERY: usize = 500;
+/// Each key probes every partition, so past this many it is quicker to read them all.
+const MOST_PROBED: usize = 5000;
+
+/// Each packed.
+pub type Keys = BTreeSet<Vec<u8>>;
+
+pub fn surrogate_keys(keys: impl IntoIterator<Item = i64>) -> Keys {
+    keys.into_iter().map(|key| Value::packed([key.into()])).collect()
+}
+
+/// Splits the keys into lists that are short enough for `Filter::Among`.
+pub fn key_lists(keys: &Keys) -> impl Iterator<Item = Rows> {
+    let mut keys = keys.iter();
+    std::iter::from_fn(move || {
+        let mut list = Rows::default();
+        keys.by_ref().take(KEYS_IN_A_QUERY).for_each(|key| list.push_packed(key));
+        (!list.is_empty()).then_some(list)
+    })
+}
+
+#[derive(Clone, Copy)]
+pub enum Which<'a> {
+    All,
+    Natural(&'a Keys),
+    Surrogate(&'a Keys),
+}
+
+#[derive(Clone, Copy)]
+pub struct Versions<'a> {
+    pub executor: &'a Executor<'a>,
+    pub plan: &'a DimensionPlan<'a>,
+}
+
+impl Versions<'_> {
+    /// Runs a query of the columns of `DimensionPlan::member_table`. A version's dates, if it has them, become the loader's.
+    pub fn query(
+        self,
+        session: &mut Session,
+        query: &Query,
+        mut visit: impl FnMut(&[Value]) -> Result<()>,
+    ) -> Result<()> {
+        let (versions, values) = (self.plan.table.versions.as_ref(), 1 + self.plan.order.len());
+        session.query(query, |row| match row[values..] {
+            [from, to] if let Some(versions) = versions.filter(|_| self.plan.table.is_adopted) => {
+                visit(&[&row[..values], &versions.days(from, to).map(Value::Date)].concat())
+            }
+            _ => visit(row),
+        })
+    }
+
+    /// Visits rows with the columns of `DimensionPlan::member_table`, but never the unknown member.
+    pub fn each(
+        self,
+        session: &mut Session,
+        which: Which,
+        ending_from: NaiveDate,
+        filters: &[Filter],
+        mut visit: impl FnMut(&[Value]) -> Result<()>,
+    ) -> Result<()> {
+        let (keys, columns) = match which {
+            Which::All => (None, 0..0),
+            Which::Natural(keys) => (Some(keys), 1..1 + self.plan.dimension.source.key.len()),
+            Which::Surrogate(keys) => (Some(keys), 0..1),
+        };
+        let mut read = |filters: &[Filter]| {
+            self.query(session, &self.plan.rows(ending_from, filters), |row| {
+                self.executor.interrupt().check()?;
+                let is_wanted = keys
+                    .is_none_or(|keys| keys.contains(&Value::packed(row[columns.clone()].iter().copied())));
+                if is_wanted && row[0] != UNKNOWN_KEY.into() { visit(row) } else { Ok(()) }
+            })
+        };
+        let Some(keys) = keys.filter(|keys| keys.len() <= MOST_PROBED) else { return read(filters) };
+        let names: Vec<_> = self.plan.member_table.column_names().collect();
+        key_lists(keys)
+            .try_for_each(|list| read(&[filters, &[Filter::Among(&names[columns.clone()], &list)]].concat()))
+    }
+
+    /// Visits the natural key, the surrogate key and the end of each row that a fact of `day` can point at. A member
+    /// has two where the day closed one, and a delete mark might have done that.
+    fn each_valid(
+        self,
+        session: &mut Session,
+        which: Which,
+        day: NaiveDate,
+        mut visit: impl FnMut(Vec<u8>, i64, NaiveDate) -> Result<()>,
+    ) -> Result<()> {
+        let (plan, after) = (self.plan, DateRange::day(day).end);
+        let begun =
+            plan.table.versions.as_ref().map(|own| Filter::Below(&own.from.name, own.stored_start(after)));
+        let next_key = self.next_key(session, day)?;
+        self.each(session, which, plan.dimension.first_end(day), begun.as_slice(), |row| {
+            let (key, end) = (row[0].as_int().unwrap_or_default(), row.get(2 + plan.order.len()));
+            match plan
+                .birth_of(row)
+                .map_or(key < next_key, |birth| birth <= day || !plan.dimension.dates_members())
+            {
+                true => visit(self.natural_key(row), key, end.and_then(|end| end.as_day()).unwrap_or(OPEN)),
+                false => Ok(()),
+            }
+        })
+    }
+
+    fn natural_key(self, row: &[Value]) -> Vec<u8> {
+        Value::packed(row[1..=self.plan.dimension.source.key.len()].iter().copied())
+    }
+
+    /// Keys are given out in the order of days, which dates a type 1 member. An undated file's members have no day.
+    fn next_key(self, session: &mut Session, day: NaiveDate) -> Result<i64> {
+        let (journal, dimension) = (self.executor.target.journal, self.plan.dimension);
+        if self.plan.birth().is_some() || !dimension.source.is_dated {
+            return Ok(i64::MAX);
+        }
+        let until = DateRange::before(DateRange::day(day).end);
+        Ok(match journal.published(session, &dimension.name, until, Some(1))?.pop() {
+            Some(load) => load.keys.map_or(i64::MAX, |keys| keys.end),
+            None => {
+                let first = journal.published(session, &dimension.name, DateRange::ALL, None)?.pop();
+                first.and_then(|load| load.keys).map_or(i64::MAX, |keys| keys.start)
+            }
+        })
+    }
+
+    pub fn keys_on(self, session: &mut Session, which: Which, day: NaiveDate) -> Result<KeyIndex> {
+        let mut index = KeyIndex::default();
+        self.each_valid(session, which, day, |natural_key, surrogate_key, end| {
+            if end > day || index.get(&natural_key).is_none() {
+                index.insert(&natural_key, Entry { surrogate_key, version: 0 });
+            }
+            Ok(())
+        })?;
+        Ok(index)
+    }
+
+    /// With the columns of `DimensionPlan::new_keys`: the members whose key on `day` is not their current one.
+    pub fn other_keys_on(self, session: &mut Session, day: NaiveDate) -> Result<Spool> {
+        let (plan, mut sorter, mut keys) = (self.plan, Sorter::default(), Spool::default());
+        // A member's best claim comes first: a version that outlasts the day, one that ends on it, none.
+        let mut add = |natural_key: Vec<u8>, rank: u8, key: Option<i64>, is_current: bool| {
+            let row =
+                if is_current { Vec::new() } else { Value::packed(unpack(&natural_key).chain([key.into()])) };
+            sorter.push(&[natural_key, vec![rank]].concat(), &row)
+        };
+        self.each_valid(session, Which::All, day, |natural_key, key, end| {
+            add(natural_key, u8::from(end == day), Some(key), end == OPEN)
+        })?;
+        let current = plan.table.ending(End::On(OPEN));
+        self.each(session, Which::All, OPEN, current.as_slice(), |row| {
+            add(self.natural_key(row), 2, None, false)
+        })?;
+        let (mut sorted, mut member) = (sorter.finish()?, Vec::new());
+        while let Some((ranked, row)) = sorted.next()? {
+            let natural_key = &ranked[..ranked.len() - 1];
+            if natural_key != member {
+                natural_key.clone_into(&mut member);
+                if !row.is_empty() {
+                    keys.push(row)?;
+                }
+            }
+        }
+        Ok(keys)
+    }
+}

@@ -1,0 +1,295 @@
+//! The steps of one dimension.
+
+use chrono::NaiveDate;
+
+use super::Planner;
+use crate::db::{Change, Dialect, End, Filter, Query, Role, Select, Table, TableState, same_name, tables};
+use crate::model::{Column, ColumnType, Dimension, FIRST_DAY, OPEN, Treatment, UNKNOWN_KEY, Value, Versions};
+use crate::step::{Step, StepName};
+
+pub struct DimensionPlan<'a> {
+    pub planner: Planner<'a>,
+    pub dimension: &'a Dimension,
+    pub table: Table,
+    /// The columns with the key first: the order in which the loader holds a member.
+    pub order: Vec<usize>,
+    /// The table with its columns as the loader sends them: the surrogate key, those in `order`, and those
+    /// that say when a version is valid.
+    pub member_table: Table,
+    /// How many of those the loader reads. A version's two days come last.
+    pub width: usize,
+    /// The kind of change, those columns, and for an adopted table what it is to hold for the days.
+    pub stage: Table,
+    /// For a join in the server: the natural key, and the surrogate key that the member is to have, if any.
+    pub new_keys: Table,
+    /// Whether the members are too many for the loader to hold, or the strategy leaves them in the server.
+    pub is_joined: bool,
+}
+
+impl<'a> DimensionPlan<'a> {
+    pub(super) fn new(planner: Planner<'a>, dimension: &'a Dimension) -> Self {
+        let table = planner.adopt(tables::dimension(dimension));
+        let key = &dimension.source.key;
+        let attributes = (0..dimension.columns.len()).filter(|position| !key.contains(position));
+        let order: Vec<_> = key.iter().copied().chain(attributes).collect();
+        let mut columns = vec![Column::new(Change::COLUMN, ColumnType::Varchar(1)), table.columns[0].clone()];
+        columns.extend(order.iter().map(|&position| dimension.columns[position].clone()));
+        columns.extend_from_slice(&table.columns[1 + order.len()..]);
+        let member_table = Table { columns: columns[1..].to_vec(), ..table.clone() };
+        let validity = columns.split_off(2 + order.len());
+        columns.extend(validity.iter().take(2).map(|own| Column::new(&own.name, ColumnType::Date)));
+        let (width, stored) = (columns.len() - 1, validity.iter().zip(Change::STORED));
+        columns
+            .extend(stored.filter(|_| table.is_adopted).map(|(own, name)| Column::nullable(name, own.kind)));
+        let mut stage = Table::new(&dimension.name, Role::Stage, columns);
+        stage.primary_key = vec![Change::COLUMN.into(), dimension.surrogate_key.clone()];
+        let (stage, new_keys) = (planner.work_table(stage, ""), planner.new_keys(dimension));
+        let is_joined =
+            planner.joined.iter().any(|&at| planner.warehouse.dimensions[at].name == dimension.name);
+        Self { planner, dimension, table, order, member_table, width, stage, new_keys, is_joined }
+    }
+
+    fn step(&self, name: StepName, why: &str, sql: Vec<String>) -> Step {
+        Step::new(&self.table.name, name, why, sql)
+    }
+
+    /// The current members. A plain dimension needs the dates of its versions only for a rerun.
+    pub fn members(&self) -> Query {
+        if self.dimension.is_plain() { self.ending(1 + self.order.len(), OPEN) } else { self.versions(OPEN) }
+    }
+
+    /// The versions that end on a day.
+    pub fn versions(&self, end: NaiveDate) -> Query {
+        self.ending(self.width, end)
+    }
+
+    fn ending(&self, columns: usize, end: NaiveDate) -> Query {
+        let columns: Vec<_> = self.member_table.column_names().take(columns).collect();
+        let ending = self.table.ending(End::On(end));
+        self.planner.dialect.select(
+            &self.table,
+            Select { columns: &columns, filters: ending.as_slice(), ..Select::default() },
+        )
+    }
+
+    /// The columns of `member_table` that these filters pass. Without versions, `ending_from` does not count.
+    pub fn rows(&self, ending_from: NaiveDate, filters: &[Filter]) -> Query {
+        let columns: Vec<_> = self.member_table.column_names().take(self.width).collect();
+        self.since(&columns, ending_from, filters, &[])
+    }
+
+    /// The surrogate and the natural key of the versions that end after `day`, the earliest last.
+    pub fn keys_after(&self, day: NaiveDate) -> Query {
+        let columns: Vec<_> =
+            self.member_table.column_names().take(1 + self.dimension.source.key.len()).collect();
+        let Versions { from, to, .. } = self.table.versions.as_ref().unwrap_or(&self.dimension.versions);
+        // Servers differ in where they sort an end that is NULL.
+        let order = if to.nullable { from } else { to };
+        self.since(&columns, self.dimension.first_end(day), &[], &[&order.name])
+    }
+
+    fn since(&self, columns: &[&str], day: NaiveDate, filters: &[Filter], newest_first: &[&str]) -> Query {
+        let recent = [self.table.ending(End::From(day)).as_slice(), filters].concat();
+        let select = Select { columns, filters, ..Select::default() };
+        let select = if self.dimension.is_versioned() {
+            Select { filters: &recent, newest_first, ..select }
+        } else {
+            select
+        };
+        self.planner.dialect.select(&self.table, select)
+    }
+
+    /// The column with the first day on which facts can point at a row, if there is one.
+    pub fn birth(&self) -> Option<&'a str> {
+        let since = self.dimension.column_for(Treatment::Since).map(|column| column.name.as_str());
+        self.dimension.is_versioned().then_some(self.dimension.versions.from.name.as_str()).or(since)
+    }
+
+    /// In a row with the columns of `member_table`, if the dimension has such a column.
+    pub fn value_for<'v>(&self, treatment: Treatment, row: &[Value<'v>]) -> Option<Value<'v>> {
+        self.order.iter().position(|&at| self.dimension.treatments[at] == treatment).map(|at| row[1 + at])
+    }
+
+    /// The value of `birth` in such a row. A member from before its dimension took placeholders has always been there.
+    pub fn birth_of(&self, row: &[Value]) -> Option<NaiveDate> {
+        let value = row.get(1 + self.order.len()).copied().or(self.value_for(Treatment::Since, row))?;
+        value.as_day().or(Some(FIRST_DAY))
+    }
+
+    /// Takes away the rows that came on `day` or later, and opens those that were closed since. Without a `birth`, the
+    /// former are those from `first_key` on. Overwritten values are not restored here.
+    pub fn rewind(&self, day: NaiveDate, first_key: i64) -> Step {
+        let (dialect, Dimension { name, surrogate_key, .. }) = (self.planner.dialect, self.dimension);
+        let (recent, versions) = (self.table.ending(End::From(day)), &self.dimension.versions);
+        let among_recent = |filter| Vec::from_iter(recent.into_iter().chain([filter]));
+        let late = self.birth().map_or(Filter::AtLeast(surrogate_key, first_key.into()), |birth| {
+            Filter::AtLeast(birth, versions.stored_start(day))
+        });
+        let mut sql = dialect.exclude_writers(name);
+        sql.push(dialect.delete(name, &among_recent(late)));
+        if recent.is_some() {
+            let closed = among_recent(Filter::Ends(versions, End::Before(OPEN)));
+            let open =
+                versions.columns().map(|own| own.name.as_str()).zip(versions.stored(day, OPEN)).skip(1);
+            sql.push(dialect.update(name, &open.collect::<Vec<_>>(), &closed));
+        }
+        self.step(StepName::Rewind, "no fact points at the later rows any more", sql)
+    }
+
+    fn current(&self) -> Option<Filter<'_>> {
+        self.table.ending(End::On(OPEN))
+    }
+
+    /// The natural keys of the current members.
+    pub fn natural_keys(&self) -> Query {
+        let columns: Vec<_> = self.dimension.key_columns().map(|column| column.name.as_str()).collect();
+        let current = self.current();
+        self.planner.dialect.select(
+            &self.table,
+            Select { columns: &columns, filters: current.as_slice(), ..Select::default() },
+        )
+    }
+
+    /// The key that the table would give out by itself. Lower ones may be those of deleted members, which facts still hold.
+    pub fn counter(&self) -> Option<i64> {
+        self.state_with_counted_key()?.next_number
+    }
+
+    /// The declared `sequence`, or else the one behind a surrogate key that is an identity column.
+    pub fn sequence(&self) -> Option<&str> {
+        let of_identity = || self.state_with_counted_key()?.counter_sequence.as_deref();
+        self.dimension.sequence.as_deref().or_else(of_identity)
+    }
+
+    /// The table's state, if the server numbers its surrogate key.
+    fn state_with_counted_key(&self) -> Option<&TableState> {
+        let state = self.planner.catalog.get(&self.table.name)?;
+        same_name(&state.counter()?.name, &self.dimension.surrogate_key).then_some(state)
+    }
+
+    /// Present where the dimension has a sequence.
+    pub fn draw_key(&self) -> Option<Query> {
+        self.planner.dialect.next_in_sequence(self.sequence()?)
+    }
+
+    pub fn count_members(&self) -> Query {
+        self.planner.dialect.count_by(&self.table.name, &[], self.current().as_slice())
+    }
+
+    /// None where no lookup falls back to it.
+    pub fn unknown_member(&self) -> Option<Query> {
+        let filters: Vec<_> = self
+            .current()
+            .into_iter()
+            .chain([Filter::Is(&self.dimension.surrogate_key, UNKNOWN_KEY.into())])
+            .collect();
+        self.dimension.needs_unknown.then(|| self.planner.dialect.any_row(&self.table.name, &filters))
+    }
+
+    /// The rows that an earlier batch staged, from the table that keeps them.
+    pub fn staged(&self, table: &str, filters: &[Filter]) -> Query {
+        let columns: Vec<_> = self.stage.column_names().take(1 + self.width).collect();
+        let select = Select { columns: &columns, filters, ..Select::default() };
+        self.planner.dialect.select(&self.stage.stage(table), select)
+    }
+
+    pub fn read_members(&self) -> Step {
+        let why = match self.is_joined {
+            true => "the current members are sorted on disk, and pass the input in key order",
+            false => {
+                "input is compared and keys are looked up in the loader, which needs the current members only"
+            }
+        };
+        self.step(StepName::ReadMembers, why, vec![self.members().sql])
+    }
+
+    /// The last statement takes the rows.
+    pub fn stage_keys(&self) -> Step {
+        let why = "the join must see the keys that the day gives out, before they are committed";
+        let load = self.planner.dialect.bulk_load(&self.new_keys);
+        self.step(StepName::StageKeys, why, [self.planner.make_empty(&self.new_keys), vec![load]].concat())
+    }
+
+    /// Where the stage is the record of what the batch did.
+    pub fn keep_stage(&self) -> Step {
+        let Self { planner, stage, .. } = self;
+        let sql =
+            if planner.strategy.ddl { Vec::new() } else { planner.keep_former(stage, &stage.name, &[]) };
+        self.step(StepName::SaveFormerRows, "the next batch empties the work table", sql)
+    }
+
+    /// The partitions for versions that are closed on `days`.
+    pub fn add_partitions(&self, days: impl IntoIterator<Item = NaiveDate>) -> Step {
+        self.planner.add_partitions(&self.table, days)
+    }
+
+    pub fn create_stage(&self) -> Step {
+        let why = "the changes wait out of readers' sight";
+        self.step(StepName::CreateStage, why, self.planner.make_empty(&self.stage))
+    }
+
+    pub fn load(&self) -> Step {
+        self.step(
+            StepName::Load,
+            "only rows that differ are sent",
+            vec![self.planner.dialect.bulk_load(&self.stage)],
+        )
+    }
+
+    pub fn exclude_writers(&self) -> Step {
+        Step::exclude_writers(self.planner.dialect, &self.table.name)
+    }
+
+    /// For the current versions, and those that were closed on `days`.
+    pub fn statistics(&self, days: impl IntoIterator<Item = NaiveDate>) -> Step {
+        self.planner.upkeep().dimension_statistics(&self.table, &self.planner.catalog[&self.table.name], days)
+    }
+
+    pub fn apply(&self, change: Change) -> Step {
+        Step::change(self.planner.dialect, change, &self.member_table, &self.stage.name)
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn new_keys(self, dimension: &Dimension) -> Table {
+        let natural_key = dimension.key_columns().map(|column| Column::new(&column.name, column.kind));
+        let columns = natural_key.chain([Column::nullable(&dimension.surrogate_key, ColumnType::Bigint)]);
+        let mut table = Table::new(&dimension.name, Role::Stage, columns.collect());
+        table.primary_key = dimension.key_columns().map(|column| column.name.clone()).collect();
+        self.work_table(table, "_keys")
+    }
+}
+
+impl Step {
+    pub fn exclude_writers(dialect: &dyn Dialect, table: &str) -> Self {
+        Self::new(
+            table,
+            StepName::Lock,
+            "no change then waits for another writer's row",
+            dialect.exclude_writers(table),
+        )
+    }
+
+    pub fn change(dialect: &dyn Dialect, change: Change, dimension: &Table, stage: &str) -> Self {
+        let (name, why) = match change {
+            Change::Delete => {
+                (StepName::TakeBack, "versions that change both their values and their end are written anew")
+            }
+            Change::Rewrite => {
+                (StepName::Rewrite, "versions that get other values and an end stay the rows that they are")
+            }
+            Change::Reopen => (StepName::Reopen, "the versions that followed these are out of the way"),
+            Change::Close => {
+                (StepName::CloseVersions, "each moves from the current partition to a dated one")
+            }
+            Change::Overwrite => {
+                (StepName::Overwrite, "the member keeps its key; the journal keeps the former values")
+            }
+            Change::Insert => {
+                (StepName::Insert, "it runs while the facts are checked and indexed, and commits after that")
+            }
+            Change::Retract => (StepName::Retract, "no fact points at these rows any more"),
+        };
+        Self::new(&dimension.name, name, why, vec![dialect.change_dimension(change, dimension, stage)])
+    }
+}

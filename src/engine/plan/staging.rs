@@ -1,0 +1,420 @@
+//! The stage of a fact or an aggregate: how it is made and checked, and how it is then published.
+
+use chrono::NaiveDate;
+
+use super::{Planner, choices};
+use crate::db::design::{exchange_obstacle, is_view};
+use crate::db::{
+    Breach, Dialect, Fill, Filter, NewRows, Query, Role, Select, Sql, Swap, Table, TableState, Views,
+};
+use crate::journal::Namespace;
+use crate::model::{Aggregate, Column, DateRange, Days, FIRST_DAY, Fact, Scope, SnapshotGuard, Value};
+use crate::step::{Step, StepName};
+
+/// One partition of a fact or an aggregate, and the stage for its new rows.
+pub struct Staging<'a> {
+    pub planner: Planner<'a>,
+    pub table: Table,
+    /// With the declared columns, as the loader fills and reads it.
+    pub stage: Table,
+    /// The same with all of the table's columns, as it is made and copied.
+    pub twin: Table,
+    /// Why the table is loaded in place whatever the strategy. It reads on from the table's name.
+    pub obstacle: Option<String>,
+    pub landing: Option<Table>,
+    /// Present for an aggregate.
+    source: Option<(&'a Fact, &'a Aggregate)>,
+    pub date: Column,
+    pub period: DateRange,
+    /// The columns whose exact sums are journaled.
+    pub summed: Vec<Column>,
+}
+
+/// What decides how to publish.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    pub staged: u64,
+    /// Rows that the loaded days had before.
+    pub replaced: u64,
+    /// Rows of the partition's other days, counted no further than it takes to choose.
+    pub kept: u64,
+    /// Whether the stage has its indexes and statistics already.
+    pub is_indexed: bool,
+    /// Whether the staged rows are ones that the table has had before.
+    pub is_restored: bool,
+    /// Whether the table has a constraint that only DML can check.
+    pub needs_dml: bool,
+    /// The table's other loaded days, where they are computed again too.
+    pub other_days: Days,
+    /// Present where the days could not be given a partition of their own: all days of the one that takes them.
+    pub shared: Option<DateRange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Exchange,
+    /// DELETE and INSERT, in the transaction that commits the batch.
+    Replace,
+    /// The server refreshes a view from the published facts. Its stage only gives the totals.
+    Refresh,
+}
+
+pub struct Publication {
+    pub method: Method,
+    /// Still out of readers' sight.
+    pub finish_stage: Vec<Step>,
+    /// Whether the stage is then still to be indexed.
+    pub lacks_indexes: bool,
+    /// What the batch's transaction must find none of.
+    pub breaches: Vec<Breach>,
+    pub publish: Step,
+    /// The table that will hold the replaced rows.
+    pub former_rows: Option<String>,
+}
+
+impl<'a> Staging<'a> {
+    pub(super) fn new(
+        planner: Planner<'a>,
+        table: Table,
+        summed: Vec<Column>,
+        source: Option<(&'a Fact, &'a Aggregate)>,
+    ) -> Self {
+        let layout = table.layout.clone().expect("facts and aggregates have a date");
+        let (state, day) = (planner.catalog.get(&table.name), planner.batch.days.start);
+        let (table, obstacle) =
+            (planner.adopt(table.clone()), state.and_then(|state| exchange_obstacle(&table, state)));
+        let twin = planner.twin(&table, planner.strategy.is_in_place() || obstacle.is_some());
+        let stage = Table { columns: table.columns.clone(), ddl: None, ..twin.clone() };
+        let period = state.map_or(layout.period.around(day), |state| state.period_around(layout.period, day));
+        let landing = (table.role == Role::Fact && planner.dialect.lands_rows())
+            .then(|| Table::new(&format!("{}_landing", stage.name), Role::Stage, table.columns.clone()));
+        Self { planner, table, stage, twin, obstacle, landing, source, date: layout.column, period, summed }
+    }
+
+    /// The table that takes the loader's rows.
+    pub fn inlet(&self) -> &Table {
+        self.landing.as_ref().unwrap_or(&self.stage)
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        self.planner.strategy.is_in_place() || self.obstacle.is_some()
+    }
+
+    /// Whether its partition holds all the days, and is that of no other stage of the batch. One of a list may be, since
+    /// it holds periods that are far apart.
+    pub fn can_take_partition(&self, days: &Days) -> bool {
+        let may_share = self.planner.batch.piece > 0 && !self.state().lists.is_empty();
+        !self.is_in_place() && days.within(self.period) == *days && !may_share
+    }
+
+    /// The table that its stage is made like.
+    fn target(&self) -> Table {
+        Table { name: self.table.name.clone(), role: self.table.role, ..self.twin.clone() }
+    }
+
+    pub fn is_view(&self) -> bool {
+        is_view(self.dialect(), &self.table)
+    }
+
+    pub(super) fn dialect(&self) -> &'a dyn Dialect {
+        self.planner.dialect
+    }
+
+    pub(super) fn step(&self, name: StepName, why: impl Into<String>, sql: Vec<String>) -> Step {
+        Step::new(&self.table.name, name, why, sql)
+    }
+
+    pub fn state(&self) -> &'a TableState {
+        &self.planner.catalog[&self.table.name]
+    }
+
+    pub fn swap(&self) -> Swap<'_> {
+        Swap { table: &self.table.name, state: self.state(), period: self.period, stage: &self.stage.name }
+    }
+
+    /// Whether its stage is made to take a partition's place.
+    pub fn is_made_for_exchange(&self) -> bool {
+        !self.is_view() && !self.is_in_place()
+    }
+
+    pub fn create_stage(&self) -> Step {
+        self.create_stage_like(self.state())
+    }
+
+    /// `state` has the housing of the stage's partition.
+    pub fn create_stage_like(&self, state: &TableState) -> Step {
+        if self.is_view() {
+            return self.create_plain(&self.stage);
+        }
+        if self.is_in_place() {
+            return self.creation(self.planner.make_empty(&self.twin));
+        }
+        self.creation(self.dialect().create_stage(&self.target(), Swap { state, ..self.swap() }))
+    }
+
+    /// A stage that has the columns of `like`, and nothing else.
+    pub fn create_plain(&self, like: &Table) -> Step {
+        self.creation(self.dialect().create_table(&Table { primary_key: Vec::new(), ..like.clone() }))
+    }
+
+    fn creation(&self, mut sql: Vec<Sql>) -> Step {
+        let why = "rows go fastest into an empty table with no secondary index, and readers see none of it";
+        sql.extend(self.landing.iter().flat_map(|landing| self.dialect().create_table(landing)));
+        self.step(StepName::CreateStage, why, sql)
+    }
+
+    /// The table's present rows on some days, counted by day.
+    pub fn present_rows(&self, days: &Days) -> Query {
+        self.dialect().totals_by_day(&self.table.name, &self.date, &[], &[Filter::On(&self.date, days)])
+    }
+
+    /// All columns of a day's rows, in the table or in its stage.
+    pub fn rows_on(&self, table: &Table, day: NaiveDate) -> Query {
+        let (columns, days): (Vec<_>, _) = (table.column_names().collect(), DateRange::day(day).into());
+        let select =
+            Select { columns: &columns, filters: &[Filter::On(&self.date, &days)], ..Select::default() };
+        self.dialect().select(table, select)
+    }
+
+    pub fn staged_totals(&self) -> Query {
+        self.dialect().totals_by_day(&self.stage.name, &self.date, &self.summed, &[])
+    }
+
+    pub fn check_totals(&self) -> Step {
+        let why = "the stage's counts and exact sums go in the journal, and a fact's must equal the loader's";
+        self.step(StepName::CheckTotals, why, vec![self.staged_totals().sql])
+    }
+
+    pub fn add_partitions(&self, days: &Days) -> Step {
+        self.planner.add_partitions(&self.table, days.iter().filter(|_| !self.is_view()))
+    }
+
+    /// None where there will be no exchange, which alone needs to know.
+    pub fn kept_rows(&self, days: &Days, staged: u64) -> Option<Query> {
+        let limit = choices::most_rows_kept(staged) + 1;
+        self.can_take_partition(days)
+            .then(|| self.dialect().count_other_days(self.swap(), &self.date, days, limit))
+    }
+
+    /// Whether publishing computes all of the table's days again.
+    pub fn is_refreshed_whole(&self) -> bool {
+        self.source.is_some() && self.planner.strategy.refresh == Scope::Table
+    }
+
+    /// Whether an exchange is all but certain, so that the stage can be indexed before its partition is looked at.
+    pub fn fills_partition(&self, days: &Days) -> bool {
+        days.spans() == [self.period] && self.can_take_partition(days) && !self.is_view()
+    }
+
+    pub fn index(&self) -> [Step; 2] {
+        Step::index_stage(self.dialect(), self.swap())
+    }
+
+    /// For a day's first load where replicas are read. It makes the `stage` that is exchanged instead, and then fills it
+    /// in the batch's transaction. Any snapshot then sees all of its rows with their dimension rows, or none.
+    pub fn restage_at_commit(&self, stage: &str) -> [Step; 2] {
+        let dialect = self.dialect();
+        let create = dialect.create_stage(&self.target(), Swap { stage, ..self.swap() });
+        let copy = dialect.copy(&self.twin, &self.stage.name, stage, &[]);
+        let why = "the rows commit together with the dimensions";
+        [self.step(StepName::CreateStage, why, create), self.step(StepName::Copy, why, vec![copy])]
+    }
+
+    /// Fills the stage with the rows that `table` has on `days` and that pass the filters.
+    pub fn copy_from(&self, table: &str, days: &Days, filters: &[Filter], why: &str) -> Step {
+        let filters = [filters, &[Filter::On(&self.date, days)]].concat();
+        self.step(StepName::Copy, why, vec![self.dialect().copy_into_stage(table, &self.twin, &filters)])
+    }
+
+    /// What an exchange must not let in.
+    pub fn breaches(&self, days: &Days, found: &Found) -> Vec<Breach> {
+        let rows = NewRows { table: &self.table, date: &self.date, days, are_restored: found.is_restored };
+        self.dialect().breaches(self.swap(), rows)
+    }
+
+    pub fn method(&self, days: &Days, found: &Found) -> Method {
+        if !self.can_take_partition(days) {
+            Method::Replace
+        } else if self.state().forbids_dml() {
+            Method::Exchange
+        } else {
+            choices::method(self.planner.strategy, found).0
+        }
+    }
+
+    /// The statements that ready an empty stage for the floor partition, which is empty too, and exchange the two.
+    pub fn trial<'s>(&'s self, stage: &'s str) -> (Swap<'s>, Step) {
+        let period = DateRange::day(FIRST_DAY - chrono::Days::new(1));
+        let (dialect, swap) = (self.dialect(), Swap { period, stage, ..self.swap() });
+        let sql = [
+            dialect.create_stage(&self.target(), swap),
+            dialect.index_stage(swap),
+            vec![dialect.exchange(swap)],
+        ];
+        (
+            swap,
+            self.step(
+                StepName::TrialExchange,
+                "the table has been altered since its last exchange",
+                sql.concat(),
+            ),
+        )
+    }
+
+    /// An aggregate takes its fact's `method`, so that the two can change at one moment, unless it cannot be exchanged.
+    pub fn publish(&self, days: &Days, found: &Found, method: Method) -> Publication {
+        match self.dialect().views().filter(|_| self.is_view()) {
+            Some(views) => Publication {
+                method: Method::Refresh,
+                finish_stage: Vec::new(),
+                lacks_indexes: false,
+                breaches: Vec::new(),
+                publish: Step::refresh(views, &self.table.name),
+                former_rows: None,
+            },
+            None if method == Method::Replace || self.is_in_place() => self.replace(days, found),
+            None => self.exchange(days, found),
+        }
+    }
+
+    fn exchange(&self, days: &Days, found: &Found) -> Publication {
+        let (dialect, swap) = (self.dialect(), self.swap());
+        let keep = (found.kept > 0).then(|| dialect.copy_other_days(&self.twin, swap, &self.date, days));
+        let why = "an exchange replaces the whole partition";
+        Publication {
+            method: Method::Exchange,
+            finish_stage: vec![self.step(StepName::KeepOtherDays, why, keep.into_iter().collect())],
+            lacks_indexes: !found.is_indexed,
+            breaches: self.breaches(days, found),
+            publish: Step::exchange(dialect, swap),
+            former_rows: (found.replaced > 0).then(|| self.stage.name.clone()),
+        }
+    }
+
+    fn replace(&self, days: &Days, found: &Found) -> Publication {
+        let (dialect, table) = (self.dialect(), &self.table);
+        let on_days = [Filter::On(&self.date, days)];
+        let former_rows = (found.replaced > 0).then(|| Namespace::former_rows(&self.stage.name));
+        let save =
+            former_rows.iter().flat_map(|_| self.planner.keep_former(&self.twin, &table.name, &on_days));
+        let mut sql = dialect.exclude_writers(&table.name);
+        sql.extend((found.replaced > 0).then(|| dialect.delete(&table.name, &on_days)));
+        let mut why = "the days are replaced in the batch's transaction, and all other rows stay in place";
+        if let Some((fact, aggregate)) = self.source.filter(|_| found.other_days.extent().is_some()) {
+            why = "the strategy computes every loaded day again";
+            sql.push(dialect.delete(&table.name, &[Filter::On(&self.date, &found.other_days)]));
+            sql.push(dialect.regroup(aggregate, fact.date_column(), &fact.name, &found.other_days, table));
+        }
+        sql.extend(self.insert_staged());
+        Publication {
+            method: Method::Replace,
+            finish_stage: vec![self.step(
+                StepName::SaveFormerRows,
+                "the load that is replaced is kept",
+                save.collect(),
+            )],
+            lacks_indexes: false,
+            breaches: Vec::new(),
+            publish: self.step(StepName::Replace, why, sql),
+            former_rows,
+        }
+    }
+
+    /// The table numbers the new rows. Those that come back keep the numbers that they had.
+    fn insert_staged(&self) -> Vec<Sql> {
+        let copy =
+            |like, filters: &[Filter]| self.dialect().copy(like, &self.stage.name, &self.table.name, filters);
+        let Some(counter) = self.state().undeclared(&self.table).find(|column| column.fill == Fill::Counter)
+        else {
+            return vec![copy(&self.twin, &[])];
+        };
+        let mut unnumbered = self.twin.clone();
+        unnumbered.columns.retain(|column| column.name != counter.name);
+        vec![
+            copy(&self.twin, &[Filter::IsNot(&counter.name, Value::Null)]),
+            copy(&unnumbered, &[Filter::Is(&counter.name, Value::Null)]),
+        ]
+    }
+}
+
+impl Step {
+    pub fn compress_stage(dialect: &dyn Dialect, swap: Swap) -> Self {
+        let why = "the partition is compressed, and plain inserts are not";
+        Self::new(swap.table, StepName::Compress, why, dialect.compress_stage(swap))
+    }
+
+    pub fn check_constraints(table: &str, breaches: &[Breach]) -> Self {
+        let why = "a row that the table would refuse must refuse its day before the commit";
+        Self::new(
+            table,
+            StepName::CheckConstraints,
+            why,
+            breaches.iter().map(|own| own.query.sql.clone()).collect(),
+        )
+    }
+
+    pub fn constrain_stage(dialect: &dyn Dialect, swap: Swap) -> Self {
+        let why = "an exchange demands the table's constraints of the stage, which loses them afterwards";
+        Self::new(swap.table, StepName::AddConstraints, why, dialect.constrain_stage(swap))
+    }
+
+    pub fn index_stage(dialect: &dyn Dialect, swap: Swap) -> [Self; 2] {
+        let step = |name, why, sql| Self::new(swap.table, name, why, sql);
+        [
+            step(
+                StepName::Index,
+                "one sorted build is quicker than upkeep row by row",
+                dialect.index_stage(swap),
+            ),
+            step(
+                StepName::Statistics,
+                "they are gathered on the new rows alone",
+                dialect.analyze_stage(swap),
+            ),
+        ]
+    }
+
+    pub fn exchange(dialect: &dyn Dialect, swap: Swap) -> Self {
+        let why = "the stage becomes the partition at once, and no row is copied";
+        let sql = if swap.state.twins_all_indexes() { None } else { dialect.exchange_without_indexes(swap) };
+        Self::new(swap.table, StepName::Exchange, why, vec![sql.unwrap_or_else(|| dialect.exchange(swap))])
+    }
+
+    pub fn guard(table: &str, sql: Vec<Sql>, guard: SnapshotGuard) -> Self {
+        let why = match guard {
+            SnapshotGuard::Auto => {
+                "instead of the exchange, if a REPEATABLE READ snapshot may be open, which would see the day empty"
+            }
+            SnapshotGuard::Always => {
+                "the rows are copied in, so that open snapshots go on seeing the old ones"
+            }
+            SnapshotGuard::Off => "it is off, so an open REPEATABLE READ snapshot may see the day empty",
+        };
+        Self::new(
+            table,
+            StepName::SnapshotGuard,
+            why,
+            if guard == SnapshotGuard::Off { Vec::new() } else { sql },
+        )
+    }
+
+    pub fn hold(dialect: &dyn Dialect, swaps: &[Swap]) -> Self {
+        let why = "readers see the fact and its aggregates change at one moment";
+        let holds = swaps.iter().filter_map(|swap| dialect.hold(*swap).filter(|_| swaps.len() > 1));
+        Self::new(
+            swaps.first().map_or("", |swap| swap.table),
+            StepName::Lock,
+            why,
+            holds.flat_map(|hold| hold.take).collect(),
+        )
+    }
+
+    pub fn refresh(views: &dyn Views, view: &str) -> Self {
+        let mut why =
+            "the server recomputes the partitions whose facts have changed, and no others".to_owned();
+        if !views.is_atomic() {
+            why += "; with `atomic_refresh` off, readers see those days empty meanwhile";
+        }
+        Self::new(view, StepName::Refresh, why, vec![views.refresh(view)])
+    }
+}

@@ -1,0 +1,297 @@
+//! What follows a batch's commit: exchanges, retractions and statistics.
+//! It needs only the journal and the stages, so the next run finishes what a dead one began.
+
+use chrono::NaiveDate;
+
+use super::exchange::Marked;
+use super::recovery::Progress;
+use super::{exchange, recovery, rollups};
+use crate::db::{Change, Session, Swap, tables};
+use crate::engine::partitions::guard;
+use crate::engine::plan::Catalog;
+use crate::engine::runtime::Executor;
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::{Namespace, SwapKind, SwapRecord};
+use crate::model::{DateRange, SnapshotGuard};
+use crate::step::{Step, StepName};
+
+/// A swap that the journal has as intended.
+pub struct Intent<'a> {
+    pub record: &'a SwapRecord,
+    pub swap: Swap<'a>,
+    pub progress: Progress,
+}
+
+/// Does the swaps that are only intended. With `in_doubt`, an exchange may have happened already.
+/// Rollups of periods that end after `due` are left for a later batch.
+pub fn finish(
+    executor: &Executor,
+    main: &mut Session,
+    catalog: &Catalog,
+    records: &[SwapRecord],
+    in_doubt: bool,
+    due: NaiveDate,
+) -> Result<()> {
+    let (warehouse, upkeep) = (executor.target.warehouse, executor.target.upkeep());
+    let mut intents = Vec::new();
+    let mut statistics = Vec::new();
+    for record in records {
+        let SwapRecord { table, period, stage, kind, .. } = record;
+        let swap =
+            Swap { table, state: catalog.get(table).ok_or_else(|| gone(record))?, period: *period, stage };
+        if *kind == SwapKind::Rollup {
+            continue;
+        }
+        let is_first_piece = !statistics.iter().any(|step: &Step| step.table == *table);
+        if let Some(fact) = warehouse.facts.iter().find(|fact| fact.name == *table && is_first_piece) {
+            statistics.push(upkeep.indexes(&tables::fact(warehouse, fact), swap.state));
+        }
+        statistics.extend((*kind != SwapKind::Dimension).then(|| upkeep.statistics(swap)));
+        if record.done_at.is_none() {
+            let progress = match kind {
+                SwapKind::Exchange if in_doubt => recovery::examine(executor, main, record, swap)?,
+                SwapKind::Exchange => Progress::Staged,
+                _ => Progress::InPlace,
+            };
+            intents.push(Intent { record, swap, progress });
+        }
+    }
+    let mut publisher = Publisher { executor, catalog, records, in_doubt, statistics, is_guarded: false };
+    publisher.is_guarded = publisher.needs_guard(main, &staged(&intents))?;
+
+    let piece_of = |intent: &Intent| {
+        warehouse.fact_of(&intent.record.table).map(|fact| (&fact.name, intent.record.days))
+    };
+    let mut has_rollups = records.iter().any(|record| record.kind == SwapKind::Rollup);
+    for group in intents.chunk_by_mut(|a, b| piece_of(a) == piece_of(b)) {
+        // A rollup may hold the keys that are about to be retracted.
+        if group[0].record.kind == SwapKind::Dimension && std::mem::take(&mut has_rollups) {
+            rollups::refresh(executor, main, DateRange::ALL.end)?;
+        }
+        publisher.publish(main, group)?;
+    }
+    executor.execute_all(main, &publisher.statistics)?;
+    if has_rollups { rollups::refresh(executor, main, due) } else { Ok(()) }
+}
+
+fn gone(SwapRecord { run, table, .. }: &SwapRecord) -> Error {
+    Error::invalid(format!("run {run} has yet to publish {table}; put it back in the warehouse file"))
+}
+
+/// The swaps whose rows are still in their stages.
+fn staged<'a>(intents: &[Intent<'a>]) -> Vec<Swap<'a>> {
+    intents.iter().filter(|intent| intent.progress == Progress::Staged).map(|intent| intent.swap).collect()
+}
+
+struct Publisher<'a> {
+    executor: &'a Executor<'a>,
+    catalog: &'a Catalog,
+    records: &'a [SwapRecord],
+    in_doubt: bool,
+    statistics: Vec<Step>,
+    /// Whether the stages are copied in, and not exchanged.
+    is_guarded: bool,
+}
+
+impl Publisher<'_> {
+    fn needs_guard(&self, main: &mut Session, swaps: &[Swap]) -> Result<bool> {
+        let executor = self.executor;
+        if !self.may_exchange(main, swaps)? {
+            return Ok(true);
+        }
+        // Their rows came with the commit, which no DDL can be part of.
+        for swap in swaps.iter().filter(|swap| Namespace::was_filled_at_commit(swap.stage)) {
+            let indexes = main.describe(swap.stage)?.map_or(0, |stage| stage.indexes.len());
+            if indexes < swap.state.indexes.len() {
+                executor.execute_all(main, &Step::index_stage(main.dialect(), *swap))?;
+            }
+        }
+        if swaps.is_empty()
+            && self.records.iter().any(|record| record.batch == 1)
+            && guard::minds_replicas(executor, main)?
+        {
+            // Nothing waits for a dump here, but the stages that it has listed must be spared.
+            guard::outlast(executor, main, guard::PATIENCE)?;
+        }
+        guard::is_needed(executor, main, swaps)
+    }
+
+    /// Whether an exchange would be right once no snapshot is open on this server.
+    fn may_exchange(&self, main: &mut Session, swaps: &[Swap]) -> Result<bool> {
+        if swaps.is_empty() || main.dialect().readers().is_none() {
+            return Ok(true);
+        }
+        // The tables or the account may have changed since the run that staged them.
+        let may_have_triggers =
+            |swap: &Swap| swap.state.hides_triggers || !swap.state.exchange_obstacles.is_empty();
+        if self.executor.target.strategy.snapshot_guard == SnapshotGuard::Always
+            || swaps.iter().any(may_have_triggers)
+        {
+            return Ok(false);
+        }
+        let suit_replicas = swaps.iter().all(|swap| Namespace::was_filled_at_commit(swap.stage));
+        Ok(suit_replicas || !guard::minds_replicas(self.executor, main)?)
+    }
+
+    /// For a fact with its aggregates, or for dimensions. What a second command cannot publish either is given up.
+    fn publish(&mut self, main: &mut Session, group: &mut [Intent]) -> Result<()> {
+        let executor = self.executor;
+        self.give_up_lost(main, group)?;
+        let failure = match self.place(main, group) {
+            Err(error)
+                if self.in_doubt && recovery::is_hopeless(executor, &error) && !staged(group).is_empty() =>
+            {
+                error
+            }
+            outcome => return outcome,
+        };
+        for intent in group.iter_mut().filter(|intent| intent.progress == Progress::Staged) {
+            intent.progress = match recovery::examine(executor, main, intent.record, intent.swap)? {
+                Progress::Staged => Progress::Lost(failure.to_string()),
+                progress => progress,
+            };
+        }
+        self.give_up_lost(main, group)?;
+        self.place(main, group)
+    }
+
+    fn give_up_lost(&mut self, main: &mut Session, group: &mut [Intent]) -> Result<()> {
+        recovery::give_up_lost(self.executor, main, group, self.records)?;
+        // Their partitions may be gone.
+        for Intent { record, .. } in group.iter().filter(|intent| intent.progress == Progress::GivenUp) {
+            self.statistics.retain(|step| step.table != record.table);
+        }
+        Ok(())
+    }
+
+    /// Exchanges or copies the stages. Where the server refuses the one, it tries the other.
+    fn place(&mut self, main: &mut Session, group: &mut [Intent]) -> Result<()> {
+        let (executor, swaps) = (self.executor, staged(group));
+        if self.is_guarded && !swaps.is_empty() {
+            let failure = match self.complete(main, group, &swaps) {
+                Err(error) if error.code.is_some() && !error.transient && error.kind != ErrorKind::Busy => {
+                    error
+                }
+                outcome => return outcome,
+            };
+            executor.interrupt().check()?;
+            if !self.may_exchange(main, &swaps)? {
+                return Err(failure);
+            }
+            executor
+                .note(format!("the rows could not be copied in, so they wait for an exchange: {failure}"));
+            guard::await_end(executor, main, "would miss rows that could not be copied in")?;
+        }
+        let marked: Vec<_> = group
+            .iter()
+            .filter(|intent| intent.progress == Progress::Staged)
+            .map(|intent| Marked { swap: intent.swap, marks: intent.record.marks.as_ref() })
+            .collect();
+        let refused = exchange::together(executor, main, &marked)?;
+        let mut copied: Vec<_> = swaps.into_iter().filter(|swap| refused.contains(&swap.stage)).collect();
+        if group.iter().any(|intent| intent.record.kind == SwapKind::Refresh) {
+            self.copy_ahead(main, group, &std::mem::take(&mut copied))?;
+        }
+        self.complete(main, group, &copied)
+    }
+
+    /// A view is refreshed from committed rows, so its fact's copy cannot wait for the transaction that completes them.
+    fn copy_ahead(&mut self, main: &mut Session, group: &mut [Intent], copied: &[Swap]) -> Result<()> {
+        let executor = self.executor;
+        for intent in
+            group.iter_mut().filter(|intent| copied.iter().any(|own| own.stage == intent.swap.stage))
+        {
+            let copy = CopyIn::prepare(executor, main, intent.record, intent.swap)?;
+            main.transaction(|main| copy.publish(executor, main))?;
+            intent.progress = Progress::InPlace;
+            self.replace_statistics(copy.statistics);
+        }
+        Ok(())
+    }
+
+    fn replace_statistics(&mut self, statistics: Step) {
+        self.statistics.retain(|step| (&step.table, step.name) != (&statistics.table, statistics.name));
+        self.statistics.push(statistics);
+    }
+
+    /// Copies some stages in, retracts dimension rows and marks the group as done, all in one transaction.
+    fn complete(&mut self, main: &mut Session, group: &[Intent], copied: &[Swap]) -> Result<()> {
+        let (executor, dialect) = (self.executor, main.dialect());
+        let (journal, warehouse) = (executor.target.journal, executor.target.warehouse);
+        let group: Vec<_> = group.iter().filter(|intent| intent.progress != Progress::GivenUp).collect();
+        let mut copies = Vec::new();
+        let mut retractions = Vec::new();
+        for Intent { record, swap, .. } in &group {
+            let SwapRecord { table, stage, kind, .. } = record;
+            if copied.iter().any(|copied| copied.stage == stage) {
+                copies.push(CopyIn::prepare(executor, main, record, *swap)?);
+            } else if *kind == SwapKind::Refresh {
+                executor
+                    .execute(main, &Step::refresh(dialect.views().ok_or_else(|| gone(record))?, table))?;
+            } else if let Some(dimension) =
+                warehouse.dimensions.iter().find(|dimension| dimension.name == *table)
+            {
+                let dimension = self.catalog[table].adopt(tables::dimension(dimension));
+                retractions.push(Step::exclude_writers(dialect, table));
+                if self.in_doubt && main.describe(stage)?.is_none() {
+                    retractions.push(recovery::retraction_without_stage(executor, record, &dimension));
+                } else {
+                    retractions.push(Step::change(dialect, Change::Retract, &dimension, stage));
+                }
+            }
+        }
+        main.transaction(|main| {
+            copies.iter().try_for_each(|copy| copy.publish(executor, main))?;
+            executor.execute_all(main, &retractions)?;
+            group.iter().try_for_each(|intent| journal.mark_done(main, intent.record))?;
+            // An aggregate that is also to be computed again is not complete yet.
+            let is_in_group = |table: &str| group.iter().any(|intent| intent.record.table == table);
+            let mut rollups = self
+                .records
+                .iter()
+                .filter(|record| record.kind == SwapKind::Rollup && is_in_group(&record.table));
+            rollups.try_for_each(|record| journal.mark_lagging(main, record))
+        })?;
+        copies.into_iter().for_each(|copy| self.replace_statistics(copy.statistics));
+        Ok(())
+    }
+}
+
+/// An exchange's work, done by DML.
+struct CopyIn<'a> {
+    record: &'a SwapRecord,
+    former: Option<String>,
+    publish: Step,
+    statistics: Step,
+}
+
+impl<'a> CopyIn<'a> {
+    /// Does the DDL, which no transaction can hold.
+    fn prepare(executor: &Executor, main: &mut Session, record: &'a SwapRecord, swap: Swap) -> Result<Self> {
+        let former = record.holds_former_rows.then(|| Namespace::former_rows(swap.stage));
+        let copying = main
+            .dialect()
+            .copying(swap, former.as_deref())
+            .expect("a server with a guard or a refusal has it");
+        let dialect = main.dialect();
+        let step = |sql| match dialect.readers() {
+            // Whatever the strategy says of the guard, since an exchange that was refused is made up for here too.
+            Some(_) => Step::guard(swap.table, sql, SnapshotGuard::Always),
+            None => Step::new(swap.table, StepName::CopyIn, "the exchange was refused", sql),
+        };
+        // One that a dead run made is empty, since it is filled in the transaction.
+        if let Some(former) = &former
+            && main.describe(former)?.is_none()
+        {
+            executor.execute(main, &step(copying.prepare))?;
+        }
+        let statistics = Step { sql: copying.analyze, ..executor.target.upkeep().statistics(swap) };
+        Ok(Self { record, former, publish: step(copying.publish), statistics })
+    }
+
+    /// Call it in the transaction that marks the swap as done.
+    fn publish(&self, executor: &Executor, main: &mut Session) -> Result<()> {
+        executor.execute(main, &self.publish)?;
+        executor.target.journal.mark_copied(main, self.record, self.former.as_deref())
+    }
+}

@@ -1,0 +1,244 @@
+//! What a batch changes in one dimension: gathered from its members, staged, and written.
+
+use std::collections::BTreeSet;
+
+use chrono::NaiveDate;
+
+use crate::db::{Change, Session, Table};
+use crate::engine::partitions;
+use crate::engine::plan::DimensionPlan;
+use crate::engine::runtime::Executor;
+use crate::engine::validate::stored_times;
+use crate::error::{Error, Result};
+use crate::journal::{Batch, SwapKind, SwapRecord};
+use crate::model::{OPEN, PARKED, Value, unpack};
+use crate::scd::Members;
+use crate::spill::{Reader, Spool};
+use crate::step::Step;
+
+/// In the order in which they are applied. The last is for the rows that overwrites replace.
+const KINDS: [Option<Change>; 8] = [
+    Some(Change::Delete),
+    Some(Change::Rewrite),
+    Some(Change::Close),
+    Some(Change::Overwrite),
+    Some(Change::Reopen),
+    Some(Change::Insert),
+    Some(Change::Retract),
+    None,
+];
+
+/// Whether a row of this kind is the old form of a stored row that the batch replaces.
+fn is_replaced_row(kind: Option<Change>) -> bool {
+    matches!(kind, None | Some(Change::Delete))
+}
+
+#[derive(Default)]
+pub struct Changes {
+    /// For each of `KINDS`, with the columns of `DimensionPlan::stage` but the first.
+    rows: [Spool; KINDS.len()],
+    closing_days: BTreeSet<NaiveDate>,
+    highest_key: i64,
+    /// The day, the surrogate key, the column and its former value.
+    former_values: Spool,
+    /// Whether the stage must show all that was done, since the table and the former values would not.
+    pub is_recorded: bool,
+    /// From which day on facts see other type 2 attributes under the same key.
+    pub restated_from: Option<NaiveDate>,
+    /// Whether the partitions that they need have been made already.
+    pub has_partitions: bool,
+}
+
+impl Changes {
+    pub fn add(&mut self, plan: &DimensionPlan, members: &Members) -> Result<()> {
+        let (declared, adopted) =
+            (plan.order.len(), plan.table.versions.as_ref().filter(|_| plan.table.is_adopted));
+        // The key and the start of the last row that is replaced. Its new form comes next.
+        let mut replaced = None;
+        for row in members.differences() {
+            let old_start = replaced.take().filter(|(key, _)| *key == row.key).map(|(_, start)| start);
+            if matches!(row.change, Some(Change::Close | Change::Insert))
+                && ![OPEN, PARKED].contains(&row.valid_to)
+            {
+                self.closing_days.insert(row.valid_to);
+            }
+            if is_replaced_row(row.change) {
+                replaced = Some((row.key, row.valid_from));
+            }
+            let change = match row.change {
+                Some(Change::Delete) if adopted.is_some() => None,
+                Some(Change::Insert) if adopted.is_some() && old_start.is_some() => {
+                    Some(if row.valid_to == OPEN { Change::Reopen } else { Change::Rewrite })
+                }
+                change => change,
+            };
+            let values = unpack(row.packed).chain(std::iter::repeat(Value::Null)).take(declared);
+            let values = std::iter::once(row.key.into())
+                .chain(values)
+                .chain([row.valid_from.into(), row.valid_to.into()]);
+            let keeps_start = old_start == Some(row.valid_from);
+            let stored = adopted
+                .into_iter()
+                .flat_map(|versions| versions.stored(row.valid_from, row.valid_to).enumerate());
+            let stored = stored.map(|(at, value)| if at == 0 && keeps_start { Value::Null } else { value });
+            let kind = KINDS.iter().position(|kind| *kind == change).expect("every kind is listed");
+            self.rows[kind].push_row(values.take(plan.width).chain(stored))?;
+            self.highest_key = self.highest_key.max(row.key);
+        }
+        self.restated_from = self.restated_from.into_iter().chain(members.restated_from()).min();
+        for overwrite in &members.overwrites {
+            for (position, value) in members.former_values(overwrite) {
+                let (column, text) = (&plan.dimension.columns[plan.order[position]].name, value.to_string());
+                let value = if value.is_null() { value } else { text.as_str().into() };
+                self.former_values.push_row([
+                    overwrite.day.into(),
+                    overwrite.key.into(),
+                    Value::Text(column),
+                    value,
+                ])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends the changes to a stage, and makes the partitions that they need.
+    pub fn stage<'a>(
+        self,
+        executor: &'a Executor,
+        session: &mut Session,
+        plan: &'a DimensionPlan,
+    ) -> Result<Staged<'a>> {
+        let Self { rows, closing_days, former_values, is_recorded, has_partitions, highest_key, .. } = self;
+        let kinds = KINDS.into_iter().zip(rows).filter(|(_, rows)| rows.len() > 0);
+        let mut kinds = kinds
+            .map(|(change, rows)| Ok((change, rows.len(), rows.into_reader()?)))
+            .collect::<Result<Vec<_>>>()?;
+        for (change, _, rows) in &mut kinds {
+            if is_replaced_row(*change) {
+                stored_times::require_none_among(session, plan, rows)?;
+            }
+        }
+        if !kinds.is_empty() && !has_partitions {
+            partitions::add(executor, session, plan.planner, &plan.table, closing_days.iter().copied())?;
+        }
+        if kinds.iter().any(|(change, ..)| *change == Some(Change::Insert)) {
+            advance_sequence(session, plan, highest_key)?;
+        }
+        // New rows go straight into the table. A record of the batch has them too.
+        let is_staged =
+            |change: Option<Change>| is_recorded || change.is_some_and(|change| change != Change::Insert);
+        if kinds.iter().any(|(change, ..)| is_staged(*change)) {
+            executor.execute(session, &plan.create_stage())?;
+            executor.timed_on(session, (&plan.table.name, plan.load().name), |session, sent| {
+                for (change, count, rows) in kinds.iter_mut().filter(|(change, ..)| is_staged(*change)) {
+                    send(
+                        executor,
+                        session,
+                        &plan.stage,
+                        Some(change.map_or(Change::BEFORE, Change::code)),
+                        rows,
+                    )?;
+                    *sent.get_or_insert(0) += *count;
+                }
+                Ok(())
+            })?;
+            executor.execute_all(session, is_recorded.then(|| plan.keep_stage()).as_slice())?;
+        }
+        let statistics = (!kinds.is_empty()).then(|| plan.statistics(closing_days));
+        Ok(Staged {
+            executor,
+            plan,
+            kinds,
+            former_values: former_values.into_reader()?,
+            is_recorded,
+            statistics,
+        })
+    }
+}
+
+/// So that other programs go on from the keys that the loader has given out.
+fn advance_sequence(session: &mut Session, plan: &DimensionPlan, last: i64) -> Result<()> {
+    let Some((sequence, draw)) = plan.sequence().zip(plan.draw_key()) else { return Ok(()) };
+    match session.integer(&draw)?.filter(|drawn| *drawn < last) {
+        Some(drawn) => session.query(&session.dialect().advance_sequence(sequence, drawn, last), |_| Ok(())),
+        None => Ok(()),
+    }
+}
+
+/// An adopted table takes what it is to hold for a version's days, and not those days.
+fn insert(executor: &Executor, session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Result<()> {
+    if !plan.table.is_adopted {
+        return send(executor, session, &plan.member_table, None, rows);
+    }
+    let days = 1 + plan.order.len()..plan.width;
+    rows.each_chunk(|chunk| {
+        let rows = chunk
+            .iter()
+            .map(|row| row.enumerate().filter(|(at, _)| !days.contains(at)).map(|(_, value)| value));
+        session.load_all(&plan.member_table, rows).map(drop)
+    })
+}
+
+/// Loads spooled rows, each after the `code` if there is one.
+pub fn send(
+    executor: &Executor,
+    session: &mut Session,
+    table: &Table,
+    code: Option<&str>,
+    rows: &mut Reader,
+) -> Result<()> {
+    rows.each_chunk(|chunk| {
+        executor.interrupt().check()?;
+        match code {
+            Some(code) => session
+                .load_all(table, chunk.iter().map(|row| std::iter::once(code.into()).chain(row)))
+                .map(drop),
+            None => session.load(table, chunk),
+        }
+    })
+}
+
+pub struct Staged<'a> {
+    executor: &'a Executor<'a>,
+    plan: &'a DimensionPlan<'a>,
+    /// Those that have rows, with their count.
+    kinds: Vec<(Option<Change>, u64, Reader)>,
+    former_values: Reader,
+    is_recorded: bool,
+    /// To run once the changes are committed. None if there are none.
+    pub statistics: Option<Step>,
+}
+
+impl Staged<'_> {
+    /// Applies all but the retractions, inside the batch's transaction, and keeps the values that it overwrites.
+    pub fn write(&mut self, session: &mut Session, batch: Batch) -> Result<Option<SwapRecord>> {
+        let Self { executor, plan, .. } = *self;
+        let (journal, table) = (executor.target.journal, &plan.table.name);
+        self.former_values.each_chunk(|values| journal.record_former(session, batch.run, table, values))?;
+        if self.kinds.is_empty() {
+            return Ok(None);
+        }
+        executor.execute(session, &plan.exclude_writers())?;
+        for (change, expected, rows) in &mut self.kinds {
+            let Some(change) = change.filter(|change| *change != Change::Retract) else { continue };
+            let step = plan.apply(change);
+            let changed = match change {
+                Change::Insert => executor.timed_on(session, (table, step.name), |session, sent| {
+                    insert(executor, session, plan, rows).map(|()| *sent.insert(*expected))
+                })?,
+                _ => executor.execute(session, &step)?,
+            };
+            if changed != *expected {
+                return Err(Error::failed(format!(
+                    "{table}, step \"{}\": {changed} rows changed where {expected} should have; is something else \
+                     writing to it?",
+                    step.name
+                )));
+            }
+        }
+        let swap = SwapRecord::new(batch, table, SwapKind::Dimension, &plan.stage.name);
+        let swap = SwapRecord { holds_former_rows: self.is_recorded, ..swap };
+        let retracts = self.kinds.iter().any(|(change, ..)| *change == Some(Change::Retract));
+        Ok(Some(if retracts { swap } else { swap.done() }))
+    }
+}

@@ -1,0 +1,183 @@
+//! Applies one day's input to a dimension's members.
+
+use chrono::NaiveDate;
+
+use super::DimensionLoad;
+use crate::engine::runtime::Executor;
+use crate::engine::stage::source_reader::Feed;
+use crate::engine::validate::row_validator::RowValidator;
+use crate::engine::validate::volume_check;
+use crate::error::Result;
+use crate::model::{Dimension, FIRST_DAY, Limit, Mode, Operation, Size, pack, prefix, unpack};
+use crate::scd::{Class, MemberCounts, Members, reject_uncomputable};
+use crate::source::{Extract, Row};
+use crate::step::StepName;
+
+/// How many versions of a joined dimension are held at a time.
+const WINDOW: usize = 8;
+/// The same where each window may need a query for closed versions.
+const WIDE_WINDOW: usize = 1024;
+
+/// Whether the day closes the members that its input lacks. A rejected row whose key is in doubt may stand for any
+/// member, so then it closes none.
+pub fn closes_absent(
+    executor: &Executor,
+    dimension: &Dimension,
+    day: NaiveDate,
+    extract: &Extract,
+    validator: &RowValidator,
+) -> bool {
+    if !dimension.is_versioned() || dimension.mode != Mode::Snapshot {
+        return false;
+    }
+    let is_in_doubt =
+        validator.has_clashes() || extract.shares(Some(day)).iter().any(|share| share.unidentified > 0);
+    if is_in_doubt && dimension.source.inputs.iter().any(|input| input.max_rejects != Limit::Count(0)) {
+        executor.warn(format!(
+            "{}: no member is closed on {day}, since a rejected row has a key that could be any member's",
+            dimension.name
+        ));
+    }
+    !is_in_doubt
+}
+
+impl DimensionLoad<'_> {
+    /// Brings in the waiting rows up to those of a member, or all of them. One that cannot change is only counted.
+    fn reach(&mut self, natural_key: Option<&[u8]>, day: NaiveDate) -> Result<()> {
+        let is_due = |key: &[u8]| !key.is_empty() && natural_key.is_none_or(|limit| key <= limit);
+        let changes_only_named = self.earlier.is_none() && self.plan.dimension.mode == Mode::Changes;
+        while let Some(waiting) = self.waiting.as_mut().filter(|waiting| is_due(&waiting.key)) {
+            if changes_only_named && natural_key != Some(&waiting.key) {
+                self.size.rows += 1;
+                self.size.bytes += (waiting.row.len() - prefix(&waiting.row, 1).len()) as u64;
+                waiting.advance()?;
+                continue;
+            }
+            let (key, row) = (waiting.key.clone(), waiting.row.clone());
+            waiting.advance()?;
+            self.turn_to(&key, day)?;
+            self.add_stored(&unpack(&row).collect::<Vec<_>>())?;
+        }
+        natural_key.map_or(Ok(()), |key| self.turn_to(key, day))
+    }
+
+    /// Between two members, a full window is closed.
+    fn turn_to(&mut self, natural_key: &[u8], day: NaiveDate) -> Result<()> {
+        let Some(waiting) = self.waiting.as_mut().filter(|waiting| waiting.reached != natural_key) else {
+            return Ok(());
+        };
+        natural_key.clone_into(&mut waiting.reached);
+        let window = if self.plan.dimension.overwrites_versions() { WIDE_WINDOW } else { WINDOW };
+        if self.members.len() >= window { self.end_day(day) } else { Ok(()) }
+    }
+
+    /// Ends the day for the members that are held. Those of a joined dimension are then let go.
+    fn end_day(&mut self, day: NaiveDate) -> Result<()> {
+        self.recall(&self.members.spreading(), FIRST_DAY)?;
+        self.members.spread();
+        self.members.require_sound_keys()?;
+        let Self { executor, plan, members, .. } = self;
+        executor.interrupt().check()?;
+        self.closed += members.end_day(day, self.closes_absent);
+        let held = members.current_size();
+        self.size = Size { rows: self.size.rows + held.rows, bytes: self.size.bytes + held.bytes };
+        if plan.is_joined {
+            for (natural_key, key) in members.new_keys() {
+                self.new_keys.push_row(unpack(natural_key).chain([key.into()]))?;
+            }
+            self.find_retraction(day);
+            self.changes.add(self.plan, &self.members)?;
+            self.members = Members::new(self.plan, self.members.next_key);
+        }
+        Ok(())
+    }
+
+    /// Applies a sound row, whose natural key is `packed`. None if it asks for a member that is not there.
+    fn apply_row(&mut self, day: NaiveDate, row: &Row, packed: &mut Vec<u8>) -> Option<Class> {
+        if row.operation == Operation::Delete {
+            return self.members.delete(day, packed).or((!row.needs_key).then_some(Class::Unchanged));
+        }
+        if row.needs_key {
+            self.members.current().get(packed)?;
+        }
+        let (key_length, dimension) = (packed.len(), self.plan.dimension);
+        let attributes = self.plan.order[dimension.source.key.len()..].iter();
+        let declared = attributes.take_while(|&&field| dimension.treatments[field].is_declared());
+        declared.for_each(|&field| pack(row.values[field], packed));
+        Some(self.members.apply(day, &packed[..key_length], packed))
+    }
+
+    pub fn apply_day(&mut self, feed: &mut Feed, day: NaiveDate) -> Result<()> {
+        let Self { executor, plan, .. } = *self;
+        let is_bounded = feed.bounds.is_some();
+        let (Some(mut validator), Some(extract)) = (feed.validator(executor, self.batch, day)?, feed.input())
+        else {
+            return Ok(());
+        };
+        let key_fields = &plan.dimension.source.key;
+        self.closes_absent = closes_absent(executor, plan.dimension, day, extract, &validator);
+        let rows = extract.passed_on(day);
+        let members_before = self.size.rows;
+        executor.timed(&plan.table.name, StepName::Compare, |effort| {
+            effort.rows = Some(extract.rows_on(day));
+            let (mut counts, mut packed, first_key) =
+                (MemberCounts::default(), Vec::new(), self.members.next_key);
+            (self.size, self.closed) = Default::default();
+            extract.each_row(day, |mut row| {
+                if !validator.admit(&mut row)? && !row.is_skipped_update {
+                    return Ok(());
+                }
+                packed.clear();
+                key_fields.iter().for_each(|&field| pack(row.values[field], &mut packed));
+                // A row without its whole key is not in key order, and concerns no member.
+                if key_fields.iter().all(|&field| !row.values[field].is_null()) {
+                    self.reach(Some(&packed), day)?;
+                }
+                if row.is_skipped_update {
+                    if self.members.current().get(&packed).is_none() {
+                        return Ok(());
+                    }
+                    self.members.shield(&packed);
+                    row.reject_as_stale();
+                    return validator.reject_filtered(&row.into());
+                }
+                reject_uncomputable(plan.dimension, &mut row, &packed);
+                if !row.problems.is_empty() {
+                    self.members.shield(&packed);
+                    return validator.reject(&row.into());
+                }
+                match self.apply_row(day, &row, &mut packed) {
+                    Some(class) => counts.add(class),
+                    None => {
+                        row.reject(key_fields, Row::unknown_key(day));
+                        validator.reject(&row.into())?;
+                    }
+                }
+                executor.interrupt().check()
+            })?;
+            self.reach(None, day)?;
+            self.end_day(day)?;
+            counts.deleted += self.closed;
+            self.has_changed |= counts.changed + counts.deleted > 0 && plan.dimension.is_plain();
+            validator.load.counts.members = Some(counts);
+            validator.load.keys = Some(first_key..self.members.next_key);
+            validator.load.set_members(self.size);
+            validator.finish()?;
+            if !is_bounded {
+                return Ok(());
+            }
+            let closed = if plan.dimension.is_versioned() { counts.deleted } else { 0 };
+            volume_check::check_deleted(
+                plan.dimension,
+                day,
+                rows,
+                counts.deleted,
+                self.size.rows + closed - counts.new,
+            )?;
+            if self.earlier.as_ref().is_some_and(|earlier| earlier.day == day) {
+                volume_check::check_taken_back(plan.dimension, day, rows, [members_before, self.size.rows])?;
+            }
+            Ok(())
+        })
+    }
+}

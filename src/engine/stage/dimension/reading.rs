@@ -1,0 +1,145 @@
+//! Reads a dimension's members from its table.
+
+use chrono::NaiveDate;
+
+use super::DimensionLoad;
+use crate::db::{End, Select, Session};
+use crate::engine::inspect::undo_log::EarlierLoads;
+use crate::engine::inspect::versions::{Keys, Which};
+use crate::engine::plan::DimensionPlan;
+use crate::engine::stage::sorted_spill::Queue;
+use crate::error::{Error, Result};
+use crate::model::{FIRST_DAY, OPEN, UNKNOWN_KEY, Value};
+use crate::scd::Before;
+
+impl DimensionLoad<'_> {
+    /// Reads the members as they were before the batch. Without input for its first day, that day's
+    /// earlier load stands.
+    pub fn read(&mut self, has_first_day: bool) -> Result<()> {
+        let Self { executor, batch, plan, .. } = *self;
+        let step = plan.read_members();
+        executor.timed_on(
+            &mut executor.target.database.session()?,
+            (&step.table, step.name),
+            |session, rows| {
+                let newest = executor.target.journal.newest(session, &step.table)?;
+                if has_first_day && newest.as_ref().is_some_and(|newest| newest.day == batch.days.start) {
+                    let mut earlier =
+                        EarlierLoads::read(executor.target.journal, session, &step.table, batch.days.start)?;
+                    earlier.keeps_placeholders = self.keeps_facts;
+                    self.earlier = Some(earlier);
+                }
+                self.is_read = true;
+                let next_key =
+                    first_free_key(session, plan, newest.and_then(|newest| Some(newest.keys?.end)))?;
+                let retired = executor.target.journal.retired_keys_end(session, &step.table)?;
+                self.members.next_key = next_key.max(retired.unwrap_or(next_key));
+                self.members.expected = if plan.is_joined { 0 } else { self.size.rows as usize };
+                *rows = Some(self.read_rows(session)?);
+                self.members.expected = 0;
+                Ok(())
+            },
+        )
+    }
+
+    fn read_rows(&mut self, session: &mut Session) -> Result<u64> {
+        let (plan, versions) = (self.plan, self.versions());
+        let earlier = self.earlier.as_ref().filter(|_| plan.dimension.is_versioned());
+        let earlier = earlier.map(|earlier| (earlier.day, earlier.overwritten_keys()));
+        let (mut count, mut queue) = (0, plan.is_joined.then(Queue::default));
+        let mut add = |row: &[Value]| {
+            self.executor.interrupt().check()?;
+            count += 1;
+            let key = row[0].as_int().unwrap_or_default();
+            if key == UNKNOWN_KEY {
+                return Ok(());
+            }
+            self.members.next_key = self.members.next_key.max(key.saturating_add(1));
+            // No input can name such a row, which others have made to stand for a missing member.
+            if plan.table.is_adopted
+                && row[1..=plan.dimension.source.key.len()].iter().any(|value| value.is_null())
+            {
+                return Ok(());
+            }
+            match &mut queue {
+                Some(queue) => queue.push(row, plan.dimension.source.key.len()),
+                None => self.add_stored(row),
+            }
+        };
+        match earlier {
+            None => versions.query(session, &plan.members(), add)?,
+            Some((day, overwritten)) => {
+                [OPEN, day]
+                    .into_iter()
+                    .try_for_each(|end| versions.query(session, &plan.versions(end), &mut add))?;
+                let closed_before = plan.table.ending(End::Before(day));
+                versions.each(
+                    session,
+                    Which::Surrogate(&overwritten),
+                    FIRST_DAY,
+                    closed_before.as_slice(),
+                    add,
+                )?;
+            }
+        }
+        self.waiting = queue.map(Queue::finish).transpose()?;
+        Ok(count)
+    }
+
+    pub(super) fn add_stored(&mut self, row: &[Value]) -> Result<()> {
+        let natural_key = &row[1..=self.plan.dimension.source.key.len()];
+        let is_open = row.get(2 + self.plan.order.len()).is_none_or(|end| end.as_day() == Some(OPEN));
+        if self.plan.table.is_adopted
+            && is_open
+            && self.members.is_stored_as_current(&Value::packed(natural_key.iter().copied()))
+        {
+            let shown: Vec<_> = natural_key.iter().map(Value::to_string).collect();
+            return Err(Error::invalid(format!(
+                "the member ({}) has more than one current row; `flatload verify` counts such members, and all but one row \
+                 of each must be closed or deleted",
+                shown.join(", ")
+            )));
+        }
+        let before = match &self.earlier {
+            Some(earlier) => earlier.before(self.plan, row)?,
+            None => Before::Present { values: None, is_open: true },
+        };
+        self.members.add_stored(row, self.plan.order.len(), before);
+        Ok(())
+    }
+
+    /// Adds the closed versions of some members.
+    pub(super) fn recall(&mut self, natural_keys: &Keys, ending_from: NaiveDate) -> Result<()> {
+        if natural_keys.is_empty() || !self.plan.dimension.is_versioned() {
+            return Ok(());
+        }
+        let (held, closed) = (self.members.closed_keys(), self.plan.table.ending(End::Before(OPEN)));
+        let session = &mut self.executor.target.database.session()?;
+        self.versions().each(session, Which::Natural(natural_keys), ending_from, closed.as_slice(), |row| {
+            if !row[0].as_int().is_some_and(|key| held.contains(&key)) {
+                self.members.add_stored(
+                    row,
+                    self.plan.order.len(),
+                    Before::Present { values: None, is_open: false },
+                );
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Another program may have added rows to an adopted table since the journal's `next` key was written.
+fn first_free_key(session: &mut Session, plan: &DimensionPlan, next: Option<i64>) -> Result<i64> {
+    let mut first = next.unwrap_or(1).max(plan.counter().unwrap_or(1));
+    if next.is_none() || plan.table.is_adopted {
+        first = first.max(highest_key(session, plan)?.saturating_add(1));
+    }
+    let draw = plan.draw_key().map(|query| session.integer(&query)).transpose()?;
+    Ok(first.max(draw.flatten().unwrap_or(first)))
+}
+
+fn highest_key(session: &mut Session, plan: &DimensionPlan) -> Result<i64> {
+    let key = &[plan.dimension.surrogate_key.as_str()];
+    let select = Select { columns: key, newest_first: key, limit: Some(1), ..Select::default() };
+    Ok(session.integer(&session.dialect().select(&plan.table, select))?.unwrap_or(0))
+}

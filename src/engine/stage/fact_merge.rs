@@ -1,0 +1,259 @@
+//! Applies one file of changes to a fact. Each day that it names is merged with it by key, and staged if that changes
+//! the day.
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
+use super::check::Filled;
+use super::fact_rows::{find_key, key_or_reject};
+use super::lookups::Dimensions;
+use super::merge_join::{Meeting, MergeJoin, Side, class};
+use super::whole_day;
+use super::whole_day::WholeDay;
+use crate::db::Session;
+use crate::engine::plan::{FactPlan, Planner};
+use crate::engine::runtime::Executor;
+use crate::engine::validate::row_validator::RowValidator;
+use crate::engine::validate::stored_times;
+use crate::error::{Error, Result};
+use crate::journal::{Correction, Corrections, Counts, Load, LoadId, LoadRecord, Rejected};
+use crate::model::{DateRange, Operation, Origin, Rows, Value};
+use crate::scd::{Class, MemberCounts};
+use crate::source::{Extract, Line, Row};
+use crate::step::StepName;
+
+/// What goes with a change through the sort.
+#[derive(Serialize, Deserialize)]
+struct Note {
+    line: Line,
+    deletes: bool,
+    /// The reject, for a change that needs its key to be there.
+    if_unknown: Option<Rejected>,
+    /// The reject, for an update that `filter` leaves out, and whose key therefore must not be there.
+    if_known: Option<Rejected>,
+    /// The reject, for a row that must not replace another, since its key may stand for another instant.
+    if_replacing: Option<Rejected>,
+}
+
+pub struct FactMerge<'a> {
+    executor: &'a Executor<'a>,
+    planner: Planner<'a>,
+    plan: &'a FactPlan<'a>,
+    validator: RowValidator<'a>,
+    /// The file's own.
+    today: NaiveDate,
+    changed: Vec<WholeDay>,
+    loads: Vec<Load>,
+    /// For the journal's corrections.
+    entries: Rows,
+    /// How many changes a later file has overtaken.
+    overtaken: u64,
+}
+
+impl<'a> FactMerge<'a> {
+    pub fn new(planner: Planner<'a>, plan: &'a FactPlan<'a>, validator: RowValidator<'a>) -> Self {
+        let (executor, today, (changed, loads, entries, overtaken)) =
+            (validator.executor, validator.load.day, Default::default());
+        Self { executor, planner, plan, validator, today, changed, loads, entries, overtaken }
+    }
+
+    pub fn apply(mut self, extract: &mut Extract, dimensions: Dimensions) -> Result<Vec<Filled>> {
+        let Self { executor, planner, plan, today, .. } = self;
+        let (table, mut days) = (&plan.fact.name, extract.days());
+        days.extend((days.last() != Some(&today)).then_some(today));
+        executor
+            .timed_on(
+                &mut executor.target.database.session()?,
+                (table, StepName::Compare),
+                |session, rows| {
+                    *rows = Some(extract.rows());
+                    for day in days {
+                        let (changes, has_any) = self.read_day(extract, dimensions, day)?;
+                        self.merge_day(session, changes, has_any, day)?;
+                    }
+                    let Self { mut validator, mut loads, .. } = self;
+                    let own = loads.pop().expect("the file's own day comes last");
+                    let counts = Counts { members: own.counts.members, ..validator.load.counts };
+                    let (is_complete, rejects_kept) = (own.is_complete, validator.load.rejects_kept);
+                    let (input, failed_checks) =
+                        (validator.load.input.take(), std::mem::take(&mut validator.load.failed_checks));
+                    validator.load = Load { input, counts, rejects_kept, failed_checks, ..own };
+                    validator.finish()?;
+                    executor.amend_load(table, today, |load| load.is_complete &= is_complete);
+                    executor.loads.lock().extend(loads);
+                    session.load(&executor.target.journal.tables.corrections, &self.entries)?;
+                    if let count @ 1.. = self.overtaken {
+                        executor.note(format!(
+                            "{table}: changes of {today} that a later day's corrections override: {count}"
+                        ));
+                    }
+                    Ok(self.changed)
+                },
+            )
+            .and_then(|changed| whole_day::stage(executor, planner, plan.fact, changed))
+    }
+
+    /// The day's sound changes, as finished rows, and whether any of them passes the filter.
+    fn read_day(
+        &mut self,
+        extract: &mut Extract,
+        dimensions: Dimensions,
+        day: NaiveDate,
+    ) -> Result<(MergeJoin, bool)> {
+        let (fact, warehouse) = (self.plan.fact, self.executor.target.warehouse);
+        let (keys, mut changes, mut natural_key) =
+            (dimensions.keys_on([day, self.today]), MergeJoin::new(fact), Vec::new());
+        let mut has_any = false;
+        extract.each_row(day, |mut row| {
+            self.executor.interrupt().check()?;
+            if !self.validator.admit(&mut row)? && !row.is_skipped_update {
+                return Ok(());
+            }
+            let deletes = row.operation == Operation::Delete || row.is_skipped_update;
+            let values = fact.origins.iter().enumerate().map(|(position, origin)| match origin {
+                Origin::Field(field) => row.values[*field],
+                Origin::Lookup(_) if deletes && !fact.key.contains(&position) => Value::Null,
+                Origin::Lookup(lookup) => {
+                    let found = keys[lookup.dimension]
+                        .and_then(|keys| find_key(keys, lookup, &row, &mut natural_key));
+                    key_or_reject(warehouse, lookup, found, &mut row, day)
+                }
+            });
+            let values: Vec<_> = values.collect();
+            let line = row.line;
+            if row.is_skipped_update {
+                if self.validator.is_of_another_day(&row, day) {
+                    return self.validator.reject_unreached(row);
+                }
+                row.reject_as_stale();
+                let note =
+                    Note { line, deletes, if_unknown: None, if_known: Some(row.into()), if_replacing: None };
+                return changes.add(Side::Given, &values, &serde_json::to_vec(&note).map_err(damaged)?);
+            }
+            if !row.problems.is_empty() {
+                return self.validator.reject(&row.into());
+            }
+            has_any = true;
+            let mut note = Note { line, deletes, if_unknown: None, if_known: None, if_replacing: None };
+            if row.needs_key {
+                row.reject(&fact.source.key, Row::unknown_key(day));
+                note.if_unknown = Some(row.into());
+            } else if row.has_repeated_key {
+                row.reject(&fact.source.key, row.repeated_key());
+                note.if_replacing = Some(row.into());
+            }
+            let note = serde_json::to_vec(&note).map_err(damaged)?;
+            changes.add(Side::Given, &values, &note)
+        })?;
+        Ok((changes, has_any))
+    }
+
+    fn merge_day(
+        &mut self,
+        session: &mut Session,
+        mut changes: MergeJoin,
+        has_any: bool,
+        day: NaiveDate,
+    ) -> Result<()> {
+        let (journal, FactPlan { fact, staging, .. }) = (self.executor.target.journal, self.plan);
+        let earlier = journal.published(session, &fact.name, DateRange::day(day), None)?;
+        let (mut whole, mut counts) = (WholeDay::new(fact, day), MemberCounts::default());
+        let totals = match earlier.first() {
+            _ if changes.count == 0 && day != self.today => return Ok(()),
+            Some(load) if changes.count == 0 => journal.totals(session, &fact.name, load, &staging.summed)?,
+            _ => {
+                stored_times::require_none_on(session, staging, DateRange::day(day))?;
+                let corrections = journal.corrections(session, fact, &earlier)?;
+                changes.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
+                changes.each(|meeting| {
+                    whole.present += meeting.present.len() as u64;
+                    let row = self.merge_key(&meeting, &corrections, day, &mut counts)?;
+                    if self.entries.is_full() {
+                        session.load(&journal.tables.corrections, &std::mem::take(&mut self.entries))?;
+                    }
+                    row.map_or(Ok(()), |row| whole.push(row))
+                })?;
+                whole.totals()
+            }
+        };
+        if !has_any && day != self.today {
+            return Ok(());
+        }
+        // A day that is new gets loads of its aggregates too, even if it has no rows.
+        let is_replaced = counts.has_changes() || earlier.is_empty();
+        self.loads.push(Load {
+            counts: Counts { members: Some(counts), ..Counts::default() },
+            held: Some(totals.rows),
+            is_complete: self.is_complete(day, &earlier),
+            is_replaced,
+            changes_day: Some(self.today),
+            ..Load::of_totals(&fact.name, day, &staging.summed, totals)
+        });
+        self.changed.extend(is_replaced.then_some(whole));
+        Ok(())
+    }
+
+    /// A day that has only late rows, and not yet its own file, is not.
+    fn is_complete(&self, day: NaiveDate, earlier: &[LoadRecord]) -> bool {
+        match day == self.today {
+            true => earlier.iter().all(|load| load.counts.rejected == 0),
+            false => earlier.first().map_or(!self.plan.fact.source.is_dated, |load| load.is_complete),
+        }
+    }
+
+    /// The row that the key is to have.
+    fn merge_key<'m>(
+        &mut self,
+        Meeting { key, present, given }: &'m Meeting,
+        corrections: &Corrections,
+        day: NaiveDate,
+        counts: &mut MemberCounts,
+    ) -> Result<Option<&'m [u8]>> {
+        if present.len() > 1 {
+            return Err(Error::invalid(format!(
+                "the table has several rows with one `key` on {day}, so changes cannot tell them apart"
+            )));
+        }
+        let (present, tomorrow) = (present.first().map(Vec::as_slice), DateRange::day(self.today).end);
+        // The input has no two sound rows with one key.
+        let Some((row, note)) = given.first() else { return Ok(present) };
+        let (note, correction): (Note, _) =
+            (serde_json::from_slice(note).map_err(damaged)?, corrections.get(key));
+        let overtaking = correction.filter(|correction| correction.has_any_since(tomorrow));
+        let is_there =
+            overtaking.map_or(present.is_some(), |correction| correction.before(tomorrow).is_some());
+        if let Some(rejected) = note.if_known {
+            if present.is_some() && overtaking.is_none() {
+                self.validator.reject_filtered(&rejected)?;
+            }
+            return Ok(present);
+        }
+        if let Some(rejected) = note.if_unknown.filter(|_| !is_there) {
+            return self.validator.reject(&rejected).map(|()| present);
+        }
+        if let Some(rejected) =
+            note.if_replacing.filter(|_| overtaking.is_none() && present.is_some_and(|own| own != row))
+        {
+            return self.validator.reject(&rejected).map(|()| present);
+        }
+        let new = Some(row.as_slice()).filter(|_| !note.deletes);
+        if day < self.today || correction.is_some() {
+            let (first, load) =
+                (correction.map_or(present, |own| own.first.as_deref()), LoadId::of(self.planner.batch, day));
+            Correction::add_to(
+                &mut self.entries,
+                self.plan.fact,
+                load,
+                note.line.number,
+                [Some(key), first, new],
+            );
+        }
+        self.overtaken += u64::from(overtaking.is_some());
+        counts.add(if overtaking.is_some() { Class::Unchanged } else { class(present, new) });
+        Ok(if overtaking.is_some() { present } else { new })
+    }
+}
+
+fn damaged(error: serde_json::Error) -> Error {
+    Error::failed(format!("a temporary file was damaged while the changes were sorted: {error}"))
+}

@@ -1,0 +1,188 @@
+//! One day of a fact's input -> finished rows: keys looked up, rejects set aside, sums added up.
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+
+use crate::db::{Sum, Totals};
+use crate::engine::validate::row_validator::RowValidator;
+use crate::error::Result;
+use crate::journal::Rejected;
+use crate::model::{Fact, Lookup, Missing, Origin, UNKNOWN_KEY, Value, Warehouse, pack, unpack};
+use crate::scd::KeyIndex;
+use crate::source::{Problem, Row};
+
+/// For each dimension that the loader holds, in the warehouse's order. The server has looked the others up.
+pub type Keys<'a> = &'a [Option<&'a KeyIndex>];
+
+/// A row whose finished key may turn out to be another's, which sorting the input has not found: different
+/// unknown members share one key, and a day that is added to has rows already.
+struct Held {
+    row: Rejected,
+    packed: Vec<u8>,
+    /// The problem that it has if it is a duplicate, but for the reason.
+    key: Problem,
+}
+
+pub struct FactRows<'a> {
+    fact: &'a Fact,
+    keys: Keys<'a>,
+    validator: RowValidator<'a>,
+    rows: u64,
+    sums: Vec<(usize, Sum)>,
+    /// The rows that the day keeps, where it is added to.
+    base: Option<Totals>,
+    held: BTreeMap<Vec<u8>, Vec<Held>>,
+    natural_key: Vec<u8>,
+    /// By column, the keys that the server has found for the next row.
+    pub joined: Vec<Option<i64>>,
+}
+
+/// `natural_key` is only room to work in.
+pub fn find_key(keys: &KeyIndex, lookup: &Lookup, row: &Row, natural_key: &mut Vec<u8>) -> Option<i64> {
+    natural_key.clear();
+    lookup.fields.iter().for_each(|&field| pack(row.values[field], natural_key));
+    keys.get(natural_key).map(|entry| entry.surrogate_key)
+}
+
+/// What a lookup column holds, given the key that was `found` for it.
+pub fn key_or_reject(
+    warehouse: &Warehouse,
+    lookup: &Lookup,
+    found: Option<i64>,
+    row: &mut Row,
+    day: NaiveDate,
+) -> Value<'static> {
+    match (found, lookup.missing) {
+        _ if !row.has(&lookup.fields) => Value::Null,
+        (Some(key), _) => key.into(),
+        (None, Missing::Unknown) => UNKNOWN_KEY.into(),
+        // No member is inferred for a row that is rejected anyway.
+        (None, Missing::Infer) if !row.problems.is_empty() => Value::Null,
+        (None, Missing::Reject | Missing::Infer) => {
+            let dimension = &warehouse.dimensions[lookup.dimension].name;
+            row.reject(&lookup.fields, format!("is no member of {dimension} on {day}"));
+            Value::Null
+        }
+    }
+}
+
+impl<'a> FactRows<'a> {
+    pub fn new(fact: &'a Fact, keys: Keys<'a>, validator: RowValidator<'a>) -> Self {
+        let sums = fact.summed_columns().map(|position| (position, Sum::default())).collect();
+        let (rows, base, held, natural_key) = Default::default();
+        Self {
+            fact,
+            keys,
+            validator,
+            rows,
+            sums,
+            base,
+            held,
+            natural_key,
+            joined: vec![None; fact.columns.len()],
+        }
+    }
+
+    /// Pass the key of each of the `base` rows to `exclude` before `finish`.
+    pub fn adding_to(self, base: Totals) -> Self {
+        Self { base: Some(base), ..self }
+    }
+
+    pub fn take(&mut self, mut row: Row, send: &mut impl FnMut(&[Value]) -> Result<()>) -> Result<()> {
+        let fact = self.fact;
+        if !self.validator.admit(&mut row)? {
+            return Ok(());
+        }
+        let values = fact.origins.iter().enumerate().map(|(position, origin)| match origin {
+            Origin::Field(field) => row.values[*field],
+            Origin::Lookup(lookup) => self.look_up(lookup, position, &mut row),
+        });
+        let values: Vec<_> = values.collect();
+        let may_clash = |&at: &usize| {
+            self.base.is_some()
+                || matches!(fact.origins[at], Origin::Lookup(_)) && values[at] == Value::Int(UNKNOWN_KEY)
+        };
+        if fact.key.iter().any(may_clash)
+            && fact.key.iter().all(|&at| !values[at].is_null())
+            && row.has(&fact.source.key)
+            && values[fact.date].as_day() == Some(self.validator.load.day)
+        {
+            let (mut key, mut packed) = (Vec::new(), Vec::new());
+            fact.key.iter().for_each(|&position| pack(values[position], &mut key));
+            values.iter().for_each(|value| pack(*value, &mut packed));
+            let problem = row.problem(&fact.source.key, String::new());
+            self.held.entry(key).or_default().push(Held { row: row.into(), packed, key: problem });
+            Ok(())
+        } else if row.problems.is_empty() {
+            self.accept(&values, send)
+        } else {
+            self.validator.reject(&row.into())
+        }
+    }
+
+    pub fn reject(&mut self, row: Row) -> Result<()> {
+        self.validator.reject(&row.into())
+    }
+
+    /// Rejects the rows that have this key.
+    pub fn exclude(&mut self, key: &[Value]) {
+        let mut packed = Vec::new();
+        key.iter().for_each(|value| pack(*value, &mut packed));
+        for held in self.held.get_mut(&packed).into_iter().flatten() {
+            held.row
+                .problems
+                .push(Problem { reason: "is the key of a row that is loaded".into(), ..held.key.clone() });
+        }
+    }
+
+    fn look_up(&mut self, lookup: &Lookup, position: usize, row: &mut Row) -> Value<'static> {
+        let found = match self.keys[lookup.dimension] {
+            Some(keys) => find_key(keys, lookup, row, &mut self.natural_key),
+            None => self.joined[position],
+        };
+        key_or_reject(self.validator.executor.target.warehouse, lookup, found, row, self.validator.load.day)
+    }
+
+    fn accept(&mut self, values: &[Value], send: &mut impl FnMut(&[Value]) -> Result<()>) -> Result<()> {
+        // The rest of a refused day is read only for its rejects.
+        if self.validator.is_refused() {
+            return Ok(());
+        }
+        self.rows += 1;
+        self.sums.iter_mut().for_each(|(position, sum)| sum.add(values[*position]));
+        send(values)
+    }
+
+    /// The totals of the day's rows. Fails if the day is refused.
+    pub fn finish(mut self, send: &mut impl FnMut(&[Value]) -> Result<()>) -> Result<Totals> {
+        for group in std::mem::take(&mut self.held).into_values() {
+            let lines: Vec<_> = group.iter().take(2).map(|held| held.row.line).collect();
+            for Held { mut row, packed, key } in group {
+                if let Some(&twin) = lines.iter().find(|line| **line != row.line)
+                    && !row.problems.iter().any(|problem| problem.column == key.column)
+                {
+                    row.problems.push(Problem {
+                        reason: self.validator.delivery.duplicate(row.line, twin)
+                            + ", as unknown members share one key",
+                        ..key
+                    });
+                }
+                match row.problems.is_empty() {
+                    true => self.accept(&unpack(&packed).collect::<Vec<_>>(), send)?,
+                    false => self.validator.reject(&row)?,
+                }
+            }
+        }
+        let (positions, sums): (Vec<_>, Vec<_>) =
+            self.sums.into_iter().map(|(at, sum)| (at, sum.total())).unzip();
+        let mut totals = Totals { rows: self.rows, sums };
+        if let Some(base) = self.base {
+            totals.rows += base.rows;
+            totals.sums.iter_mut().zip(base.sums).for_each(|(sum, base)| *sum += base);
+        }
+        let names = positions.iter().map(|&position| self.fact.columns[position].name.clone());
+        self.validator.load.sums = names.zip(totals.sums.clone()).collect();
+        self.validator.finish().map(|()| totals)
+    }
+}

@@ -1,0 +1,104 @@
+//! The refusals that keep a surrogate key from being taken back while a fact points at it.
+
+use chrono::NaiveDate;
+
+use crate::db::Session;
+use crate::engine::inspect::key_holders::KeyHolder;
+use crate::engine::inspect::undeclared::Undeclared;
+use crate::engine::runtime::Target;
+use crate::engine::stage::dimension::Retraction;
+use crate::error::{Error, Result};
+use crate::model::{DateRange, Days};
+
+/// Refuses to let a dimension's new input for `day` retract or close a row that a fact points at on a day which it keeps.
+/// `is_reloaded` says for each declared fact whether the same batch replaces its rows of that day.
+pub fn guard_retraction(
+    target: Target,
+    (dimension, day): (usize, NaiveDate),
+    retraction: &Retraction,
+    is_reloaded: &[bool],
+) -> Result<()> {
+    let session = &mut target.database.session()?;
+    let name = &target.warehouse.dimensions[dimension].name;
+    let refuse = |holder: &KeyHolder, key: i64, days: DateRange, remedy: &str| {
+        Err(Error::refused(format!(
+            "the new input takes back key {key} of {name}, which {} points at on {days}; {remedy}",
+            holder.table
+        )))
+    };
+    for (fact, &is_reloaded) in target.warehouse.facts.iter().zip(is_reloaded) {
+        for holder in KeyHolder::of_fact(fact, dimension) {
+            let Some((key, days)) = find_lost_key(target, session, &holder, day, retraction, is_reloaded)?
+            else {
+                continue;
+            };
+            let (first, replay_from) = if fact.takes_changes() {
+                ("to take its changes back first,", day)
+            } else if days.contains(day) {
+                ("supply that fact's file too and load it in the same run, or", day)
+            } else {
+                ("roll back the run that loaded it there, or", days.start)
+            };
+            return refuse(
+                &holder,
+                key,
+                days,
+                &format!("{first} run `flatload replay --from {replay_from}`"),
+            );
+        }
+    }
+    let undeclared = Undeclared::read(target, session)?;
+    for holder in undeclared.facts_of(name) {
+        if let Some((key, days)) = find_lost_key(target, session, &holder, day, retraction, false)? {
+            return refuse(&holder, key, days, "use a warehouse file that declares that fact too");
+        }
+    }
+    if retraction.keys.is_empty() { Ok(()) } else { require_known_facts(target, session, &undeclared, day) }
+}
+
+fn find_lost_key(
+    target: Target,
+    session: &mut Session,
+    holder: &KeyHolder,
+    day: NaiveDate,
+    retraction: &Retraction,
+    is_reloaded: bool,
+) -> Result<Option<(i64, DateRange)>> {
+    if !is_reloaded {
+        let is_lost = |key| retraction.keys.contains(&key) || retraction.closed.contains(&key);
+        if let Some(key) = holder.keys_on(session, DateRange::day(day), is_lost)?.pop_first() {
+            return Ok(Some((key, DateRange::day(day))));
+        }
+    }
+    if retraction.keys.is_empty() {
+        return Ok(None);
+    }
+    // A retry or a late row may have given an earlier day one of the keys since they were given out.
+    let earlier = target.journal.current_loads(session, &holder.table, DateRange::before(day))?;
+    let since: Days =
+        earlier.iter().rev().filter(|load| load.run >= retraction.first_run).map(|load| load.day).collect();
+    for &days in since.spans() {
+        if let Some(key) = holder.keys_on(session, days, |key| retraction.keys.contains(&key))?.pop_first() {
+            return Ok(Some((key, days)));
+        }
+    }
+    Ok(None)
+}
+
+/// Refuses to take back the keys of `day` and later while a fact has such days, and may use any dimension.
+pub fn require_known_facts(
+    target: Target,
+    session: &mut Session,
+    undeclared: &Undeclared,
+    day: NaiveDate,
+) -> Result<()> {
+    for fact in undeclared.unknown_facts() {
+        if target.journal.newest(session, fact)?.is_some_and(|load| load.day >= day) {
+            return Err(Error::refused(format!(
+                "keys would be taken back, and the journal does not yet know which dimensions {fact} uses; run \
+                 `flatload init` with the warehouse file that declares it"
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,289 @@
+//! Judges one table's rows of one day: keeps the rejects, and refuses the day when they are too many.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chrono::NaiveDate;
+
+use super::control_totals::ControlTotals;
+use super::target_constraints::{Clashes, TableLimits};
+use crate::engine::runtime::{Executor, Target};
+use crate::error::{Error, Result};
+use crate::journal::{Batch, Counts, Load, Rejected};
+use crate::model::{DateRange, Rows, Source};
+use crate::source::{Delivery, Extract, Line, Row, Share};
+
+/// For one table and day, whatever `keep_rejects` is.
+const MAX_KEPT_BYTES: usize = 256 << 20;
+const MAX_SHOWN: usize = 10;
+
+pub struct RowValidator<'a> {
+    pub executor: &'a Executor<'a>,
+    batch: Batch,
+    pub load: Load,
+    source: &'a Source,
+    pub delivery: Delivery,
+    /// By input. Without any, there is no limit.
+    allowances: Vec<Allowance>,
+    is_refused: bool,
+    /// Whether the input replaces a day to which `rejects retry` has added rows.
+    pub replaces_retried: bool,
+    control: Option<ControlTotals<'a>>,
+    unsaved: Rows,
+    saved_bytes: usize,
+    is_stored: bool,
+    /// The rejected rows nearest the top of the input.
+    shown: BTreeMap<Line, Rejected>,
+    /// By check, the first line that fails it.
+    first_failed: BTreeMap<usize, Line>,
+    /// Whether the table has a load, for the days that `late_days` does not reach.
+    is_loaded: BTreeMap<NaiveDate, bool>,
+    limits: Option<Arc<TableLimits>>,
+    clashes: Clashes,
+}
+
+/// What was found in a day's input.
+pub struct Verdict {
+    pub load: Load,
+    /// The first ones.
+    pub rejects: Vec<Rejected>,
+    /// Notes on rows that are not rejected.
+    pub warnings: Vec<String>,
+    /// Says which `max_rejects` is passed, if any.
+    excess: Option<String>,
+    /// Any other reason to refuse the day.
+    refusal: Result<()>,
+}
+
+impl Verdict {
+    fn summary(&self) -> String {
+        let Counts { read, rejected, filtered, .. } = self.load.counts;
+        format!("{rejected} of {} rows of {} were rejected", read - filtered, self.load.day)
+    }
+
+    fn listing(&self, heading: &str) -> String {
+        let place = |line| self.load.input.as_ref().map_or(String::new(), |input| input.place(line));
+        let problems = self
+            .rejects
+            .iter()
+            .flat_map(|row| row.problems.iter().map(|problem| problem.describe(&place(row.line))));
+        let more = if self.load.counts.rejected > MAX_SHOWN as u64 { "\n  ..." } else { "" };
+        format!("{heading}:\n  {}{more}", problems.collect::<Vec<_>>().join("\n  "))
+    }
+
+    /// Fails if the day is refused. With a `heading`, the error lists the first rejects.
+    pub fn require(&self, heading: Option<&str>) -> Result<()> {
+        let Some(excess) = &self.excess else { return self.refusal.clone() };
+        let listing = heading.map_or(String::new(), |heading| format!("; {}", self.listing(heading)));
+        Err(Error::refused(format!("{}, {excess}{listing}", self.summary())))
+    }
+}
+
+struct Allowance {
+    rows: u64,
+    allowed: u64,
+    rejected: u64,
+}
+
+impl<'a> RowValidator<'a> {
+    pub fn new(executor: &'a Executor<'a>, batch: Batch, source: &'a Source, mut load: Load) -> Self {
+        let delivery = load.input.clone().unwrap_or_default();
+        load.failed_checks = vec![0; source.checks.len()];
+        let (allowances, is_refused, control, unsaved, saved_bytes, shown, first_failed) = Default::default();
+        Self {
+            limits: executor.limits.of(&load.table),
+            clashes: Clashes::default(),
+            executor,
+            batch,
+            load,
+            source,
+            delivery,
+            allowances,
+            is_refused,
+            replaces_retried: false,
+            control,
+            unsaved,
+            saved_bytes,
+            is_stored: true,
+            shown,
+            first_failed,
+            is_loaded: BTreeMap::new(),
+        }
+    }
+
+    /// Holds each input to its `max_rejects`, given its share of the rows, and all to the control totals.
+    pub fn limited(self, shares: &[Share], control: Option<ControlTotals<'a>>) -> Self {
+        let allowances = self.source.inputs.iter().zip(shares).map(|(input, share)| Allowance {
+            rows: share.passed,
+            allowed: input.max_rejects.allowed(share.passed),
+            rejected: 0,
+        });
+        Self { allowances: allowances.collect(), control, ..self }
+    }
+
+    /// Looks ahead for keys that the table would take for one.
+    pub fn screen(&mut self, extract: &mut Extract, days: &[NaiveDate]) -> Result<()> {
+        if let Some(limits) = &self.limits {
+            self.clashes =
+                limits.find_clashes(self.executor.target.database, self.source.date, extract, days)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the problems that the row would have in the table as it stands.
+    pub fn fit(&self, row: &mut Row) -> Result<()> {
+        let (database, limits) =
+            (self.executor.target.database, self.limits.as_ref().filter(|_| !row.is_filtered));
+        limits.map_or(Ok(()), |limits| limits.judge(database, &self.clashes, self.source.date, row))
+    }
+
+    /// Whether some rows are rejected for a key that the table's collation would take for another.
+    pub fn has_clashes(&self) -> bool {
+        !self.clashes.is_empty()
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.is_refused
+    }
+
+    /// Every row counts towards the control totals, rejected or not. False for one that is filtered out.
+    pub fn admit(&mut self, row: &mut Row) -> Result<bool> {
+        self.control.iter_mut().for_each(|control| control.add(row));
+        self.load.counts.filtered += u64::from(row.is_filtered);
+        for &check in row.failed.iter().filter(|_| !row.is_filtered) {
+            self.load.failed_checks[check] += 1;
+            let first = self.first_failed.entry(check).or_insert(row.line);
+            *first = row.line.min(*first);
+        }
+        self.fit(row).map(|()| !row.is_filtered)
+    }
+
+    /// Keeps no rejects. End it with `verdict`.
+    pub fn only_judging(self) -> Self {
+        Self { is_stored: false, ..self }
+    }
+
+    pub fn reject(&mut self, row: &Rejected) -> Result<()> {
+        let line = row.line;
+        self.load.counts.rejected += 1;
+        if let Some(own) =
+            self.delivery.parts.get(line.part).and_then(|part| self.allowances.get_mut(part.input))
+        {
+            own.rejected += 1;
+            self.is_refused |= own.rejected > own.allowed;
+        }
+        if self.shown.len() < MAX_SHOWN || self.shown.last_key_value().is_some_and(|(last, _)| line < *last) {
+            self.shown.insert(line, row.clone());
+            if self.shown.len() > MAX_SHOWN {
+                self.shown.pop_last();
+            }
+        }
+        if self.is_stored
+            && self.load.rejects_kept < self.executor.target.warehouse.keep_rejects.into()
+            && self.saved_bytes < MAX_KEPT_BYTES
+        {
+            self.load.rejects_kept += 1;
+            row.add_to(&mut self.unsaved, &self.load, self.batch);
+        }
+        if self.unsaved.is_full() { self.save() } else { Ok(()) }
+    }
+
+    /// Counts a row as rejected that `admit` has counted as filtered out.
+    pub fn reject_filtered(&mut self, row: &Rejected) -> Result<()> {
+        self.load.counts.filtered -= 1;
+        self.reject(row)
+    }
+
+    pub fn is_of_another_day(&self, row: &Row, day: NaiveDate) -> bool {
+        self.source.date.is_some_and(|field| row.values[field].as_day() != Some(day))
+    }
+
+    /// For an update that `filter` leaves out, and whose day is out of reach. It cannot be compared with that day, so it is
+    /// rejected like any other late row, unless the day has no rows that could go stale.
+    pub fn reject_unreached(&mut self, row: Row) -> Result<()> {
+        let row_day = self.source.date.and_then(|field| row.values[field].as_day());
+        let Some(day) = row_day.filter(|day| *day < self.load.day) else { return Ok(()) };
+        if !self.is_loaded.contains_key(&day) {
+            let Target { database, journal, .. } = self.executor.target;
+            let loads = journal.published(
+                &mut database.session()?,
+                &self.load.table,
+                DateRange::day(day),
+                Some(1),
+            )?;
+            self.is_loaded.insert(day, !loads.is_empty());
+        }
+        if self.is_loaded[&day] { self.reject_filtered(&row.into()) } else { Ok(()) }
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let (target, rows) = (self.executor.target, std::mem::take(&mut self.unsaved));
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let mut session = target.database.session()?;
+        if self.saved_bytes == 0 {
+            target.journal.trim_rejects(&mut session, target.warehouse, &self.load)?;
+        }
+        self.saved_bytes += rows.size();
+        session.load(&target.journal.tables.rejects, &rows)
+    }
+
+    /// Says which limit is passed, if any.
+    fn excess(&self) -> Option<String> {
+        let position = self.allowances.iter().position(|own| own.rejected > own.allowed)?;
+        let (Allowance { rows, rejected, .. }, limit) =
+            (&self.allowances[position], self.source.inputs[position].max_rejects);
+        Some(match self.allowances.len() {
+            1 => format!("and `max_rejects` is {limit}"),
+            _ => {
+                let name = self.source.input_name(position, self.load.day);
+                format!("{rejected} of them among the {rows} of {name}, whose `max_rejects` is {limit}")
+            }
+        })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let Load { table, day, failed_checks, .. } = &self.load;
+        let warned = self.first_failed.iter().filter(|(check, _)| !self.source.checks[**check].rejects);
+        let warnings = warned.map(|(&check, &line)| {
+            let (name, rows, place) =
+                (&self.source.checks[check].name, failed_checks[check], self.delivery.place(line));
+            format!("{table}: rows of {day} that the check `{name}` warns of: {rows}, the first at {place}")
+        });
+        warnings.collect()
+    }
+
+    pub fn verdict(self) -> Verdict {
+        let (excess, warnings, mut load) = (self.excess(), self.warnings(), self.load);
+        let Counts { read, rejected, filtered, .. } = load.counts;
+        (load.counts.loaded, load.is_complete) = (read - filtered - rejected, rejected == 0);
+        let mut refusal = self.control.map_or(Ok(()), ControlTotals::check);
+        // Input that has no rejects any more was corrected by its sender, so it includes the retried rows.
+        if self.replaces_retried && rejected > 0 {
+            refusal = refusal.and(Err(Error::refused(format!(
+                "`rejects retry` has added rows to {}, and its input still has rows that are rejected, so loading it \
+                 again would lose them; correct the input, or pass --drop-corrections",
+                load.day
+            ))));
+        }
+        Verdict { load, rejects: self.shown.into_values().collect(), warnings, excess, refusal }
+    }
+
+    /// Hands the day's load to the batch, and fails if the day is refused.
+    pub fn finish(mut self) -> Result<()> {
+        self.save()?;
+        let (executor, verdict) = (self.executor, self.verdict());
+        let Load { table, counts, rejects_kept: kept, .. } = &verdict.load;
+        let heading = match *kept < counts.rejected {
+            true => format!("storage was cut, so only {kept} of them are kept for `flatload rejects`"),
+            false => "they are kept for `flatload rejects`".into(),
+        };
+        verdict.warnings.iter().for_each(|warning| executor.warn(warning.clone()));
+        if counts.rejected > 0 && verdict.excess.is_none() {
+            executor.warn(format!("{table}: {}; {}", verdict.summary(), verdict.listing(&heading)));
+        }
+        executor.loads.lock().push(verdict.load.clone());
+        verdict.require(Some(&heading))
+    }
+}

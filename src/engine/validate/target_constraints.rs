@@ -1,0 +1,242 @@
+//! Rejects the rows that an existing table would refuse, change or merge, although they fit the warehouse file.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use chrono::NaiveDate;
+use parking_lot::Mutex;
+
+use super::collation::Collation;
+use crate::db::{Database, FoundColumn, Query};
+use crate::engine::plan::Planner;
+use crate::error::Result;
+use crate::model::{Column, ColumnLimits, ColumnType, Operation, Origin, Source, Value, pack, unpack};
+use crate::source::{Extract, Row};
+use crate::spill::Spool;
+
+/// By table. One whose columns are as declared has none.
+#[derive(Default)]
+pub struct TargetConstraints(Mutex<HashMap<String, Arc<TableLimits>>>);
+
+pub struct TableLimits {
+    columns: Vec<Limit>,
+    /// The key's fields, if a collation may take two different keys for one.
+    key: Vec<usize>,
+    /// For a dimension with such a key.
+    members: Option<(Query, Mutex<Option<Members>>)>,
+}
+
+struct Limit {
+    field: usize,
+    found: FoundColumn,
+    collation: Option<Mutex<Collation>>,
+}
+
+type Digest = [u8; 16];
+
+/// The natural keys that a dimension has or is about to get: each as it is, and as the table compares it.
+#[derive(Default)]
+struct Members {
+    exact: HashSet<Digest>,
+    folded: HashSet<Digest>,
+}
+
+/// The exact keys of some input that the table would take for another.
+#[derive(Default)]
+pub struct Clashes(HashSet<Digest>);
+
+impl TargetConstraints {
+    /// What is known of a table already stays, since batches that are not yet committed have added members to it.
+    pub fn learn(&self, planner: Planner) {
+        let (plans, mut all) = (planner.prepare(), self.0.lock());
+        let mut add =
+            |table: &str, source: &Source, columns: Vec<(usize, &Column)>, members: Option<Query>| {
+                let limit = |(field, column): (usize, &Column)| {
+                    let found = planner.catalog[table].column(&column.name)?.clone();
+                    let is_narrow = found.room != ColumnLimits::default() && column.kind != ColumnType::Date;
+                    let collation = found.collation.as_deref().map(Collation::new).map(Mutex::new);
+                    (is_narrow || collation.is_some() || !found.nullable && !source.fields[field].required)
+                        .then_some(Limit { field, found, collation })
+                };
+                let columns: Vec<_> = columns.into_iter().filter_map(limit).collect();
+                let is_inexact =
+                    columns.iter().any(|own| own.collation.is_some() && source.key.contains(&own.field));
+                let key = if is_inexact { source.key.clone() } else { Vec::new() };
+                let members = members.filter(|_| is_inexact).map(|query| (query, Mutex::default()));
+                if !columns.is_empty() {
+                    all.entry(table.to_owned()).or_insert(Arc::new(TableLimits { columns, key, members }));
+                }
+            };
+        for plan in &plans.dimensions {
+            let own = plan.dimension;
+            let declared = own.columns.iter().enumerate().filter(|(at, _)| own.treatments[*at].is_declared());
+            add(&own.name, &own.source, declared.collect(), Some(plan.natural_keys()));
+        }
+        for fact in &planner.warehouse.facts {
+            let plain = fact.origins.iter().zip(&fact.columns).filter_map(|(origin, column)| match origin {
+                Origin::Field(field) => Some((*field, column)),
+                Origin::Lookup(_) => None,
+            });
+            add(&fact.name, &fact.source, plain.collect(), None);
+        }
+    }
+
+    pub fn of(&self, table: &str) -> Option<Arc<TableLimits>> {
+        self.0.lock().get(table).cloned()
+    }
+}
+
+fn digest<'v>(values: impl Iterator<Item = Value<'v>>) -> Digest {
+    let mut packed = Vec::new();
+    values.for_each(|value| pack(value, &mut packed));
+    *blake3::hash(&packed).as_bytes().first_chunk().expect("a hash is longer")
+}
+
+impl TableLimits {
+    /// It also gives each value the form in which the table will hold it.
+    pub fn judge(
+        &self,
+        database: &Database,
+        clashes: &Clashes,
+        date: Option<usize>,
+        row: &mut Row,
+    ) -> Result<()> {
+        if !clashes.0.is_empty() && clashes.0.contains(&self.exact(date, row)) {
+            let names = self.collations().map(|own| own.lock().name.clone()).collect::<Vec<_>>().join(", ");
+            row.reject(
+                &self.key,
+                format!("differs from another key only in what the table's collation ({names}) ignores"),
+            );
+        }
+        for Limit { field, found, collation } in &self.columns {
+            let (value, FoundColumn { name, stored, .. }) = (row.values[*field], found);
+            let stranger = match value.as_text().zip(collation.as_ref()).filter(|(text, _)| !text.is_ascii())
+            {
+                Some((text, collation)) => collation.lock().stranger(database, text)?,
+                None => None,
+            };
+            let reason = match (found.room.fit(value), stranger) {
+                (_, Some(letter)) => {
+                    format!("has the letter {letter:?}, which the table's column `{name}` cannot hold")
+                }
+                (None, _) => {
+                    format!("would not come back unchanged from the table's column `{name}`, a {stored}")
+                }
+                (Some(Value::Null), _)
+                    if !found.nullable && row.operation != Operation::Delete && row.has(&[*field]) =>
+                {
+                    format!("is empty, and the table's column `{name}` is NOT NULL")
+                }
+                (Some(value), _) => {
+                    row.values[*field] = value;
+                    continue;
+                }
+            };
+            row.reject(&[*field], reason);
+        }
+        Ok(())
+    }
+
+    fn collations(&self) -> impl Iterator<Item = &Mutex<Collation>> {
+        self.key.iter().filter_map(|field| self.collation_of(*field))
+    }
+
+    fn collation_of(&self, field: usize) -> Option<&Mutex<Collation>> {
+        self.columns.iter().find(|own| own.field == field)?.collation.as_ref()
+    }
+
+    /// The key's values, and a fact's day.
+    fn key_of<'v>(&self, date: Option<usize>, row: &Row<'v>) -> Vec<Value<'v>> {
+        let day = date.map(|field| row.values[field].as_day().into());
+        self.key.iter().map(|&field| row.values[field]).chain(day).collect()
+    }
+
+    fn exact(&self, date: Option<usize>, row: &Row) -> Digest {
+        digest(self.key_of(date, row).into_iter())
+    }
+
+    fn folded(&self, database: &Database, key: &[Value]) -> Result<Digest> {
+        let folds = self.key.iter().zip(key).map(|(field, value)| {
+            let collated = value.as_text().zip(self.collation_of(*field));
+            collated.map(|(text, collation)| collation.lock().fold(database, text)).transpose()
+        });
+        let folds = folds.collect::<Result<Vec<_>>>()?;
+        Ok(digest(key.iter().enumerate().map(|(at, value)| match folds.get(at) {
+            Some(Some(fold)) => Value::Text(fold),
+            _ => *value,
+        })))
+    }
+
+    /// Looks ahead at the rows of some days. A member that is there keeps its key, and all other keys that clash go.
+    pub fn find_clashes(
+        &self,
+        database: &Database,
+        date: Option<usize>,
+        extract: &mut Extract,
+        days: &[NaiveDate],
+    ) -> Result<Clashes> {
+        let (mut clashes, mut firsts) = (Clashes::default(), HashMap::new());
+        if self.key.is_empty() {
+            return Ok(clashes);
+        }
+        let mut guard = self.members.as_ref().map(|(query, members)| (query, members.lock()));
+        let members = match &mut guard {
+            Some((query, members)) if members.is_none() => {
+                members.insert(self.read_members(database, query)?)
+            }
+            Some((_, members)) => members.get_or_insert_default(),
+            None => &mut Members::default(),
+        };
+        extract.preview(days, |_, row| {
+            let (key, exact) = (self.key_of(date, &row), self.exact(date, &row));
+            if row.is_filtered || key.iter().any(|value| value.is_null()) || members.exact.contains(&exact) {
+                return Ok(());
+            }
+            let folded = self.folded(database, &key)?;
+            let first = *firsts.entry(folded).or_insert(exact);
+            if first != exact || members.folded.contains(&folded) {
+                clashes.0.extend([first, exact]);
+            }
+            database.settings.interrupt.check()
+        })?;
+        for (folded, exact) in
+            firsts.into_iter().filter(|(_, exact)| self.members.is_some() && !clashes.0.contains(exact))
+        {
+            members.folded.insert(folded);
+            members.exact.insert(exact);
+        }
+        Ok(clashes)
+    }
+
+    fn read_members(&self, database: &Database, query: &Query) -> Result<Members> {
+        // Folding may ask the server, which cannot be done in the midst of a query.
+        let mut keys = Spool::default();
+        database.session()?.query(query, |key| keys.push_row(key.iter().copied()))?;
+        self.members_of(database, keys)
+    }
+
+    /// Takes these packed natural keys for the dimension's, in place of those that its table has now.
+    pub fn assume_members(&self, database: &Database, keys: Spool) -> Result<()> {
+        if let Some((_, members)) = &self.members {
+            *members.lock() = Some(self.members_of(database, keys)?);
+        }
+        Ok(())
+    }
+
+    fn members_of(&self, database: &Database, keys: Spool) -> Result<Members> {
+        let mut members = Members::default();
+        let mut keys = keys.into_reader()?;
+        while let Some(key) = keys.next()? {
+            database.settings.interrupt.check()?;
+            members.exact.insert(digest(unpack(key)));
+            members.folded.insert(self.folded(database, &unpack(key).collect::<Vec<_>>())?);
+        }
+        Ok(members)
+    }
+}
+
+impl Clashes {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

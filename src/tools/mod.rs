@@ -1,0 +1,11 @@
+//! Tools that are built on the commands. The engine knows none of them.
+
+pub mod bench;
+pub mod doctor;
+pub mod draft;
+pub mod import;
+pub mod naming;
+pub mod report;
+pub mod sandbox;
+pub mod scratch;
+pub mod selftest;
