@@ -2,6 +2,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::flags::{DayFlags, Globals};
+use super::run::RequestFlags;
+use super::flags::Project;
 use super::output::Output;
 use crate::commands::plan::preview;
 use crate::db::DialectName;
@@ -17,45 +19,59 @@ use crate::step::Step;
 #[command(after_help = "Example:\n  flatload plan --date 2024-03-25 --dialect mysql")]
 pub struct Plan {
     #[command(flatten)]
-    days: DayFlags,
+    request: RequestFlags,
     /// Plans for new tables on this kind of server, without connecting to one
-    #[arg(long)]
+    #[arg(long, conflicts_with = "missing")]
     dialect: Option<DialectName>,
 }
 
 impl Plan {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let project = globals.project()?;
-        let (range, strategy) = (self.days.span(&project.warehouse)?, &project.strategy);
-        let Outline { days, choices, mut steps } =
-            globals.with_dialect(&project, self.dialect, |dialect, target| {
-                preview(dialect, &project.warehouse, strategy, target, range)
-            })?;
-        for sql in steps.iter_mut().flat_map(|step| &mut step.sql) {
-            *sql = masked(std::mem::take(sql));
-        }
-        // If the memory budget or a join has cut this batch short, the later ones are taken to be as long.
-        let is_cut_short = Batch::first(&project.warehouse, range) != Some(days);
-        let pieces = |span: &DateRange| {
-            span.days().count().div_ceil(if is_cut_short { days.days().count() } else { usize::MAX })
+        let Project { warehouse, strategy, .. } = &project;
+        let request = self.request.request(warehouse)?;
+        let progress = Progress::new(globals.quiet);
+        let (notes, description) = globals.with_dialect(&project, self.dialect, |dialect, target| match target {
+            Some(target) => {
+                let (report, description) = plan_run(target, request, &|event| progress.show_briefly(event));
+                Ok((report.notes, description?))
+            }
+            None => Ok((Default::default(), plan_offline(dialect, warehouse, strategy, request)?)),
+        })?;
+
+        let mut heading = match description.days {
+            Some(days) => format!("Plan for {days} with the strategy {}.\n", strategy.name),
+            None => "There is nothing to load.\n".into(),
         };
-        let batches: usize = Batch::cut(&project.warehouse, range).iter().map(pieces).sum();
-        let mut text = format!("Plan for {days} with the strategy {}.\n", strategy.name);
-        if batches > 1 {
-            text +=
-                &format!("It is the first of {batches} batches, which are published one after another.\n");
+        if description.batches > 1 {
+            heading += &format!("It is the first of {} batches, which are published one after another.\n", description.batches);
         }
-        text += "For review only: without the loader's rows this SQL would publish empty days.\n";
-        text += "\nChoices\n";
-        for Choice { table, subject, chosen, why } in &choices {
-            text += &format!("   {}{subject}: {chosen}\n     Why: {why}.\n", heading(table));
-        }
-        text.extend((1..).zip(&steps).map(|(number, step)| describe(number, step)));
-        Ok(Output::new(
-            commented(&text),
-            json!({ "days": days, "batches": batches, "strategy": strategy.name, "choices": choices, "steps": steps }),
-        ))
+        let fields = json!({ "days": description.days, "strategy": strategy.name, "notes": notes });
+        Ok(show(&heading, description, fields))
     }
+}
+
+/// The output of a plan or a dry run. Its JSON has the `fields` too.
+pub fn show(heading: &str, mut description: Description, mut fields: serde_json::Value) -> Output {
+    for sql in description.steps.iter_mut().flat_map(|step| &mut step.sql) {
+        *sql = masked(std::mem::take(sql));
+    }
+    let Description { batches, choices, steps, .. } = description;
+    let mut text = heading.to_owned();
+    if !steps.is_empty() {
+        text += "For review only: without the loader's rows this SQL would publish empty days.\n";
+    }
+    if !choices.is_empty() {
+        text += "\nChoices\n";
+    }
+    for Choice { table, subject, chosen, why } in &choices {
+        text += &format!("   {}{subject}: {chosen}\n     Why: {why}.\n", self::heading(table));
+    }
+    text.extend((1..).zip(&steps).map(|(number, step)| describe(number, step)));
+    fields["batches"] = json!(batches);
+    fields["choices"] = json!(choices);
+    fields["steps"] = json!(steps);
+    Output::new(commented(&text), fields)
 }
 
 /// Every line becomes a comment, so that pasting it into a console does nothing.

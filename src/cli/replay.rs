@@ -18,6 +18,9 @@ pub struct Replay {
     /// Takes a dimension's query to show each day as it was, even where its answer has changed
     #[arg(long)]
     trust_queries: bool,
+    /// Checks all input, prints the steps and their SQL, and changes nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     tolerance: Tolerance,
     #[command(flatten)]
@@ -26,13 +29,22 @@ pub struct Replay {
 
 impl Replay {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
-        Ok(globals.project().map_or_else(failure, |project| {
-            let request =
-                self.tolerance.request(DateRange::since(self.from.on(project.warehouse.timezone.today())));
-            let request = Request { trust_queries: self.trust_queries, ..request };
-            loading(globals, &project, &self.lock_wait, "Replayed", |target, observer| {
+        Ok(self.replay(globals).unwrap_or_else(failure))
+    }
+
+    fn replay(self, globals: &Globals) -> Result<Output> {
+        let project = globals.project()?;
+        let days = DateRange::since(self.from.on(project.warehouse.timezone.today()));
+        let request = Request { trust_queries: self.trust_queries, ..self.tolerance.request(days) };
+        if !self.dry_run {
+            return Ok(loading(globals, &project, &self.lock_wait, "Replayed", |target, observer| {
                 replay(target, request, observer)
-            })
-        }))
+            }));
+        }
+        let progress = Progress::new(globals.quiet);
+        let database = globals.connect(&project, self.lock_wait.seconds)?;
+        let (report, description) = describe_replay(project.at(&database), request, &|event| progress.show_briefly(event));
+        let heading = format!("Plan for replaying {}.\n", report.days);
+        Ok(super::plan::show(&heading, description?, serde_json::json!({ "days": report.days, "notes": report.notes })))
     }
 }

@@ -14,6 +14,9 @@ pub struct Rollback {
     /// Undoes this run and no other; done at once if it is undone already
     #[arg(long, value_name = "ID")]
     run: Option<i64>,
+    /// Prints the steps and their SQL, and changes nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     lock_wait: LockWait,
 }
@@ -22,6 +25,15 @@ impl Rollback {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
         let database = globals.connect(&project, self.lock_wait.seconds)?;
+if self.dry_run {
+let (_, described) = describe_rollback(project.at(&database), self.run, &|event| progress.show_briefly(event));
+let (undone, description) = described?;
+let heading = match undone.days {
+Some(days) => format!("Plan for undoing run {}, of {days}.\n", undone.undone_run),
+None => format!("Run {} is undone already.\n", undone.undone_run),
+};
+return Ok(super::plan::show(&heading, description, json!(undone)));
+}
         let (report, undone) = rollback(project.at(&database), self.run, &|event| progress.show(event));
         let undone = undone?;
         let text = match undone.days {

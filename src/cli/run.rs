@@ -16,6 +16,18 @@ use crate::model::{DateRange, Warehouse};
 )]
 pub struct Run {
     #[command(flatten)]
+    request: RequestFlags,
+    /// Reads and checks one day's input, shows its first rows and rejects, and writes nothing. It needs no server
+    #[arg(long, conflicts_with_all = ["missing", "from", "period"])]
+    check: bool,
+    #[command(flatten)]
+    lock_wait: LockWait,
+}
+
+/// What `run` is to load. `plan` takes the same flags.
+#[derive(Args)]
+pub struct RequestFlags {
+    #[command(flatten)]
     days: DayFlags,
     /// Catches up: loads each day after the latest loaded one that has files, up to yesterday or within the range
     #[arg(long, conflicts_with = "date")]
@@ -23,13 +35,19 @@ pub struct Run {
     /// Loads one table: a fact with its aggregates and the dimensions that it needs, a dimension, or an aggregate
     #[arg(long, value_name = "TABLE")]
     only: Option<String>,
-    /// Reads and checks one day's input, shows its first rows and rejects, and writes nothing. It needs no server
-    #[arg(long, conflicts_with_all = ["missing", "from", "period"])]
-    check: bool,
     #[command(flatten)]
     tolerance: Tolerance,
-    #[command(flatten)]
-    lock_wait: LockWait,
+}
+
+impl RequestFlags {
+    pub fn request(&self, warehouse: &Warehouse) -> Result<Request<'_>> {
+        let days = if self.missing {
+            self.days.given(warehouse)?.map_or_else(|| until_yesterday(warehouse), Ok)?
+        } else {
+            self.days.until_now(warehouse)?
+        };
+        Ok(Request { only_missing: self.missing, only: self.only.as_deref(), ..self.tolerance.request(days) })
+    }
 }
 
 impl Run {
@@ -39,24 +57,11 @@ impl Run {
 
     fn load(self, globals: &Globals) -> Result<Output> {
         let project = globals.project()?;
-        let days = match self.missing {
-            true => self
-                .days
-                .given(&project.warehouse)?
-                .map_or_else(|| until_yesterday(&project.warehouse), Ok)?,
-            false => self.days.until_now(&project.warehouse)?,
-        };
-        let request = Request {
-            only_missing: self.missing,
-            only: self.only.as_deref(),
-            ..self.tolerance.request(days)
-        };
+        let request = self.request.request(&project.warehouse)?;
         if self.check {
             return super::check::execute(globals, &project, request, self.lock_wait.seconds);
         }
-        Ok(loading(globals, &project, &self.lock_wait, "Loaded", |target, observer| {
-            load(target, request, observer)
-        }))
+        Ok(loading(globals, &project, &self.lock_wait, "Loaded", |target, observer| load(target, request, observer)))
     }
 }
 

@@ -60,7 +60,7 @@ pub struct TableStatus {
 pub fn status(target: Target) -> Result<WarehouseStatus> {
     let (journal, session) = (target.journal, &mut target.database.session()?);
     journal.require(session)?;
-    let latest = RecentDays::read(target, session)?.latest();
+    let latest = recent_days(target, session)?.latest();
     let tables = target.warehouse.table_names().map(|table| {
         Ok((target.warehouse.declared_name(table).to_owned(), table_status(target, session, table, latest)?))
     });

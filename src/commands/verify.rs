@@ -41,7 +41,7 @@ pub struct Check {
 pub fn verify(target: Target, days: Option<DateRange>, observer: Observer) -> Result<Verified> {
     let (_, result) = locked_run::command(target, observer, Access::Read, |locked| {
         let (executor, main) = (locked.executor, &mut locked.main);
-        let latest = RecentDays::read(target, main)?.latest();
+        let latest = recent_days(target, main)?.latest();
         let Some(days) = days.or(latest.map(DateRange::day)) else { return Ok(Verified::default()) };
         let watermarks = target.journal.watermarks(main)?;
         watermarks.require_no_replay().map_err(|error| Error::found(error.to_string()))?;
@@ -66,7 +66,7 @@ pub fn verify(target: Target, days: Option<DateRange>, observer: Observer) -> Re
 pub fn loaded_days(target: Target, session: &mut Session, days: DateRange) -> Result<Days> {
     let mut loaded = Vec::new();
     for table in target.warehouse.loaded_tables() {
-        loaded.extend_from_slice(rollups::loaded_days(target, session, table, days)?.spans());
+        loaded.extend_from_slice(crate::engine::inspect::loaded_days::loaded_days(target, session, table, days)?.spans());
     }
     Ok(Days::union(loaded))
 }
@@ -217,7 +217,7 @@ impl Checker<'_, '_> {
         for rollup in &fact.rollups {
             let plan = RollupPlan::new(target.database.dialect(), target.warehouse, fact, rollup);
             let days = DateRange { start: rollup.period.around(days.start).start, ..days };
-            let loaded = rollups::loaded_days(target, self.main, &rollup.name, days)?;
+            let loaded = crate::engine::inspect::loaded_days::loaded_days(target, self.main, &rollup.name, days)?;
             let units: Vec<_> = loaded.spans().iter().flat_map(|span| plan.units(*span)).collect();
             units.iter().try_for_each(|unit| self.aggregate(fact, rollup, *unit))?;
             for &gap in Days::union(units).within(days).gaps_in(days).spans() {

@@ -5,33 +5,17 @@ use crate::db::{Filter, Select, Session};
 use crate::error::Result;
 use crate::model::{DateRange, Warehouse};
 
-/// Days that are published together. They lie within one partition of every fact.
+/// Days that commit together.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch {
     pub run: i64,
     pub number: i64,
     pub days: DateRange,
-    /// How many days were loaded just before these, with no long pause between them.
-    pub streak: u32,
-    /// Counts from 1 where these are only some of the days that the batch changes in a fact.
-    pub piece: u32,
 }
 
 impl Batch {
     /// For plans whose days do not matter.
-    pub const ANY: Self = Self { run: 1, number: 1, days: DateRange::ALL, streak: 0, piece: 0 };
-
-    pub fn cut(warehouse: &Warehouse, range: DateRange) -> Vec<DateRange> {
-        std::iter::successors(Self::first(warehouse, range), |before| {
-            Self::first(warehouse, DateRange { start: before.end, ..range })
-        })
-        .collect()
-    }
-
-    /// The days of the range's first batch, unless it is empty.
-    pub fn first(warehouse: &Warehouse, range: DateRange) -> Option<DateRange> {
-        range.cut(&warehouse.facts.iter().map(|fact| fact.partition).collect::<Vec<_>>()).next()
-    }
+    pub const ANY: Self = Self { run: 1, number: 1, days: DateRange::ALL };
 }
 
 const UNDOABLE: &str = "undoable";
@@ -78,7 +62,7 @@ impl Journal {
         };
         session.collect(&session.dialect().select(&self.tables.batches, select), |row| {
             let days = DateRange::inclusive(row[2].as_day()?, row[3].as_day()?);
-            Some(Batch { run: row[0].as_int()?, number: row[1].as_int()?, days, ..Batch::ANY })
+            Some(Batch { run: row[0].as_int()?, number: row[1].as_int()?, days })
         })
     }
 

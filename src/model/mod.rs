@@ -1,5 +1,6 @@
 //! The warehouse file and strategies, parsed into checked types.
 
+mod graph;
 mod aggregate;
 mod calendar;
 mod column_limits;
@@ -44,6 +45,7 @@ pub use field::{
     Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, are_alike, folded, spellings,
 };
 pub use formula::{Datum, Formula, Kind, Operands};
+pub use graph::{Graph, Tables};
 pub use input::{
     Calendar, Compression, Constant, Files, Format, Input, StagingInput, Supply, Take, UserQuery, Wanted,
 };
@@ -138,11 +140,6 @@ impl Warehouse {
         self.dimensions[dimension].infers()
             || self.dimensions[dimension].key_formula.is_some()
             || self.facts.iter().any(|fact| fact.takes_changes() && fact.looks_up(dimension))
-    }
-
-    /// Whether a day's work starts from what the day before has published.
-    pub fn goes_day_by_day(&self) -> bool {
-        self.dimensions.iter().any(Dimension::goes_day_by_day) || self.facts.iter().any(Fact::takes_changes)
     }
 
     /// The tables whose loads say which days are loaded.

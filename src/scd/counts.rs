@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::Class;
 
 /// Rows by what they did: a dimension's against its state before the day, and a fact's against what it held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -27,3 +26,12 @@ impl MemberCounts {
         self.new + self.changed + self.deleted > 0
     }
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    New,
+    Changed,
+    Deleted,
+    Unchanged,
+}
+

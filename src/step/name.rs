@@ -124,8 +124,6 @@ pub enum StepName {
     // `replay`.
     #[strum(serialize = "begin replay")]
     BeginReplay,
-    #[strum(serialize = "rewind")]
-    Rewind,
     #[strum(serialize = "end replay")]
     EndReplay,
 

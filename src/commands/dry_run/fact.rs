@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDate;
 
-use super::{Audience, DryRun, KnownMembers, RowKeys, judge_rows, next_input};
+use super::{Audience, DryRun, KnownMembers, RowKeys, judge_rows, each_input};
 use crate::engine::inspect::versions::{Keys, Which};
 use crate::engine::runtime::Executor;
 use crate::engine::stage::fact_rows::key_or_reject;
-use crate::engine::stage::source_reader::Feed;
+use crate::engine::stage::source_reader::SourceReader;
 use crate::error::Result;
 use crate::journal::Rejected;
 use crate::model::{
@@ -25,14 +25,13 @@ impl<A: Audience> DryRun<'_, A> {
     pub fn fact(
         &mut self,
         fact: &Fact,
-        feed: &mut Feed,
+        reader: &mut SourceReader,
         today: NaiveDate,
         mut row_keys: Option<&mut RowKeys>,
     ) -> Result<Days> {
         let Self { executor, audience, members } = self;
         let mut sound_days = Vec::new();
-        loop {
-            let has_input = next_input(executor, feed, today, |mut validator, extract| {
+each_input(executor, reader, today, |mut validator, extract| {
                 let days = if fact.takes_changes() { extract.days() } else { vec![today] };
                 let kept_before = row_keys.as_ref().map(|keys| keys.first_day);
                 let stored = read_stored_keys(executor, fact, extract, members, (&days, today), kept_before)?;
@@ -63,10 +62,7 @@ impl<A: Audience> DryRun<'_, A> {
                 }
                 audience.hear(validator.verdict())
             })?;
-            if !has_input || !feed.has_more(today) {
-                return Ok(Days::union(sound_days));
-            }
-        }
+Ok(Days::union(sound_days))
     }
 }
 

@@ -9,16 +9,15 @@ use chrono::NaiveDate;
 
 pub use self::roster::Roster;
 pub use self::row_keys::RowKeys;
-use crate::engine::inspect::versions::Versions;
+use crate::engine::inspect::versions::VersionReader;
 use crate::engine::runtime::Executor;
 use crate::engine::stage::dimension::closes_absent;
-use crate::engine::stage::source_reader::Feed;
+use crate::engine::stage::source_reader::SourceReader;
 use crate::engine::validate::row_validator::{RowValidator, Verdict};
 use crate::engine::validate::volume_check;
 use crate::error::Result;
 use crate::journal::Batch;
 use crate::model::{Dimension, Fact, Missing, Value, Warehouse};
-use crate::scd::reject_uncomputable;
 use crate::source::{Extract, Row};
 use crate::step::StepName;
 
@@ -43,7 +42,20 @@ pub struct KnownMembers<'a> {
     /// Present where the rehearsal applies the dimension's input.
     pub roster: Option<Roster<'a>>,
     /// The table, for the days that the roster does not cover.
-    pub stored: Option<Versions<'a>>,
+    pub stored: Option<VersionReader<'a>>,
+}
+
+/// A reader for each table of a schedule, in the same order.
+pub struct Readers<'a> {
+    pub dimensions: Vec<SourceReader<'a>>,
+    pub facts: Vec<SourceReader<'a>>,
+}
+
+impl<'a> Readers<'a> {
+    pub fn new(schedule: &'a Schedule<'a>, constraints: &TargetConstraints) -> Self {
+        let readers = |sources: &'a [SourceSchedule<'a>]| sources.iter().map(|source| SourceReader::new(source, constraints)).collect();
+        Self { dimensions: readers(&schedule.dimensions), facts: readers(&schedule.facts) }
+    }
 }
 
 pub struct DryRun<'a, A> {
@@ -54,13 +66,13 @@ pub struct DryRun<'a, A> {
 }
 
 impl<A: Audience> DryRun<'_, A> {
-    pub fn dimension(&mut self, position: usize, feed: &mut Feed, day: NaiveDate) -> Result<()> {
+    pub fn dimension(&mut self, position: usize, reader: &mut SourceReader, day: NaiveDate) -> Result<()> {
         let executor = self.executor;
         let dimension: &Dimension = &executor.target.warehouse.dimensions[position];
-        let is_bounded = feed.bounds.is_some();
+        let is_bounded = reader.volume_check.is_some();
         let mut roster = self.members[position].roster.as_mut();
         let audience = &mut self.audience;
-        next_input(executor, feed, day, |mut validator, extract| {
+        each_input(executor, reader, day, |mut validator, extract| {
             let members = roster.as_ref().map_or(0, |roster| roster.len());
             let closes_absent = closes_absent(executor, dimension, day, extract, &validator);
             judge_rows(&mut validator, extract, day, audience, |row| {
@@ -81,23 +93,29 @@ impl<A: Audience> DryRun<'_, A> {
             }
             Ok(())
         })
-        .map(drop)
     }
 }
 
-/// Has `judge` go through the day's next input. False if there is none.
-fn next_input(
+/// Has `judge` go through each input that the table has on the day. Only a fact of changes can have several.
+fn each_input(
     executor: &Executor,
-    feed: &mut Feed,
+    reader: &mut SourceReader,
     day: NaiveDate,
-    judge: impl FnOnce(RowValidator, &mut Extract) -> Result<()>,
-) -> Result<bool> {
-    feed.open_if(feed.expects(day), executor, day)?;
-    executor.timed(feed.table, StepName::CheckInput, |_| {
-        let validator = feed.validator(executor, Batch::ANY, day)?;
-        let Some((validator, extract)) = validator.zip(feed.input()) else { return Ok(false) };
-        judge(validator.only_judging(), extract).map(|()| true)
-    })
+    mut judge: impl FnMut(RowValidator, &mut Extract) -> Result<()>,
+) -> Result<()> {
+    let schedule = reader.schedule;
+    let mut files: Vec<_> = schedule.files_on(day).map(Some).collect();
+    if files.is_empty() && schedule.has_input_on(day) {
+        files.push(None);
+    }
+    for file in files {
+        reader.open(executor, day, file)?;
+        executor.timed(schedule.table, StepName::CheckInput, |_| match reader.judge(executor, Batch::ANY, day)? {
+            Some((validator, extract)) => judge(validator.only_judging(), extract),
+            None => Ok(()),
+        })?;
+    }
+    Ok(())
 }
 
 /// `judge` adds the problems that a row has with other rows.

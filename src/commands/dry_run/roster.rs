@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use crate::db::Session;
 use crate::engine::inspect::undo_log::EarlierLoads;
-use crate::engine::inspect::versions::{Versions, Which};
+use crate::engine::inspect::versions::{VersionReader, Which};
 use crate::error::Result;
 use crate::model::{DateRange, Dimension, FIRST_DAY, Operation, Treatment, Value};
 use crate::scd::{Before, KeyOwners};
@@ -48,15 +48,15 @@ impl<'a> Roster<'a> {
     }
 
     /// The members as they were before any input of `day` or later.
-    pub fn before(versions: Versions<'a>, session: &mut Session, day: NaiveDate) -> Result<Self> {
-        let Versions { executor, plan } = versions;
-        let earlier = EarlierLoads::read(executor.target.journal, session, &plan.table.name, day)?;
+    pub fn before(versions: VersionReader<'a>, constraints: &TargetConstraints, session: &mut Session, day: NaiveDate) -> Result<Self> {
+        let VersionReader { executor, plan } = versions;
+        let earlier = undo_log::since(executor.target.journal, session, plan, day)?;
         let mut roster = Self::empty(plan.dimension, day);
         let mut natural_keys = Spool::default();
         versions.each(session, Which::All, day, &[], |row| {
-            let Before::Present { values, is_open: true } = earlier.before(plan, row)? else { return Ok(()) };
+            let Before::Present { values, is_open: true } = earlier.before(&plan.shape, row)? else { return Ok(()) };
             let row = values.map_or_else(|| row.to_vec(), |values| [&row[..1], &values].concat());
-            let is_marked = |mark| plan.value_for(mark, &row) == Some(Value::Int(1));
+            let is_marked = |mark| plan.shape.value_for(mark, &row) == Some(Value::Int(1));
             let natural_key = Value::packed(row[1..=plan.dimension.source.key.len()].iter().copied());
             roster.key_owners.keep(plan.dimension, &natural_key, row[0].as_int().unwrap_or_default());
             let member = Member {
@@ -68,7 +68,7 @@ impl<'a> Roster<'a> {
             roster.current.insert(digest(&natural_key), member);
             natural_keys.push(&natural_key)
         })?;
-        if let Some(limits) = executor.limits.of(&plan.table.name) {
+        if let Some(limits) = constraints.of(&plan.table.name) {
             limits.assume_members(executor.target.database, natural_keys)?;
         }
         Ok(roster)

@@ -49,7 +49,7 @@ pub fn is_due(target: Target, session: &mut Session, latest: Option<NaiveDate>) 
 /// A month is merged by its age on `today`.
 pub fn maintain(target: Target, today: NaiveDate, observer: Observer) -> (Report, Result<Maintained>) {
     locked_run::command(target, observer, Access::Write, |locked| {
-        let Some(latest) = RecentDays::read(target, &mut locked.main)?.latest() else {
+        let Some(latest) = recent_days(target, &mut locked.main)?.latest() else {
             return Ok(Maintained::default());
         };
         locked.start_run(Command::Maintain, DateRange::day(latest), None)?;
@@ -77,7 +77,7 @@ pub fn preview_maintenance(
 ) -> (Report, Result<Maintained>) {
     read_only(target, observer, |executor, session| {
         target.journal.require(session)?;
-        let Some(latest) = RecentDays::read(target, session)?.latest() else {
+        let Some(latest) = recent_days(target, session)?.latest() else {
             return Ok(Maintained::default());
         };
         Chores { executor, main: session, today, latest, is_dry: true, actions: Vec::new(), withheld: None }

@@ -80,8 +80,7 @@ impl Migrator<'_, '_> {
         for &days in units {
             executor.interrupt().check()?;
             *batch = Batch { number: batch.number + 1, days, ..*batch };
-            let mut intent = rollups::request(*batch, name, days.into()).swap;
-            intent.period = plan.aggregate.partition.around(days.start);
+            let intent = rollups::intent(*batch, plan.aggregate);
             target.journal.record_swaps(self.main, &mut [intent])?;
             rollups::refresh(executor, self.main, DateRange::ALL.end)?;
         }

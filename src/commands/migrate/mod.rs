@@ -37,7 +37,7 @@ pub struct Migrated {
 
 pub fn apply(target: Target, permits: &Permits, observer: Observer) -> (Report, Result<Migrated>) {
     locked_run::command(target, observer, Access::Write, |locked| {
-        let latest = RecentDays::read(target, &mut locked.main)?.latest();
+        let latest = recent_days(target, &mut locked.main)?.latest();
         let day = DateRange::day(latest.unwrap_or_else(|| target.warehouse.timezone.today()));
         locked.start_run(Command::Migrate, day, None)?;
         let (executor, batch) = (locked.executor, locked.next_batch(day));

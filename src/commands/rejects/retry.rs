@@ -1,7 +1,4 @@
-//! Adds rejected rows to their day, as corrected or once their member has come.
-//!
-//! The day gets a new load, which takes over the rejects that remain. A row that was added is no longer among
-//! those, so it cannot be added twice.
+//! Adds rejected rows to their day, as they have been corrected or once their member has come.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -58,16 +55,8 @@ pub fn retry(
         if let Some(((_, first), (_, last))) = loads.first().zip(loads.last()) {
             locked.start_run(Command::Retry, DateRange::inclusive(first.day, last.day), None)?;
         }
-        for (fact, load) in &loads {
-            let day = read(target, &mut locked.main, &target.warehouse.facts[*fact].name, load)?;
-            locked.batch(DateRange::day(load.day), |main, planner| {
-                let (plans, earlier) = (planner.prepare(), load);
-                let attempt =
-                    Attempt { executor, planner, plans: &plans, plan: &plans.facts[*fact], earlier };
-                let (committed, retried) = attempt.commit(main, &day, corrections.as_ref())?;
-                outcome.push(retried);
-                Ok(committed)
-            })?;
+        for (fact, load) in loads {
+            outcome.push(retry_day(locked, fact, load, corrections.as_ref())?);
         }
         let tried: usize = outcome.iter().map(|day| day.tried).sum();
         if let Some(passed) = corrections.as_ref().map(|file| file.len() - tried).filter(|count| *count > 0) {
@@ -130,137 +119,23 @@ fn find_loads(
     Ok(found)
 }
 
-#[derive(Clone, Copy)]
-struct Attempt<'a> {
-    executor: &'a Executor<'a>,
-    planner: Planner<'a>,
-    plans: &'a Prepared<'a>,
-    plan: &'a FactPlan<'a>,
-    earlier: &'a LoadRecord,
-}
+/// Each day is a batch. `fact` is a position in the warehouse.
+fn retry_day(locked: &mut LockedRun, fact: usize, load: LoadRecord, file: Option<&Corrections>) -> Result<Retried> {
+    let executor = locked.executor;
+    let Fact { name, source, .. } = &executor.target.warehouse.facts[fact];
+    let rejects = read(executor.target, &mut locked.main, name, &load)?;
+    let Choice { tried, carried, named } = Choice::of(executor, source, &rejects, file)?;
+    let retry = Retry {
+        load,
+        input: rejects.input.clone(),
+        tried,
+        carried: carried.into_iter().cloned().collect(),
+        unkept: rejects.rejected - rejects.kept as u64,
+    };
+    let day = DateRange::day(rejects.day);
+    let slice = Slice { fact, days: day.into(), rows: RowSource::Merge(Changes::Retry(Box::new(retry))) };
+    let loads = crate::engine::exec::run_batch(locked, &BatchPlan { slices: vec![slice], ..BatchPlan::new(day, Purpose::Retry) })?;
 
-impl Attempt<'_> {
-    fn commit(
-        self,
-        main: &mut Session,
-        day: &RejectedDay,
-        file: Option<&Corrections>,
-    ) -> Result<(Committed, Retried)> {
-        let (Self { executor, plan, earlier, .. }, batch) = (self, self.planner.batch);
-        let Choice { tried, carried, named } = Choice::of(executor, &plan.fact.source, day, file)?;
-        let (added, totals) = executor.timed_on(main, (&day.table, StepName::Compare), |main, _| {
-            self.judge(main, day, &tried, &carried)
-        })?;
-        let loaded = added.len() as u64;
-        let retried = Retried {
-            table: day.table.clone(),
-            day: day.day,
-            tried: named,
-            loaded,
-            rejected: day.rejected - loaded,
-        };
-        let committed = if loaded == 0 {
-            let void = Load::new(&day.table, day.day, None, Counts::default());
-            executor.target.journal.trim_rejects(main, executor.target.warehouse, &void)?;
-            Committed { is_void: true, ..Committed::default() }
-        } else {
-            let completed =
-                add_to_day(executor, plan, earlier.day, &added, totals)?.complete(executor, plan)?;
-            let ready = ready_in_turn(executor, self.planner, plan.fact, &[completed])?;
-            commit(
-                executor,
-                main,
-                batch,
-                Vec::new(),
-                || Ok(ready),
-                |main, swaps| record_loads(executor, main, batch, swaps),
-            )?
-        };
-        executor.loads.lock().clear();
-        Ok((committed, retried))
-    }
-
-    /// The rows that can be added, and the day's totals with them. The rest are kept as this run's rejects.
-    fn judge(
-        self,
-        main: &mut Session,
-        day: &RejectedDay,
-        tried: &[(Line, Vec<String>)],
-        carried: &[&Rejected],
-    ) -> Result<(Rows, Totals)> {
-        let (Self { executor, plan, earlier, .. }, fact) = (self, self.plan.fact);
-        // Those that storage did not keep stay rejected.
-        let counts = Counts { rejected: day.rejected - day.kept as u64, ..earlier.counts };
-        let load = Load {
-            definition: earlier.definition.clone(),
-            ..Load::new(&fact.name, day.day, Some(day.input.clone()), counts)
-        };
-        let mut validator = RowValidator::new(executor, self.planner.batch, &fact.source, load);
-        carried.iter().try_for_each(|row| validator.reject(row))?;
-
-        let base = executor.target.journal.totals(main, &fact.name, earlier, &plan.staging.summed)?;
-        let extract = || executor.target.reader().read_again(&fact.source, day.day, &day.input, tried);
-        validator.screen(&mut extract()?, &[day.day])?;
-        let indexes = self.read_keys(main, extract()?)?;
-        let keys: Vec<_> = indexes.iter().map(Option::as_ref).collect();
-        let mut rows = FactRows::new(fact, &keys, validator).adding_to(base);
-        let mut added = Rows::default();
-        let mut add = |values: &[Value]| {
-            added.push(values.iter().copied());
-            Ok(())
-        };
-        extract()?.each_row(day.day, |mut row| {
-            if !row.is_filtered {
-                return rows.take(row, &mut add);
-            }
-            // It was counted as rejected, and stays so.
-            let fields = [fact.source.key.as_slice(), fact.source.date.as_slice()].concat();
-            row.reject(&fields, "is that of a row that `filter` or `order_by` leaves out".into());
-            rows.reject(row)
-        })?;
-        if !fact.key.is_empty() {
-            let (key, days): (Vec<_>, _) = (
-                fact.key.iter().map(|&at| fact.columns[at].name.as_str()).collect(),
-                DateRange::day(day.day).into(),
-            );
-            let select = Select {
-                columns: &key,
-                filters: &[Filter::On(fact.date_column(), &days)],
-                ..Select::default()
-            };
-            main.query(&main.dialect().select(&plan.staging.table, select), |key| {
-                rows.exclude(key);
-                Ok(())
-            })?;
-        }
-        let totals = rows.finish(&mut add)?;
-        Ok((added, totals))
-    }
-
-    /// For each member that the rows name, the version that is valid on the day, or else the first one after it.
-    fn read_keys(self, main: &mut Session, mut rows: Extract) -> Result<Vec<Option<KeyIndex>>> {
-        let (fact, mut named, mut indexes) = (self.plan.fact, HashSet::new(), Vec::new());
-        rows.each_row(self.earlier.day, |row| {
-            named.extend(
-                fact.lookups()
-                    .map(|(_, lookup)| Value::packed(lookup.fields.iter().map(|&field| row.values[field]))),
-            );
-            Ok(())
-        })?;
-        for (position, dimension) in self.plans.dimensions.iter().enumerate() {
-            let mut index = fact.looks_up(position).then(KeyIndex::default);
-            if let Some(index) = &mut index {
-                main.query(&dimension.keys_after(self.earlier.day), |row| {
-                    let (natural_key, surrogate_key) =
-                        (Value::packed(row[1..].iter().copied()), row[0].as_int().unwrap_or_default());
-                    if named.contains(&natural_key) {
-                        index.insert(&natural_key, crate::scd::Entry { surrogate_key, version: 0 });
-                    }
-                    self.executor.interrupt().check()
-                })?;
-            }
-            indexes.push(index);
-        }
-        Ok(indexes)
-    }
+    let rejected = loads.iter().find(|load| load.table == *name).map_or(rejects.rejected, |load| load.counts.rejected);
+    Ok(Retried { table: rejects.table, day: rejects.day, tried: named, loaded: rejects.rejected - rejected, rejected })
 }

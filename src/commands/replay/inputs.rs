@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 use indexmap::IndexSet;
 
 use crate::commands::run::Request;
-use crate::commands::run::pending::Pending;
+use crate::commands::run::pending::ChangeFiles;
 use crate::db::Session;
 use crate::engine::runtime::Executor;
 use crate::engine::stage::loader::Feeds;
@@ -27,7 +27,7 @@ pub struct Inputs<'a> {
     pub days: Days,
     /// By table, the days that it was loaded on from input.
     loaded: HashMap<&'a str, Days>,
-    changes: HashMap<&'a str, Pending>,
+    changes: HashMap<&'a str, ChangeFiles>,
 }
 
 impl<'a> Inputs<'a> {
@@ -89,33 +89,35 @@ impl<'a> Inputs<'a> {
     /// Nothing but the journal ties such a file to its day, so a broken replay cannot tell that it has applied it.
     pub fn first_with_undated_changes(&self) -> Option<NaiveDate> {
         let undated = self.warehouse.sources().filter(|(_, source)| !source.is_dated);
-        undated.filter_map(|(table, _)| Some(self.changes.get(table)?.front()?.0)).min()
+        undated.filter_map(|(table, _)| Some(self.changes.get(table)?.first()?.0)).min()
     }
 
-    /// For some consecutive days. An undated dimension is not among them, and its versions stand.
-    pub fn feeds(&self, request: Request) -> Feeds<'a> {
+    /// The schedule for some consecutive days. A dimension without dates is not applied again, and its versions stand.
+    pub fn schedule(&self, request: Request) -> Schedule<'a> {
         let days = request.days;
-        let dimensions = self.warehouse.dimensions.iter().map(|dimension| {
-            let is_dated = dimension.source.is_dated;
-            let mut feed = Feed::of_dimension(dimension, request, Days::union(is_dated.then_some(days)));
-            feed.horizon = (!is_dated).then_some(self.end);
-            feed
+        // A day needs the input that it was loaded from, and takes any other that is there.
+        let is_expected = |table: &str, source: &Source, day| {
+            self.loaded.get(table).is_some_and(|loaded| loaded.contains(day)) || source.exists(day)
+        };
+        let dimensions = self.warehouse.dimensions.iter().map(|Dimension { name, source, .. }| {
+            let idle = SourceSchedule::idle(name, source, request);
+            if source.is_dated {
+                idle.daily(days, |day| is_expected(name, source, day))
+            } else {
+                SourceSchedule { horizon: Some(self.end), ..idle }
+            }
         });
         let facts = self.warehouse.facts.iter().map(|fact| {
-            let schedule = fact.late_days.map_or(Schedule::of_fact(fact, days), |late_days| {
-                let files = self.changes[fact.name.as_str()].iter().filter(|(day, _)| days.contains(*day));
-                Schedule::Changes { late_days, files: files.cloned().collect() }
-            });
-            let mut feed = Feed::of_fact(fact, request, schedule);
-            // The rehearsal has looked at each of its days.
-            feed.may_be_empty |= fact.is_resent();
-            feed
+            if let Some(files) = self.changes.get(fact.name.as_str()) {
+                let files = files.iter().filter(|(day, _)| days.contains(*day));
+                return SourceSchedule::of_changes(fact, request, files.cloned().collect());
+            }
+            let mut schedule = SourceSchedule::of_fact(fact, request, |day| is_expected(&fact.name, &fact.source, day));
+            // Each day of such a file is held to what it had, so some days without any rows are no cause to refuse it.
+            schedule.may_be_empty |= fact.is_resent();
+            schedule
         });
-        let mut feeds = Feeds { dimensions: dimensions.collect(), facts: facts.collect() };
-        for feed in feeds.all() {
-            feed.required_on = Some(self.loaded.get(feed.table).cloned().unwrap_or_default());
-        }
-        feeds
+        Schedule { days, dimensions: dimensions.collect(), facts: facts.collect(), recent: RecentDays::default() }
     }
 }
 
@@ -125,7 +127,7 @@ fn files_of_changes(
     request: Request,
     applied: Vec<(&LoadRecord, &Part)>,
     missing: &mut IndexSet<PathBuf>,
-) -> Result<Pending> {
+) -> Result<ChangeFiles> {
     let mut files = IndexSet::new();
     if source.is_dated {
         files.extend(

@@ -9,7 +9,7 @@ use super::{Request, schedule};
 use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Roster, rejects_strangers};
 use crate::engine::inspect::catalog;
 use crate::engine::inspect::catalog::RecentDays;
-use crate::engine::inspect::versions::Versions;
+use crate::engine::inspect::versions::VersionReader;
 use crate::engine::runtime::{Executor, Observer, Report, Target};
 use crate::engine::stage::loader::Feeds;
 use crate::engine::stage::source_reader::{Feed, Schedule};
@@ -51,11 +51,12 @@ pub struct ParsedRow {
 
 /// `request` is for one day.
 pub fn check(target: Target, has_server: bool, request: Request, observer: Observer) -> Checked {
-    let executor = Executor::new(target, observer);
-    let (inputs, errors) =
-        check_day(&executor, has_server, request).unwrap_or_else(|error| (Vec::new(), vec![error]));
+    let events = Events::new(target.warehouse, observer);
+    let executor = Executor::new(target, &events);
+    let (inputs, errors) = check_day(&executor, has_server, request).unwrap_or_else(|error| (Vec::new(), vec![error]));
     executor.take_steps();
-    Checked { report: Report { days: request.days.into(), ..executor.report.into_inner() }, inputs, errors }
+    events.set_days(request.days.into());
+    Checked { report: events.into_report(), inputs, errors }
 }
 
 type Findings = (Vec<CheckedInput>, Vec<Error>);
@@ -63,7 +64,7 @@ type Findings = (Vec<CheckedInput>, Vec<Error>);
 fn check_day(executor: &Executor, has_server: bool, request: Request) -> Result<Findings> {
     let (target, day) = (executor.target, request.days.start);
     request.require_known_table(target.warehouse)?;
-    request.require_no_future_day(target.warehouse)?;
+    request.require_no_future_day(target.warehouse.tomorrow())?;
     if !has_server {
         return Ok(without_history(executor, request, "no server is named"));
     }
@@ -79,35 +80,32 @@ fn check_day(executor: &Executor, has_server: bool, request: Request) -> Result<
         ));
     }
     let planner = target.planner(&catalog, Batch::ANY);
-    executor.limits.learn(planner);
-    let latest = RecentDays::read(target, &mut session)?.latest();
-    let feeds = schedule::feeds(executor, &mut session, request, latest, false)?;
-    let plans = planner.prepare().dimensions;
+    let constraints = TargetConstraints::new(planner);
+    let recent = recent_days(target, &mut session)?;
+    let schedule = schedule::of_run(executor, &mut session, request, recent, false)?;
+    let plans = planner.dimensions();
     let mut members = Vec::new();
-    for (plan, feed) in plans.iter().zip(&feeds.dimensions) {
-        let versions = Versions { executor, plan };
-        let roster = feed.expects(day).then(|| Roster::before(versions, &mut session, day)).transpose()?;
+    for (plan, source) in plans.iter().zip(&schedule.dimensions) {
+        let versions = VersionReader { executor, plan };
+        let roster =
+            if source.has_input_on(day) { Some(Roster::before(versions, &constraints, &mut session, day)?) } else { None };
         members.push(KnownMembers { roster, stored: Some(versions) });
     }
     drop(session);
-    Ok(rehearse(executor, feeds, members, day))
+    Ok(judge_input(executor, &schedule, Readers::new(&schedule, &constraints), members))
 }
 
 /// A table that is refused does not keep the others from being read.
-fn rehearse<'a>(
-    executor: &'a Executor<'a>,
-    mut feeds: Feeds,
-    members: Vec<KnownMembers<'a>>,
-    day: NaiveDate,
-) -> Findings {
+fn judge_input<'a>(executor: &'a Executor<'a>, schedule: &Schedule, mut readers: Readers, members: Vec<KnownMembers<'a>>) -> Findings {
+let day = schedule.days.start;
     let warehouse = executor.target.warehouse;
     let audience = Preview { executor, columns: Vec::new(), rows: BTreeMap::new(), inputs: Vec::new() };
     let mut dry_run = DryRun { executor, audience, members };
     let mut errors = Vec::new();
-    for (position, (dimension, feed)) in warehouse.dimensions.iter().zip(&mut feeds.dimensions).enumerate() {
+    for (position, (dimension, reader)) in warehouse.dimensions.iter().zip(&mut readers.dimensions).enumerate() {
         let declared = dimension.treatments.iter().take_while(|treatment| treatment.is_declared()).count();
         dry_run.audience.turn_to(&dimension.source, 0..declared);
-        if let Err(error) = dry_run.dimension(position, feed, day) {
+        if let Err(error) = dry_run.dimension(position, reader, day) {
             let known = std::mem::take(&mut dry_run.members[position]);
             if known.roster.is_some() && rejects_strangers(warehouse, position) {
                 note_unchecked(executor, &dimension.name, "its input is refused");
@@ -115,15 +113,15 @@ fn rehearse<'a>(
             errors.push(error);
         }
     }
-    for (fact, feed) in warehouse.facts.iter().zip(&mut feeds.facts) {
+    for (fact, reader) in warehouse.facts.iter().zip(&mut readers.facts) {
         let fields = fact.origins.iter().flat_map(|origin| match origin {
             Origin::Field(field) => std::slice::from_ref(field),
             Origin::Lookup(lookup) => &lookup.fields,
         });
         dry_run.audience.turn_to(&fact.source, fields.copied());
-        errors.extend(dry_run.fact(fact, feed, day, None).err());
+        errors.extend(dry_run.fact(fact, reader, day, None).err());
     }
-    feeds.note_skipped(executor);
+    schedule.notes_on_skipped_days(schedule.days.end).into_iter().for_each(|note| executor.note(note));
     (dry_run.audience.inputs, errors)
 }
 
@@ -133,28 +131,17 @@ fn note_unchecked(executor: &Executor, dimension: &str, why: &str) {
 
 /// As for a warehouse with no rows. Only a dimension's snapshot then tells which members there are.
 fn without_history(executor: &Executor, request: Request, why: &str) -> Findings {
-    let (Warehouse { dimensions, facts, .. }, day) = (executor.target.warehouse, request.days.start);
+    let (Warehouse { dimensions, .. }, day) = (executor.target.warehouse, request.days.start);
     let takes = |table: &str| request.takes(executor.target.warehouse, table);
     executor.warn(format!("{why}, so the input is checked as if nothing were loaded"));
-    let facts = facts.iter().map(|fact| {
-        let schedule = match fact.late_days {
-            _ if !takes(&fact.name) => Schedule::never(),
-            Some(late_days) => {
-                let paths = fact.source.files(day).into_iter().chain(fact.source.lacks(day));
-                Schedule::Changes { late_days, files: paths.map(|path| (day, path)).collect() }
-            }
-            None => Schedule::of_fact(fact, request.days),
-        };
-        Feed::of_fact(fact, request, schedule)
-    });
-    let days = |table: &str| Days::union(takes(table).then_some(request.days));
-    let own =
-        dimensions.iter().map(|dimension| Feed::of_dimension(dimension, request, days(&dimension.name)));
-    let mut feeds = Feeds { dimensions: own.collect(), facts: facts.collect() };
-    feeds.all().flat_map(|feed| &mut feed.bounds).for_each(|bounds| *bounds = VolumeCheck::without_history());
+    let schedule = schedule::without_journal(executor.target.warehouse, request, schedule::is_expected);
+    let mut readers = Readers::new(&schedule, &TargetConstraints::default());
+    for reader in readers.dimensions.iter_mut().chain(&mut readers.facts) {
+        reader.volume_check = reader.schedule.checks_volume.then(VolumeCheck::without_history);
+    }
     let members =
-        dimensions.iter().zip(&feeds.dimensions).enumerate().map(|(position, (dimension, feed))| {
-            let is_known = dimension.mode == Mode::Snapshot && feed.expects(day);
+        dimensions.iter().zip(&schedule.dimensions).enumerate().map(|(position, (dimension, reader))| {
+            let is_known = dimension.mode == Mode::Snapshot && reader.has_input_on(day);
             let is_needed = rejects_strangers(executor.target.warehouse, position) && takes(&dimension.name);
             if is_needed && !is_known {
                 note_unchecked(executor, &dimension.name, "the day has no snapshot of it");
@@ -162,7 +149,7 @@ fn without_history(executor: &Executor, request: Request, why: &str) -> Findings
             KnownMembers { roster: is_known.then(|| Roster::empty(dimension, day)), stored: None }
         });
     let members = members.collect();
-    rehearse(executor, feeds, members, day)
+    judge_input(executor, &schedule, readers, members)
 }
 
 struct Preview<'a> {
@@ -200,7 +187,7 @@ impl Audience for Preview<'_> {
     }
 
     fn hear(&mut self, verdict: Verdict) -> Result<()> {
-        self.executor.count_load(&verdict.load);
+        self.executor.events.count_load(&verdict.load);
         verdict.warnings.iter().for_each(|warning| self.executor.warn(warning.clone()));
         let (result, Verdict { load, rejects, .. }) = (verdict.require(None), verdict);
         self.inputs.push(CheckedInput {

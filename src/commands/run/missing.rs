@@ -30,43 +30,67 @@ pub fn days_to_load(
     let dated = sources.filter(|(table, _)| is_telling(table)).map(|(_, source)| source);
     let any_required = dated.clone().any(|source| !source.is_optional());
     let telling: Vec<_> = dated.filter(|source| !source.is_optional() || !any_required).collect();
-    let has_input =
-        |day: &NaiveDate| telling.is_empty() || telling.iter().any(|source| source.has_come(*day));
+    let has_come = |day| telling.is_empty() || telling.iter().any(|source| source.has_come(day));
+    let is_arriving = |day| telling.iter().any(|source| source.is_arriving(day));
 
-    let first = latest.map_or(window.start, |latest| DateRange::day(latest).end.max(window.start));
-    // Its input may have been corrected since the crash.
-    let mut repeated = None;
-    if let Some(latest) = latest.filter(|latest| window.contains(*latest)) {
-        repeated = broke_off_after(executor, main, request, latest)?.then_some(latest);
-        for fact in
-            warehouse.facts.iter().filter(|fact| fact.takes_changes() && request.takes(warehouse, &fact.name))
-        {
-            let files = pending(executor, main, fact, DateRange::day(latest))?;
-            repeated = repeated.or(files.iter().any(|(_, path)| path.exists()).then_some(latest));
-        }
-    }
-    // A later day must not overtake one whose files only wait for their marker.
-    let ahead = DateRange { start: first, ..window };
-    let come: BTreeSet<_> = ahead.days().filter(has_input).collect();
-    let is_due = |day: &NaiveDate| {
-        come.contains(day)
-            || come.last().is_some_and(|last| day < last)
-                && telling.iter().any(|source| source.is_arriving(*day))
+    let unfinished_from = match latest.filter(|latest| window.contains(*latest)) {
+        Some(latest) => first_unfinished_day(executor, main, request, latest)?,
+        None => None,
     };
-    let days: Days = repeated.into_iter().chain(ahead.days().filter(is_due)).collect();
-    if let Some(extent) = days.extent() {
-        let skipped = days
-            .gaps_in(DateRange { start: latest.map_or(extent.start, |_| first.min(extent.start)), ..extent });
-        if skipped.extent().is_some() {
-            let remark = format!("{skipped}: skipped, as there are no files");
-            if is_unusual(executor.target, main, &skipped)? {
-                executor.warn(remark)
-            } else {
-                executor.note(remark)
-            }
+    let catch_up = CatchUp { window, latest, unfinished_from };
+    let days = catch_up.days(has_come, is_arriving);
+    let skipped = catch_up.skipped(&days);
+    if !skipped.is_empty() {
+        let remark = format!("{skipped}: skipped, as there are no files");
+        if is_unusual(executor.target, main, &skipped)? {
+            executor.warn(remark);
+        } else {
+            executor.note(remark);
         }
     }
     Ok(days)
+}
+
+/// The first day up to the `latest` loaded one that still has something to load.
+fn first_unfinished_day(executor: &Executor, main: &mut Session, request: Request, latest: NaiveDate) -> Result<Option<NaiveDate>> {
+    let warehouse = executor.target.warehouse;
+    if let Some(day) = first_day_left_behind(executor.target, main, request, latest)? {
+        return Ok(Some(day));
+    }
+    // The day's input may have been corrected since its run broke off.
+    if broke_off_after(executor, main, request, latest)? {
+        return Ok(Some(latest));
+    }
+    for fact in warehouse.facts.iter().filter(|fact| fact.takes_changes() && request.takes(warehouse, &fact.name)) {
+        if pending(executor, main, fact, DateRange::day(latest))?.iter().any(|(_, path)| path.exists()) {
+            return Ok(Some(latest));
+        }
+    }
+    Ok(None)
+}
+
+/// A fact of changes, and the tables that depend on it, follow the other tables day by day. So a run that breaks off can
+/// leave them behind the `latest` loaded day.
+fn first_day_left_behind(target: Target, main: &mut Session, request: Request, latest: NaiveDate) -> Result<Option<NaiveDate>> {
+    let Target { warehouse, journal, .. } = target;
+    let of_changes = warehouse.facts.iter().filter(|fact| fact.takes_changes());
+    let followers = Graph::of(warehouse).with_dependants(of_changes.map(|fact| fact.name.as_str()).collect());
+    if followers.is_empty() {
+        return Ok(None);
+    }
+    let broken = journal.unfinished_runs(main)?;
+    let Some(start) = broken.iter().filter(|run| run.command == Command::Run).map(|run| run.days().start).min() else {
+        return Ok(None);
+    };
+    let mut left_behind = Vec::new();
+    for (table, source) in warehouse.sources() {
+        if followers.contains(table) && request.takes(warehouse, table) {
+            let after_newest = journal.newest(main, table)?.map(|load| DateRange::day(load.day).end);
+            let first = after_newest.unwrap_or(start).max(start).max(request.days.start);
+            left_behind.extend(DateRange::inclusive(first, latest).days().find(|day| source.has_come(*day)));
+        }
+    }
+    Ok(left_behind.into_iter().min())
 }
 
 /// The day that catching up goes on from. `of_any_table` is the latest on which anything is loaded.

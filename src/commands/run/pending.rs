@@ -12,16 +12,18 @@ use crate::journal::LoadState;
 use crate::model::{DateRange, FIRST_DAY, Fact, Value};
 use crate::source::{Coverage, Part, fingerprint};
 
-/// Files of changes in the order in which they are applied, each with its day.
-pub type Pending = VecDeque<(NaiveDate, PathBuf)>;
+/// Those of the `days` that can have files of changes. Files without a date are for the last one.
+pub fn file_days(source: &Source, days: DateRange) -> DateRange {
+    if source.is_dated { days } else { DateRange::day(days.last()) }
+}
 
-/// A file is applied unless the last one of its name had the same bytes. An undated one is for the last of the `days`.
-pub fn pending(executor: &Executor, main: &mut Session, fact: &Fact, days: DateRange) -> Result<Pending> {
+/// A file is applied unless the last one of its name had the same bytes.
+pub fn pending(executor: &Executor, main: &mut Session, fact: &Fact, days: DateRange) -> Result<ChangeFiles> {
     let source = &fact.source;
     let mut applied =
         applied_files(executor, main, fact, if source.is_dated { days } else { DateRange::ALL })?;
-    let mut files = Pending::new();
-    for day in if source.is_dated { days } else { DateRange::day(days.last()) }.days() {
+    let mut files = ChangeFiles::new();
+    for day in file_days(source, days).days() {
         let found = source.files(day);
         let applied = applied.remove(&source.is_dated.then_some(day)).unwrap_or_default();
         if found.is_empty() && applied.is_empty() {
@@ -31,7 +33,7 @@ pub fn pending(executor: &Executor, main: &mut Session, fact: &Fact, days: DateR
             executor.interrupt().check()?;
             let last_version = applied.iter().find(|part| part.is_named_like(&path));
             if !last_version.is_some_and(|part| fingerprint(&path).is_ok_and(|now| part.has_bytes(&now))) {
-                files.push_back((day, path));
+                files.push((day, path));
             }
         }
     }
@@ -62,7 +64,7 @@ fn applied_files(
 
 /// A day's files count in the order of their names. One that comes after a file with a later name would overwrite that
 /// file's newer changes, so it is refused if the two name the same row.
-pub fn require_name_order(executor: &Executor, fact: &Fact, pending: &Pending) -> Result<()> {
+pub fn require_name_order(executor: &Executor, fact: &Fact, pending: &ChangeFiles) -> Result<()> {
     if !fact.source.is_dated {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 //! loaded again, it is, and nothing here applies.
 
 use super::Request;
-use super::pending::Pending;
+use super::pending::ChangeFiles;
 use crate::db::Session;
 use crate::engine::runtime::Target;
 use crate::error::{Error, Result};
@@ -72,7 +72,7 @@ pub fn require_same_changes(
     target: Target,
     main: &mut Session,
     fact: &Fact,
-    pending: &Pending,
+    pending: &ChangeFiles,
     request: Request,
 ) -> Result<()> {
     if request.allow_mixed_definitions || request.only_missing {

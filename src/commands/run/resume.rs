@@ -52,7 +52,7 @@ pub fn days_left(
     }
     for (table, load) in &loads {
         if done.contains(load.day) && is_broken(load.run) {
-            executor.count(table, load.counts);
+            executor.events.count(table, load.counts);
         }
     }
     Ok((done.end < days.end).then_some(DateRange { start: done.end, end: days.end }))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::NaiveDate;
 
-use super::pending::{pending, require_name_order};
+use super::pending::{self, require_name_order};
 use super::{Request, redefinition};
 use crate::commands::baseline;
 use crate::db::Session;
@@ -17,105 +17,164 @@ use crate::journal::Watermarks;
 use crate::model::{DateRange, Days, Dimension, Fact, Input, Source};
 use crate::source::Delivery;
 
-/// Where earlier days of the command are loaded already, it `is_resumed`.
-pub fn feeds<'a>(
+/// The schedule of a run. It `is_resumed` where earlier days of the command are loaded already.
+pub fn of_run<'a>(
     executor: &Executor<'a>,
     main: &mut Session,
     request: Request,
-    latest: Option<NaiveDate>,
+    recent: RecentDays,
     is_resumed: bool,
-) -> Result<Feeds<'a>> {
-    let Target { warehouse, journal, .. } = executor.target;
-    request.require_no_future_day(warehouse)?;
-    if latest.is_none() {
+) -> Result<Schedule<'a>> {
+    let target = executor.target;
+    let warehouse = target.warehouse;
+    request.require_no_future_day(warehouse.tomorrow())?;
+    if recent.latest().is_none() {
         baseline::warn_if_lacking(executor, main)?;
     }
-    let watermarks = journal.watermarks(main)?;
-    let undeclared = Undeclared::read(executor.target, main)?;
-    // Without a day that is loaded already, there is nothing to ask the journal about.
-    let latest = latest.filter(|latest| request.days.start <= *latest);
-    let mut feeds = Feeds { dimensions: Vec::new(), facts: Vec::new() };
+    let watermarks = target.journal.watermarks(main)?;
+    let undeclared = Undeclared::read(target, main)?;
+    // Unless a requested day may be loaded already, there is nothing to ask the journal about.
+    let latest = recent.latest().filter(|latest| request.days.start <= *latest);
+
+    let mut facts = Vec::new();
     for fact in &warehouse.facts {
-        let mut feed = if request.takes(warehouse, &fact.name) {
-            fact_feed(executor, main, fact, request, &watermarks, latest.is_some())?
+        let mut schedule = if !request.takes(warehouse, &fact.name) {
+            SourceSchedule::idle(&fact.name, &fact.source, request)
+        } else if fact.takes_changes() {
+            of_changes(executor, main, fact, request, &watermarks, latest.is_some())?
         } else {
-            Feed::of_fact(fact, request, Schedule::never())
+            of_fact(target, main, fact, request, &watermarks, latest.is_some())?
         };
-        feed.may_be_empty |= is_resumed && fact.is_resent();
-        feeds.facts.push(feed);
+        // A file of many days may have all its rows on those that were passed over.
+        schedule.may_be_empty |= is_resumed && fact.is_resent();
+        facts.push(schedule);
     }
+
+    let mut dimensions = Vec::new();
     for (position, dimension) in warehouse.dimensions.iter().enumerate() {
-        let of_others = undeclared.last_day_of_facts(executor.target, main, &dimension.name)?;
-        let of_others = of_others.filter(|last| request.days.start <= *last);
-        let horizon = latest
-            .map_or(Ok(None), |latest| horizon(executor.target, main, position, latest))?
-            .max(of_others);
-        let mut applied = None;
-        if request.takes(warehouse, &dimension.name) {
-            applied = days_to_apply(executor, main, dimension, request, horizon)?;
+        let Dimension { name, source, .. } = dimension;
+        let of_other_facts = undeclared.last_day_of_facts(target, main, name)?.filter(|last| request.days.start <= *last);
+        let declared = match latest {
+            Some(latest) => horizon(target, main, position, latest)?,
+            None => None,
+        };
+        let horizon = declared.max(of_other_facts);
+        let has_other_facts = of_other_facts.is_some() && of_other_facts == horizon;
+        let mut schedule = SourceSchedule { horizon, has_other_facts, ..SourceSchedule::idle(name, source, request) };
+        if request.takes(warehouse, name)
+            && let Some(days) = dimension_days(executor, main, dimension, request, horizon)?
+        {
+            schedule = schedule.daily(days, |day| is_expected(source, day));
+            if Some(days.start) <= horizon {
+                schedule.loaded = loaded_input(target, main, (name, source), Request { days, ..request })?;
+            }
         }
-        let mut feed = Feed::of_dimension(dimension, request, Days::union(applied));
-        feed.horizon = horizon;
-        feed.has_other_facts = of_others.is_some() && of_others == horizon;
-        if let Some(days) = applied.filter(|days| Some(days.start) <= horizon) {
-            feed.read_loaded(executor.target, main, Request { days, ..request })?;
-        }
-        feeds.dimensions.push(feed);
+        dimensions.push(schedule);
     }
-    Ok(feeds)
+    Ok(Schedule { days: request.days, dimensions, facts, recent })
+}
+
+/// The schedule of a run on a warehouse that has no days yet. `is_expected` says on which days a source has input.
+pub fn without_journal<'a>(
+    warehouse: &'a Warehouse,
+    request: Request,
+    is_expected: impl Fn(&Source, NaiveDate) -> bool,
+) -> Schedule<'a> {
+    let dimensions = warehouse.dimensions.iter().map(|Dimension { name, source, .. }| {
+        let idle = SourceSchedule::idle(name, source, request);
+        match days_to_apply(request.days, source.is_dated, DimensionHistory::default()) {
+            Some(days) if request.takes(warehouse, name) => idle.daily(days, |day| is_expected(source, day)),
+            _ => idle,
+        }
+    });
+    let facts = warehouse.facts.iter().map(|fact| {
+        let source = &fact.source;
+        if !request.takes(warehouse, &fact.name) {
+            return SourceSchedule::idle(&fact.name, source, request);
+        }
+        if !fact.takes_changes() {
+            return SourceSchedule::of_fact(fact, request, |day| is_expected(source, day));
+        }
+        let mut files = ChangeFiles::new();
+        for day in pending::file_days(source, request.days).days().filter(|day| is_expected(source, *day)) {
+            let mut paths = source.files(day);
+            if paths.is_empty() {
+                paths.push(source.lacks(day).unwrap_or_else(|| source.name_on(day).into()));
+            }
+            files.extend(paths.into_iter().map(|path| (day, path)));
+        }
+        SourceSchedule::of_changes(fact, request, files)
+    });
+    Schedule { days: request.days, dimensions: dimensions.collect(), facts: facts.collect(), recent: RecentDays::default() }
+}
+
+/// Whether the day's input is there, or must be.
+pub fn is_expected(source: &Source, day: NaiveDate) -> bool {
+    !source.is_optional() || source.exists(day)
+}
+
+/// Finds what the requested days hold, and refuses them if a file that they were loaded from has gone.
+fn loaded_input(target: Target, main: &mut Session, (table, source): (&str, &Source), request: Request) -> Result<LoadedDays> {
+    let loaded = reload::read_loaded_days(target, main, table, request)?;
+    if source.is_dated {
+        reload::require_files(&loaded, table, source)?;
+    }
+    Ok(loaded)
 }
 
 /// `reloads` says whether any of the requested days may be loaded already.
-fn fact_feed<'a>(
+fn of_fact<'a>(
+    target: Target,
+    main: &mut Session,
+    fact: &'a Fact,
+    request: Request,
+    watermarks: &Watermarks,
+    reloads: bool,
+) -> Result<SourceSchedule<'a>> {
+    redefinition::require_same_day_boundaries(target, main, fact, request)?;
+    // A day that is sent again is written only if it differs, so it may well be closed.
+    if !fact.is_resent() {
+        watermarks.require_writable(target.warehouse, &fact.name, &request.days.into())?;
+    }
+    let mut schedule = SourceSchedule::of_fact(fact, request, |day| is_expected(&fact.source, day));
+    if reloads {
+        if !request.drop_corrections {
+            let loads = target.journal.current_loads(main, &fact.name, request.days)?;
+            require_uncorrected(fact, loads.iter().filter(|load| load.changes_day.is_some()).map(|load| load.day))?;
+        }
+        schedule.loaded = loaded_input(target, main, (&fact.name, &fact.source), request)?;
+    }
+    Ok(schedule)
+}
+
+/// The same for a fact of changes.
+fn of_changes<'a>(
     executor: &Executor,
     main: &mut Session,
     fact: &'a Fact,
     request: Request,
     watermarks: &Watermarks,
     reloads: bool,
-) -> Result<Feed<'a>> {
-    let target = executor.target;
-    let days = request.days;
-    redefinition::require_same_day_boundaries(target, main, fact, request)?;
-    if let Some(late_days) = fact.late_days {
-        let files = pending(executor, main, fact, days)?;
-        if let Some((day, _)) = files.front().filter(|(day, _)| *day < watermarks.undo_from) {
-            return Err(Error::refused(format!(
-                "{}: `retain_undo` has removed what the changes of {day} would be put in order by; send them \
-                 in a file of {} or later",
-                fact.name, watermarks.undo_from
-            )));
-        }
-        if reloads {
-            redefinition::require_same_changes(target, main, fact, &files, request)?;
-            require_name_order(executor, fact, &files)?;
-        }
-        let there = if fact.source.is_dated { days } else { DateRange::day(days.last()) };
-        let found: usize = there.days().map(|day| fact.source.files(day).len()).sum();
-        if let passed @ 1.. = found.saturating_sub(files.iter().filter(|(_, path)| path.exists()).count()) {
-            executor.note(format!(
-                "{}: files of changes that were applied already, and are passed over: {passed}",
-                fact.name
-            ));
-        }
-        return Ok(Feed::of_fact(fact, request, Schedule::Changes { late_days, files }));
+) -> Result<SourceSchedule<'a>> {
+    let Fact { name, source, .. } = fact;
+    redefinition::require_same_day_boundaries(executor.target, main, fact, request)?;
+    let files = pending::pending(executor, main, fact, request.days)?;
+    if let Some((day, _)) = files.first()
+        && *day < watermarks.undo_from
+    {
+        let cause = format!("{name}: `retain_undo` has removed what the changes of {day} would be put in order by");
+        return Err(Error::refused(cause).with_remedy(format!("send them in a file of {} or later", watermarks.undo_from)));
     }
-    // A day that is sent again is written only if it differs.
-    if !fact.is_resent() {
-        watermarks.require_writable(target.warehouse, &fact.name, &days.into())?;
-    }
-    let mut feed = Feed::of_fact(fact, request, Schedule::of_fact(fact, days));
     if reloads {
-        if !request.drop_corrections {
-            let loads = target.journal.current_loads(main, &fact.name, days)?;
-            require_uncorrected(
-                fact,
-                loads.iter().filter(|load| load.changes_day.is_some()).map(|load| load.day),
-            )?;
-        }
-        feed.read_loaded(target, main, request)?;
+        redefinition::require_same_changes(executor.target, main, fact, &files, request)?;
+        require_name_order(executor, fact, &files)?;
     }
-    Ok(feed)
+    let found: usize = pending::file_days(source, request.days).days().map(|day| source.files(day).len()).sum();
+    let applied = found.saturating_sub(files.iter().filter(|(_, path)| path.exists()).count());
+    if applied > 0 {
+        executor.note(format!("{name}: files of changes that were applied already, and are passed over: {applied}"));
+    }
+    Ok(SourceSchedule::of_changes(fact, request, files))
 }
 
 pub fn require_uncorrected(fact: &Fact, corrected: impl Iterator<Item = NaiveDate>) -> Result<()> {
@@ -179,66 +238,71 @@ fn require_no_skipped_input(
     Ok(())
 }
 
-fn days_to_apply(
+/// The requested days on which a dimension's input is applied. It refuses input that comes too late for its day.
+fn dimension_days(
     executor: &Executor,
     main: &mut Session,
     dimension: &Dimension,
     request: Request,
     horizon: Option<NaiveDate>,
 ) -> Result<Option<DateRange>> {
-    let (Target { warehouse, journal, .. }, Dimension { name, source, .. }) = (executor.target, dimension);
-    let (days, is_dated) = (request.days, source.is_dated);
-    let mut first = days.start;
-    if let Some(horizon) = horizon {
-        // The journal cannot tell what the rows were before a day of the baseline, so no input is applied again there.
-        if let Some(last) = journal.baseline_end(main, name, days.start)? {
-            require_no_skipped_input(executor.target, main, dimension, request, last)?;
-            executor.note(format!(
-                "{name}: stands as the baseline has it, so its input up to {last} is not applied"
-            ));
-            first = DateRange::day(last).end;
-        }
-        let has_new_day = days.last() > horizon;
-        if let Some(past) = days.overlap(DateRange { start: first, end: horizon }).filter(|_| is_dated) {
+    let target = executor.target;
+    let Dimension { name, source, .. } = dimension;
+    let days = request.days;
+    let Some(horizon) = horizon else { return Ok(days_to_apply(days, source.is_dated, DimensionHistory::default())) };
+
+    let baseline_end = target.journal.baseline_end(main, name, days.start)?;
+    if let Some(last) = baseline_end {
+        require_no_skipped_input(target, main, dimension, request, last)?;
+        executor.note(format!("{name}: stands as the baseline has it, so its input up to {last} is not applied"));
+    }
+    if source.is_dated {
+        let start = baseline_end.map_or(days.start, |last| DateRange::day(last).end);
+        if let Some(past) = days.overlap(DateRange { start, end: horizon }) {
             require_applied(executor, main, dimension, past, horizon)?;
             if !request.is_reload {
-                redefinition::require_same_dimension(executor.target, main, dimension, past, request)?;
+                redefinition::require_same_dimension(target, main, dimension, past, request)?;
             }
         }
-        // These load a day in several runs, and only the first is for the dimension.
-        let is_companion =
-            request.only.is_some_and(|only| only != name) || warehouse.facts.iter().any(Fact::takes_changes);
-        if !is_dated && request.is_reload {
-            return Ok(None);
-        }
-        if !is_dated && days.last() < horizon {
-            if horizon > warehouse.tomorrow() && !request.ignore_bounds {
-                return Err(Error::refused(format!(
-                    "{name} is loaded up to {horizon}, which is in the future, so its input would never be applied; undo \
-                     that load with `flatload rollback`, or to load without the dimension pass --ignore-bounds"
-                )));
-            }
-            executor.note(format!(
-                "{name}: its file is not applied, since it shows the present and {horizon} is loaded; to apply it, run \
-                 `flatload run --date {horizon} --only {name}`"
-            ));
-        }
-        let mut stands = !is_dated && has_new_day;
-        if is_companion && days.contains(horizon) && !stands {
-            let newest = journal.newest(main, name)?.filter(|load| load.day == horizon || !is_dated);
-            if let Some(load) = newest {
-                let input = journal.inputs(main, name, DateRange::day(load.day))?.remove(&load.id());
-                let definition = warehouse.definition(name).expect("the dimension is declared");
-                let is_as_defined = request.allow_mixed_definitions || load.follows(&definition);
-                stands = !source.exists(horizon)
-                    || is_as_defined && is_same(executor.target, input.as_ref(), source, horizon);
-            }
-        }
-        first = first.max(if stands { DateRange::day(horizon).end } else { horizon });
+    } else if request.is_reload {
+        return Ok(None);
+    } else if days.last() < horizon {
+        note_present_is_not_applied(executor, name, request, horizon)?;
     }
-    Ok(days.overlap(if is_dated { DateRange::since(first) } else { DateRange::day(first) }))
+
+    // With `--only` or with files of changes, a day is loaded in several runs, and only the first is for the dimension.
+    let is_companion = request.only.is_some_and(|only| only != name) || target.warehouse.facts.iter().any(Fact::takes_changes);
+    let may_be_rerun = days.contains(horizon) && (source.is_dated || days.last() == horizon);
+    let stands = is_companion && may_be_rerun && has_same_input(target, main, dimension, request, horizon)?;
+    Ok(days_to_apply(days, source.is_dated, DimensionHistory { horizon: Some(horizon), baseline_end, stands }))
 }
 
+fn note_present_is_not_applied(executor: &Executor, name: &str, request: Request, horizon: NaiveDate) -> Result<()> {
+    if horizon > executor.target.warehouse.tomorrow() && !request.ignore_bounds {
+        let cause = format!("{name} is loaded up to {horizon}, which is in the future, so its input would never be applied");
+        let remedy = "undo that load with `flatload rollback`, or to load without the dimension pass --ignore-bounds";
+        return Err(Error::refused(cause).with_remedy(remedy));
+    }
+    executor.note(format!(
+        "{name}: its file is not applied, since it shows the present and {horizon} is loaded; to apply it, run \
+         `flatload run --date {horizon} --only {name}`"
+    ));
+    Ok(())
+}
+
+/// Whether the dimension is loaded for `day`, and nothing has come since that would change it.
+fn has_same_input(target: Target, main: &mut Session, dimension: &Dimension, request: Request, day: NaiveDate) -> Result<bool> {
+    let Target { warehouse, journal, .. } = target;
+    let Dimension { name, source, .. } = dimension;
+    let newest = journal.newest(main, name)?;
+    let Some(load) = newest.filter(|load| load.day == day || !source.is_dated) else { return Ok(false) };
+    let input = journal.inputs(main, name, DateRange::day(load.day))?.remove(&load.id());
+    let definition = warehouse.definition(name).expect("the dimension is declared");
+    let is_as_defined = request.allow_mixed_definitions || load.follows(&definition);
+    Ok(!source.exists(day) || is_as_defined && is_same(target, input.as_ref(), source, day))
+}
+
+/// Whether the day's input is the very one that was `loaded`.
 pub fn is_same(target: Target, loaded: Option<&Delivery>, source: &Source, day: NaiveDate) -> bool {
     loaded
         .and_then(Delivery::fingerprint)

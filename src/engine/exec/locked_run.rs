@@ -22,6 +22,7 @@ const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 /// The pause before each further try. Together they outlast a quick restart of the server.
 const RETRY_SECONDS: [u64; 4] = [0, 1, 3, 6];
 
+/// What a command may write.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     /// Writes nothing, unless it has to finish what a dead run has left.
@@ -31,28 +32,34 @@ pub enum Access {
     Write,
 }
 
+/// A command that holds the writer lock.
 pub struct LockedRun<'a> {
     pub executor: &'a Executor<'a>,
+    /// The session that holds the lock. Commits and exchanges are sent on it, so none can outlast the lock.
     pub main: Session<'a>,
-    run: Option<i64>,
+    /// Present once the journal has a row for the run.
+    run: Option<(i64, Command)>,
+    /// The number of the run's last batch that has ended.
     batches: i64,
-    swept: bool,
-    /// Where the range in hand ends, which its rollups can wait for.
-    pub continues_to: Option<NaiveDate>,
-    /// Whether the caller computes them all itself.
-    pub rollups_wait: bool,
+    /// Whether the stages of all runs have been looked at, and those dropped that nothing needs.
+    has_seen_all_stages: bool,
 }
 
-/// The report is of use after a failure too. `work` must be safe to repeat, as the command is.
+/// Runs a command's `work` under the writer lock. That must be safe to repeat, as the command is. The report is of use after
+/// a failure too.
 pub fn command<T>(
     target: Target,
     observer: Observer,
     access: Access,
     work: impl Fn(&mut LockedRun) -> Result<T>,
 ) -> (Report, Result<T>) {
-    let (executor, start) = (Executor::new(target, observer), Instant::now());
+    let start = Instant::now();
+    let events = Events::new(target.warehouse, observer);
+    let executor = &Executor::new(target, &events);
     let interrupt = executor.interrupt();
+    let mut losses = Vec::new();
     let result = std::thread::scope(|scope| {
+        // This thread cancels the running statements on Ctrl-C. It ends when the sender is dropped.
         let (_running, ended) = crossbeam_channel::bounded::<()>(0);
         scope.spawn(move || {
             while ended.recv_timeout(INTERRUPT_POLL).is_err_and(|error| error.is_timeout()) {
@@ -61,22 +68,29 @@ pub fn command<T>(
                 }
             }
         });
-        retried(&executor, attempt(&executor, access, &work), || {
-            executor.start_over();
-            attempt(&executor, access, &work)
+        let first = attempt(executor, access, &work, &mut losses);
+        retried(executor, first, || {
+            executor.take_steps();
+            events.forget_counts();
+            attempt(executor, access, &work, &mut losses)
         })
     });
+    // An interrupt cancels statements, and is the real cause of their errors.
     let result = result.map_err(|error| interrupt.check().err().unwrap_or(error));
     executor.take_steps();
-    (Report { took: start.elapsed(), ..executor.report.into_inner() }, result)
+    (Report { took: start.elapsed(), ..events.into_report() }, result)
 }
 
 /// Calls `again`, a bounded number of times, for as long as the result is a transient failure.
-fn retried<T>(executor: &Executor, mut result: Result<T>, again: impl Fn() -> Result<T>) -> Result<T> {
+fn retried<T>(executor: &Executor, mut result: Result<T>, mut again: impl FnMut() -> Result<T>) -> Result<T> {
     for pause in RETRY_SECONDS.map(Duration::from_secs) {
-        let Some(error) = result.as_ref().err().filter(|error| error.transient) else { break };
-        executor.interrupt().check()?;
-        executor.note(format!("{error}; trying again in {} s", pause.as_secs()));
+        match &result {
+            Err(error) if error.transient => {
+                executor.interrupt().check()?;
+                executor.note(format!("{error}; trying again in {} s", pause.as_secs()));
+            }
+            _ => break,
+        }
         #[cfg(feature = "failpoints")]
         let pause = crate::engine::runtime::failpoint::pause(pause);
         executor.interrupt().sleep(pause)?;
@@ -86,48 +100,41 @@ fn retried<T>(executor: &Executor, mut result: Result<T>, again: impl Fn() -> Re
     result
 }
 
-fn attempt<T>(executor: &Executor, access: Access, work: impl Fn(&mut LockedRun) -> Result<T>) -> Result<T> {
-    let (Target { database, journal, warehouse, .. }, start) = (executor.target, Instant::now());
+/// One try of a command. `losses` are the days that this try or an earlier one has had to give up.
+fn attempt<T>(
+    executor: &Executor,
+    access: Access,
+    work: impl Fn(&mut LockedRun) -> Result<T>,
+    losses: &mut Vec<Loss>,
+) -> Result<T> {
+    let start = Instant::now();
+    let Target { database, journal, warehouse, .. } = executor.target;
     let mut main = database.session()?;
-    if access == Access::Write {
-        preflight::server(executor.target, &mut main)?;
-        database.backend.advice().into_iter().for_each(|advice| executor.note(advice));
-    }
-    journal.require(&mut main)?;
-    if journal.is_outdated() && (access != Access::Read || has_unfinished_work(executor.target, &mut main)?) {
-        upgrade::upgrade(executor, &mut main)?;
-    }
-    let lock = executor.timed_on(&mut main, ("", StepName::WriterLock), |main, _| journal.lock(main));
-    let lock = lock.map_err(|error| {
-        naming(error, || database.backend.lock_holders(&mut main, &journal.tables.format.name))
-    })?;
+    let lock = take_lock(executor, &mut main, access)?;
+    let mut locked = LockedRun { executor, main, run: None, batches: 0, has_seen_all_stages: false };
 
-    let mut locked = LockedRun {
-        executor,
-        main,
-        run: None,
-        batches: 0,
-        swept: false,
-        continues_to: None,
-        rollups_wait: false,
-    };
-    let result = locked.recover(access).and_then(|()| work(&mut locked));
-    let result =
-        result.and_then(|value| recovery::require_no_loss(executor, &mut locked.main).map(|()| value));
-    let swept = if locked.swept { Ok(()) } else { locked.sweep(None) };
-    let result = result.and_then(|value| swept.or_else(|error| access.forgives(error)).map(|()| value));
+    let result = locked.recover(access, losses).and_then(|()| {
+        let value = work(&mut locked)?;
+        recovery::require_no_loss(executor, &mut locked.main, std::mem::take(losses))?;
+        Ok(value)
+    });
+    let tidied = if locked.has_seen_all_stages { Ok(()) } else { locked.drop_stages(None) };
+    let result = result.and_then(|value| tidied.or_else(|error| access.forgives(error)).map(|()| value));
+
     let LockedRun { mut main, run, .. } = locked;
     let tables: Vec<_> = warehouse.table_names().collect();
-    let result = result.map_err(|error| naming(error, || database.backend.blockers(&mut main, &tables)));
-    let record = |session: &mut Session, error: Option<&Error>| {
-        run.map_or(Ok(()), |run| journal.finish_run(session, run, start.elapsed(), error))
+    let result = result.map_err(|error| with_blockers(error, || database.backend.blockers(&mut main, &tables)));
+    let record_end = |session: &mut Session, error: Option<&Error>| match run {
+        Some((run, _)) => journal.finish_run(session, run, start.elapsed(), error),
+        None => Ok(()),
     };
-    let recorded = record(&mut main, result.as_ref().err());
+    let recorded = record_end(&mut main, result.as_ref().err());
     lock.release(&mut main);
     let value = result?;
-    // Only the record is tried again. If it did arrive, the work would count as a new command, and a rollback
-    // would undo one run more.
-    match retried(executor, recorded, || record(&mut database.session()?, None)) {
+
+    // Only the record is tried again. If it did arrive, the work would count as a new command, and a rollback would undo
+    // one run more.
+    match retried(executor, recorded, || record_end(&mut database.session()?, None)) {
         Err(error) if error.transient => {
             executor.warn("the work is done, but the journal may show its run as failed".into())
         }
@@ -136,70 +143,79 @@ fn attempt<T>(executor: &Executor, access: Access, work: impl Fn(&mut LockedRun)
     Ok(value)
 }
 
-fn has_unfinished_work(Target { journal, .. }: Target, main: &mut Session) -> Result<bool> {
-    Ok(!journal.intended_swaps(main)?.is_empty())
+/// Checks the server and the journal, upgrades the latter if need be, and takes the writer lock.
+fn take_lock<'a>(executor: &Executor, main: &mut Session<'a>, access: Access) -> Result<WriterLock<'a>> {
+    let Target { database, journal, .. } = executor.target;
+    if access == Access::Write {
+        preflight::server(executor.target, main)?;
+        database.backend.advice().into_iter().for_each(|advice| executor.note(advice));
+    }
+    journal.require(main)?;
+    // A command that only reads leaves an older journal as it is, unless a dead run has left it something to finish.
+    if journal.is_outdated() && (access != Access::Read || !journal.intended_swaps(main)?.is_empty()) {
+        upgrade::upgrade(executor, main)?;
+    }
+    let lock = executor.timed_on(main, ("", StepName::WriterLock), |main, _| journal.lock(main));
+    lock.map_err(|error| with_blockers(error, || database.backend.lock_holders(main, &journal.tables.format.name)))
 }
 
 impl Access {
-    /// A reader may lack the grants for tidying up.
+    /// A command that loads nothing may lack the grants for tidying up.
     fn forgives(self, error: Error) -> Result<()> {
         if self == Self::Write { Err(error) } else { Ok(()) }
     }
 }
 
 /// Adds who is in the way to an error that is `Busy`.
-fn naming(mut error: Error, blockers: impl FnOnce() -> Vec<String>) -> Error {
-    if error.kind == ErrorKind::Busy {
-        error = error.with_details(blockers().iter().map(|blocker| format!("in the way: {blocker}")));
+fn with_blockers(error: Error, blockers: impl FnOnce() -> Vec<String>) -> Error {
+    if error.kind != ErrorKind::Busy {
+        return error;
     }
-    error
+    error.with_details(blockers().iter().map(|blocker| format!("in the way: {blocker}")))
 }
 
-impl<'a> LockedRun<'a> {
-    fn recover(&mut self, access: Access) -> Result<()> {
-        let (executor, journal) = (self.executor, self.executor.target.journal);
-        journal.mark_dead_run(&mut self.main).or_else(|error| access.forgives(error))?;
-        partitions::settle_moves(executor, &mut self.main)?;
-        name_swap::settle_swaps(executor, &mut self.main)?;
-        let intended = journal.intended_swaps(&mut self.main)?;
+impl LockedRun<'_> {
+    /// Finishes whatever a dead command has committed.
+    fn recover(&mut self, access: Access, losses: &mut Vec<Loss>) -> Result<()> {
+        let Self { executor, main, .. } = self;
+        let target = executor.target;
+        target.journal.mark_dead_run(main).or_else(|error| access.forgives(error))?;
+        partitions::settle_moves(executor, main)?;
+        name_swap::settle_swaps(executor, main)?;
+        let intended = target.journal.intended_swaps(main)?;
         if access != Access::Read || !intended.is_empty() {
-            registration::register_tables(executor.target, &mut self.main)?;
+            registration::register_tables(target, main)?;
         }
-        if let Some(first) = intended.first() {
-            let catalog = catalog::read_existing(executor.target, &mut self.main, None).map_err(|mut error| {
-                if error.kind == ErrorKind::Invalid {
-                    error = error.with_detail(format!("run {} has yet to publish {}; first run `flatload verify` with the warehouse file as it was then",
-                        first.run, first.days
-                    ));
-                }
-                error
+        if let Some(SwapRecord { run, days, .. }) = intended.first() {
+            let catalog = catalog::read_existing(target, main, None).map_err(|error| match error.kind {
+                ErrorKind::Invalid => error.with_detail(format_args!(
+                    "run {run} has yet to publish {days}; first run `flatload verify` with the warehouse file as it was then"
+                )),
+                _ => error,
             })?;
-            swap::finish(executor, &mut self.main, &catalog, &intended, true, DateRange::ALL.end)?;
-            if executor.losses.lock().is_empty() {
-                executor.note(format!(
-                    "finished publishing {}, which run {} had committed",
-                    first.days, first.run
-                ));
+            swap::recover(executor, main, &catalog, &intended, losses)?;
+            if losses.is_empty() {
+                executor.note(format!("finished publishing {days}, which run {run} had committed"));
             }
         }
-        if access == Access::Write { statistics::catch_up(executor, &mut self.main) } else { Ok(()) }
+        if access == Access::Write {
+            statistics::catch_up(executor, main)?;
+        }
+        Ok(())
     }
 
+    /// Gives the command a row among the journal's runs, and returns its number.
     pub fn start_run(&mut self, command: Command, days: DateRange, undoes: Option<i64>) -> Result<i64> {
-        let target = self.executor.target;
+        let Target { journal, warehouse, strategy, .. } = self.executor.target;
         if command != Command::Replay {
-            target.journal.watermarks(&mut self.main)?.require_no_replay()?;
+            journal.watermarks(&mut self.main)?.require_no_replay()?;
         }
-        let run = target.journal.start_run(
-            &mut self.main,
-            (target.warehouse, target.strategy),
-            command,
-            days,
-            undoes,
-        )?;
+        let run = journal.start_run(&mut self.main, (warehouse, strategy), command, days, undoes)?;
         RunTag::set_run_id(run);
-        (self.run, self.executor.report.lock().run_id) = (Some(run), Some(run));
-        self.clear_namesakes(run).map(|()| run)
+        self.executor.events.set_run(run);
+        self.run = Some((run, command));
+        self.drop_namesakes(run)?;
+        Ok(run)
     }
 
     /// Gives a command that is refused before its run begins a row among the runs. A `rollback` after it then knows that
@@ -212,9 +228,9 @@ impl<'a> LockedRun<'a> {
         Err(error)
     }
 
-    /// A dump that was restored over the database takes the journal back, and leaves the stages of the runs since. One
-    /// of those runs had this run's number.
-    fn clear_namesakes(&mut self, run: i64) -> Result<()> {
+    /// A dump that is restored over the database takes the journal back, but leaves the stages of the runs since. One of
+    /// those runs may have had this run's number.
+    fn drop_namesakes(&mut self, run: i64) -> Result<()> {
         let Target { database, journal, strategy, .. } = self.executor.target;
         let prefix = format!("{}{run}_", journal.namespace.stages());
         if strategy.ddl && database.backend.tables_starting(&mut self.main, &prefix)?.is_empty() {
@@ -223,74 +239,38 @@ impl<'a> LockedRun<'a> {
         drop_stages::stages(self.executor, &mut self.main, None, true)
     }
 
+    pub fn run_id(&self) -> i64 {
+        self.run.expect("the run has been started").0
+    }
+
+    /// How many runs stay undoable once a batch commits. A replay cannot be undone, nor can any run before it.
+    pub fn undo_depth(&self) -> u32 {
+        match self.run {
+            Some((_, Command::Replay)) => 0,
+            _ => self.executor.target.warehouse.rollback_depth,
+        }
+    }
+
     pub fn next_batch(&self, days: DateRange) -> Batch {
-        Batch {
-            run: self.run.expect("a batch belongs to a run"),
-            number: self.batches + 1,
-            days,
-            ..Batch::ANY
-        }
+        Batch { run: self.run_id(), number: self.batches + 1, days }
     }
 
-    /// Checks the tables, has `commit` stage and commit the run's next batch, publishes that, and cleans up.
-    pub fn batch(
-        &mut self,
-        days: DateRange,
-        commit: impl FnOnce(&mut Session<'a>, Planner) -> Result<Committed>,
-    ) -> Result<()> {
-        self.executor.interrupt().check()?;
-        (self.executor.observer)(Event::BatchStarted(days));
-        self.publish(days, 0, Instant::now(), None, commit)
+    /// Drops the stages that are of no more use, and records the steps since the batch before.
+    pub fn end_batch(&mut self, batch: Batch) -> Result<()> {
+        self.batches = batch.number;
+        let dropped = self.drop_stages(Some(batch));
+        let recorded = self.executor.target.journal.record_steps(&mut self.main, batch, &self.executor.take_steps());
+        dropped.and(recorded)
     }
 
-    /// The same for a batch that is being staged already. Its tables may have been `checked`.
-    pub fn publish(
-        &mut self,
-        days: DateRange,
-        streak: u32,
-        start: Instant,
-        checked: Option<&Catalog>,
-        commit: impl FnOnce(&mut Session<'a>, Planner) -> Result<Committed>,
-    ) -> Result<()> {
-        let (executor, batch) = (self.executor, Batch { streak, ..self.next_batch(days) });
-        self.batches += 1;
-        let catalog = checked.cloned().map_or_else(|| preflight::tables(executor, &mut self.main, batch), Ok);
-        let published = catalog.and_then(|catalog| {
-            let committed = commit(&mut self.main, executor.target.planner(&catalog, batch))?;
-            let due = match self.continues_to {
-                _ if self.rollups_wait => DateRange::ALL.start,
-                Some(end) if end > days.end => days.end,
-                _ => DateRange::ALL.end,
-            };
-            swap::finish(executor, &mut self.main, &catalog, &committed.swaps, false, due).map_err(
-                |mut error| {
-                    if error.kind != ErrorKind::Refused {
-                        error = error.with_detail(format!(
-                            "{days} is committed, and the next command will finish publishing it"
-                        ));
-                    }
-                    error
-                },
-            )?;
-            executor.execute_all(&mut self.main, &committed.dimension_statistics)?;
-            Ok(!committed.is_void)
-        });
-        let swept = self.sweep(Some(batch));
-        let recorded = executor.target.journal.record_steps(&mut self.main, batch, &executor.take_steps());
-        if published.and_then(|published| swept.and(recorded).map(|()| published))? {
-            (executor.observer)(Event::BatchPublished(days, start.elapsed()));
-        }
-        Ok(())
+    /// Has the stages of all runs looked at again, after the next batch or else before the command ends.
+    pub fn look_at_all_stages(&mut self) {
+        self.has_seen_all_stages = false;
     }
 
-    /// Has the stages of other runs looked at again before the command ends.
-    pub fn sweep_at_end(&mut self) {
-        self.swept = false;
-    }
-
-    /// The first time, it also drops what other runs have left.
-    fn sweep(&mut self, batch: Option<Batch>) -> Result<()> {
-        let is_first = !std::mem::replace(&mut self.swept, true);
-        drop_stages::stages(self.executor, &mut self.main, batch, is_first)
+    fn drop_stages(&mut self, batch: Option<Batch>) -> Result<()> {
+        let of_all_runs = !self.has_seen_all_stages;
+        self.has_seen_all_stages = true;
+        drop_stages::stages(self.executor, &mut self.main, batch, of_all_runs)
     }
 }

@@ -87,45 +87,6 @@ pub fn require_current_views(target: Target, session: &mut Session) -> Result<()
     Ok(())
 }
 
-/// The newest days on which any table was loaded.
-#[derive(Default)]
-pub struct RecentDays(BTreeSet<NaiveDate>);
-
-impl RecentDays {
-    pub fn read(target: Target, session: &mut Session) -> Result<Self> {
-        let limit = Some(u64::from(target.strategy.partitions_ahead) + 1);
-        let mut recent = Self::default();
-        for table in target.warehouse.loaded_tables() {
-            recent.0.extend(
-                target.journal.published(session, table, DateRange::ALL, limit)?.iter().map(|load| load.day),
-            );
-        }
-        Ok(recent)
-    }
-
-    pub fn add(&mut self, day: NaiveDate) {
-        self.0.insert(day);
-    }
-
-    pub fn latest(&self) -> Option<NaiveDate> {
-        self.0.last().copied()
-    }
-
-    /// How many days were loaded just before `day`, with no long pause between them.
-    pub fn streak_before(&self, day: NaiveDate) -> u32 {
-        let mut next = day;
-        let mut streak = 0;
-        for &earlier in self.0.range(..day).rev() {
-            if (next - earlier).num_days() > LONGEST_PAUSE.into() {
-                break;
-            }
-            next = earlier;
-            streak += 1;
-        }
-        streak
-    }
-}
-
 /// The current members of each dimension. Where the journal does not say, they are counted, and their text is taken to
 /// be half as long as it may be.
 pub fn member_sizes(
@@ -135,7 +96,7 @@ pub fn member_sizes(
     has_journal: bool,
 ) -> Result<Vec<Size>> {
     let mut sizes = Vec::new();
-    for plan in target.planner(catalog, Batch::ANY).prepare().dimensions {
+    for plan in target.planner(catalog, Batch::ANY).dimensions() {
         let name = &plan.table.name;
         let mut size = if has_journal { target.journal.members(session, name)? } else { None };
         if size.is_none() && catalog.contains_key(name) {

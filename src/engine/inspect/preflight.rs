@@ -38,9 +38,9 @@ pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<C
         let fill = if is_new_aggregate { ", or `flatload migrate`, which also fills it" } else { "" };
         return Err(Error::invalid(format!("the table {name} does not exist; run `flatload init`{fill}")));
     }
-    let prepared = executor.target.planner(&catalog, batch).prepare();
+    let facts = executor.target.planner(&catalog, batch).facts();
     for staging in
-        prepared.facts.iter().flat_map(|fact| fact.stagings()).filter(|staging| !staging.is_in_place())
+        facts.iter().flat_map(|fact| fact.stagings()).filter(|staging| !staging.is_in_place())
     {
         let name = &staging.table.name;
         if !findings.iter().any(|flaw| flaw.table == *name) {
@@ -51,7 +51,6 @@ pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<C
         findings.extend(cascades(executor.target, main, &catalog)?);
     }
     catalog::require_no(&findings)?;
-    executor.limits.learn(executor.target.planner(&catalog, batch));
     catalog::require_current_views(executor.target, main)?;
     for table in tables::all(warehouse) {
         remarks(executor.target.strategy, &table, &catalog[&table.name])
@@ -60,6 +59,32 @@ pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<C
     }
     if !executor.target.strategy.ddl {
         without_ddl::prepare(executor, main, &catalog, batch)?;
+    }
+    Ok(catalog)
+}
+
+/// What `tables` would send, for a plan.
+pub fn steps(target: Target, session: &mut Session, planner: Planner) -> Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    for fact in planner.facts() {
+        for staging in fact.stagings().filter(|staging| !staging.is_in_place()) {
+            steps.extend(trial_exchange(target, session, staging)?);
+        }
+    }
+    if !target.strategy.ddl {
+        steps.extend(without_ddl::needs(planner, &without_ddl::present_work_tables(target, session)?));
+    }
+    Ok(steps)
+}
+
+/// The same for a batch that has been staged by an `earlier` catalogue. A stage that no longer matches its table would be
+/// found out only after the commit.
+pub fn tables_again(executor: &Executor, main: &mut Session, batch: Batch, earlier: &Catalog) -> Result<Catalog> {
+    let catalog = tables(executor, main, batch)?;
+    for (table, state) in &catalog {
+        if state.indexes != earlier[table].indexes || state.design != earlier[table].design {
+            return Err(Error::failed(format!("{table} was altered while its rows were staged")).transient());
+        }
     }
     Ok(catalog)
 }
@@ -83,25 +108,30 @@ fn cascades(target: Target, main: &mut Session, catalog: &Catalog) -> Result<Vec
     Ok(findings)
 }
 
-/// Once after each change to a table, exchanges two empty sides. Gives the server's reason if it refuses.
-fn try_exchange(executor: &Executor, main: &mut Session, staging: &Staging) -> Result<Option<String>> {
-    let (journal, table, state) = (executor.target.journal, &staging.table.name, staging.state());
+/// The step that exchanges two empty sides, if the table has changed since that was last tried.
+fn trial_exchange(target: Target, session: &mut Session, staging: &Staging) -> Result<Option<Step>> {
+    let state = staging.state();
     let Some(design) = &state.design else { return Ok(None) };
-    let name = format!("{}_trial", staging.stage.name);
-    let (swap, step) = staging.trial(&name);
+    let stage = format!("{}_trial", staging.stage.name);
+    let (swap, step) = staging.trial(&stage);
     let has_floor = state.partitions.iter().any(|partition| partition.end == Some(swap.period.end));
-    if journal.has_design(main, table, design)? || !has_floor {
+    if target.journal.has_design(session, &staging.table.name, design)? || !has_floor {
         return Ok(None);
     }
-    let any_row = main.dialect().count_other_days(swap, &staging.date, &DateRange::ALL.into(), 1);
-    if main.integer(&any_row)? != Some(0) {
-        return Ok(None);
-    }
+    let any_row = session.dialect().count_other_days(swap, &staging.date, &DateRange::ALL.into(), 1);
+    let is_floor_empty = session.integer(&any_row)? == Some(0);
+    Ok(is_floor_empty.then_some(step))
+}
+
+/// Gives the server's reason if it refuses the trial exchange.
+fn try_exchange(executor: &Executor, main: &mut Session, staging: &Staging) -> Result<Option<String>> {
+    let trial = trial_exchange(executor.target, main, staging)?;
+    let Some((step, design)) = trial.zip(staging.state().design.as_ref()) else { return Ok(None) };
     match executor.execute(main, &step) {
+        Ok(_) => executor.target.journal.record_design(main, &step.table, design).map(|()| None),
         Err(refusal) if refusal.kind == ErrorKind::Invalid => {
-            let reason = refusal.without_activities();
-            Ok(Some(format!("cannot be exchanged: {reason}")))
+            Ok(Some(format!("cannot be exchanged: {}", refusal.without_activities())))
         }
-        outcome => outcome.and_then(|_| journal.record_design(main, table, design)).map(|()| None),
+        Err(error) => Err(error),
     }
 }

@@ -41,12 +41,12 @@ pub enum Which<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Versions<'a> {
+pub struct VersionReader<'a> {
     pub executor: &'a Executor<'a>,
     pub plan: &'a DimensionPlan<'a>,
 }
 
-impl Versions<'_> {
+impl VersionReader<'_> {
     /// Runs a query of the columns of `DimensionPlan::member_table`. A version's dates, if it has them, become the loader's.
     pub fn query(
         self,
@@ -54,7 +54,7 @@ impl Versions<'_> {
         query: &Query,
         mut visit: impl FnMut(&[Value]) -> Result<()>,
     ) -> Result<()> {
-        let (versions, values) = (self.plan.table.versions.as_ref(), 1 + self.plan.order.len());
+        let (versions, values) = (self.plan.table.versions.as_ref(), 1 + self.plan.shape.order.len());
         session.query(query, |row| match row[values..] {
             [from, to] if let Some(versions) = versions.filter(|_| self.plan.table.is_adopted) => {
                 visit(&[&row[..values], &versions.days(from, to).map(Value::Date)].concat())
@@ -105,9 +105,8 @@ impl Versions<'_> {
             plan.table.versions.as_ref().map(|own| Filter::Below(&own.from.name, own.stored_start(after)));
         let next_key = self.next_key(session, day)?;
         self.each(session, which, plan.dimension.first_end(day), begun.as_slice(), |row| {
-            let (key, end) = (row[0].as_int().unwrap_or_default(), row.get(2 + plan.order.len()));
-            match plan
-                .birth_of(row)
+            let (key, end) = (row[0].as_int().unwrap_or_default(), row.get(2 + plan.shape.order.len()));
+            match plan.shape.first_day(row)
                 .map_or(key < next_key, |birth| birth <= day || !plan.dimension.dates_members())
             {
                 true => visit(self.natural_key(row), key, end.and_then(|end| end.as_day()).unwrap_or(OPEN)),
@@ -123,7 +122,7 @@ impl Versions<'_> {
     /// Keys are given out in the order of days, which dates a type 1 member. An undated file's members have no day.
     fn next_key(self, session: &mut Session, day: NaiveDate) -> Result<i64> {
         let (journal, dimension) = (self.executor.target.journal, self.plan.dimension);
-        if self.plan.birth().is_some() || !dimension.source.is_dated {
+        if self.plan.shape.has_first_day() || !dimension.source.is_dated {
             return Ok(i64::MAX);
         }
         let until = DateRange::before(DateRange::day(day).end);

@@ -41,6 +41,10 @@ impl Choice {
     ) -> Self {
         Self { table: table.to_owned(), subject, chosen: chosen.into(), why: why.into() }
     }
+
+    pub fn is_about_the_same(&self, other: &Self) -> bool {
+        self.table == other.table && self.subject == other.subject
+    }
 }
 
 pub struct Connections {
@@ -108,7 +112,7 @@ impl Lookups {
             !warehouse.must_hold(at) && strategy.lookup.map_or(total > room, |place| place == Place::Server)
         });
         let fits = |day: &NaiveDate| {
-            by_need.is_empty() && !warehouse.goes_day_by_day() && {
+            by_need.is_empty() && {
                 total += added(*day).iter().sum::<u64>();
                 total <= room || strategy.lookup.is_some()
             }

@@ -11,9 +11,8 @@ pub struct DimensionPlan<'a> {
     pub planner: Planner<'a>,
     pub dimension: &'a Dimension,
     pub table: Table,
-    /// The columns with the key first: the order in which the loader holds a member.
-    pub order: Vec<usize>,
-    /// The table with its columns as the loader sends them: the surrogate key, those in `order`, and those
+    pub shape: RowShape<'a>,
+    /// The table with its columns as the loader sends them: the surrogate key, those of the `shape`, and those
     /// that say when a version is valid.
     pub member_table: Table,
     /// How many of those the loader reads. A version's two days come last.
@@ -29,9 +28,8 @@ pub struct DimensionPlan<'a> {
 impl<'a> DimensionPlan<'a> {
     pub(super) fn new(planner: Planner<'a>, dimension: &'a Dimension) -> Self {
         let table = planner.adopt(tables::dimension(dimension));
-        let key = &dimension.source.key;
-        let attributes = (0..dimension.columns.len()).filter(|position| !key.contains(position));
-        let order: Vec<_> = key.iter().copied().chain(attributes).collect();
+        let shape = RowShape::of(dimension);
+        let order = &shape.order;
         let mut columns = vec![Column::new(Change::COLUMN, ColumnType::Varchar(1)), table.columns[0].clone()];
         columns.extend(order.iter().map(|&position| dimension.columns[position].clone()));
         columns.extend_from_slice(&table.columns[1 + order.len()..]);
@@ -46,7 +44,7 @@ impl<'a> DimensionPlan<'a> {
         let (stage, new_keys) = (planner.work_table(stage, ""), planner.new_keys(dimension));
         let is_joined =
             planner.joined.iter().any(|&at| planner.warehouse.dimensions[at].name == dimension.name);
-        Self { planner, dimension, table, order, member_table, width, stage, new_keys, is_joined }
+        Self { planner, dimension, table, shape, member_table, width, stage, new_keys, is_joined }
     }
 
     fn step(&self, name: StepName, why: &str, sql: Vec<String>) -> Step {
@@ -55,7 +53,7 @@ impl<'a> DimensionPlan<'a> {
 
     /// The current members. A plain dimension needs the dates of its versions only for a rerun.
     pub fn members(&self) -> Query {
-        if self.dimension.is_plain() { self.ending(1 + self.order.len(), OPEN) } else { self.versions(OPEN) }
+        if self.dimension.is_plain() { self.ending(1 + self.shape.order.len(), OPEN) } else { self.versions(OPEN) }
     }
 
     /// The versions that end on a day.
@@ -97,43 +95,6 @@ impl<'a> DimensionPlan<'a> {
             select
         };
         self.planner.dialect.select(&self.table, select)
-    }
-
-    /// The column with the first day on which facts can point at a row, if there is one.
-    pub fn birth(&self) -> Option<&'a str> {
-        let since = self.dimension.column_for(Treatment::Since).map(|column| column.name.as_str());
-        self.dimension.is_versioned().then_some(self.dimension.versions.from.name.as_str()).or(since)
-    }
-
-    /// In a row with the columns of `member_table`, if the dimension has such a column.
-    pub fn value_for<'v>(&self, treatment: Treatment, row: &[Value<'v>]) -> Option<Value<'v>> {
-        self.order.iter().position(|&at| self.dimension.treatments[at] == treatment).map(|at| row[1 + at])
-    }
-
-    /// The value of `birth` in such a row. A member from before its dimension took placeholders has always been there.
-    pub fn birth_of(&self, row: &[Value]) -> Option<NaiveDate> {
-        let value = row.get(1 + self.order.len()).copied().or(self.value_for(Treatment::Since, row))?;
-        value.as_day().or(Some(FIRST_DAY))
-    }
-
-    /// Takes away the rows that came on `day` or later, and opens those that were closed since. Without a `birth`, the
-    /// former are those from `first_key` on. Overwritten values are not restored here.
-    pub fn rewind(&self, day: NaiveDate, first_key: i64) -> Step {
-        let (dialect, Dimension { name, surrogate_key, .. }) = (self.planner.dialect, self.dimension);
-        let (recent, versions) = (self.table.ending(End::From(day)), &self.dimension.versions);
-        let among_recent = |filter| Vec::from_iter(recent.into_iter().chain([filter]));
-        let late = self.birth().map_or(Filter::AtLeast(surrogate_key, first_key.into()), |birth| {
-            Filter::AtLeast(birth, versions.stored_start(day))
-        });
-        let mut sql = dialect.exclude_writers(name);
-        sql.push(dialect.delete(name, &among_recent(late)));
-        if recent.is_some() {
-            let closed = among_recent(Filter::Ends(versions, End::Before(OPEN)));
-            let open =
-                versions.columns().map(|own| own.name.as_str()).zip(versions.stored(day, OPEN)).skip(1);
-            sql.push(dialect.update(name, &open.collect::<Vec<_>>(), &closed));
-        }
-        self.step(StepName::Rewind, "no fact points at the later rows any more", sql)
     }
 
     fn current(&self) -> Option<Filter<'_>> {
@@ -203,11 +164,31 @@ impl<'a> DimensionPlan<'a> {
         self.step(StepName::ReadMembers, why, vec![self.members().sql])
     }
 
-    /// The last statement takes the rows.
+    pub fn read_past_keys(&self) -> Step {
+        let why = "the current members are not those of the day, so its keys are read from the versions of that day";
+        self.step(StepName::ReadKeys, why, Vec::new())
+    }
+
+    /// Reads the rows that loads since `day` may have added or changed.
+    pub fn read_undone(&self, day: NaiveDate) -> Step {
+        let why = "their dates, their keys and the journal's former values show what they were";
+        self.step(StepName::ReadMembers, why, vec![self.rows(day, &[]).sql])
+    }
+
+    pub fn read_kept(&self, kept: &KeptRows) -> Step {
+        let why = "the stage that the run has kept shows each row that it changed";
+        self.step(StepName::ReadMembers, why, vec![self.staged(&kept.holder, &kept.filters).sql])
+    }
+
+    /// The statements that give the table of `new_keys` with no rows.
+    pub fn empty_new_keys(&self) -> Vec<Sql> {
+        self.planner.make_empty(&self.new_keys)
+    }
+
     pub fn stage_keys(&self) -> Step {
         let why = "the join must see the keys that the day gives out, before they are committed";
         let load = self.planner.dialect.bulk_load(&self.new_keys);
-        self.step(StepName::StageKeys, why, [self.planner.make_empty(&self.new_keys), vec![load]].concat())
+        self.step(StepName::StageKeys, why, [self.empty_new_keys(), vec![load]].concat())
     }
 
     /// Where the stage is the record of what the batch did.
@@ -250,7 +231,16 @@ impl<'a> DimensionPlan<'a> {
     }
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    /// For the dimension at this position in the warehouse.
+    pub fn dimension(self, position: usize) -> DimensionPlan<'a> {
+        DimensionPlan::new(self, &self.warehouse.dimensions[position])
+    }
+
+    pub fn dimensions(self) -> Vec<DimensionPlan<'a>> {
+        (0..self.warehouse.dimensions.len()).map(|position| self.dimension(position)).collect()
+    }
+
     pub(super) fn new_keys(self, dimension: &Dimension) -> Table {
         let natural_key = dimension.key_columns().map(|column| Column::new(&column.name, column.kind));
         let columns = natural_key.chain([Column::nullable(&dimension.surrogate_key, ColumnType::Bigint)]);

@@ -68,6 +68,12 @@ impl<'a> FactPlan<'a> {
         self.staging.step(StepName::Load, why, vec![self.planner.dialect.bulk_load(self.staging.inlet())])
     }
 
+    /// Reads the rows that changes are merged with.
+    pub fn compare(&self, day: NaiveDate) -> Step {
+        let why = "the loader merges the present rows with the changes by key, and stages the whole day again";
+        self.staging.step(StepName::Compare, why, vec![self.staging.rows_on(&self.staging.table, day).sql])
+    }
+
     pub fn create_input(&self) -> Step {
         let why = "the rows wait here with their natural keys";
         self.staging.step(StepName::CreateStage, why, self.planner.make_empty(&self.join.input))
@@ -109,6 +115,16 @@ impl<'a> FactPlan<'a> {
             "only a direct-path insert compresses rows or skips the log",
             sql.collect(),
         )
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn fact(self, fact: &'a Fact) -> FactPlan<'a> {
+        FactPlan::new(self, fact)
+    }
+
+    pub fn facts(self) -> Vec<FactPlan<'a>> {
+        self.warehouse.facts.iter().map(|fact| self.fact(fact)).collect()
     }
 }
 

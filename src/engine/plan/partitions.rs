@@ -44,7 +44,7 @@ impl Planner<'_> {
     /// The days from the bound `start` on that get their partitions now. A feed that skips most days gets few that stay
     /// empty.
     fn days_ahead(self, period: Period, start: NaiveDate) -> DateRange {
-        let (streak, most) = (self.batch.streak, self.strategy.partitions_ahead);
+        let (streak, most) = (self.streak, self.strategy.partitions_ahead);
         let first = |count: u32| DateRange { start, end: start + Days::new(count.min(most).into()) };
         // Where no reader minds the DDL, they only save time.
         if self.dialect.readers().is_none() {
@@ -106,3 +106,32 @@ impl Step {
         )
     }
 }
+
+/// The newest days on which any table was loaded.
+#[derive(Clone, Default)]
+pub struct RecentDays(BTreeSet<NaiveDate>);
+
+impl RecentDays {
+    pub fn add(&mut self, day: NaiveDate) {
+        self.0.insert(day);
+    }
+
+    pub fn latest(&self) -> Option<NaiveDate> {
+        self.0.last().copied()
+    }
+
+    /// How many days were loaded just before `day`, with no long pause between them.
+    pub fn streak_before(&self, day: NaiveDate) -> u32 {
+        let mut next = day;
+        let mut streak = 0;
+        for &earlier in self.0.range(..day).rev() {
+            if (next - earlier).num_days() > LONGEST_PAUSE.into() {
+                break;
+            }
+            next = earlier;
+            streak += 1;
+        }
+        streak
+    }
+}
+

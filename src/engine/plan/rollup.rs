@@ -56,6 +56,25 @@ impl<'a> RollupPlan<'a> {
         Step::new(&table.name, Self::STEP, why, sql)
     }
 
+    /// The days of a unit on which the aggregate has rows. A week, a month or a year is stored under its first day.
+    pub fn stored_days(&self, unit: DateRange) -> DateRange {
+        if self.aggregate.period == Period::Day { unit } else { DateRange::day(unit.start) }
+    }
+
+    /// `shared` is present where the unit shares a partition with other days, and is then all days of that partition.
+    pub fn statistics(&self, planner: Planner, unit: DateRange, shared: Option<DateRange>) -> Step {
+        let table = &self.table.name;
+        let state = &planner.catalog[table];
+        let period = shared.unwrap_or(state.period_around(self.aggregate.partition, unit.start));
+        planner.upkeep().statistics(Swap { table, state, period, stage: table })
+    }
+
+    /// All that computing one unit sends.
+    pub fn steps(&self, planner: Planner, unit: DateRange) -> [Step; 3] {
+        let partitions = planner.add_partitions(&self.table, self.stored_days(unit).days());
+        [partitions, self.refresh(unit), self.statistics(planner, unit, None)]
+    }
+
     pub fn clear(&self, unit: DateRange) -> Sql {
         self.dialect.delete(&self.table.name, &[Filter::On(self.date(), &unit.into())])
     }

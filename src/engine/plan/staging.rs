@@ -103,7 +103,7 @@ impl<'a> Staging<'a> {
     /// Whether its partition holds all the days, and is that of no other stage of the batch. One of a list may be, since
     /// it holds periods that are far apart.
     pub fn can_take_partition(&self, days: &Days) -> bool {
-        let may_share = self.planner.batch.piece > 0 && !self.state().lists.is_empty();
+        let may_share = self.planner.piece > 0 && !self.state().lists.is_empty();
         !self.is_in_place() && days.within(self.period) == *days && !may_share
     }
 
@@ -210,6 +210,12 @@ impl<'a> Staging<'a> {
         Step::index_stage(self.dialect(), self.swap())
     }
 
+    /// Whether an exchange is safe for the readers of a replica. Their snapshots would miss any rows that it takes away,
+    /// and a unique index could refuse the new ones only after the commit.
+    pub fn suits_replicas(&self, found: &Found) -> bool {
+        found.replaced + found.kept == 0 && self.state().indexes.iter().all(|index| !index.unique)
+    }
+
     /// For a day's first load where replicas are read. It makes the `stage` that is exchanged instead, and then fills it
     /// in the batch's transaction. Any snapshot then sees all of its rows with their dimension rows, or none.
     pub fn restage_at_commit(&self, stage: &str) -> [Step; 2] {
@@ -220,10 +226,36 @@ impl<'a> Staging<'a> {
         [self.step(StepName::CreateStage, why, create), self.step(StepName::Copy, why, vec![copy])]
     }
 
+    /// The steps that copy the rows which were `kept` of these `days` into the stage. Without any `kept` tables the days
+    /// become empty, which takes no step. None for a table that is not among those kept, and so is left alone.
+    pub fn restore(&self, kept: Option<&[KeptTable]>, days: &Days) -> Option<Vec<Step>> {
+        let mut steps = Vec::new();
+        let Some(kept) = kept else { return Some(steps) };
+        let kept = &kept.iter().find(|kept| kept.table == self.table.name)?.rows;
+        for KeptRows { holder, filters, days: kept_days } in kept {
+            let days = days.within(*kept_days);
+            if !days.is_empty() {
+                steps.push(self.copy_from(holder, &days, filters, "these are the rows that the run replaced"));
+            }
+        }
+        Some(steps)
+    }
+
+    pub fn copy_present(&self, days: &Days) -> Step {
+        self.copy_from(&self.table.name, days, &[], "the day keeps its rows")
+    }
+
     /// Fills the stage with the rows that `table` has on `days` and that pass the filters.
-    pub fn copy_from(&self, table: &str, days: &Days, filters: &[Filter], why: &str) -> Step {
+    fn copy_from(&self, table: &str, days: &Days, filters: &[Filter], why: &str) -> Step {
         let filters = [filters, &[Filter::On(&self.date, days)]].concat();
         self.step(StepName::Copy, why, vec![self.dialect().copy_into_stage(table, &self.twin, &filters)])
+    }
+
+    /// What a plan expects to find before any row is counted: each earlier day of the partition holds as many as a new one.
+    pub fn expected(&self, days: &Days) -> Found {
+        let first = days.iter().next().unwrap_or(self.period.start);
+        let kept = (first - self.period.start).num_days().unsigned_abs();
+        Found { staged: days.iter().count() as u64, kept, ..Found::default() }
     }
 
     /// What an exchange must not let in.
@@ -417,4 +449,16 @@ impl Step {
         }
         Self::new(view, StepName::Refresh, why, vec![views.refresh(view)])
     }
+}
+
+/// Chooses one method for a fact and its aggregates, so that they can change at one moment. The fact comes first, and its
+/// counts decide.
+pub fn choose_method(tables: &[(&Staging, Found)], days: &Days) -> Method {
+    let (fact, found_in_fact) = &tables[0];
+    // Where a month is merged in only some of the tables, a stage fits no one partition, or shares one.
+    let can_follow = |(staging, found): &(&Staging, Found)| {
+        let has_partition = staging.period == fact.period && staging.can_take_partition(days) && found.shared.is_none();
+        staging.is_in_place() || has_partition && !found.needs_dml
+    };
+    if tables.iter().all(can_follow) { fact.method(days, found_in_fact) } else { Method::Replace }
 }

@@ -13,6 +13,12 @@ pub struct Upkeep<'a> {
     pub strategy: &'a Strategy,
 }
 
+impl<'a> Planner<'a> {
+    pub fn upkeep(self) -> Upkeep<'a> {
+        Upkeep { dialect: self.dialect, strategy: self.strategy }
+    }
+}
+
 impl Upkeep<'_> {
     /// For a fact or an aggregate.
     pub fn statistics(self, swap: Swap) -> Step {

@@ -8,7 +8,8 @@ use crate::model::{Column, ColumnType};
 impl Planner<'_> {
     /// The lasting tables that stand in for stages, where a run may not create those.
     pub fn work_tables(self) -> Vec<Table> {
-        let Prepared { dimensions, facts } = self.prepare();
+        let dimensions = self.dimensions();
+let facts = self.facts();
         let stagings = facts.iter().flat_map(FactPlan::stagings).map(|staging| &staging.twin);
         let stages = dimensions.iter().map(|plan| &plan.stage).chain(stagings);
         let with_former = stages.flat_map(|stage| [stage.clone(), self.former_table(stage)]);
@@ -24,8 +25,8 @@ impl Planner<'_> {
         let position = self.warehouse.table_names().position(|name| name == design.name).unwrap_or_default();
         let name = match self.strategy.ddl {
             true => {
-                let Batch { run, number, piece, .. } = self.batch;
-                let piece = if piece > 0 { format!("_{piece}") } else { String::new() };
+                let Batch { run, number, .. } = self.batch;
+                let piece = if self.piece > 0 { format!("_{}", self.piece) } else { String::new() };
                 format!("{}{}{piece}", self.namespace.batch_stages(run, number), position + 1)
             }
             false => self.namespace.lasting(&design),

@@ -1,86 +1,71 @@
-//! A batch's one commit point. Before it a crash leaves only stages, and after it the batch will be published.
+//! The transaction that commits a batch. Before it, a crash leaves only stages to drop. After it, the batch will be published
+//! whatever happens, since the journal has the intent of each swap.
 
-use std::sync::atomic::Ordering;
-
-use super::prepare::Ready;
-use super::rollups;
-use crate::db::Session;
-use crate::engine::plan::DimensionPlan;
-use crate::engine::runtime::Executor;
-use crate::engine::stage::delta::Changes;
-use crate::engine::stage::fitting;
-use crate::error::Result;
-use crate::journal::{Batch, Load, LoadState, SwapKind, SwapRecord};
-use crate::step::{Step, StepName};
-
-#[derive(Default)]
-pub struct Committed {
-    /// In the order in which those that are only intended must be done.
-    pub swaps: Vec<SwapRecord>,
-    pub dimension_statistics: Vec<Step>,
-    /// Whether it loaded nothing, and so is not announced as published.
-    pub is_void: bool,
+/// What a batch has ready to commit.
+pub struct Commit<'a> {
+    pub executor: &'a Executor<'a>,
+    pub plan: &'a BatchPlan,
+    pub batch: Batch,
+    /// They say which days may still change.
+    pub watermarks: Watermarks,
+    /// How many runs stay undoable.
+    pub undo_depth: u32,
 }
 
-/// Writes the dimensions, waits for the `facts`, and commits both with what `record` adds to the journal.
-pub fn commit(
-    executor: &Executor,
-    main: &mut Session,
-    batch: Batch,
-    dimensions: Vec<(&DimensionPlan, Changes)>,
-    facts: impl FnOnce() -> Result<Vec<Ready>>,
-    record: impl FnOnce(&mut Session, &[SwapRecord]) -> Result<()>,
-) -> Result<Committed> {
-    let (journal, warehouse) = (executor.target.journal, executor.target.warehouse);
-    let restated = dimensions
-        .iter()
-        .filter_map(|(plan, changes)| Some((plan.table.name.as_str(), changes.restated_from?)));
-    let (restated, watermarks): (Vec<_>, _) = (restated.collect(), journal.watermarks(main)?);
-    let staged = dimensions.into_iter().map(|(plan, changes)| changes.stage(executor, main, plan));
-    let mut staged = staged.collect::<Result<Vec<_>>>()?;
-    main.transaction(|main| {
-        let written = staged.iter_mut().map(|dimension| dimension.write(main, batch));
-        let dimension_swaps = written.collect::<Result<Vec<_>>>()?;
+impl Commit<'_> {
+    /// Applies the deltas, but for their retractions.
+    pub fn write_dimensions(&self, main: &mut Session, deltas: &mut [StagedDelta]) -> Result<Vec<SwapRecord>> {
         let mut swaps = Vec::new();
-        for swap in dimension_swaps.iter().flatten() {
-            watermarks.require_writable(warehouse, &swap.table, &swap.days.into())?;
+        for delta in deltas {
+            swaps.extend(delta.write(main, self.batch)?);
         }
-        for Ready { swap, days, replace, breaches } in
-            rollups::with_intents(executor, main, batch, facts()?, &restated, &watermarks)?
-        {
-            watermarks.require_writable(warehouse, &swap.table, &days)?;
-            fitting::require_no(executor, main, &swap.table, &breaches)?;
-            executor.execute_all(main, replace.as_slice())?;
-            swaps.push(if swap.kind == SwapKind::Replace { swap.done() } else { swap });
+        for swap in &swaps {
+            self.require_writable(&swap.table, &swap.days.into())?;
         }
-        // Last, since a retraction must wait until no fact points at its rows.
-        swaps.extend(dimension_swaps.into_iter().flatten());
+        Ok(swaps)
+    }
+
+    /// Replaces the rows that are published by DML. Returns those swaps as done, and the others as intended, with an intent
+    /// for each period of a rollup that has to follow.
+    pub fn write_facts(&self, main: &mut Session, pending: Vec<PendingSwap>, deltas: &[StagedDelta]) -> Result<Vec<SwapRecord>> {
+        let Self { executor, plan, batch, watermarks, .. } = self;
+        let restated: Vec<_> = deltas.iter().filter_map(StagedDelta::restated).collect();
+        let mut requested = plan.recompute.clone();
+        if let Purpose::Undo(undone) = plan.purpose {
+            for slice in &plan.slices {
+                requested.extend(rollups::without_kept_rows(executor.target, main, slice, undone)?);
+            }
+        }
+        let pending = rollups::with_intents(executor, main, *batch, pending, &requested, &restated, watermarks)?;
+
+        let mut swaps = Vec::new();
+        for PendingSwap { record, days, in_transaction, breaches } in pending {
+            self.require_writable(&record.table, &days)?;
+            fitting::require_no(executor, main, &record.table, &breaches)?;
+            executor.execute_all(main, in_transaction.as_slice())?;
+            swaps.push(if record.kind == SwapKind::Replace { record.done() } else { record });
+        }
+        Ok(swaps)
+    }
+
+    /// Records what the batch means for the journal's loads, and then its swaps.
+    pub fn write_journal(&self, main: &mut Session, loads: &[Load], swaps: &mut [SwapRecord]) -> Result<()> {
+        let Self { executor, plan, batch, undo_depth, .. } = *self;
+        let target = executor.target;
         executor.interrupt().check()?;
         executor.timed_on(main, ("", StepName::Commit), |main, _| {
-            record(main, &swaps)?;
-            journal.record_swaps(main, &mut swaps)
-        })?;
-        let dimension_statistics = staged.into_iter().filter_map(|dimension| dimension.statistics).collect();
-        Ok(Committed { swaps, dimension_statistics, is_void: false })
-    })
-}
+            let recorder = Recorder { target, plan, batch, undo_depth };
+            match plan.purpose {
+                Purpose::Load | Purpose::Retry => recorder.loads(main, loads, swaps)?,
+                Purpose::Recompute => {}
+                Purpose::Undo(undone) => recorder.undo(main, undone)?,
+                Purpose::Rewind(since) => recorder.rewind(main, since, loads, swaps)?,
+            }
+            target.journal.record_swaps(main, swaps)
+        })
+    }
 
-/// Records the batch and its loads, as something that `rollback` can undo.
-pub fn record_loads(
-    executor: &Executor,
-    main: &mut Session,
-    batch: Batch,
-    swaps: &[SwapRecord],
-) -> Result<()> {
-    let (journal, warehouse) = (executor.target.journal, executor.target.warehouse);
-    let is_intended = |swap: &&SwapRecord| {
-        matches!(swap.kind, SwapKind::Exchange | SwapKind::Refresh) && swap.done_at.is_none()
-    };
-    let publishes = |load: &Load, swap: &SwapRecord| swap.table == load.table && swap.days.contains(load.day);
-    let state = |load: &Load| match swaps.iter().filter(is_intended).any(|swap| publishes(load, swap)) {
-        true => LoadState::Publishing,
-        false => LoadState::Published,
-    };
-    journal.record_loads(main, warehouse, batch, &executor.loads.lock(), state)?;
-    journal.record_batch(main, batch, executor.undo_depth.load(Ordering::Relaxed))
+    fn require_writable(&self, table: &str, days: &Days) -> Result<()> {
+        self.watermarks.require_writable(self.executor.target.warehouse, table, days)
+    }
 }

@@ -1,5 +1,6 @@
 //! Commits a batch and puts its stages in the place of the published rows, after a crash too.
 
+pub mod record;
 pub mod commit;
 pub mod drop_stages;
 pub mod exchange;

@@ -3,7 +3,7 @@
 
 use chrono::NaiveDate;
 
-use super::prepare::Ready;
+use super::prepare::PendingSwap;
 use crate::db::{Filter, Session};
 use crate::engine::inspect::undeclared::Undeclared;
 use crate::engine::runtime::{Executor, Target};
@@ -11,24 +11,24 @@ use crate::error::Result;
 use crate::journal::Registration;
 use crate::model::{Aggregate, DateRange, Days, Fact, Period};
 
-/// Call it in the transaction that commits the `ready` rows, and the dimensions that are `restated` from some day on.
+/// Call it in the transaction that commits the `pending` rows, and the dimensions that are `restated` from some day on.
 pub fn mark(
     executor: &Executor,
     main: &mut Session,
-    ready: &[Ready],
+    pending: &[PendingSwap],
     restated: &[(&str, NaiveDate)],
 ) -> Result<()> {
     let target = executor.target;
     let registry = target.journal.registry(main)?;
     for (table, registration) in &registry {
-        if let Some(written) = ready.iter().find(|ready| ready.swap.table == *table) {
+        if let Some(written) = pending.iter().find(|pending| pending.record.table == *table) {
             mark_redefined(executor, main, written, registration)?;
         }
     }
     let undeclared = Undeclared::among(target, main, registry)?;
-    let changed = ready
+    let changed = pending
         .iter()
-        .flat_map(|ready| ready.days.spans().iter().map(|days| (ready.swap.table.as_str(), *days)));
+        .flat_map(|pending| pending.days.spans().iter().map(|days| (pending.record.table.as_str(), *days)));
     for (source, days) in
         changed.chain(restated.iter().map(|&(dimension, first)| (dimension, DateRange::since(first))))
     {
@@ -48,11 +48,11 @@ pub fn mark(
 fn mark_redefined(
     executor: &Executor,
     main: &mut Session,
-    written: &Ready,
+    written: &PendingSwap,
     registration: &Registration,
 ) -> Result<()> {
     let Target { warehouse, journal, .. } = executor.target;
-    let table = &written.swap.table;
+    let table = &written.record.table;
     let Some(before) = &registration.definition else { return Ok(()) };
     let Some(now) = warehouse.definition(table).map(|now| now.rows).filter(|now| now != before) else {
         return Ok(());

@@ -2,7 +2,6 @@
 //! count as failed, and the warehouse goes on loading.
 
 use super::exchange;
-use super::swap::Intent;
 use crate::db::{Filter, Session, Swap, Table, query_totals, tables};
 use crate::engine::runtime::{Executor, Loss, Target};
 use crate::error::{Error, ErrorKind, Result, Symptom};
@@ -11,6 +10,21 @@ use crate::model::{Column, DateRange, Days, PARKED};
 use crate::step::{Step, StepName};
 
 const GIVE_UP: StepName = StepName::GiveUp;
+
+/// A swap that the journal has as intended.
+pub struct Intent<'a> {
+    pub record: &'a SwapRecord,
+    pub swap: Swap<'a>,
+    pub progress: Progress,
+}
+
+/// Days of a table that this command has given up.
+pub struct Loss {
+    table: String,
+    days: Days,
+    run: i64,
+    message: String,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
@@ -128,18 +142,23 @@ pub fn give_up_lost(
     main: &mut Session,
     group: &mut [Intent],
     records: &[SwapRecord],
-) -> Result<()> {
+) -> Result<Vec<Loss>> {
     let Target { journal, warehouse, .. } = executor.target;
     let is_fact = |intent: &Intent| warehouse.facts.iter().any(|fact| fact.name == intent.record.table);
     let lost = group.iter().find_map(|intent| match &intent.progress {
         Progress::Lost(reason) => Some((reason.clone(), is_fact(intent))),
         _ => None,
     });
-    let Some((reason, is_fact_lost)) = lost else { return Ok(()) };
-    // The old rows would point at members that the batch takes back.
-    let retracts =
-        records.iter().any(|record| record.kind == SwapKind::Dimension && record.done_at.is_none());
-    if retracts && let Some(intent) = group.iter().find(|intent| intent.swap.state.forbids_dml()) {
+    let Some((reason, is_fact_lost)) = lost else { return Ok(Vec::new()) };
+    // The fact's old rows cannot stay if they may point at members that the batch takes back.
+    let fact = warehouse.fact_of(&group[0].record.table);
+    let is_looked_up = |table: &str| {
+        fact.is_some_and(|fact| fact.lookups().any(|(_, lookup)| warehouse.dimensions[lookup.dimension].name == table))
+    };
+    let retracts = records
+        .iter()
+        .any(|record| record.kind == SwapKind::Dimension && record.done_at.is_none() && is_looked_up(&record.table));
+    if is_fact_lost && retracts && let Some(intent) = group.iter().find(|intent| is_fact(intent) && intent.swap.state.forbids_dml()) {
         return Err(cannot_be_emptied(intent.record, &reason));
     }
     let mut losses = Vec::new();
@@ -186,8 +205,7 @@ pub fn give_up_lost(
         journal.make_final(main, 0)
     })?;
     losses.iter().for_each(|loss| executor.warn(loss.message.clone()));
-    executor.losses.lock().append(&mut losses);
-    Ok(())
+    Ok(losses)
 }
 
 /// A fact's old rows may point at members that the batch takes back, so the batch waits until those rows can be deleted.
@@ -237,9 +255,8 @@ pub fn retraction_without_stage(executor: &Executor, record: &SwapRecord, dimens
 }
 
 /// Fails where this command has given days up, and has not loaded them again.
-pub fn require_no_loss(executor: &Executor, main: &mut Session) -> Result<()> {
+pub fn require_no_loss(executor: &Executor, main: &mut Session, losses: Vec<Loss>) -> Result<()> {
     let Target { journal, warehouse, .. } = executor.target;
-    let losses = std::mem::take(&mut *executor.losses.lock());
     for Loss { table, days, run, message } in losses {
         let Some(extent) = days.extent() else { continue };
         let loads = journal.current_loads(main, &table, extent)?;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDate;
 
-use super::prepare::Ready;
+use super::prepare::PendingSwap;
 use super::{outdated, recovery};
 use crate::db::design::is_view;
 use crate::db::{Expected, Session, Swap, query_totals};
@@ -22,18 +22,34 @@ fn plan<'a>(target: Target<'a>, fact: &'a Fact, aggregate: &'a Aggregate) -> Rol
     RollupPlan::new(target.database.dialect(), target.warehouse, fact, aggregate)
 }
 
-/// Asks for some days of any aggregate to be computed again.
-pub fn request(batch: Batch, table: &str, days: Days) -> Ready {
-    Ready {
-        swap: SwapRecord::new(batch, table, SwapKind::Rollup, table),
-        days,
-        replace: None,
-        breaches: Vec::new(),
-    }
+/// The intent to compute the batch's days of an aggregate again. They must be one unit of its `RollupPlan`.
+pub fn intent(batch: Batch, aggregate: &Aggregate) -> SwapRecord {
+    let period = aggregate.partition.around(batch.days.start);
+    SwapRecord { period, ..SwapRecord::new(batch, &aggregate.name, SwapKind::Rollup, &aggregate.name) }
 }
 
-pub fn loaded_days(target: Target, session: &mut Session, table: &str, days: DateRange) -> Result<Days> {
-    Ok(target.journal.current_loads(session, table, days)?.iter().rev().map(|load| load.day).collect())
+/// For a slice that undoes a batch: the days of the fact's aggregates which the kept rows cannot restore.
+pub fn without_kept_rows(target: Target, main: &mut Session, slice: &Slice, undone: Batch) -> Result<Vec<(String, Days)>> {
+    let fact = &target.warehouse.facts[slice.fact];
+    let mut requests = Vec::new();
+    let Some(extent) = slice.days.extent() else { return Ok(requests) };
+    if target.database.dialect().views().is_some() {
+        return Ok(requests);
+    }
+    for aggregate in &fact.aggregates {
+        let loads = target.journal.published(main, &aggregate.name, extent, None)?;
+        let days_where = |test: &dyn Fn(&LoadRecord) -> bool| {
+            Days::union(loads.iter().filter(|load| test(load)).map(|load| DateRange::day(load.day)))
+        };
+        // The kept rows of a day that has been computed again since would not fit the journal.
+        let computed_since = days_where(&|load| load.run > undone.run);
+        // A day that the batch loaded first has no kept rows, and a rollup that is built on the aggregate would lack it.
+        let loaded_before = days_where(&|load| (load.run, load.batch) < (undone.run, undone.number));
+        let has_rollups = fact.rollups.iter().any(|rollup| fact.source_of(rollup) == aggregate.name);
+        let days = slice.days.iter().filter(|day| computed_since.contains(*day) || has_rollups && !loaded_before.contains(*day));
+        requests.push((aggregate.name.clone(), days.collect()));
+    }
+    Ok(requests)
 }
 
 /// The loaded days of an aggregate that follow from its source and from the warehouse file as they are now.
@@ -43,28 +59,27 @@ pub fn current_days(target: Target, session: &mut Session, aggregate: &str, days
     Ok(loads.iter().rev().filter(|load| load.follows(&definition)).map(|load| load.day).collect())
 }
 
-/// Adds an intent for each period that the `ready` rows affect, or the dimensions that are `restated` from some day on.
+/// Adds an intent for each period that the `pending` rows affect, or the dimensions that are `restated` from some day on.
 pub fn with_intents(
     executor: &Executor,
     main: &mut Session,
     batch: Batch,
-    ready: Vec<Ready>,
+    mut pending: Vec<PendingSwap>,
+    requested: &[(String, Days)],
     restated: &[(&str, NaiveDate)],
     watermarks: &Watermarks,
-) -> Result<Vec<Ready>> {
+) -> Result<Vec<PendingSwap>> {
     let (target, warehouse) = (executor.target, executor.target.warehouse);
-    let (requests, mut ready): (Vec<_>, _) =
-        ready.into_iter().partition(|own| own.swap.kind == SwapKind::Rollup);
-    let spans = |list: &[Ready], table: &str| -> Vec<DateRange> {
-        list.iter().filter(|own| own.swap.table == table).flat_map(|own| own.days.spans().to_vec()).collect()
+    let spans = |list: &[PendingSwap], table: &str| -> Vec<DateRange> {
+        list.iter().filter(|own| own.record.table == table).flat_map(|own| own.days.spans().to_vec()).collect()
     };
     for fact in &warehouse.facts {
         // The days on which each table changes.
-        let mut changed = HashMap::from([(fact.name.as_str(), spans(&ready, &fact.name))]);
+        let mut changed = HashMap::from([(fact.name.as_str(), spans(&pending, &fact.name))]);
         let mut wanted = Vec::new();
         for aggregate in fact.summaries() {
             let (mut own, upstream) =
-                (spans(&requests, &aggregate.name), changed[fact.source_of(aggregate)].clone());
+                (Vec::from_iter(requested.iter().filter(|(table, _)| *table == aggregate.name).flat_map(|(_, days)| days.spans().to_vec())), changed[fact.source_of(aggregate)].clone());
             own.extend(upstream.iter().filter(|_| !aggregate.is_staged()));
             own.extend(regrouped_days(target, main, (fact, aggregate), restated, watermarks)?.spans());
             changed.insert(&aggregate.name, [own.clone(), upstream].concat());
@@ -90,14 +105,13 @@ pub fn with_intents(
                     executor.warn(format!("{name} is not computed before {first}: some of its source there was gone when it was added"));
                     continue;
                 }
-                let mut intent = request(Batch { days: unit, ..batch }, &plan.table.name, days.within(unit));
-                intent.swap.period = plan.aggregate.partition.around(unit.start);
-                ready.push(intent);
+                let record = intent(Batch { days: unit, ..batch }, plan.aggregate);
+pending.push(PendingSwap { record, days: days.within(unit), in_transaction: None, breaches: Vec::new() });
             }
         }
     }
-    outdated::mark(executor, main, &ready, restated)?;
-    Ok(ready)
+    outdated::mark(executor, main, &pending, restated)?;
+    Ok(pending)
 }
 
 /// The days whose rows may point at versions of which an attribute that the aggregate groups by is `restated`.
@@ -230,21 +244,21 @@ struct Refresh<'a> {
 impl Refresh<'_> {
     fn batch(&self) -> Batch {
         let newest = self.intents[self.intents.len() - 1];
-        Batch { run: newest.run, number: newest.batch, days: self.unit, ..Batch::ANY }
+        Batch { run: newest.run, number: newest.batch, days: self.unit }
     }
 
     fn compute(&self, main: &mut Session) -> Result<()> {
         let (Self { executor, plan, unit, .. }, target) = (*self, self.executor.target);
-        let days = if plan.aggregate.period == Period::Day { unit } else { DateRange::day(unit.start) };
+        let days = plan.stored_days(unit);
         let name = &plan.table.name;
         let expected = Expected::on(days, &plan.table, !target.strategy.ddl);
         let gone = || Error::invalid(format!("the table {name} does not exist; run `flatload init`"));
         let state = main.describe_declared(&plan.table, expected.as_ref())?.ok_or_else(gone)?;
         let catalog = Catalog::from([(name.clone(), state)]);
-        let batch =
-            Batch { streak: RecentDays::read(target, main)?.streak_before(unit.start), ..self.batch() };
+        let streak = recent_days(target, main)?.streak_before(unit.start);
+let planner = Planner { streak, ..target.planner(&catalog, self.batch()) };
         let shared =
-            partitions::add(executor, main, target.planner(&catalog, batch), &plan.table, days.days())?;
+            partitions::add(executor, main, planner, &plan.table, days.days())?;
         let watermarks = target.journal.watermarks(main)?;
         let loads = main.transaction(|main| {
             executor.execute(main, &plan.refresh(unit))?;
@@ -259,12 +273,8 @@ impl Refresh<'_> {
             }
             self.record(main, &loads, LoadState::Published).map(|()| loads)
         })?;
-        loads.iter().for_each(|load| executor.count(name, load.counts));
-        let state = &catalog[name];
-        let period = shared.unwrap_or(state.period_around(plan.aggregate.partition, unit.start));
-        executor
-            .execute(main, &target.upkeep().statistics(Swap { table: name, state, period, stage: name }))
-            .map(drop)
+        loads.iter().for_each(|load| executor.events.count(name, load.counts));
+        executor.execute(main, &plan.statistics(planner, unit, shared)).map(drop)
     }
 
     /// For a result that is too large. Trying again would never end, and the old rows would be wrong.
@@ -278,14 +288,10 @@ impl Refresh<'_> {
 
     fn record(&self, main: &mut Session, loads: &[Load], state: LoadState) -> Result<()> {
         let (Target { journal, warehouse, .. }, name) = (self.executor.target, self.plan.table.name.as_str());
-        let own = if self.plan.aggregate.period == Period::Day {
-            self.unit
-        } else {
-            DateRange::day(self.unit.start)
-        };
+        let stored = self.plan.stored_days(self.unit);
         let loaded =
             loads.iter().filter(|_| state == LoadState::Published).map(|load| DateRange::day(load.day));
-        for &gap in Days::union(loaded).gaps_in(own).spans() {
+        for &gap in Days::union(loaded).gaps_in(stored).spans() {
             journal.mark_loads(main, (name, gap), &[], [LoadState::Published, LoadState::Undone])?;
         }
         journal.record_loads(main, warehouse, self.batch(), loads, |_| state)?;

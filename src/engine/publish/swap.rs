@@ -1,5 +1,6 @@
-//! What follows a batch's commit: exchanges, retractions and statistics.
-//! It needs only the journal and the stages, so the next run finishes what a dead one began.
+//! Does the swaps that a batch has committed as intended: it exchanges or copies the stages in, and then retracts the
+//! dimension rows that nothing points at any more. It needs only the journal and the stages, so the next command can finish
+//! what a dead one began.
 
 use chrono::NaiveDate;
 
@@ -15,63 +16,31 @@ use crate::journal::{Namespace, SwapKind, SwapRecord};
 use crate::model::{DateRange, SnapshotGuard};
 use crate::step::{Step, StepName};
 
-/// A swap that the journal has as intended.
-pub struct Intent<'a> {
-    pub record: &'a SwapRecord,
-    pub swap: Swap<'a>,
-    pub progress: Progress,
-}
-
-/// Does the swaps that are only intended. With `in_doubt`, an exchange may have happened already.
-/// Rollups of periods that end after `due` are left for a later batch.
-pub fn finish(
+/// Does the swaps that a batch has just committed as intended. Rollups of periods that end after `rollups_due` are left for
+/// a later batch.
+pub fn publish(
     executor: &Executor,
     main: &mut Session,
     catalog: &Catalog,
     records: &[SwapRecord],
-    in_doubt: bool,
-    due: NaiveDate,
+    rollups_due: NaiveDate,
 ) -> Result<()> {
-    let (warehouse, upkeep) = (executor.target.warehouse, executor.target.upkeep());
-    let mut intents = Vec::new();
-    let mut statistics = Vec::new();
-    for record in records {
-        let SwapRecord { table, period, stage, kind, .. } = record;
-        let swap =
-            Swap { table, state: catalog.get(table).ok_or_else(|| gone(record))?, period: *period, stage };
-        if *kind == SwapKind::Rollup {
-            continue;
-        }
-        let is_first_piece = !statistics.iter().any(|step: &Step| step.table == *table);
-        if let Some(fact) = warehouse.facts.iter().find(|fact| fact.name == *table && is_first_piece) {
-            statistics.push(upkeep.indexes(&tables::fact(warehouse, fact), swap.state));
-        }
-        statistics.extend((*kind != SwapKind::Dimension).then(|| upkeep.statistics(swap)));
-        if record.done_at.is_none() {
-            let progress = match kind {
-                SwapKind::Exchange if in_doubt => recovery::examine(executor, main, record, swap)?,
-                SwapKind::Exchange => Progress::Staged,
-                _ => Progress::InPlace,
-            };
-            intents.push(Intent { record, swap, progress });
-        }
-    }
-    let mut publisher = Publisher { executor, catalog, records, in_doubt, statistics, is_guarded: false };
-    publisher.is_guarded = publisher.needs_guard(main, &staged(&intents))?;
+    Swapping::new(executor, catalog, records, false).all(main, rollups_due)
+}
 
-    let piece_of = |intent: &Intent| {
-        warehouse.fact_of(&intent.record.table).map(|fact| (&fact.name, intent.record.days))
-    };
-    let mut has_rollups = records.iter().any(|record| record.kind == SwapKind::Rollup);
-    for group in intents.chunk_by_mut(|a, b| piece_of(a) == piece_of(b)) {
-        // A rollup may hold the keys that are about to be retracted.
-        if group[0].record.kind == SwapKind::Dimension && std::mem::take(&mut has_rollups) {
-            rollups::refresh(executor, main, DateRange::ALL.end)?;
-        }
-        publisher.publish(main, group)?;
-    }
-    executor.execute_all(main, &publisher.statistics)?;
-    if has_rollups { rollups::refresh(executor, main, due) } else { Ok(()) }
+/// Does the same for a dead run, any of whose exchanges may have happened already. What can never be published is given
+/// up, and added to the `losses`.
+pub fn recover(
+    executor: &Executor,
+    main: &mut Session,
+    catalog: &Catalog,
+    records: &[SwapRecord],
+    losses: &mut Vec<Loss>,
+) -> Result<()> {
+    let mut swapping = Swapping::new(executor, catalog, records, true);
+    let result = swapping.all(main, DateRange::ALL.end);
+    losses.append(&mut swapping.losses);
+    result
 }
 
 fn gone(SwapRecord { run, table, .. }: &SwapRecord) -> Error {
@@ -83,17 +52,80 @@ fn staged<'a>(intents: &[Intent<'a>]) -> Vec<Swap<'a>> {
     intents.iter().filter(|intent| intent.progress == Progress::Staged).map(|intent| intent.swap).collect()
 }
 
-struct Publisher<'a> {
+struct Swapping<'a> {
     executor: &'a Executor<'a>,
     catalog: &'a Catalog,
     records: &'a [SwapRecord],
+    /// Whether the records are those of a dead run.
     in_doubt: bool,
+    /// The steps for when all rows are in place.
     statistics: Vec<Step>,
     /// Whether the stages are copied in, and not exchanged.
     is_guarded: bool,
+    losses: Vec<Loss>,
 }
 
-impl Publisher<'_> {
+impl<'a> Swapping<'a> {
+    fn new(executor: &'a Executor<'a>, catalog: &'a Catalog, records: &'a [SwapRecord], in_doubt: bool) -> Self {
+        Self { executor, catalog, records, in_doubt, statistics: Vec::new(), is_guarded: false, losses: Vec::new() }
+    }
+
+    fn all(&mut self, main: &mut Session, rollups_due: NaiveDate) -> Result<()> {
+        let executor = self.executor;
+        let mut intents = self.find_intents(main)?;
+        self.is_guarded = self.needs_guard(main, &staged(&intents))?;
+
+        // Each piece of a fact changes together with its aggregates. The dimensions come last, and together.
+        let piece_of = |intent: &Intent| {
+            executor.target.warehouse.fact_of(&intent.record.table).map(|fact| (&fact.name, intent.record.days))
+        };
+        let mut has_rollups = self.records.iter().any(|record| record.kind == SwapKind::Rollup);
+        for group in intents.chunk_by_mut(|a, b| piece_of(a) == piece_of(b)) {
+            // A rollup may hold the keys that are about to be retracted, so it cannot wait.
+            if has_rollups && group[0].record.kind == SwapKind::Dimension {
+                rollups::refresh(executor, main, DateRange::ALL.end)?;
+                has_rollups = false;
+            }
+            self.publish(main, group)?;
+        }
+
+        executor.execute_all(main, &self.statistics)?;
+        if has_rollups {
+            rollups::refresh(executor, main, rollups_due)?;
+        }
+        Ok(())
+    }
+
+    /// Finds the swaps that are not done and how far each has come. It also lists the statistics that are to follow.
+    fn find_intents(&mut self, main: &mut Session) -> Result<Vec<Intent<'a>>> {
+        let target = self.executor.target;
+        let mut intents = Vec::new();
+        for record in self.records {
+            let SwapRecord { table, period, stage, kind, .. } = record;
+            let state = self.catalog.get(table).ok_or_else(|| gone(record))?;
+            let swap = Swap { table, state, period: *period, stage };
+            if *kind == SwapKind::Rollup {
+                continue;
+            }
+            let is_first_piece = self.statistics.iter().all(|step| step.table != *table);
+            if is_first_piece && let Some(fact) = target.warehouse.facts.iter().find(|fact| fact.name == *table) {
+                self.statistics.push(target.upkeep().indexes(&tables::fact(target.warehouse, fact), state));
+            }
+            if *kind != SwapKind::Dimension {
+                self.statistics.push(target.upkeep().statistics(swap));
+            }
+            if record.done_at.is_none() {
+                let progress = match kind {
+                    SwapKind::Exchange if self.in_doubt => recovery::examine(self.executor, main, record, swap)?,
+                    SwapKind::Exchange => Progress::Staged,
+                    _ => Progress::InPlace,
+                };
+                intents.push(Intent { record, swap, progress });
+            }
+        }
+        Ok(intents)
+    }
+
     fn needs_guard(&self, main: &mut Session, swaps: &[Swap]) -> Result<bool> {
         let executor = self.executor;
         if !self.may_exchange(main, swaps)? {
@@ -156,7 +188,7 @@ impl Publisher<'_> {
     }
 
     fn give_up_lost(&mut self, main: &mut Session, group: &mut [Intent]) -> Result<()> {
-        recovery::give_up_lost(self.executor, main, group, self.records)?;
+        self.losses.extend(recovery::give_up_lost(self.executor, main, group, self.records)?);
         // Their partitions may be gone.
         for Intent { record, .. } in group.iter().filter(|intent| intent.progress == Progress::GivenUp) {
             self.statistics.retain(|step| step.table != record.table);

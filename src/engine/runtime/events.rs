@@ -1,57 +1,4 @@
-//! What a run tells while it goes, and when it ends.
-
-use std::time::Duration;
-
-use indexmap::{IndexMap, IndexSet};
-use serde::Serialize;
-
-use crate::journal::{Counts, StepTime};
-use crate::model::{DateRange, Days, Warehouse};
-use crate::step::StepName;
-
-#[derive(Debug, Serialize)]
-pub struct CheckCount {
-    pub table: String,
-    pub check: String,
-    pub severity: &'static str,
-    pub failed: u64,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Report {
-    pub run_id: Option<i64>,
-    /// The days that the command took on.
-    pub days: Days,
-    #[serde(rename = "seconds", serialize_with = "crate::journal::as_seconds")]
-    pub took: Duration,
-    /// Rows of days that were not published count as read and rejected, but not as loaded.
-    pub tables: IndexMap<String, Counts>,
-    pub checks: Vec<CheckCount>,
-    pub steps: Vec<StepTime>,
-    pub notes: IndexSet<String>,
-    /// Those of the notes that need attention.
-    #[serde(skip)]
-    pub warnings: IndexSet<String>,
-}
-
-impl Report {
-    /// Every table, with no rows yet.
-    pub fn of(warehouse: &Warehouse) -> Self {
-        let tables = warehouse
-            .table_names()
-            .map(|name| (warehouse.declared_name(name).to_owned(), Counts::default()))
-            .collect();
-        let checks = warehouse.sources().flat_map(|(table, source)| {
-            source.checks.iter().map(|check| CheckCount {
-                table: table.to_owned(),
-                check: check.name.clone(),
-                severity: if check.rejects { "reject" } else { "warn" },
-                failed: 0,
-            })
-        });
-        Self { tables, checks: checks.collect(), ..Self::default() }
-    }
-}
+//! Tells an observer what a command is doing, and gathers the same for its report.
 
 pub enum Event<'a> {
     BatchStarted(DateRange),
@@ -74,3 +21,86 @@ pub enum Event<'a> {
 }
 
 pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
+
+/// Something to tell the operator, apart from the command's result.
+pub enum Notice {
+    Note(String),
+    Warning(String),
+}
+
+pub struct Events<'a> {
+    warehouse: &'a Warehouse,
+    observer: Observer<'a>,
+    report: Mutex<Report>,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(warehouse: &'a Warehouse, observer: Observer<'a>) -> Self {
+        Self { warehouse, observer, report: Mutex::new(Report::of(warehouse)) }
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.observer)(event);
+    }
+
+    /// The same text is told only once. A warning is among the report's notes too.
+    pub fn tell(&self, notice: Notice) {
+        let (Notice::Note(text) | Notice::Warning(text)) = &notice;
+        let mut report = self.report.lock();
+        let is_new = report.notes.insert(text.clone());
+        let event = match notice {
+            Notice::Note(_) => Event::Note(text),
+            Notice::Warning(_) => {
+                report.warnings.insert(text.clone());
+                Event::Warning(text)
+            }
+        };
+        drop(report);
+        if is_new {
+            self.emit(event);
+        }
+    }
+
+    pub fn set_run(&self, run: i64) {
+        self.report.lock().run_id = Some(run);
+    }
+
+    /// Says which days the command has taken on.
+    pub fn set_days(&self, days: Days) {
+        self.report.lock().days = days;
+    }
+
+    pub fn count(&self, table: &str, counts: Counts) {
+        let table = self.warehouse.declared_name(table);
+        *self.report.lock().tables.entry(table.to_owned()).or_default() += counts;
+    }
+
+    /// Counts a load's rows, and those that have failed each of its table's checks.
+    pub fn count_load(&self, load: &Load) {
+        self.count(&load.table, load.counts);
+        let mut report = self.report.lock();
+        let checks = report.checks.iter_mut().filter(|check| check.table == load.table);
+        for (check, rows) in checks.zip(&load.failed_checks) {
+            check.failed += rows;
+        }
+    }
+
+    /// Forgets the rows of a try that failed. Its steps and notes stay.
+    pub fn forget_counts(&self) {
+        let blank = Report::of(self.warehouse);
+        let mut report = self.report.lock();
+        report.tables = blank.tables;
+        report.checks = blank.checks;
+    }
+
+    pub fn add_steps(&self, steps: &[StepTime]) {
+        let mut report = self.report.lock();
+        for step in steps {
+            step.clone().add_to(&mut report.steps);
+        }
+    }
+
+    pub fn into_report(self) -> Report {
+        self.report.into_inner()
+    }
+}

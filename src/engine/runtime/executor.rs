@@ -1,48 +1,24 @@
-//! What every part of a run shares, and the one place where steps are executed and timed.
+//! The one place where steps are executed and timed.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
-use chrono::NaiveDate;
 use parking_lot::Mutex;
 
-use super::events::{Event, Observer, Report};
+use super::events::{Event, Events, Notice, Observer};
+use super::report::Report;
 use super::target::Target;
-use crate::db::{Session, Work};
-use crate::engine::partitions::known_readers::KnownReaders;
-use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::error::{Error, ErrorKind, Result};
-use crate::interrupt::Interrupt;
-use crate::journal::{Counts, Load, StepTime};
-use crate::model::Days;
-use crate::peak_memory::peak_memory;
-use crate::step::{Step, StepName};
 
 const PROGRESS_ROWS: u64 = 16_384;
 
+/// A command has one executor, and each of its batches has another, so that the journal can tell their steps apart.
 pub struct Executor<'a> {
     pub target: Target<'a>,
-    pub observer: Observer<'a>,
-    pub report: Mutex<Report>,
-    /// A fork's notes wait until its batch's turn, which may never come.
-    is_fork: bool,
-    pub limits: Arc<TargetConstraints>,
-    pub readers: Arc<KnownReaders>,
-    pub losses: Mutex<Vec<Loss>>,
-    /// The steps and the loads of the batch in hand.
-    pub steps: Mutex<Vec<StepTime>>,
-    pub loads: Mutex<Vec<Load>>,
-    /// How many runs stay undoable once a batch commits.
-    pub undo_depth: AtomicU32,
-}
-
-/// Days of a table that this command has given up.
-pub struct Loss {
-    pub table: String,
-    pub days: Days,
-    pub run: i64,
-    pub message: String,
+    pub events: &'a Events<'a>,
+    /// The steps since they were last taken.
+    steps: Mutex<Vec<StepTime>>,
+    /// Present while notices are held back.
+    held_notices: Mutex<Option<Vec<Notice>>>,
 }
 
 /// What a step did.
@@ -73,108 +49,59 @@ impl Effort {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(target: Target<'a>, observer: Observer<'a>) -> Self {
-        let report = Mutex::new(Report::of(target.warehouse));
-        Self {
-            target,
-            observer,
-            report,
-            is_fork: false,
-            limits: Arc::default(),
-            readers: Arc::default(),
-            losses: Mutex::default(),
-            steps: Mutex::default(),
-            loads: Mutex::default(),
-            undo_depth: target.warehouse.rollback_depth.into(),
-        }
-    }
-
-    /// For a batch that is staged while an earlier one is in hand. It has notes, steps and loads of its own.
-    pub fn fork(&self) -> Self {
-        Self {
-            is_fork: true,
-            limits: self.limits.clone(),
-            readers: self.readers.clone(),
-            ..Self::new(self.target, self.observer)
-        }
-    }
-
-    /// Takes over a fork's steps and notes so far.
-    pub fn adopt_steps(&self, fork: &Self) {
-        let mut report = fork.report.lock();
-        for note in std::mem::take(&mut report.notes) {
-            if report.warnings.contains(&note) { self.warn(note) } else { self.note(note) }
-        }
-        drop(report);
-        fork.steps.lock().drain(..).for_each(|step| step.add_to(&mut self.steps.lock()));
-    }
-
-    /// Also takes over the loads of a fork whose work has ended.
-    pub fn adopt(&self, fork: &Self) {
-        self.adopt_steps(fork);
-        self.loads.lock().append(&mut fork.loads.lock());
+    pub fn new(target: Target<'a>, events: &'a Events<'a>) -> Self {
+        Self { target, events, steps: Mutex::default(), held_notices: Mutex::default() }
     }
 
     pub fn interrupt(&self) -> &'a Interrupt {
         &self.target.database.settings.interrupt
     }
 
-    /// Forgets the rows of a try that failed. Its steps and notes stay.
-    pub fn start_over(&self) {
-        self.take_steps();
-        self.loads.lock().clear();
-        let (Report { tables, checks, .. }, mut report) =
-            (Report::of(self.target.warehouse), self.report.lock());
-        (report.tables, report.checks) = (tables, checks);
+    /// Tells the operator something, once.
+    pub fn note(&self, note: String) {
+        self.tell(Notice::Note(note));
+    }
+
+    /// Tells the operator something that needs attention, once.
+    pub fn warn(&self, warning: String) {
+        self.tell(Notice::Warning(warning));
+    }
+
+    fn tell(&self, notice: Notice) {
+        match self.held_notices.lock().as_mut() {
+            Some(held) => held.push(notice),
+            None => self.events.tell(notice),
+        }
+    }
+
+    /// For a batch that starts early. What it finds is of no interest if its turn never comes.
+    pub fn hold_notices(&self) {
+        *self.held_notices.lock() = Some(Vec::new());
+    }
+
+    pub fn release_notices(&self) {
+        let held = self.held_notices.lock().take();
+        held.into_iter().flatten().for_each(|notice| self.events.tell(notice));
+    }
+
+    /// Takes over the steps that another executor has run.
+    pub fn adopt_steps(&self, other: &Executor) {
+        let mut steps = self.steps.lock();
+        other.steps.lock().drain(..).for_each(|step| step.add_to(&mut steps));
     }
 
     /// The steps since the last call, which are now in the report.
     pub fn take_steps(&self) -> Vec<StepTime> {
         let steps = std::mem::take(&mut *self.steps.lock());
-        steps.iter().for_each(|step| step.clone().add_to(&mut self.report.lock().steps));
+        self.events.add_steps(&steps);
         steps
-    }
-
-    /// Changes a load that the batch has already.
-    pub fn amend_load(&self, table: &str, day: NaiveDate, change: impl FnOnce(&mut Load)) {
-        self.loads.lock().iter_mut().rfind(|load| load.table == table && load.day == day).map(change);
-    }
-
-    pub fn count(&self, table: &str, counts: Counts) {
-        let table = self.target.warehouse.declared_name(table);
-        *self.report.lock().tables.entry(table.to_owned()).or_default() += counts;
-    }
-
-    pub fn count_load(&self, load: &Load) {
-        self.count(&load.table, load.counts);
-        let mut report = self.report.lock();
-        let own = report.checks.iter_mut().filter(|check| check.table == load.table);
-        own.zip(&load.failed_checks).for_each(|(check, rows)| check.failed += rows);
-    }
-
-    /// Tells the operator something, once.
-    pub fn note(&self, note: String) {
-        if self.report.lock().notes.insert(note.clone()) && !self.is_fork {
-            (self.observer)(Event::Note(&note));
-        }
-    }
-
-    /// Tells the operator something that needs attention, once. It is among the report's notes too.
-    pub fn warn(&self, warning: String) {
-        let mut report = self.report.lock();
-        report.warnings.insert(warning.clone());
-        let is_new = report.notes.insert(warning.clone());
-        drop(report);
-        if is_new && !self.is_fork {
-            (self.observer)(Event::Warning(&warning));
-        }
     }
 
     /// Call it for each row of a step. Now and then it shows how far that is, and heeds an interrupt.
     pub fn progress(&self, (table, step): (&str, StepName), done: u64, total: u64) -> Result<()> {
         if done.is_multiple_of(PROGRESS_ROWS) {
             self.interrupt().check()?;
-            (self.observer)(Event::Progress { table, step, done, total });
+            self.events.emit(Event::Progress { table, step, done, total });
         }
         Ok(())
     }
@@ -188,14 +115,14 @@ impl<'a> Executor<'a> {
     ) -> Result<T> {
         #[cfg(feature = "failpoints")]
         super::failpoint::reach("before", table, name.as_str(), self.interrupt())?;
-        (self.observer)(Event::StepStarted { table, step: name });
+        self.events.emit(Event::StepStarted { table, step: name });
         let (start, mut effort) = (Instant::now(), Effort::default());
         let result = work(&mut effort);
         let (Effort { rows, lock_wait, work }, took) = (effort, start.elapsed());
         let work = self.target.database.settings.metered.then_some(work);
         let peak_memory = work.and_then(|_| peak_memory());
         let time = StepTime { table: table.to_owned(), name, rows, took, lock_wait, work, peak_memory };
-        (self.observer)(Event::StepFinished(&time));
+        self.events.emit(Event::StepFinished(&time));
         time.add_to(&mut self.steps.lock());
         #[cfg(feature = "failpoints")]
         super::failpoint::reach("after", table, name.as_str(), self.interrupt())?;
@@ -246,12 +173,13 @@ impl<'a> Executor<'a> {
 }
 
 /// Runs a command that takes no lock and changes nothing, such as a dry run.
-pub fn read_only<'a, T>(
-    target: Target<'a>,
-    observer: Observer<'a>,
+pub fn read_only<T>(
+    target: Target,
+    observer: Observer,
     work: impl FnOnce(&Executor, &mut Session) -> Result<T>,
 ) -> (Report, Result<T>) {
-    let executor = Executor::new(target, observer);
+    let events = Events::new(target.warehouse, observer);
+    let executor = Executor::new(target, &events);
     let result = target.database.session().and_then(|mut session| work(&executor, &mut session));
-    (executor.report.into_inner(), result)
+    (events.into_report(), result)
 }

@@ -36,14 +36,6 @@ impl<'a> Target<'a> {
 
     pub fn planner(self, catalog: &'a Catalog, batch: Batch) -> Planner<'a> {
         let Self { database, warehouse, strategy, journal } = self;
-        Planner {
-            dialect: database.dialect(),
-            warehouse,
-            strategy,
-            namespace: &journal.namespace,
-            catalog,
-            batch,
-            joined: &[],
-        }
+        Planner { batch, ..Planner::new(database.dialect(), warehouse, strategy, &journal.namespace, catalog) }
     }
 }

@@ -1,136 +1,142 @@
-//! Completes the stages of a fact and its aggregates. It touches no published table, so the batches of a range can do
-//! it at the same time.
+//! Checks a filled stage, stages the fact's aggregates, and indexes them all. It touches no published table, so the batches
+//! of a range can do it at the same time.
 
-use chrono::NaiveDate;
-
-use super::delta::send;
-use super::fitting;
-use super::groups::Groups;
-use crate::db::{Session, TotalsByDay, query_totals};
-use crate::engine::partitions::guard;
-use crate::engine::plan::{AggregatePlan, FactPlan, Staging};
-use crate::engine::runtime::parallel::{BulkWriter, Task};
-use crate::engine::runtime::{Executor, parallel};
-use crate::error::{Error, Result};
-use crate::journal::{Batch, Load};
-use crate::model::{Days, Value};
-
-/// A fact whose stage has all its rows.
-#[derive(Default)]
-pub struct Filled {
-    /// Present where it is not for the batch's own days.
-    pub piece: Option<Batch>,
-    /// The days that have input, and so are replaced.
+/// The stages of a fact and its aggregates, checked.
+pub struct CheckedSlice {
+    /// The fact's position in the warehouse.
+    pub fact: usize,
+    pub piece: Piece,
     pub days: Days,
-    /// The table's rows on those days, if they have been counted.
-    pub present: Option<TotalsByDay>,
-    pub sent: TotalsByDay,
-    /// For each aggregate that the loader has added up.
-    pub groups: Vec<Option<Groups>>,
-    pub has_stage: bool,
-}
-
-/// The stages of a fact and its aggregates, checked. The fact comes first.
-pub struct Completed {
-    pub piece: Option<Batch>,
-    pub days: Days,
-    /// Empty if there is nothing to publish.
-    pub stages: Vec<Stage>,
+    /// In the order of `FactPlan::stagings`, with None for a table that is left alone. It is empty if there is nothing to
+    /// publish.
+    pub stages: Vec<Option<CheckedStage>>,
     /// The loaded days that are left without rows.
     pub cleared: Vec<NaiveDate>,
+    /// Whether its rows are ones that the tables have had before.
+    pub is_restored: bool,
 }
 
 #[derive(Default)]
-pub struct Stage {
+pub struct CheckedStage {
     pub totals: TotalsByDay,
     /// The rows that it replaces, if they have been counted.
     pub present: Option<TotalsByDay>,
     pub is_indexed: bool,
-    /// Whether its rows are ones that the table has had before.
-    pub is_restored: bool,
 }
 
-impl Stage {
-    pub fn add_up(executor: &Executor, session: &mut Session, staging: &Staging) -> Result<Self> {
-        let step = staging.check_totals();
-        executor.timed_on(session, (&step.table, step.name), |session, rows| {
-            let stage = Self { totals: query_totals(session, &staging.staged_totals())?, ..Self::default() };
-            *rows = Some(stage.rows());
-            Ok(stage)
-        })
-    }
-
+impl CheckedStage {
     pub fn rows(&self) -> u64 {
         self.totals.values().map(|day| day.rows).sum()
     }
+}
 
-    fn index(&mut self, executor: &Executor, staging: &Staging, days: &Days) -> Result<()> {
-        let session = &mut executor.target.database.session()?;
+/// How an aggregate's stage gets its rows.
+enum AggregateRows {
+    /// The loader has added them up as the facts passed.
+    Grouped(Spool),
+    /// The server selects them from the fact's stage.
+    Selected,
+    Copied(Vec<Step>),
+    /// The aggregate has no part in the slice.
+    LeftAlone,
+}
+
+/// Checks the stages of different facts at the same time, and the pieces of one fact in turn.
+pub fn all(executor: &Executor, planner: Planner, stages: Vec<SliceStage>) -> Result<Vec<Vec<CheckedSlice>>> {
+    let mut by_fact: BTreeMap<usize, Vec<SliceStage>> = BTreeMap::new();
+    for stage in stages {
+        by_fact.entry(stage.fact).or_default().push(stage);
+    }
+    parallel::each(by_fact.into_values(), |pieces| {
+        pieces.into_iter().map(|stage| check(executor, planner, stage)).collect()
+    })
+}
+
+fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<CheckedSlice> {
+    let SliceStage { fact, piece, days, present, is_created, contents } = stage;
+    let plan = &planner.for_piece(piece).fact(&planner.warehouse.facts[fact]);
+    let (expected, aggregate_rows): (_, Vec<_>) = match contents {
+        Contents::New { totals, groups } => {
+            let rows = groups.into_iter().map(|groups| groups.and_then(|groups| groups.rows));
+            (Some(totals), rows.map(|rows| rows.map_or(AggregateRows::Selected, AggregateRows::Grouped)).collect())
+        }
+        Contents::Restored { aggregates } => {
+            let rows = aggregates.into_iter().map(|copies| copies.map_or(AggregateRows::LeftAlone, AggregateRows::Copied));
+            (None, rows.collect())
+        }
+    };
+    let had_rows = present.iter().flat_map(|present| present.keys().copied());
+    let cleared = had_rows.filter(|day| expected.as_ref().is_some_and(|totals| !totals.contains_key(day))).collect();
+    let mut checked = CheckedSlice { fact, piece, days, stages: Vec::new(), cleared, is_restored: expected.is_none() };
+    if !is_created {
+        return Ok(checked);
+    }
+
+    let database = executor.target.database;
+    if !checked.is_restored {
+        executor.execute(&mut database.session()?, &plan.copy_landed())?;
+    }
+    // These tasks only read the fact's stage. Building its indexes must wait for them.
+    let check_fact = || {
+        let totals = add_up(executor, &mut database.session()?, &plan.staging)?;
+        if let Some(expected) = &expected {
+            reconcile(&plan.fact.name, expected, &totals)?;
+        }
+        Ok(Some(CheckedStage { totals, present, is_indexed: false }))
+    };
+    let mut tasks: Vec<Task<_>> = vec![Box::new(check_fact)];
+    for (aggregate, rows) in plan.aggregates.iter().zip(aggregate_rows) {
+        tasks.push(Box::new(move || stage_aggregate(executor, aggregate, rows)));
+    }
+    checked.stages = parallel::all(tasks)?;
+
+    let stages = checked.stages.iter_mut().zip(plan.stagings());
+    let stages = stages.filter_map(|(stage, staging)| Some((stage.as_mut()?, staging)));
+    parallel::each(stages, |(stage, staging)| {
+        let session = &mut database.session()?;
         // Where replicas are read, this stage's rows are copied in any case.
-        self.is_indexed = staging.fills_partition(days) && !guard::minds_replicas(executor, session)?;
-        if self.is_indexed { fitting::index_stage(executor, session, staging.swap()) } else { Ok(()) }
-    }
+        stage.is_indexed = staging.fills_partition(&checked.days) && !guard::minds_replicas(executor, session)?;
+        if stage.is_indexed {
+            fitting::index_stage(executor, session, staging.swap())?;
+        }
+        Ok(())
+    })?;
+    Ok(checked)
 }
 
-impl Filled {
-    pub fn send(&mut self, writer: &mut BulkWriter, row: &[Value]) -> Result<()> {
-        self.groups.iter_mut().flatten().for_each(|groups| groups.add(row));
-        writer.push(row.iter().copied())
-    }
-
-    pub fn end_day(&mut self, day: NaiveDate) -> Result<()> {
-        self.groups.iter_mut().flatten().try_for_each(|groups| groups.end_day(day))
-    }
-
-    pub fn complete(self, executor: &Executor, plan: &FactPlan) -> Result<Completed> {
-        let Self { piece, days, present, sent, groups, has_stage } = self;
-        let had_rows = present.iter().flat_map(|present| present.keys().copied());
-        let cleared = had_rows.filter(|day| !sent.contains_key(day)).collect();
-        let (session, mut stages) = (|| executor.target.database.session(), Vec::new());
-        if has_stage {
-            executor.execute(&mut session()?, &plan.copy_landed())?;
-            // These only read the fact's stage. Building its indexes must wait for them.
-            let mut tasks: Vec<Task<Stage>> =
-                vec![Box::new(|| Stage::add_up(executor, &mut session()?, &plan.staging))];
-            for (aggregate, groups) in plan.aggregates.iter().zip(groups) {
-                tasks.push(Box::new(move || fill_aggregate(executor, &mut session()?, aggregate, groups)));
-            }
-            stages = parallel::all(tasks)?;
-            reconcile(&plan.fact.name, &sent, &stages[0].totals)?;
-            stages[0].present = present;
-            let indexing = stages.iter_mut().zip(plan.stagings());
-            parallel::all(
-                indexing
-                    .map(|(stage, staging)| Box::new(|| stage.index(executor, staging, &days)) as Task)
-                    .collect(),
-            )?;
-        }
-        for (position, aggregate) in (1..).zip(&plan.aggregates) {
-            record_aggregate(executor, plan, &aggregate.staging, &days, stages.get(position));
-        }
-        Ok(Completed { piece, days, stages, cleared })
-    }
-}
-
-fn fill_aggregate(
-    executor: &Executor,
-    session: &mut Session,
-    plan: &AggregatePlan,
-    groups: Option<Groups>,
-) -> Result<Stage> {
+fn stage_aggregate(executor: &Executor, plan: &AggregatePlan, rows: AggregateRows) -> Result<Option<CheckedStage>> {
     let AggregatePlan { staging, in_server, .. } = plan;
-    fitting::create_stage(executor, session, staging)?;
-    match groups.and_then(|groups| groups.rows) {
-        Some(groups) => executor.timed_on(session, (&in_server.table, in_server.name), |session, rows| {
-            *rows = Some(groups.len());
-            send(executor, session, &staging.stage, None, &mut groups.into_reader()?)
-        })?,
-        None => executor.execute(session, in_server).map(drop)?,
+    match rows {
+        AggregateRows::LeftAlone => return Ok(None),
+        // The server refreshes a view from the facts, so it has no rows of its own to restore.
+        AggregateRows::Copied(_) if staging.is_view() => return Ok(Some(CheckedStage::default())),
+        _ => {}
     }
-    Stage::add_up(executor, session, staging)
+    let session = &mut executor.target.database.session()?;
+    fitting::create_stage(executor, session, staging)?;
+    match rows {
+        AggregateRows::Grouped(groups) => {
+            executor.timed_on(session, (&in_server.table, in_server.name), |session, count| {
+                *count = Some(groups.len());
+                send_spooled(session, &staging.stage, None, &mut groups.into_reader()?)
+            })?;
+        }
+        AggregateRows::Selected => executor.execute(session, in_server).map(drop)?,
+        AggregateRows::Copied(copies) => executor.execute_all(session, &copies)?,
+        AggregateRows::LeftAlone => {}
+    }
+    Ok(Some(CheckedStage { totals: add_up(executor, session, staging)?, ..CheckedStage::default() }))
 }
 
-/// Also proves that every staged row belongs in the partition, which the exchange does not check.
+fn add_up(executor: &Executor, session: &mut Session, staging: &Staging) -> Result<TotalsByDay> {
+    executor.timed_on(session, (&staging.table.name, StepName::CheckTotals), |session, rows| {
+        let totals = query_totals(session, &staging.staged_totals())?;
+        *rows = Some(totals.values().map(|day| day.rows).sum());
+        Ok(totals)
+    })
+}
+
+/// It also proves that every staged row belongs in the partition, which the exchange does not check.
 fn reconcile(table: &str, sent: &TotalsByDay, staged: &TotalsByDay) -> Result<()> {
     let Some(day) = sent.keys().chain(staged.keys()).find(|day| sent.get(day) != staged.get(day)) else {
         return Ok(());
@@ -143,19 +149,21 @@ fn reconcile(table: &str, sent: &TotalsByDay, staged: &TotalsByDay) -> Result<()
     Err(Error::failed(format!("{table}: {sent} were sent for {day}, but the stage holds {staged}")))
 }
 
-fn record_aggregate(
-    executor: &Executor,
-    plan: &FactPlan,
-    staging: &Staging,
-    days: &Days,
-    stage: Option<&Stage>,
-) {
-    for day in days.iter() {
-        let totals = stage.and_then(|stage| stage.totals.get(&day)).cloned().unwrap_or_default();
-        let mut loads = executor.loads.lock();
-        let is_complete =
-            loads.iter().any(|fact| fact.table == plan.fact.name && fact.day == day && fact.is_complete);
-        loads
-            .push(Load { is_complete, ..Load::of_totals(&staging.table.name, day, &staging.summed, totals) });
+impl CheckedSlice {
+    /// Adds a load for each day of each aggregate. One is complete if its fact's load among the `loads` is.
+    pub fn add_aggregate_loads(&self, planner: Planner, loads: &mut Vec<Load>) {
+        if self.is_restored {
+            return;
+        }
+        let plan = planner.for_piece(self.piece).fact(&planner.warehouse.facts[self.fact]);
+        for (position, staging) in plan.stagings().enumerate().skip(1) {
+            let stage = self.stages.get(position).and_then(Option::as_ref);
+            for day in self.days.iter() {
+                let totals = stage.and_then(|stage| stage.totals.get(&day)).cloned().unwrap_or_default();
+                let is_complete =
+                    loads.iter().any(|load| load.table == plan.fact.name && load.day == day && load.is_complete);
+                loads.push(Load { is_complete, ..Load::of_totals(&staging.table.name, day, &staging.summed, totals) });
+            }
+        }
     }
 }

@@ -16,17 +16,11 @@ use crate::scd::Members;
 use crate::spill::{Reader, Spool};
 use crate::step::Step;
 
-/// In the order in which they are applied. The last is for the rows that overwrites replace.
-const KINDS: [Option<Change>; 8] = [
-    Some(Change::Delete),
-    Some(Change::Rewrite),
-    Some(Change::Close),
-    Some(Change::Overwrite),
-    Some(Change::Reopen),
-    Some(Change::Insert),
-    Some(Change::Retract),
-    None,
-];
+/// The kinds of row in a stage, in the order in which they are applied. The last kind, None, asks for nothing: it shows the
+/// rows that overwrites replace.
+fn kinds() -> impl Iterator<Item = Option<Change>> {
+    Change::IN_ORDER.into_iter().map(Some).chain([None])
+}
 
 /// Whether a row of this kind is the old form of a stored row that the batch replaces.
 fn is_replaced_row(kind: Option<Change>) -> bool {
@@ -34,25 +28,25 @@ fn is_replaced_row(kind: Option<Change>) -> bool {
 }
 
 #[derive(Default)]
-pub struct Changes {
-    /// For each of `KINDS`, with the columns of `DimensionPlan::stage` but the first.
-    rows: [Spool; KINDS.len()],
+pub struct DimensionDelta {
+    /// For each of the `kinds`, with the columns of `DimensionPlan::stage` but the first.
+    rows: [Spool; Change::IN_ORDER.len() + 1],
     closing_days: BTreeSet<NaiveDate>,
     highest_key: i64,
     /// The day, the surrogate key, the column and its former value.
     former_values: Spool,
     /// Whether the stage must show all that was done, since the table and the former values would not.
-    pub is_recorded: bool,
+    pub keeps_stage: bool,
     /// From which day on facts see other type 2 attributes under the same key.
     pub restated_from: Option<NaiveDate>,
     /// Whether the partitions that they need have been made already.
     pub has_partitions: bool,
 }
 
-impl Changes {
+impl DimensionDelta {
     pub fn add(&mut self, plan: &DimensionPlan, members: &Members) -> Result<()> {
         let (declared, adopted) =
-            (plan.order.len(), plan.table.versions.as_ref().filter(|_| plan.table.is_adopted));
+            (plan.shape.order.len(), plan.table.versions.as_ref().filter(|_| plan.table.is_adopted));
         // The key and the start of the last row that is replaced. Its new form comes next.
         let mut replaced = None;
         for row in members.differences() {
@@ -81,14 +75,14 @@ impl Changes {
                 .into_iter()
                 .flat_map(|versions| versions.stored(row.valid_from, row.valid_to).enumerate());
             let stored = stored.map(|(at, value)| if at == 0 && keeps_start { Value::Null } else { value });
-            let kind = KINDS.iter().position(|kind| *kind == change).expect("every kind is listed");
+            let kind = kinds().position(|kind| kind == change).expect("every kind is listed");
             self.rows[kind].push_row(values.take(plan.width).chain(stored))?;
             self.highest_key = self.highest_key.max(row.key);
         }
         self.restated_from = self.restated_from.into_iter().chain(members.restated_from()).min();
         for overwrite in &members.overwrites {
             for (position, value) in members.former_values(overwrite) {
-                let (column, text) = (&plan.dimension.columns[plan.order[position]].name, value.to_string());
+                let (column, text) = (&plan.dimension.columns[plan.shape.order[position]].name, value.to_string());
                 let value = if value.is_null() { value } else { text.as_str().into() };
                 self.former_values.push_row([
                     overwrite.day.into(),
@@ -101,15 +95,23 @@ impl Changes {
         Ok(())
     }
 
+    /// Refuses the delta if applying it would lose a time of day. `stage` checks that by itself.
+    pub fn require_no_stored_times(self, session: &mut Session, plan: &DimensionPlan) -> Result<()> {
+        for (_, rows) in kinds().zip(self.rows).filter(|(kind, _)| is_replaced_row(*kind)) {
+            stored_times::require_none_among(session, plan, &mut rows.into_reader()?)?;
+        }
+        Ok(())
+    }
+
     /// Sends the changes to a stage, and makes the partitions that they need.
     pub fn stage<'a>(
         self,
         executor: &'a Executor,
         session: &mut Session,
         plan: &'a DimensionPlan,
-    ) -> Result<Staged<'a>> {
-        let Self { rows, closing_days, former_values, is_recorded, has_partitions, highest_key, .. } = self;
-        let kinds = KINDS.into_iter().zip(rows).filter(|(_, rows)| rows.len() > 0);
+    ) -> Result<StagedDelta<'a>> {
+        let Self { rows, closing_days, former_values, keeps_stage, has_partitions, highest_key, restated_from } = self;
+        let kinds = kinds().zip(rows).filter(|(_, rows)| rows.len() > 0);
         let mut kinds = kinds
             .map(|(change, rows)| Ok((change, rows.len(), rows.into_reader()?)))
             .collect::<Result<Vec<_>>>()?;
@@ -126,14 +128,12 @@ impl Changes {
         }
         // New rows go straight into the table. A record of the batch has them too.
         let is_staged =
-            |change: Option<Change>| is_recorded || change.is_some_and(|change| change != Change::Insert);
+            |change: Option<Change>| keeps_stage || change.is_some_and(|change| change != Change::Insert);
         if kinds.iter().any(|(change, ..)| is_staged(*change)) {
             executor.execute(session, &plan.create_stage())?;
             executor.timed_on(session, (&plan.table.name, plan.load().name), |session, sent| {
                 for (change, count, rows) in kinds.iter_mut().filter(|(change, ..)| is_staged(*change)) {
-                    send(
-                        executor,
-                        session,
+                    send_spooled(session,
                         &plan.stage,
                         Some(change.map_or(Change::BEFORE, Change::code)),
                         rows,
@@ -142,15 +142,16 @@ impl Changes {
                 }
                 Ok(())
             })?;
-            executor.execute_all(session, is_recorded.then(|| plan.keep_stage()).as_slice())?;
+            executor.execute_all(session, keeps_stage.then(|| plan.keep_stage()).as_slice())?;
         }
         let statistics = (!kinds.is_empty()).then(|| plan.statistics(closing_days));
-        Ok(Staged {
+        Ok(StagedDelta {
             executor,
             plan,
             kinds,
             former_values: former_values.into_reader()?,
-            is_recorded,
+            keeps_stage,
+            restated_from,
             statistics,
         })
     }
@@ -166,11 +167,11 @@ fn advance_sequence(session: &mut Session, plan: &DimensionPlan, last: i64) -> R
 }
 
 /// An adopted table takes what it is to hold for a version's days, and not those days.
-fn insert(executor: &Executor, session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Result<()> {
+fn insert(session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Result<()> {
     if !plan.table.is_adopted {
-        return send(executor, session, &plan.member_table, None, rows);
+        return send_spooled(session, &plan.member_table, None, rows);
     }
-    let days = 1 + plan.order.len()..plan.width;
+    let days = 1 + plan.shape.order.len()..plan.width;
     rows.each_chunk(|chunk| {
         let rows = chunk
             .iter()
@@ -179,37 +180,24 @@ fn insert(executor: &Executor, session: &mut Session, plan: &DimensionPlan, rows
     })
 }
 
-/// Loads spooled rows, each after the `code` if there is one.
-pub fn send(
-    executor: &Executor,
-    session: &mut Session,
-    table: &Table,
-    code: Option<&str>,
-    rows: &mut Reader,
-) -> Result<()> {
-    rows.each_chunk(|chunk| {
-        executor.interrupt().check()?;
-        match code {
-            Some(code) => session
-                .load_all(table, chunk.iter().map(|row| std::iter::once(code.into()).chain(row)))
-                .map(drop),
-            None => session.load(table, chunk),
-        }
-    })
-}
-
-pub struct Staged<'a> {
+pub struct StagedDelta<'a> {
     executor: &'a Executor<'a>,
     plan: &'a DimensionPlan<'a>,
     /// Those that have rows, with their count.
     kinds: Vec<(Option<Change>, u64, Reader)>,
     former_values: Reader,
-    is_recorded: bool,
+    keeps_stage: bool,
+    restated_from: Option<NaiveDate>,
     /// To run once the changes are committed. None if there are none.
     pub statistics: Option<Step>,
 }
 
-impl Staged<'_> {
+impl<'a> StagedDelta<'a> {
+    /// The dimension's name, if facts see other type 2 attributes under the same key, and from which day on they do.
+    pub fn restated(&self) -> Option<(&'a str, NaiveDate)> {
+        Some((&self.plan.table.name, self.restated_from?))
+    }
+
     /// Applies all but the retractions, inside the batch's transaction, and keeps the values that it overwrites.
     pub fn write(&mut self, session: &mut Session, batch: Batch) -> Result<Option<SwapRecord>> {
         let Self { executor, plan, .. } = *self;
@@ -224,7 +212,7 @@ impl Staged<'_> {
             let step = plan.apply(change);
             let changed = match change {
                 Change::Insert => executor.timed_on(session, (table, step.name), |session, sent| {
-                    insert(executor, session, plan, rows).map(|()| *sent.insert(*expected))
+                    insert(session, plan, rows).map(|()| *sent.insert(*expected))
                 })?,
                 _ => executor.execute(session, &step)?,
             };
@@ -237,7 +225,7 @@ impl Staged<'_> {
             }
         }
         let swap = SwapRecord::new(batch, table, SwapKind::Dimension, &plan.stage.name);
-        let swap = SwapRecord { holds_former_rows: self.is_recorded, ..swap };
+        let swap = SwapRecord { holds_former_rows: self.keeps_stage, ..swap };
         let retracts = self.kinds.iter().any(|(change, ..)| *change == Some(Change::Retract));
         Ok(Some(if retracts { swap } else { swap.done() }))
     }

@@ -1,251 +1,207 @@
-//! Fills one fact's stage with the days of one batch.
-
-use chrono::NaiveDate;
-
-use super::check::Filled;
-use super::fact_merge::FactMerge;
-use super::fact_rows::{FactRows, Keys};
-use super::fitting;
-use super::groups::Groups;
-use super::join::JoinedDay;
-use super::lookups::Dimensions;
-use super::merge_join::{MergeJoin, Side};
-use super::source_reader::Feed;
-use crate::db::{Totals, TotalsByDay};
-use crate::engine::plan::{FactPlan, Planner, Staging};
-use crate::engine::publish::prepare::present_rows;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::parallel::stream;
-use crate::engine::validate::reload::{require_no_undeclared_values, would_be_emptied};
-use crate::error::Result;
-use crate::model::{DateRange, Rows, Value, unpack};
-use crate::scd::MemberCounts;
-use crate::spill::Spool;
-use crate::step::StepName;
+//! Fills one fact's stage from the input of one batch.
 
 pub struct FactLoad<'a> {
     executor: &'a Executor<'a>,
     planner: Planner<'a>,
-    plan: &'a FactPlan<'a>,
-    filled: Filled,
-    /// Those of a file of changes, which has the batch to itself.
-    pieces: Vec<Filled>,
+    pub slice: &'a Slice,
+    pub plan: &'a FactPlan<'a>,
+    /// The stage for input that replaces whole days.
+    stage: SliceStage,
+    /// The stages for a file of changes, one for each partition that it changes.
+    merged: Vec<SliceStage>,
+    /// Rows that fill no chunk yet, and go with those of the next day.
     unsent: Rows,
+    pub loads: Vec<Load>,
+}
+
+/// A fact's published rows, counted once for all days that a command has left.
+pub struct PresentRows {
+    last_day: NaiveDate,
+    counted: Option<TotalsByDay>,
+}
+
+impl PresentRows {
+    pub fn until(last_day: NaiveDate) -> Self {
+        Self { last_day, counted: None }
+    }
+
+    /// None for a day without rows. Days must come in order.
+    fn take(&mut self, executor: &Executor, staging: &Staging, day: NaiveDate) -> Result<Option<Totals>> {
+        if self.counted.is_none() {
+            let days = DateRange::inclusive(day, self.last_day).into();
+            let session = &mut executor.target.database.session()?;
+            self.counted = Some(count_present_rows(executor, session, staging, &days)?);
+        }
+        Ok(self.counted.as_mut().and_then(|counted| counted.remove(&day)))
+    }
 }
 
 impl<'a> FactLoad<'a> {
-    pub fn new(executor: &'a Executor<'a>, planner: Planner<'a>, plan: &'a FactPlan<'a>) -> Self {
-        let filled = Filled { groups: Groups::for_plan(plan), ..Filled::default() };
-        Self { executor, planner, plan, filled, pieces: Vec::new(), unsent: Rows::default() }
+    pub fn new(executor: &'a Executor<'a>, planner: Planner<'a>, slice: &'a Slice, plan: &'a FactPlan<'a>) -> Self {
+        let stage = SliceStage::new(slice.fact, planner.whole_batch(), plan);
+        Self { executor, planner, slice, plan, stage, merged: Vec::new(), unsent: Rows::default(), loads: Vec::new() }
     }
 
-    pub fn finish(self) -> Vec<Filled> {
-        if self.plan.fact.takes_changes() { self.pieces } else { vec![self.filled] }
+    pub fn into_stages(self) -> Vec<SliceStage> {
+        if self.plan.fact.takes_changes() { self.merged } else { vec![self.stage] }
     }
 
-    /// Creates the stage once there are rows to add or to remove. The table's `present` rows are counted once, from
-    /// the first day with input to the `last` of the command.
-    pub fn open_day(
-        &mut self,
-        feed: &mut Feed,
-        day: NaiveDate,
-        present: &mut Option<TotalsByDay>,
-        last: NaiveDate,
-    ) -> Result<()> {
-        let Self { executor, plan, filled, .. } = self;
-        let may_be_emptied = feed.may_take_away || feed.source.is_dated;
-        let Some(extract) = feed.input().filter(|_| !plan.fact.takes_changes()) else { return Ok(()) };
-        filled.days.push(day);
-        let mut session = executor.target.database.session()?;
-        let present = match present {
-            Some(present) => present,
-            None => present.insert(present_rows(
-                executor,
-                &mut session,
-                &plan.staging,
-                &DateRange::inclusive(day, last).into(),
-            )?),
-        };
-        filled.present.get_or_insert_default().extend(present.remove_entry(&day));
+    /// Reads the day's input, and creates the stage once there are rows to add or to remove.
+    pub fn open_day(&mut self, reader: &mut SourceReader, present: &mut PresentRows, day: NaiveDate) -> Result<()> {
+        let Self { executor, plan, .. } = *self;
+        if let RowSource::Merge(Changes::File(file)) = &self.slice.rows {
+            return reader.open(executor, day, Some(file));
+        }
+        if !self.slice.days.contains(day) {
+            reader.close();
+            return Ok(());
+        }
+        reader.open(executor, day, None)?;
+        self.stage.days.push(day);
+        let counted = self.stage.present.get_or_insert_default();
+        if let Some(totals) = present.take(executor, &plan.staging, day)? {
+            counted.insert(day, totals);
+        }
+
+        let may_be_emptied = reader.schedule.may_take_away || plan.fact.source.is_dated;
+        let extract = reader.input().expect("it has just been opened");
         // The table may hold rows that the journal does not know.
         if self.had_rows(day) && extract.passed_on(day) == 0 && !may_be_emptied {
-            return Err(would_be_emptied(&extract.delivery().name(), day).during(&self.plan.fact.name));
+            return Err(would_be_emptied(&extract.delivery().name(), day).during(&plan.fact.name));
         }
-        // A day that is compared in the loader may turn out to need none.
-        let needs_stage = match self.had_rows(day) {
-            true => !self.plan.fact.is_resent() || self.plan.is_joined(),
-            false => extract.rows_on(day) > 0,
-        };
-        drop(session);
-        if needs_stage { self.create_stage() } else { Ok(()) }
-    }
-
-    fn had_rows(&self, day: NaiveDate) -> bool {
-        self.filled.present.as_ref().is_some_and(|present| present.contains_key(&day))
-    }
-
-    fn create_stage(&mut self) -> Result<()> {
-        if !std::mem::replace(&mut self.filled.has_stage, true) {
-            let mut session = self.executor.target.database.session()?;
-            fitting::create_stage(self.executor, &mut session, &self.plan.staging)?;
+        // A day that is compared in the loader may turn out to need no stage.
+        let needs_stage =
+            if self.had_rows(day) { !plan.fact.is_resent() || plan.is_joined() } else { extract.rows_on(day) > 0 };
+        if needs_stage {
+            self.stage.create(executor, plan)?;
         }
         Ok(())
     }
 
-    pub fn load_day(&mut self, feed: &mut Feed, dimensions: Dimensions, day: NaiveDate) -> Result<()> {
+    fn had_rows(&self, day: NaiveDate) -> bool {
+        self.stage.present.as_ref().is_some_and(|present| present.contains_key(&day))
+    }
+
+    /// Judges the day's rows, gives them their keys, and sends them to the stage.
+    pub fn load_day(&mut self, reader: &mut SourceReader, dimensions: Dimensions, day: NaiveDate) -> Result<()> {
         let Self { executor, planner, plan, .. } = *self;
         if plan.fact.takes_changes() {
-            let validator = feed
-                .validator(executor, planner.batch, day)
-                .map_err(|error| error.during(&plan.fact.name))?;
-            if let Some((validator, extract)) = validator.zip(feed.input()) {
-                self.pieces = FactMerge::new(planner, plan, validator).apply(extract, dimensions)?;
+            let judged = reader.judge(executor, planner.batch, day).map_err(|error| error.during(&plan.fact.name))?;
+            if let Some((validator, extract)) = judged {
+                let changed = FactMerge::new(planner, plan, validator).apply(extract, dimensions, &mut self.loads)?;
+                self.merged = merged_day::stage(executor, planner, self.slice.fact, changed)?;
             }
             return Ok(());
         }
+
         let keys = &dimensions.keys_on([day; 2]);
-        let compares = plan.fact.is_resent() && self.had_rows(day);
-        let mut comparison = compares.then(|| MergeJoin::new(plan.fact));
-        let totals = match plan.is_joined() {
-            true => self.join_day(feed, keys, day)?,
-            false => self.stream_day(feed, keys, day, comparison.as_mut())?,
+        // A file of many days sends the loaded ones again, and those are written only if they differ.
+        let mut comparison = (plan.fact.is_resent() && self.had_rows(day)).then(|| MergeJoin::new(plan.fact));
+        let totals = if plan.is_joined() {
+            self.join_day(reader, keys, day)?
+        } else {
+            self.stream_day(reader, keys, day, comparison.as_mut())?
         };
         let Some(totals) = totals else { return Ok(()) };
-        let is_replaced = match comparison {
-            Some(comparison) => self.compare(comparison, day)?,
-            None => true,
-        };
-        if is_replaced && self.had_rows(day) && !feed.may_take_away {
-            require_no_undeclared_values(
-                &mut executor.target.database.session()?,
-                &plan.staging,
-                DateRange::day(day),
-            )?;
+        if let Some(comparison) = comparison {
+            if !self.stage_if_different(comparison, day)? {
+                return self.stage.end_day(day, Totals::default());
+            }
+        } else if plan.fact.is_resent() {
+            self.last_load().counts.members = Some(MemberCounts { new: totals.rows, ..MemberCounts::default() });
         }
-        if plan.fact.is_resent() && !compares {
-            let counts = MemberCounts { new: totals.rows, ..MemberCounts::default() };
-            executor.amend_load(&plan.fact.name, day, |load| load.counts.members = Some(counts));
+        if self.had_rows(day) && !reader.schedule.may_take_away {
+            let session = &mut executor.target.database.session()?;
+            require_no_undeclared_values(session, &plan.staging, DateRange::day(day))?;
         }
-        self.filled.sent.extend((is_replaced && totals.rows > 0).then_some((day, totals)));
-        self.filled.end_day(day)
+        self.stage.end_day(day, totals)
+    }
+
+    fn last_load(&mut self) -> &mut Load {
+        self.loads.last_mut().expect("the day in hand has been judged")
     }
 
     /// Counts what a day that is sent again changes. Unless that is nothing, its rows are staged, and this is true.
-    fn compare(&mut self, mut comparison: MergeJoin, day: NaiveDate) -> Result<bool> {
+    fn stage_if_different(&mut self, mut comparison: MergeJoin, day: NaiveDate) -> Result<bool> {
         let Self { executor, plan, .. } = *self;
-        let (staging, mut is_whole) = (&plan.staging, true);
-        let (counts, rows) = executor.timed_on(
-            &mut executor.target.database.session()?,
-            (&plan.fact.name, StepName::Compare),
-            |session, _| {
-                if plan.is_joined() {
-                    for table in std::iter::once(&staging.stage).chain(&staging.landing) {
-                        comparison.read(Side::Given, session, &staging.rows_on(table, day))?;
-                    }
+        let staging = &plan.staging;
+        let mut lacks_a_load = false;
+        let mut session = executor.target.database.session()?;
+        let (counts, rows) = executor.timed_on(&mut session, (&plan.fact.name, StepName::Compare), |session, _| {
+            if plan.is_joined() {
+                for table in std::iter::once(&staging.stage).chain(&staging.landing) {
+                    comparison.read(Side::Given, session, &staging.rows_on(table, day))?;
                 }
-                comparison.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
-                for Staging { table, .. } in plan.stagings() {
-                    is_whole &= !executor
-                        .target
-                        .journal
-                        .current_loads(session, &table.name, DateRange::day(day))?
-                        .is_empty();
-                }
-                comparison.replacing()
-            },
-        )?;
-        let is_replaced = counts.has_changes() || !is_whole;
-        executor.amend_load(&plan.fact.name, day, |load| {
-            (load.counts.members, load.is_replaced) = (Some(counts), is_replaced)
-        });
+            }
+            comparison.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
+            for Staging { table, .. } in plan.stagings() {
+                lacks_a_load |= loaded_days(executor.target, session, &table.name, DateRange::day(day))?.is_empty();
+            }
+            comparison.replacing()
+        })?;
+        drop(session);
+        let is_replaced = counts.has_changes() || lacks_a_load;
+        self.last_load().counts.members = Some(counts);
+        self.last_load().is_replaced = is_replaced;
+
         if !is_replaced {
-            self.filled.days = self.filled.days.without(DateRange::day(day));
-            self.filled.present.get_or_insert_default().remove(&day);
-            // A batch in which the server joins has no other day.
-            self.filled.has_stage &= !plan.is_joined();
+            self.stage.days = self.stage.days.without(DateRange::day(day));
+            self.stage.present.get_or_insert_default().remove(&day);
+            // A batch in which the server joins has no other day, so nothing is left to publish.
+            self.stage.is_created &= !plan.is_joined();
         } else if !plan.is_joined() {
-            self.create_stage()?;
-            self.send(rows)?;
+            self.stage.create(executor, plan)?;
+            executor.timed(&plan.fact.name, StepName::Load, |effort| {
+                stream(executor.target, staging.inlet(), &mut self.unsent, effort, |writer| {
+                    self.stage.send_all(writer, rows)?;
+                    writer.flush()
+                })
+            })?;
         }
         Ok(is_replaced)
     }
 
-    fn send(&mut self, rows: Spool) -> Result<()> {
-        let (executor, plan, mut rows) = (self.executor, self.plan, rows.into_reader()?);
-        executor.timed(&plan.fact.name, plan.load().name, |effort| {
-            stream(executor.target, plan.staging.inlet(), &mut self.unsent, effort, |writer| {
-                while let Some(row) = rows.next()? {
-                    self.filled.send(writer, &unpack(row).collect::<Vec<_>>())?;
-                }
-                writer.flush()
-            })
-        })
+    /// None if the day has no input.
+    fn join_day(&mut self, reader: &mut SourceReader, keys: Keys, day: NaiveDate) -> Result<Option<Totals>> {
+        let Self { executor, planner, plan, .. } = *self;
+        let judged = reader.judge(executor, planner.batch, day).map_err(|error| error.during(&plan.fact.name))?;
+        let Some((validator, extract)) = judged else { return Ok(None) };
+        JoinedDay { executor, plan, keys, day }.load(extract, validator, &mut self.loads).map(Some)
     }
 
-    fn join_day(&self, feed: &mut Feed, keys: Keys, day: NaiveDate) -> Result<Option<Totals>> {
-        let Self { executor, planner: Planner { batch, .. }, plan, .. } = *self;
-        let validator =
-            feed.validator(executor, batch, day).map_err(|error| error.during(&plan.fact.name))?;
-        let input = validator.zip(feed.input());
-        input
-            .map(|(validator, extract)| JoinedDay { executor, plan, keys, day }.load(extract, validator))
-            .transpose()
-    }
-
-    /// With a `comparison`, the rows go there and not yet to the stage.
+    /// With a `comparison`, the rows go there and not yet to the stage. None if the day has no input.
     fn stream_day(
         &mut self,
-        feed: &mut Feed,
+        reader: &mut SourceReader,
         keys: Keys,
         day: NaiveDate,
         mut comparison: Option<&mut MergeJoin>,
     ) -> Result<Option<Totals>> {
-        let Self { executor, planner: Planner { batch, .. }, plan, .. } = *self;
-        let (step, mut totals) = ((plan.fact.name.as_str(), plan.load().name), None::<Totals>);
-        executor.timed(step.0, step.1, |effort| {
-            let streamed =
-                stream(executor.target, plan.staging.inlet(), &mut self.unsent, effort, |writer| {
-                    if let (Some(validator), Some(extract)) =
-                        (feed.validator(executor, batch, day)?, feed.input())
-                    {
-                        let (mut rows, mut done, total) =
-                            (FactRows::new(plan.fact, keys, validator), 0, extract.rows_on(day));
-                        let mut send = |values: &[Value]| match &mut comparison {
-                            Some(comparison) => comparison.add(Side::Given, values, &[]),
-                            None => self.filled.send(writer, values),
-                        };
-                        extract.each_row(day, |row| {
-                            done += 1;
-                            executor.progress(step, done, total)?;
-                            rows.take(row, &mut send)
-                        })?;
-                        totals = Some(rows.finish(&mut send)?);
-                    }
-                    if day == batch.days.last() { writer.flush() } else { Ok(()) }
-                });
+        let Self { executor, planner, plan, .. } = *self;
+        let table = plan.fact.name.as_str();
+        let mut totals: Option<Totals> = None;
+        executor.timed(table, StepName::Load, |effort| {
+            let streamed = stream(executor.target, plan.staging.inlet(), &mut self.unsent, effort, |writer| {
+                if let Some((validator, extract)) = reader.judge(executor, planner.batch, day)? {
+                    let mut rows = FactRows::new(plan.fact, keys, validator);
+                    let mut send = |values: &[Value]| match &mut comparison {
+                        Some(comparison) => comparison.add(Side::Given, values, &[]),
+                        None => self.stage.send(writer, values),
+                    };
+                    let total = extract.rows_on(day);
+                    let mut done = 0;
+                    extract.each_row(day, |row| {
+                        done += 1;
+                        executor.progress((table, StepName::Load), done, total)?;
+                        rows.take(row, &mut send)
+                    })?;
+                    totals = Some(rows.finish(&mut send, &mut self.loads)?);
+                }
+                if day == planner.batch.days.last() { writer.flush() } else { Ok(()) }
+            });
             effort.rows = totals.as_ref().map(|totals| totals.rows);
             streamed
         })?;
         Ok(totals)
     }
-}
-
-/// Stages the day's present rows and some more. Together they must add up to `totals`.
-pub fn add_to_day(
-    executor: &Executor,
-    plan: &FactPlan,
-    day: NaiveDate,
-    added: &Rows,
-    totals: Totals,
-) -> Result<Filled> {
-    let (staging, days, mut session) =
-        (&plan.staging, DateRange::day(day).into(), executor.target.database.session()?);
-    fitting::create_stage(executor, &mut session, staging)?;
-    executor
-        .execute(&mut session, &staging.copy_from(&plan.fact.name, &days, &[], "the day keeps its rows"))?;
-    executor.timed_on(&mut session, (&plan.fact.name, plan.load().name), |session, rows| {
-        session.load_all(staging.inlet(), added.iter()).map(|count| *rows = Some(count))
-    })?;
-    let groups = plan.aggregates.iter().map(|_| None).collect();
-    Ok(Filled { piece: None, days, present: None, sent: [(day, totals)].into(), groups, has_stage: true })
 }

@@ -1,5 +1,4 @@
-//! Applies one file of changes to a fact. Each day that it names is merged with it by key, and staged if that changes
-//! the day.
+//! Merges a fact's published rows by key with changes: those of a file, or the inverse of those that files have made.
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
@@ -9,7 +8,7 @@ use super::fact_rows::{find_key, key_or_reject};
 use super::lookups::Dimensions;
 use super::merge_join::{Meeting, MergeJoin, Side, class};
 use super::whole_day;
-use super::whole_day::WholeDay;
+use super::whole_day::MergedDay;
 use crate::db::Session;
 use crate::engine::plan::{FactPlan, Planner};
 use crate::engine::runtime::Executor;
@@ -35,16 +34,18 @@ struct Note {
     if_replacing: Option<Rejected>,
 }
 
+/// Applies one file of changes.
 pub struct FactMerge<'a> {
     executor: &'a Executor<'a>,
     planner: Planner<'a>,
     plan: &'a FactPlan<'a>,
     validator: RowValidator<'a>,
-    /// The file's own.
+    /// The day of the file itself.
     today: NaiveDate,
-    changed: Vec<WholeDay>,
+    changed: Vec<MergedDay>,
+    /// A load for each day that the file names, and last one for its own day.
     loads: Vec<Load>,
-    /// For the journal's corrections.
+    /// Rows for the journal's table of corrections.
     entries: Rows,
     /// How many changes a later file has overtaken.
     overtaken: u64,
@@ -52,45 +53,59 @@ pub struct FactMerge<'a> {
 
 impl<'a> FactMerge<'a> {
     pub fn new(planner: Planner<'a>, plan: &'a FactPlan<'a>, validator: RowValidator<'a>) -> Self {
-        let (executor, today, (changed, loads, entries, overtaken)) =
-            (validator.executor, validator.load.day, Default::default());
-        Self { executor, planner, plan, validator, today, changed, loads, entries, overtaken }
+        Self {
+            executor: validator.executor,
+            planner,
+            plan,
+            today: validator.load.day,
+            validator,
+            changed: Vec::new(),
+            loads: Vec::new(),
+            entries: Rows::default(),
+            overtaken: 0,
+        }
     }
 
-    pub fn apply(mut self, extract: &mut Extract, dimensions: Dimensions) -> Result<Vec<Filled>> {
-        let Self { executor, planner, plan, today, .. } = self;
-        let (table, mut days) = (&plan.fact.name, extract.days());
-        days.extend((days.last() != Some(&today)).then_some(today));
-        executor
-            .timed_on(
-                &mut executor.target.database.session()?,
-                (table, StepName::Compare),
-                |session, rows| {
-                    *rows = Some(extract.rows());
-                    for day in days {
-                        let (changes, has_any) = self.read_day(extract, dimensions, day)?;
-                        self.merge_day(session, changes, has_any, day)?;
-                    }
-                    let Self { mut validator, mut loads, .. } = self;
-                    let own = loads.pop().expect("the file's own day comes last");
-                    let counts = Counts { members: own.counts.members, ..validator.load.counts };
-                    let (is_complete, rejects_kept) = (own.is_complete, validator.load.rejects_kept);
-                    let (input, failed_checks) =
-                        (validator.load.input.take(), std::mem::take(&mut validator.load.failed_checks));
-                    validator.load = Load { input, counts, rejects_kept, failed_checks, ..own };
-                    validator.finish()?;
-                    executor.amend_load(table, today, |load| load.is_complete &= is_complete);
-                    executor.loads.lock().extend(loads);
-                    session.load(&executor.target.journal.tables.corrections, &self.entries)?;
-                    if let count @ 1.. = self.overtaken {
-                        executor.note(format!(
-                            "{table}: changes of {today} that a later day's corrections override: {count}"
-                        ));
-                    }
-                    Ok(self.changed)
-                },
-            )
-            .and_then(|changed| whole_day::stage(executor, planner, plan.fact, changed))
+    /// Returns the days that change, with all the rows that they are to have.
+    pub fn apply(mut self, extract: &mut Extract, dimensions: Dimensions, loads: &mut Vec<Load>) -> Result<Vec<MergedDay>> {
+        let Self { executor, plan, today, .. } = self;
+        let table = &plan.fact.name;
+        let mut days = extract.days();
+        if days.last() != Some(&today) {
+            days.push(today);
+        }
+        let session = &mut executor.target.database.session()?;
+        executor.timed_on(session, (table, StepName::Compare), |session, rows| {
+            *rows = Some(extract.rows());
+            for day in days {
+                let (changes, has_any) = self.read_day(extract, dimensions, day)?;
+                self.merge_day(session, changes, has_any, day)?;
+            }
+
+            // The load of the file's own day also accounts for the file: its fingerprint, its counts and its rejects.
+            let merged = self.loads.pop().expect("the file's own day comes last");
+            let was_complete = merged.is_complete;
+            let judged = &mut self.validator.load;
+            *judged = Load {
+                input: judged.input.take(),
+                counts: Counts { members: merged.counts.members, ..judged.counts },
+                rejects_kept: judged.rejects_kept,
+                failed_checks: std::mem::take(&mut judged.failed_checks),
+                ..merged
+            };
+            self.validator.finish(loads)?;
+            loads.last_mut().expect("the validator has added it").is_complete &= was_complete;
+            loads.append(&mut self.loads);
+
+            session.load(&executor.target.journal.tables.corrections, &self.entries)?;
+            if self.overtaken > 0 {
+                executor.note(format!(
+                    "{table}: changes of {today} that a later day's corrections override: {}",
+                    self.overtaken
+                ));
+            }
+            Ok(self.changed)
+        })
     }
 
     /// The day's sound changes, as finished rows, and whether any of them passes the filter.
@@ -157,7 +172,7 @@ impl<'a> FactMerge<'a> {
     ) -> Result<()> {
         let (journal, FactPlan { fact, staging, .. }) = (self.executor.target.journal, self.plan);
         let earlier = journal.published(session, &fact.name, DateRange::day(day), None)?;
-        let (mut whole, mut counts) = (WholeDay::new(fact, day), MemberCounts::default());
+        let (mut merged, mut counts) = (MergedDay::new(fact, day), MemberCounts::default());
         let totals = match earlier.first() {
             _ if changes.count == 0 && day != self.today => return Ok(()),
             Some(load) if changes.count == 0 => journal.totals(session, &fact.name, load, &staging.summed)?,
@@ -166,14 +181,14 @@ impl<'a> FactMerge<'a> {
                 let corrections = journal.corrections(session, fact, &earlier)?;
                 changes.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
                 changes.each(|meeting| {
-                    whole.present += meeting.present.len() as u64;
+                    merged.present += meeting.present.len() as u64;
                     let row = self.merge_key(&meeting, &corrections, day, &mut counts)?;
                     if self.entries.is_full() {
                         session.load(&journal.tables.corrections, &std::mem::take(&mut self.entries))?;
                     }
-                    row.map_or(Ok(()), |row| whole.push(row))
+                    row.map_or(Ok(()), |row| merged.push(row))
                 })?;
-                whole.totals()
+                merged.totals()
             }
         };
         if !has_any && day != self.today {
@@ -189,7 +204,7 @@ impl<'a> FactMerge<'a> {
             changes_day: Some(self.today),
             ..Load::of_totals(&fact.name, day, &staging.summed, totals)
         });
-        self.changed.extend(is_replaced.then_some(whole));
+        self.changed.extend(is_replaced.then_some(merged));
         Ok(())
     }
 
@@ -252,6 +267,52 @@ impl<'a> FactMerge<'a> {
         counts.add(if overtaking.is_some() { Class::Unchanged } else { class(present, new) });
         Ok(if overtaking.is_some() { present } else { new })
     }
+}
+
+/// Stages the slice's day with the rows that the changes before `first` leave it.
+pub fn take_back(
+    executor: &Executor,
+    planner: Planner,
+    slice: &Slice,
+    first: NaiveDate,
+    loads: &mut Vec<Load>,
+) -> Result<Vec<SliceStage>> {
+    let Target { database, journal, warehouse, .. } = executor.target;
+    let fact = &warehouse.facts[slice.fact];
+    let staging = planner.fact(fact).staging;
+    let day = planner.batch.days.start;
+    let mut session = database.session()?;
+    let published = journal.published(&mut session, &fact.name, DateRange::day(day), None)?;
+    let mut corrections = journal.corrections(&mut session, fact, &published)?;
+    corrections.retain(|_, correction| correction.has_any_since(first));
+
+    let mut merged = MergedDay::new(fact, day);
+    executor.timed_on(&mut session, (&fact.name, StepName::Compare), |session, _| {
+        let mut rows = MergeJoin::new(fact);
+        rows.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
+        rows.each(|Meeting { key, present, .. }| {
+            merged.present += present.len() as u64;
+            if corrections.contains_key(&key) {
+                return Ok(());
+            }
+            present.iter().try_for_each(|row| merged.push(row))
+        })?;
+        corrections.values().filter_map(|correction| correction.before(first)).try_for_each(|row| merged.push(row))
+    })?;
+    drop(session);
+
+    // A day that had only those changes is left without a load.
+    if let Some(earlier) = published.iter().find(|load| load.changes_day < Some(first)) {
+        let totals = merged.totals();
+        loads.push(Load {
+            counts: Counts::default(),
+            held: Some(totals.rows),
+            is_complete: earlier.is_complete,
+            changes_day: earlier.changes_day,
+            ..Load::of_totals(&fact.name, day, &staging.summed, totals)
+        });
+    }
+    merged_day::stage(executor, planner, slice.fact, vec![merged])
 }
 
 fn damaged(error: serde_json::Error) -> Error {

@@ -155,7 +155,7 @@ impl<'a> FactRows<'a> {
     }
 
     /// The totals of the day's rows. Fails if the day is refused.
-    pub fn finish(mut self, send: &mut impl FnMut(&[Value]) -> Result<()>) -> Result<Totals> {
+    pub fn finish(mut self, send: &mut impl FnMut(&[Value]) -> Result<()>, loads: &mut Vec<Load>) -> Result<Totals> {
         for group in std::mem::take(&mut self.held).into_values() {
             let lines: Vec<_> = group.iter().take(2).map(|held| held.row.line).collect();
             for Held { mut row, packed, key } in group {
@@ -183,6 +183,6 @@ impl<'a> FactRows<'a> {
         }
         let names = positions.iter().map(|&position| self.fact.columns[position].name.clone());
         self.validator.load.sums = names.zip(totals.sums.clone()).collect();
-        self.validator.finish().map(|()| totals)
+        self.validator.finish(loads).map(|()| totals)
     }
 }

@@ -28,7 +28,7 @@ pub struct JoinedDay<'a> {
 }
 
 impl JoinedDay<'_> {
-    pub fn load(self, extract: &mut Extract, validator: RowValidator) -> Result<Totals> {
+    pub fn load(self, extract: &mut Extract, validator: RowValidator, loads: &mut Vec<Load>) -> Result<Totals> {
         let Self { executor, plan, day, .. } = self;
         let (session, rows) = (|| executor.target.database.session(), extract.rows_on(day));
         let (mut kept, mut joined) = (Spool::default(), 0);
@@ -65,7 +65,7 @@ impl JoinedDay<'_> {
                     upcoming = next_left()?;
                     judged.take(row, &mut |values| writer.push(values.iter().copied()))
                 })?;
-                let totals = judged.finish(&mut |values| writer.push(values.iter().copied()))?;
+                let totals = judged.finish(&mut |values| writer.push(values.iter().copied()), loads)?;
                 writer.flush().map(|()| totals)
             })
         })

@@ -66,7 +66,9 @@ impl Named {
                     if lookup.missing == Missing::Infer && row.problems.is_empty() && !deletes {
                         inferred.insert(natural_key.clone());
                     }
-                    named.extend((day < today).then_some(natural_key));
+                    if day < today || load.reads_keys_by_name {
+named.insert(natural_key);
+}
                 }
                 executor.interrupt().check()
             })

@@ -6,9 +6,18 @@ use crate::db::Session;
 use crate::engine::inspect::key_holders::KeyHolder;
 use crate::engine::inspect::undeclared::Undeclared;
 use crate::engine::runtime::Target;
-use crate::engine::stage::dimension::Retraction;
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Days};
+
+/// The rows that new input for a loaded day takes away.
+#[derive(Default)]
+pub struct Retraction {
+    pub keys: HashSet<i64>,
+    /// The versions that stay, but are no longer valid on the day.
+    pub closed: HashSet<i64>,
+    /// The run that first loaded the day. Earlier days that have been loaded since may point at its rows.
+    pub first_run: i64,
+}
 
 /// Refuses to let a dimension's new input for `day` retract or close a row that a fact points at on a day which it keeps.
 /// `is_reloaded` says for each declared fact whether the same batch replaces its rows of that day.

@@ -14,23 +14,13 @@ use crate::journal::LoadState;
 use crate::model::{DateRange, Days, Source};
 use crate::source::{Delivery, Extract, Part};
 
-#[derive(Default)]
-pub struct LoadedDays {
-    /// The input of each day that has rows, unless the command may take rows away. A day of the baseline has
-    /// an input without parts.
-    inputs: BTreeMap<NaiveDate, Delivery>,
-    /// The days to which `rejects retry` has added rows, unless the command may drop those.
-    retried: Days,
-}
-
-impl LoadedDays {
     /// The days that an unfinished replay has emptied count with what they held.
-    pub fn read(target: Target, main: &mut Session, table: &str, request: Request) -> Result<Self> {
+    pub fn read_loaded_days(target: Target, main: &mut Session, table: &str, request: Request) -> Result<LoadedDays> {
         let mut loads = target.journal.attempts(main, table, request.days)?;
         loads.retain(|load| matches!(load.state, LoadState::Published | LoadState::Rewound));
         loads.dedup_by_key(|load| load.day);
         loads.retain(|load| load.held > 0);
-        let mut loaded = Self::default();
+        let mut loaded = LoadedDays::default();
         let Some(first_run) = loads.iter().map(|load| load.run).min() else { return Ok(loaded) };
         if !request.allow_empty {
             let mut inputs = target.journal.inputs(main, table, request.days)?;
@@ -46,8 +36,8 @@ impl LoadedDays {
     }
 
     /// For a dated source. A day with none of its input is refused or left alone, so it loses nothing.
-    pub fn require_files(&self, table: &str, source: &Source) -> Result<()> {
-        for (&day, input) in self.inputs.iter().filter(|(day, _)| source.is_whole(**day)) {
+    pub fn require_files(loaded: &LoadedDays, table: &str, source: &Source) -> Result<()> {
+        for (&day, input) in loaded.inputs.iter().filter(|(day, _)| source.is_whole(**day)) {
             if let [first, more @ ..] = input.vanished(source, day).as_slice() {
                 let others =
                     if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
@@ -61,8 +51,8 @@ impl LoadedDays {
     }
 
     /// For an undated source, of which only the rows show which days it still has.
-    pub fn require_rows(&self, source: &Source, extract: &Extract, days: DateRange) -> Result<()> {
-        for (&day, before) in self.inputs.range(days.start..days.end) {
+    pub fn require_rows(loaded: &LoadedDays, source: &Source, extract: &Extract, days: DateRange) -> Result<()> {
+        for (&day, before) in loaded.inputs.range(days.start..days.end) {
             let now = extract.counted_delivery(Some(day));
             let emptied = if now.parts.iter().any(has_rows) {
                 find_emptied(source, before, &now)
@@ -75,11 +65,6 @@ impl LoadedDays {
         }
         Ok(())
     }
-
-    pub fn is_retried(&self, day: NaiveDate) -> bool {
-        self.retried.contains(day)
-    }
-}
 
 pub fn would_be_emptied(input: &str, day: NaiveDate) -> Error {
     Error::refused(format!(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::NaiveDate;
 
 use super::control_totals::ControlTotals;
-use super::target_constraints::{Clashes, TableLimits};
+use super::target_constraints::{Clashes, TableConstraints};
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, Result};
 use crate::journal::{Batch, Counts, Load, Rejected};
@@ -38,7 +38,7 @@ pub struct RowValidator<'a> {
     first_failed: BTreeMap<usize, Line>,
     /// Whether the table has a load, for the days that `late_days` does not reach.
     is_loaded: BTreeMap<NaiveDate, bool>,
-    limits: Option<Arc<TableLimits>>,
+    limits: Option<Arc<TableConstraints>>,
     clashes: Clashes,
 }
 
@@ -86,12 +86,12 @@ struct Allowance {
 }
 
 impl<'a> RowValidator<'a> {
-    pub fn new(executor: &'a Executor<'a>, batch: Batch, source: &'a Source, mut load: Load) -> Self {
+    pub fn new(executor: &'a Executor<'a>, batch: Batch, source: &'a Source, limits: Option<Arc<TableConstraints>>, mut load: Load) -> Self {
         let delivery = load.input.clone().unwrap_or_default();
         load.failed_checks = vec![0; source.checks.len()];
         let (allowances, is_refused, control, unsaved, saved_bytes, shown, first_failed) = Default::default();
         Self {
-            limits: executor.limits.of(&load.table),
+            limits,
             clashes: Clashes::default(),
             executor,
             batch,
@@ -270,8 +270,8 @@ impl<'a> RowValidator<'a> {
         Verdict { load, rejects: self.shown.into_values().collect(), warnings, excess, refusal }
     }
 
-    /// Hands the day's load to the batch, and fails if the day is refused.
-    pub fn finish(mut self) -> Result<()> {
+    /// Adds the day's load to `loads`, and then fails if the day is refused.
+    pub fn finish(mut self, loads: &mut Vec<Load>) -> Result<()> {
         self.save()?;
         let (executor, verdict) = (self.executor, self.verdict());
         let Load { table, counts, rejects_kept: kept, .. } = &verdict.load;
@@ -283,7 +283,7 @@ impl<'a> RowValidator<'a> {
         if counts.rejected > 0 && verdict.excess.is_none() {
             executor.warn(format!("{table}: {}; {}", verdict.summary(), verdict.listing(&heading)));
         }
-        executor.loads.lock().push(verdict.load.clone());
+        loads.push(verdict.load.clone());
         verdict.require(Some(&heading))
     }
 }

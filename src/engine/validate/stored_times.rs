@@ -37,6 +37,12 @@ pub fn require_none_among(session: &mut Session, plan: &DimensionPlan, rows: &mu
     })
 }
 
+/// Whether any of a dimension's `date` columns could hold a time.
+pub fn may_hold_times(plan: &DimensionPlan) -> bool {
+    let state = plan.planner.catalog.get(&plan.table.name);
+    state.is_some_and(|state| !dates_with_room_for_times(&plan.dimension.columns, state).is_empty())
+}
+
 fn dates_with_room_for_times<'a>(columns: &'a [Column], state: &TableState) -> Vec<&'a str> {
     let has_room = |name: &&str| state.column(name).is_some_and(|found| found.takes(ColumnType::Timestamp));
     let dates = columns.iter().filter(|column| column.kind == ColumnType::Date);

@@ -16,9 +16,9 @@ use crate::spill::Spool;
 
 /// By table. One whose columns are as declared has none.
 #[derive(Default)]
-pub struct TargetConstraints(Mutex<HashMap<String, Arc<TableLimits>>>);
+pub struct TargetConstraints(HashMap<String, Arc<TableConstraints>>);
 
-pub struct TableLimits {
+pub struct TableConstraints {
     columns: Vec<Limit>,
     /// The key's fields, if a collation may take two different keys for one.
     key: Vec<usize>,
@@ -46,9 +46,8 @@ struct Members {
 pub struct Clashes(HashSet<Digest>);
 
 impl TargetConstraints {
-    /// What is known of a table already stays, since batches that are not yet committed have added members to it.
-    pub fn learn(&self, planner: Planner) {
-        let (plans, mut all) = (planner.prepare(), self.0.lock());
+    pub fn new(planner: Planner) -> Self {
+        let mut all = HashMap::new();
         let mut add =
             |table: &str, source: &Source, columns: Vec<(usize, &Column)>, members: Option<Query>| {
                 let limit = |(field, column): (usize, &Column)| {
@@ -64,10 +63,10 @@ impl TargetConstraints {
                 let key = if is_inexact { source.key.clone() } else { Vec::new() };
                 let members = members.filter(|_| is_inexact).map(|query| (query, Mutex::default()));
                 if !columns.is_empty() {
-                    all.entry(table.to_owned()).or_insert(Arc::new(TableLimits { columns, key, members }));
+                    all.insert(table.to_owned(), Arc::new(TableConstraints { columns, key, members }));
                 }
             };
-        for plan in &plans.dimensions {
+        for plan in &planner.dimensions() {
             let own = plan.dimension;
             let declared = own.columns.iter().enumerate().filter(|(at, _)| own.treatments[*at].is_declared());
             add(&own.name, &own.source, declared.collect(), Some(plan.natural_keys()));
@@ -79,10 +78,11 @@ impl TargetConstraints {
             });
             add(&fact.name, &fact.source, plain.collect(), None);
         }
+        Self(all)
     }
 
-    pub fn of(&self, table: &str) -> Option<Arc<TableLimits>> {
-        self.0.lock().get(table).cloned()
+    pub fn of(&self, table: &str) -> Option<Arc<TableConstraints>> {
+        self.0.get(table).cloned()
     }
 }
 
@@ -92,7 +92,7 @@ fn digest<'v>(values: impl Iterator<Item = Value<'v>>) -> Digest {
     *blake3::hash(&packed).as_bytes().first_chunk().expect("a hash is longer")
 }
 
-impl TableLimits {
+impl TableConstraints {
     /// It also gives each value the form in which the table will hold it.
     pub fn judge(
         &self,

@@ -1,101 +1,101 @@
-//! The server's share of a day, which no loader can avoid: finished rows go into a stage and are indexed there, while
-//! the dimensions are written. It is for benchmarks, and publishes no facts.
+//! The server's share of a day, which no loader can avoid: finished rows go into a stage and are indexed there, while the
+//! dimensions are written. It publishes no facts.
 
-use std::time::{Duration, Instant};
-
-use chrono::NaiveDate;
-
-use crate::commands::run::Request;
-use crate::db::Session;
-use crate::engine::exec::locked_run;
-use crate::engine::exec::locked_run::Access;
-use crate::engine::plan::{FactPlan, Planner};
-use crate::engine::publish::commit::{Committed, record_loads};
-use crate::engine::runtime::parallel::{join, stream};
-use crate::engine::runtime::{Executor, Report, Target};
-use crate::engine::stage::delta::Changes;
-use crate::engine::stage::dimension::DimensionLoad;
-use crate::engine::stage::fact_rows::{FactRows, Keys};
-use crate::engine::stage::source_reader::{Feed, Schedule};
-use crate::error::Result;
-use crate::journal::{Batch, Command, StepTime};
-use crate::model::{DateRange, Rows, Size, Value};
+use crate::engine::exec::locked_run::{self, Access};
 
 /// The report has only the steps that are measured, and their time. Every source needs a file for the day.
 pub fn floor(target: Target, day: NaiveDate) -> Result<Report> {
+    let days = DateRange::day(day);
     let (_, measured) = locked_run::command(target, &|_| {}, Access::Write, |locked| {
-        let (executor, mut measured) = (locked.executor, Report::default());
-        locked.start_run(Command::Run, DateRange::day(day), None)?;
-        locked.batch(DateRange::day(day), |main, planner| {
-            (measured.took, measured.steps) = measure(executor, main, planner)?;
-            Ok(Committed::default())
-        })?;
-        Ok(measured)
+        locked.start_run(Command::Run, days, None)?;
+        let batch = locked.next_batch(days);
+        let catalog = preflight::tables(locked.executor, &mut locked.main, batch)?;
+        let measured = measure(locked, target.planner(&catalog, batch));
+        locked.end_batch(batch).and(measured)
     });
     measured
 }
 
-fn measure(executor: &Executor, main: &mut Session, planner: Planner) -> Result<(Duration, Vec<StepTime>)> {
-    let (plans, batch) = (planner.prepare(), planner.batch);
-    let (request, day, mut dimensions) = (Request::of(batch.days), batch.days.start, Vec::new());
-    for plan in &plans.dimensions {
-        let mut feed = Feed::of_dimension(plan.dimension, request, batch.days.into());
-        let mut load = DimensionLoad::new(executor, batch, plan, None, Size::default());
-        feed.open_if(true, executor, day)
-            .and_then(|()| load.read(true))
-            .and_then(|()| load.apply_day(&mut feed, day))?;
-        dimensions.push(load);
+fn measure(locked: &mut LockedRun, planner: Planner) -> Result<Report> {
+    let undo_depth = locked.undo_depth();
+    let LockedRun { executor, main, .. } = locked;
+    let batch = planner.batch;
+    let day = batch.days.start;
+    let schedule = schedule::without_journal(planner.warehouse, Request::of(batch.days), |_, _| true);
+    let reader = |source| SourceReader::new(source, &TargetConstraints::default());
+    let mut loads = Vec::new();
+
+    let dimension_plans = planner.dimensions();
+    let input = DimensionInput { days: batch.days.into(), is_rerun: false, is_inferred: false, is_past: false, keeps_facts: false };
+    let mut dimensions = Vec::new();
+    for (plan, source) in dimension_plans.iter().zip(&schedule.dimensions) {
+        let mut reader = reader(source);
+        let mut dimension = DimensionLoad::new(executor, plan, &input, &mut None, Size::default());
+        reader.open(executor, day, None)?;
+        dimension.begin()?;
+        dimension.apply_day(&mut reader, day)?;
+        loads.append(&mut dimension.loads);
+        dimensions.push(dimension);
     }
-    let (keys, mut facts): (Vec<_>, _) =
-        (dimensions.iter().map(|load| Some(load.members.current())).collect(), Vec::new());
-    for plan in &plans.facts {
+
+    let keys: Vec<_> = dimensions.iter().map(|dimension| Some(dimension.members.current())).collect();
+    let fact_plans = planner.facts();
+    let mut facts = Vec::new();
+    for (plan, source) in fact_plans.iter().zip(&schedule.facts) {
         executor.execute(main, &plan.staging.create_stage())?;
-        facts.push((plan, finished_rows(executor, batch, plan, &keys)?));
+        facts.push((plan, finished_rows(executor, plan, reader(source), &keys, &mut loads)?));
     }
-    let stage = |(plan, load): (_, DimensionLoad)| Changes::stage(load.finish()?.0, executor, main, plan);
-    let mut staged = plans.dimensions.iter().zip(dimensions).map(stage).collect::<Result<Vec<_>>>()?;
+    let mut deltas = Vec::new();
+    for (plan, dimension) in dimension_plans.iter().zip(dimensions) {
+        deltas.push(dimension.finish(&mut None)?.stage(executor, main, plan)?);
+    }
 
     executor.take_steps();
     let start = Instant::now();
     std::thread::scope(|scope| {
-        let facts = scope
-            .spawn(|| facts.into_iter().try_for_each(|(plan, rows)| load_and_index(executor, plan, rows)));
-        main.transaction(|main| {
-            staged.iter_mut().try_for_each(|dimension| dimension.write(main, batch).map(drop))
-        })?;
-        join(facts)
+        let facts = scope.spawn(|| facts.into_iter().try_for_each(|(plan, rows)| load_and_index(executor, plan, rows)));
+        main.transaction(|main| deltas.iter_mut().try_for_each(|delta| delta.write(main, batch).map(drop)))?;
+        parallel::join(facts)
     })?;
-    let measured = (start.elapsed(), executor.take_steps());
-    record_loads(executor, main, batch, &[]).map(|()| measured)
+    let measured = Report { took: start.elapsed(), steps: executor.take_steps(), ..Report::default() };
+
+    // The next day goes on from this one's keys.
+    let plan = &BatchPlan::new(batch.days, Purpose::Load);
+    Recorder { target: executor.target, plan, batch, undo_depth }.loads(main, &loads, &[])?;
+    Ok(measured)
 }
 
-fn finished_rows(executor: &Executor, batch: Batch, plan: &FactPlan, keys: Keys) -> Result<Vec<Rows>> {
-    let (mut feed, day) = (
-        Feed::of_fact(plan.fact, Request::of(batch.days), Schedule::of_fact(plan.fact, batch.days)),
-        batch.days.start,
-    );
-    feed.open_if(true, executor, day)?;
-    let (mut chunks, mut chunk) = (Vec::new(), Rows::default());
+/// The day's rows with their keys, in chunks that are ready to be sent.
+fn finished_rows(executor: &Executor, plan: &FactPlan, mut reader: SourceReader, keys: crate::engine::stage::fact_rows::Keys, loads: &mut Vec<Load>) -> Result<Vec<Rows>> {
+    let batch = plan.staging.planner.batch;
+    let day = batch.days.start;
+    let mut chunks = Vec::new();
+    let mut chunk = Rows::default();
     let mut keep = |values: &[Value]| {
         chunk.push(values.iter().copied());
-        chunks.extend(chunk.is_full().then(|| std::mem::take(&mut chunk)));
+        if chunk.is_full() {
+            chunks.push(std::mem::take(&mut chunk));
+        }
         Ok(())
     };
-    if let (Some(validator), Some(extract)) = (feed.validator(executor, batch, day)?, feed.input()) {
+    reader.open(executor, day, None)?;
+    if let Some((validator, extract)) = reader.judge(executor, batch, day)? {
         let mut rows = FactRows::new(plan.fact, keys, validator);
         extract.each_row(day, |row| rows.take(row, &mut keep))?;
-        rows.finish(&mut keep)?;
+        rows.finish(&mut keep, loads)?;
     }
     chunks.push(chunk);
     Ok(chunks)
 }
 
 fn load_and_index(executor: &Executor, plan: &FactPlan, chunks: Vec<Rows>) -> Result<()> {
-    executor.timed(&plan.fact.name, plan.load().name, |effort| {
-        stream(executor.target, &plan.staging.stage, &mut Rows::default(), effort, |writer| {
+    let FactPlan { fact, staging, .. } = plan;
+    executor.timed(&fact.name, StepName::Load, |effort| {
+        stream(executor.target, &staging.stage, &mut Rows::default(), effort, |writer| {
             chunks.into_iter().try_for_each(|chunk| writer.send(chunk))
         })
     })?;
-    let [index, _] = plan.staging.index();
-    executor.execute(&mut executor.target.database.session()?, &index).map(drop)
+    let session = &mut executor.target.database.session()?;
+    let index = Step::new(&fact.name, StepName::Index, "", session.publisher().index_ddl(staging.swap()));
+    executor.execute(session, &index).map(drop)
 }

@@ -45,7 +45,7 @@ impl DimensionLoad<'_> {
     /// Brings in the waiting rows up to those of a member, or all of them. One that cannot change is only counted.
     fn reach(&mut self, natural_key: Option<&[u8]>, day: NaiveDate) -> Result<()> {
         let is_due = |key: &[u8]| !key.is_empty() && natural_key.is_none_or(|limit| key <= limit);
-        let changes_only_named = self.earlier.is_none() && self.plan.dimension.mode == Mode::Changes;
+        let changes_only_named = self.undo_log.is_none() && self.plan.dimension.mode == Mode::Changes;
         while let Some(waiting) = self.waiting.as_mut().filter(|waiting| is_due(&waiting.key)) {
             if changes_only_named && natural_key != Some(&waiting.key) {
                 self.size.rows += 1;
@@ -86,8 +86,8 @@ impl DimensionLoad<'_> {
                 self.new_keys.push_row(unpack(natural_key).chain([key.into()]))?;
             }
             self.find_retraction(day);
-            self.changes.add(self.plan, &self.members)?;
-            self.members = Members::new(self.plan, self.members.next_key);
+            self.delta.add(self.plan, &self.members)?;
+            self.members = Members::new(&self.plan.shape, self.members.next_key);
         }
         Ok(())
     }
@@ -101,17 +101,16 @@ impl DimensionLoad<'_> {
             self.members.current().get(packed)?;
         }
         let (key_length, dimension) = (packed.len(), self.plan.dimension);
-        let attributes = self.plan.order[dimension.source.key.len()..].iter();
+        let attributes = self.plan.shape.order[dimension.source.key.len()..].iter();
         let declared = attributes.take_while(|&&field| dimension.treatments[field].is_declared());
         declared.for_each(|&field| pack(row.values[field], packed));
         Some(self.members.apply(day, &packed[..key_length], packed))
     }
 
-    pub fn apply_day(&mut self, feed: &mut Feed, day: NaiveDate) -> Result<()> {
+    pub fn apply_day(&mut self, reader: &mut SourceReader, day: NaiveDate) -> Result<()> {
         let Self { executor, plan, .. } = *self;
-        let is_bounded = feed.bounds.is_some();
-        let (Some(mut validator), Some(extract)) = (feed.validator(executor, self.batch, day)?, feed.input())
-        else {
+        let is_bounded = reader.volume_check.is_some();
+        let Some((mut validator, extract)) = reader.judge(executor, self.batch, day)? else {
             return Ok(());
         };
         let key_fields = &plan.dimension.source.key;
@@ -162,7 +161,7 @@ impl DimensionLoad<'_> {
             validator.load.counts.members = Some(counts);
             validator.load.keys = Some(first_key..self.members.next_key);
             validator.load.set_members(self.size);
-            validator.finish()?;
+            validator.finish(&mut self.loads)?;
             if !is_bounded {
                 return Ok(());
             }
@@ -174,10 +173,19 @@ impl DimensionLoad<'_> {
                 counts.deleted,
                 self.size.rows + closed - counts.new,
             )?;
-            if self.earlier.as_ref().is_some_and(|earlier| earlier.day == day) {
+            if self.undo_log.as_ref().is_some_and(|earlier| earlier.day == day) {
                 volume_check::check_taken_back(plan.dimension, day, rows, [members_before, self.size.rows])?;
             }
             Ok(())
         })
     }
 }
+
+/// Rejects a row whose natural key gives no surrogate key, in a dimension that computes those.
+pub fn reject_uncomputable(dimension: &Dimension, row: &mut Row, natural_key: &[u8]) {
+    let formula = dimension.key_formula.as_ref().filter(|_| row.has(&dimension.source.key));
+    if let Some(Err(why)) = formula.map(|formula| computed_key(formula, natural_key)) {
+        row.reject(&dimension.source.key, why);
+    }
+}
+

@@ -11,110 +11,105 @@ use std::collections::{BTreeMap, HashSet};
 
 use chrono::NaiveDate;
 
-pub use self::applying::closes_absent;
-use super::delta::Changes;
+pub use self::applying::{closes_absent, reject_uncomputable};
 use super::sorted_spill::Waiting;
-use crate::db::Change;
-use crate::engine::inspect::undo_log::EarlierLoads;
-use crate::engine::inspect::versions::Versions;
-use crate::engine::partitions;
-use crate::engine::plan::DimensionPlan;
-use crate::engine::runtime::{Executor, Target};
-use crate::error::{Error, Result};
-use crate::journal::Batch;
-use crate::model::{DateRange, Size};
-use crate::scd::{KeyIndex, Members};
-use crate::spill::Spool;
 
 pub struct DimensionLoad<'a> {
     executor: &'a Executor<'a>,
     batch: Batch,
     pub plan: &'a DimensionPlan<'a>,
+    pub input: &'a DimensionInput,
     pub members: Members,
-    /// Whether `members` are the table's.
-    is_read: bool,
-    /// Whether the current members are not those of the day in hand.
-    pub is_past: bool,
-    /// For the days on which the current members do not give the keys.
-    keys: BTreeMap<NaiveDate, KeyIndex>,
-    earlier: Option<EarlierLoads>,
+    /// Whether the `members` come from the batch before, so that the table need not be read.
+    is_carried_over: bool,
+    /// The keys of the days for which the current members do not give them.
+    past_keys: BTreeMap<NaiveDate, KeyIndex>,
+    /// Whether the day in hand has only those `past_keys` that have been asked for by name.
+    pub reads_keys_by_name: bool,
+    /// Present in a rerun: the inverse of the day's earlier loads.
+    undo_log: Option<UndoLog>,
     /// A joined dimension's rows that have not been among the `members` yet.
     waiting: Option<Waiting>,
-    changes: Changes,
-    /// With the columns of `DimensionPlan::new_keys`.
+    delta: DimensionDelta,
+    /// Rows for `DimensionPlan::new_keys`.
     new_keys: Spool,
-    /// Whether a fact that looks it up keeps rows of the batch's first day.
-    pub keeps_facts: bool,
     retraction: Retraction,
-    /// Of the current members, as the day in hand leaves them, and how many it has closed.
+    /// The size of the current members, as the day in hand leaves them.
     pub size: Size,
+    /// How many members the day in hand has closed because its input lacks them.
     closed: u64,
-    /// Whether the day in hand closes the members that its input lacks.
+    /// Whether the day in hand closes such members.
     closes_absent: bool,
+    /// Whether a version has been closed, which will need a partition.
     has_changed: bool,
-}
-
-/// The rows that new input for a loaded day takes away.
-#[derive(Default)]
-pub struct Retraction {
-    pub keys: HashSet<i64>,
-    /// The versions that stay, but are no longer valid on the day.
-    pub closed: HashSet<i64>,
-    /// The run that first loaded the day. Earlier days that have been loaded since may point at its rows.
-    pub first_run: i64,
+    pub loads: Vec<Load>,
 }
 
 impl<'a> DimensionLoad<'a> {
-    /// Unless `members` come from the batch before, call `read` before any input is applied or any key looked up.
+    /// It takes the members that are `held` from the batch before, if it needs them.
     pub fn new(
         executor: &'a Executor<'a>,
-        batch: Batch,
         plan: &'a DimensionPlan,
-        members: Option<Members>,
+        input: &'a DimensionInput,
+        held: &mut Option<Members>,
         size: Size,
     ) -> Self {
+        let mut carried = if input.needs_members(plan.is_joined) { held.take() } else { None };
+        if let Some(members) = &mut carried {
+            members.settle();
+        }
         Self {
             executor,
-            batch,
+            batch: plan.planner.batch,
             plan,
-            is_read: members.is_some(),
-            members: members.unwrap_or_else(|| Members::new(plan, 0)),
-            is_past: false,
-            keys: BTreeMap::new(),
-            earlier: None,
+            input,
+            is_carried_over: carried.is_some(),
+            members: carried.unwrap_or_else(|| Members::new(&plan.shape, 0)),
+            past_keys: BTreeMap::new(),
+            reads_keys_by_name: false,
+            undo_log: None,
             waiting: None,
-            changes: Changes::default(),
+            delta: DimensionDelta::default(),
             new_keys: Spool::default(),
-            keeps_facts: false,
             retraction: Retraction::default(),
             size,
             closed: 0,
             closes_absent: false,
             has_changed: false,
+            loads: Vec::new(),
         }
     }
 
-    /// Fails if a lookup may fall back to a member that is not there.
-    pub fn require_unknown(&self) -> Result<()> {
-        let Some(query) = self.plan.unknown_member() else { return Ok(()) };
-        let missing = || Error::invalid("the unknown member is missing; run `flatload init` to add it");
-        self.executor
-            .target
-            .database
-            .session()?
-            .integer(&query)?
-            .map(drop)
-            .ok_or_else(|| missing().during(&self.plan.table.name))
+    /// Call it before any input is applied or any key is looked up.
+    pub fn begin(&mut self) -> Result<()> {
+        if self.is_carried_over {
+            return Ok(());
+        }
+        self.require_unknown_member()?;
+        if self.input.needs_members(self.plan.is_joined) {
+            self.read_members()?;
+        }
+        Ok(())
     }
 
-    fn versions(&self) -> Versions<'a> {
-        Versions { executor: self.executor, plan: self.plan }
+    /// Fails if a lookup may fall back to a member that is not there.
+    fn require_unknown_member(&self) -> Result<()> {
+        let Some(query) = self.plan.unknown_member() else { return Ok(()) };
+        if self.executor.target.database.session()?.integer(&query)?.is_some() {
+            return Ok(());
+        }
+        let missing = Error::invalid("the unknown member is missing").with_remedy("run `flatload init` to add it");
+        Err(missing.during(&self.plan.table.name))
+    }
+
+    fn versions(&self) -> VersionReader<'a> {
+        VersionReader { executor: self.executor, plan: self.plan }
     }
 
     /// Makes the partition for a batch of one day, before its facts are sent. Once MariaDB is busy purging after those,
     /// splitting a partition keeps readers out for a second.
     pub fn add_partition_early(&mut self) -> Result<()> {
-        self.changes.has_partitions = self.has_changed;
+        self.delta.has_partitions = self.has_changed;
         if !self.has_changed {
             return Ok(());
         }
@@ -124,12 +119,12 @@ impl<'a> DimensionLoad<'a> {
     }
 
     fn find_retraction(&mut self, day: NaiveDate) {
-        if day != self.batch.days.start || self.earlier.is_none() && !self.keeps_facts {
+        if day != self.batch.days.start || self.undo_log.is_none() && !self.input.keeps_facts {
             return;
         }
         let retracted = self.members.differences().filter(|row| row.change == Some(Change::Retract));
         self.retraction.keys.extend(retracted.map(|row| row.key));
-        self.retraction.closed.extend(self.members.ended_on(day).filter(|_| self.keeps_facts));
+        self.retraction.closed.extend(self.members.ended_on(day).filter(|_| self.input.keeps_facts));
     }
 
     /// Call it once the day has all its members.
@@ -155,11 +150,14 @@ impl<'a> DimensionLoad<'a> {
         self.members.leave_day();
     }
 
-    /// The batch's changes, and the members if the loader holds them all.
-    pub fn finish(mut self) -> Result<(Changes, Option<Members>)> {
-        self.changes.add(self.plan, &self.members)?;
-        self.changes.is_recorded = self.earlier.is_some() || !self.plan.dimension.is_plain();
-        // The first day that is not past may be a rerun, which must read the table anew.
-        Ok((self.changes, (self.is_read && !self.is_past && !self.plan.is_joined).then_some(self.members)))
+    /// Returns the batch's delta. Members that the next batch can go on with are left in `held`.
+    pub fn finish(mut self, held: &mut Option<Members>) -> Result<DimensionDelta> {
+        self.delta.add(self.plan, &self.members)?;
+        self.delta.keeps_stage = self.undo_log.is_some() || !self.plan.dimension.is_plain();
+        // After past days comes the horizon's, which may be a rerun, and must then read the table anew.
+        if !self.input.is_past && !self.plan.is_joined {
+            *held = Some(self.members);
+        }
+        Ok(self.delta)
     }
 }

@@ -13,9 +13,8 @@ use crate::model::{FIRST_DAY, OPEN, UNKNOWN_KEY, Value};
 use crate::scd::Before;
 
 impl DimensionLoad<'_> {
-    /// Reads the members as they were before the batch. Without input for its first day, that day's
-    /// earlier load stands.
-    pub fn read(&mut self, has_first_day: bool) -> Result<()> {
+    /// Reads the members as they were before the batch. In a rerun, that is before the day's earlier loads.
+    pub(super) fn read_members(&mut self) -> Result<()> {
         let Self { executor, batch, plan, .. } = *self;
         let step = plan.read_members();
         executor.timed_on(
@@ -23,13 +22,11 @@ impl DimensionLoad<'_> {
             (&step.table, step.name),
             |session, rows| {
                 let newest = executor.target.journal.newest(session, &step.table)?;
-                if has_first_day && newest.as_ref().is_some_and(|newest| newest.day == batch.days.start) {
-                    let mut earlier =
-                        EarlierLoads::read(executor.target.journal, session, &step.table, batch.days.start)?;
-                    earlier.keeps_placeholders = self.keeps_facts;
-                    self.earlier = Some(earlier);
-                }
-                self.is_read = true;
+                if self.input.is_rerun && newest.as_ref().is_some_and(|newest| newest.day == batch.days.start) {
+let mut log = undo_log::since(executor.target.journal, session, plan, batch.days.start)?;
+log.keeps_placeholders = self.input.keeps_facts;
+self.undo_log = Some(log);
+}
                 let next_key =
                     first_free_key(session, plan, newest.and_then(|newest| Some(newest.keys?.end)))?;
                 let retired = executor.target.journal.retired_keys_end(session, &step.table)?;
@@ -44,8 +41,8 @@ impl DimensionLoad<'_> {
 
     fn read_rows(&mut self, session: &mut Session) -> Result<u64> {
         let (plan, versions) = (self.plan, self.versions());
-        let earlier = self.earlier.as_ref().filter(|_| plan.dimension.is_versioned());
-        let earlier = earlier.map(|earlier| (earlier.day, earlier.overwritten_keys()));
+        let earlier = self.undo_log.as_ref().filter(|_| plan.dimension.is_versioned());
+        let earlier = earlier.map(|earlier| (earlier.day, surrogate_keys(earlier.overwritten_keys())));
         let (mut count, mut queue) = (0, plan.is_joined.then(Queue::default));
         let mut add = |row: &[Value]| {
             self.executor.interrupt().check()?;
@@ -88,7 +85,7 @@ impl DimensionLoad<'_> {
 
     pub(super) fn add_stored(&mut self, row: &[Value]) -> Result<()> {
         let natural_key = &row[1..=self.plan.dimension.source.key.len()];
-        let is_open = row.get(2 + self.plan.order.len()).is_none_or(|end| end.as_day() == Some(OPEN));
+        let is_open = row.get(2 + self.plan.shape.order.len()).is_none_or(|end| end.as_day() == Some(OPEN));
         if self.plan.table.is_adopted
             && is_open
             && self.members.is_stored_as_current(&Value::packed(natural_key.iter().copied()))
@@ -100,11 +97,11 @@ impl DimensionLoad<'_> {
                 shown.join(", ")
             )));
         }
-        let before = match &self.earlier {
-            Some(earlier) => earlier.before(self.plan, row)?,
+        let before = match &self.undo_log {
+            Some(earlier) => earlier.before(&self.plan.shape, row)?,
             None => Before::Present { values: None, is_open: true },
         };
-        self.members.add_stored(row, self.plan.order.len(), before);
+        self.members.add_stored(row, before);
         Ok(())
     }
 
@@ -119,7 +116,6 @@ impl DimensionLoad<'_> {
             if !row[0].as_int().is_some_and(|key| held.contains(&key)) {
                 self.members.add_stored(
                     row,
-                    self.plan.order.len(),
                     Before::Present { values: None, is_open: false },
                 );
             }

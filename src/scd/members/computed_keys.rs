@@ -5,10 +5,9 @@ use std::collections::HashMap;
 use super::Members;
 use crate::error::{Error, Result};
 use crate::model::{ColumnType, Dimension, Formula, Operands, Value, unpack};
-use crate::source::Row;
 
 /// Fails with what is wrong with the natural key.
-fn computed_key(formula: &Formula, natural_key: &[u8]) -> Result<i64, String> {
+pub fn computed_key(formula: &Formula, natural_key: &[u8]) -> Result<i64, String> {
     let result = formula.evaluate(Operands::of(&unpack(natural_key).collect::<Vec<_>>()));
     let text = result.map_err(|why| format!("gives no surrogate key: {why}"))?.to_string();
     match Value::from_plain(&text, ColumnType::Decimal { precision: 19, scale: 0 }) {
@@ -17,13 +16,6 @@ fn computed_key(formula: &Formula, natural_key: &[u8]) -> Result<i64, String> {
             let key = if text.is_empty() { "NULL" } else { &text };
             Err(format!("gives the surrogate key {key}, which is no whole number from 0 to {}", i64::MAX))
         }
-    }
-}
-
-pub fn reject_uncomputable(dimension: &Dimension, row: &mut Row, natural_key: &[u8]) {
-    let formula = dimension.key_formula.as_ref().filter(|_| row.has(&dimension.source.key));
-    if let Some(Err(why)) = formula.map(|formula| computed_key(formula, natural_key)) {
-        row.reject(&dimension.source.key, why);
     }
 }
 

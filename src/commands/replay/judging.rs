@@ -7,7 +7,7 @@ use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Roster, RowKeys};
 use crate::commands::run::Request;
 use crate::db::Session;
 use crate::engine::inspect::catalog;
-use crate::engine::inspect::versions::Versions;
+use crate::engine::inspect::versions::VersionReader;
 use crate::engine::runtime::Executor;
 use crate::engine::validate::reload::{LoadedDays, require_no_undeclared_values};
 use crate::engine::validate::row_validator::Verdict;
@@ -23,22 +23,7 @@ impl Audience for Strict {
 }
 
 /// `request` is for the days that are left to replay.
-pub fn rehearse(
-    executor: &Executor,
-    main: &mut Session,
-    watermarks: &Watermarks,
-    inputs: &Inputs,
-    request: Request,
-) -> Result<()> {
-    // The limits learn of the members that they see, and the load must meet those afresh.
-    let mut fork = executor.fork();
-    fork.limits = Arc::default();
-    let result = rehearse_days(&fork, main, watermarks, inputs, request);
-    executor.adopt_steps(&fork);
-    result
-}
-
-fn rehearse_days(
+pub fn judge_all_input(
     executor: &Executor,
     main: &mut Session,
     watermarks: &Watermarks,
@@ -49,39 +34,40 @@ fn rehearse_days(
     let first_day = request.days.start;
     let catalog = catalog::read_existing(target, main, None)?;
     let planner = target.planner(&catalog, Batch::ANY);
-    executor.limits.learn(planner);
-    let plans = planner.prepare().dimensions;
+    let constraints = TargetConstraints::new(planner);
+    let plans = planner.dimensions();
     let mut dry_run = DryRun { executor, audience: Strict, members: Vec::new() };
     for plan in &plans {
-        let versions = Versions { executor, plan };
+        let versions = VersionReader { executor, plan };
         // An undated dimension is not applied again, so its versions stand.
         let roster =
-            plan.dimension.source.is_dated.then(|| Roster::before(versions, main, first_day)).transpose()?;
+            plan.dimension.source.is_dated.then(|| Roster::before(versions, &constraints, main, first_day)).transpose()?;
         dry_run.members.push(KnownMembers { roster, stored: Some(versions) });
     }
     let mut row_keys = Vec::new();
     for fact in &target.warehouse.facts {
-        let staging = planner.fact(fact, Batch::ANY).staging;
+        let staging = planner.fact(fact).staging;
         row_keys.push(fact.source.operation.is_some().then(|| RowKeys::new(fact, staging, first_day)));
     }
     for &days in inputs.days.within(request.days).spans() {
-        let mut feeds = inputs.feeds(Request { days, ..request });
-        for (fact, feed) in
-            target.warehouse.facts.iter().zip(&mut feeds.facts).filter(|(fact, _)| !fact.takes_changes())
+        let mut schedule = inputs.schedule(Request { days, ..request });
+        for (fact, source) in
+            target.warehouse.facts.iter().zip(&mut schedule.facts).filter(|(fact, _)| !fact.takes_changes())
         {
-            feed.loaded = LoadedDays::read(target, main, &fact.name, Request { days, ..request })?;
+            source.loaded = reload::read_loaded_days(target, main, &fact.name, Request { days, ..request })?;
             if !request.allow_empty {
-                require_no_undeclared_values(main, &planner.fact(fact, Batch::ANY).staging, days)?;
+                require_no_undeclared_values(main, &planner.fact(fact).staging, days)?;
             }
         }
+        let mut readers = Readers::new(&schedule, &constraints);
         for day in days.days() {
-            for (position, feed) in feeds.dimensions.iter_mut().enumerate() {
-                dry_run.dimension(position, feed, day)?;
+            for (position, source) in readers.dimensions.iter_mut().enumerate() {
+                dry_run.dimension(position, source, day)?;
             }
-            for ((fact, feed), row_keys) in
-                target.warehouse.facts.iter().zip(&mut feeds.facts).zip(&mut row_keys)
+            for ((fact, source), row_keys) in
+                target.warehouse.facts.iter().zip(&mut readers.facts).zip(&mut row_keys)
             {
-                let changed = dry_run.fact(fact, feed, day, row_keys.as_mut())?;
+                let changed = dry_run.fact(fact, source, day, row_keys.as_mut())?;
                 watermarks.require_writable(target.warehouse, &fact.name, &changed)?;
             }
         }

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use super::key_index::Entry;
+use crate::scd::Entry;
 use super::rules::Effect;
 use super::{Class, Image, Members, Overwrite, Version};
 use crate::model::{FIRST_DAY, OPEN, Treatment, Value, prefix};

@@ -3,7 +3,7 @@
 
 use chrono::NaiveDate;
 
-use crate::engine::plan::DimensionPlan;
+use crate::scd::RowShape;
 use crate::model::{Formula, Treatment, Value, pack, unpack};
 
 pub struct Rules {
@@ -35,7 +35,7 @@ pub enum Spread {
 }
 
 impl Rules {
-    pub fn of(DimensionPlan { dimension, order, .. }: &DimensionPlan) -> Self {
+    pub fn of(RowShape { dimension, order }: &RowShape) -> Self {
         let treatments = order.iter().map(|&position| match dimension.treatments[position] {
             Treatment::Previous(of) => Treatment::Previous(order.iter().take_while(|at| **at != of).count()),
             other => other,
@@ -48,6 +48,11 @@ impl Rules {
             is_plain: dimension.is_plain(),
             treatments: treatments.collect(),
         }
+    }
+
+    /// How many values a row has, without its surrogate key and its dates.
+    pub fn width(&self) -> usize {
+        self.treatments.len()
     }
 
     pub fn get<'r>(&self, row: &'r [u8], treatment: Treatment) -> Option<Value<'r>> {

@@ -1,0 +1,107 @@
+//! What keeps a replay from taking the warehouse back to a day.
+
+use super::rewind::corrected_days;
+
+/// Refuses, before anything has changed, what rewinding could not do or would lose.
+pub fn require_none(
+    executor: &Executor,
+    main: &mut Session,
+    watermarks: &Watermarks,
+    day: NaiveDate,
+    request: Request,
+) -> Result<()> {
+    let Target { warehouse, journal, .. } = executor.target;
+    for fact in &warehouse.facts {
+        let (corrected, loads) = (
+            corrected_days(executor.target, main, fact, day)?,
+            journal.current_loads(main, &fact.name, DateRange::ALL)?,
+        );
+        watermarks.require_writable(warehouse, &fact.name, &corrected)?;
+        if !fact.takes_changes() && !request.drop_corrections {
+            let later = loads.iter().filter(|load| load.day >= day && load.changes_day.is_some());
+            require_uncorrected(fact, corrected.iter().chain(later.map(|load| load.day)))?;
+        }
+    }
+    require_keys_unheld(executor, main, day)?;
+    require_undoable_dimensions(executor, main, watermarks, day)
+}
+
+/// Refuses a delta that would be refused once the facts are gone. A placeholder that is blanked again changes the rollups by
+/// its attributes from its own first day on, and those days may be closed.
+fn require_undoable_dimensions(
+    executor: &Executor,
+    main: &mut Session,
+    watermarks: &Watermarks,
+    day: NaiveDate,
+) -> Result<()> {
+    let (target, mut restated) = (executor.target, Vec::new());
+    let catalog = catalog::read_existing(target, main, None)?;
+    let plans = target.planner(&catalog, Batch::ANY).dimensions();
+    for plan in plans.iter().filter(|plan| plan.dimension.source.is_dated) {
+        if plan.dimension.infers() || stored_times::may_hold_times(plan) {
+            let delta = undo::since(executor, plan, day, Purpose::Rewind(day))?;
+            restated.extend(delta.restated_from.map(|first| (plan.table.name.as_str(), first)));
+            delta.require_no_stored_times(main, plan)?;
+        }
+    }
+    for fact in &target.warehouse.facts {
+        for rollup in &fact.rollups {
+            let days = rollups::regrouped_days(target, main, (fact, rollup), &restated, watermarks)?;
+            watermarks.require_writable(target.warehouse, &rollup.name, &days)?;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses to take back a key that a fact would go on pointing at.
+fn require_keys_unheld(executor: &Executor, main: &mut Session, day: NaiveDate) -> Result<()> {
+    let target = executor.target;
+    let undeclared = Undeclared::read(target, main)?;
+    let retries = target.journal.retries_from(main, 0)?;
+    let catalog = catalog::read_existing(target, main, None)?;
+    let plans = target.planner(&catalog, Batch::ANY).dimensions();
+    for (position, plan) in plans.iter().enumerate().filter(|(_, plan)| plan.dimension.source.is_dated) {
+        require_known_facts(target, main, &undeclared, day)?;
+        let mut holders = undeclared.facts_of(&plan.table.name);
+        for KeyHolder { table, .. } in &holders {
+            if target.journal.newest(main, table)?.is_some_and(|load| load.day >= day) {
+                return Err(Error::refused(format!(
+                    "{table} uses {} too, and this warehouse file does not declare it, so a replay would take back keys \
+                     that it points at; replay with a file that declares every fact of that dimension",
+                    plan.table.name
+                )));
+            }
+        }
+        holders.extend(target.warehouse.facts.iter().flat_map(|fact| KeyHolder::of_fact(fact, position)));
+        for holder in holders.iter().filter(|_| !retries.is_empty()) {
+            let mut loads = target.journal.current_loads(main, &holder.table, DateRange::before(day))?;
+            loads.retain(|load| retries.contains(&load.run));
+            for load in loads.iter().rev() {
+                require_no_later_member(VersionReader { executor, plan }, main, holder, load.day, day)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A retry takes a member's first version, even if that came after the row's day.
+fn require_no_later_member(
+    versions: VersionReader,
+    main: &mut Session,
+    holder: &KeyHolder,
+    retried: NaiveDate,
+    day: NaiveDate,
+) -> Result<()> {
+    let VersionReader { executor, plan } = versions;
+    let keys = surrogate_keys(holder.keys_on(main, DateRange::day(retried), |_| true)?);
+    let earlier = undo_log::since(executor.target.journal, main, plan, day)?;
+    versions.each(main, Which::Surrogate(&keys), day, &[], |row| match earlier.before(&plan.shape, row)? {
+        Before::Present { .. } => Ok(()),
+        Before::Absent => Err(Error::refused(format!(
+            "a row that `rejects retry` added to {} on {retried} points at key {} of {}, which the replay would \
+             take back; run `flatload replay --from {retried}`",
+            holder.table, row[0], plan.table.name
+        ))),
+    })
+}
+

@@ -1,0 +1,64 @@
+//! Plans the aggregates that are computed without a load of their fact. They need no input, only what their source holds.
+
+use crate::engine::exec;
+use crate::engine::exec::locked_run::LockedRun;
+
+/// The days and the plan for a request whose `--only` names an aggregate. None for any other request.
+pub fn plan_only(target: Target, session: &mut Session, request: Request) -> Result<Option<(Days, Plan<'static>)>> {
+    let named = all(target.warehouse).find(|(_, aggregate)| Some(aggregate.declared_name()) == request.only);
+    let Some((fact, aggregate)) = named else { return Ok(None) };
+    let name = &aggregate.name;
+    if is_view(session.dialect(), &tables::aggregate(fact, aggregate)) {
+        return Err(Error::invalid(format!("{name} is a materialized view, which is refreshed with {}", fact.name)));
+    }
+    let watermarks = target.journal.watermarks(session)?;
+    let loads = rollups::source_loads(target, session, (fact, aggregate), request.days, &watermarks)?;
+    let mut days = Days::union(loads.iter().map(|load| DateRange::day(load.day)));
+    if request.only_missing {
+        let current = rollups::current_days(target, session, name, DateRange::ALL)?;
+        let kept = days.within(DateRange::since(watermarks.first_kept(name)));
+        days = kept.iter().filter(|day| !current.contains(aggregate.period.around(*day).start)).collect();
+    } else if days.is_empty() {
+        return Err(Error::refused(format!("{} is not loaded on {}", fact.name, request.days)));
+    }
+    Ok(Some((days.clone(), recompute(aggregate, days))))
+}
+
+/// The requested days may have been passed over, or left alone, while their aggregates were out of date. Each is planned
+/// in its turn, since computing one brings those up to date that are built on it.
+pub fn compute_outdated(locked: &mut LockedRun, request: Request) -> Result<()> {
+    let target = locked.executor.target;
+    for (fact, aggregate) in requested(target, request) {
+        let days = outdated::days_to_compute(target, &mut locked.main, (fact, aggregate), request.days)?;
+        exec::run(locked, &recompute(aggregate, days))?;
+    }
+    Ok(())
+}
+
+/// The same as one plan.
+pub fn plan_outdated(target: Target, session: &mut Session, request: Request) -> Result<Plan<'static>> {
+    let mut plan = Plan::default();
+    for (fact, aggregate) in requested(target, request) {
+        let days = outdated::days_to_compute(target, session, (fact, aggregate), request.days)?;
+        plan.actions.extend(recompute(aggregate, days).actions);
+    }
+    Ok(plan)
+}
+
+fn all(warehouse: &Warehouse) -> impl Iterator<Item = (&Fact, &Aggregate)> {
+    warehouse.facts.iter().flat_map(|fact| fact.summaries().map(move |aggregate| (fact, aggregate)))
+}
+
+/// The aggregates of the requested facts, but for the views that the server refreshes.
+fn requested<'a>(target: Target<'a>, request: Request) -> Vec<(&'a Fact, &'a Aggregate)> {
+    let is_requested = |(fact, aggregate): &(&Fact, &Aggregate)| {
+        request.takes(target.warehouse, &fact.name) && !is_view(target.database.dialect(), &tables::aggregate(fact, aggregate))
+    };
+    all(target.warehouse).filter(is_requested).collect()
+}
+
+fn recompute(aggregate: &Aggregate, days: Days) -> Plan<'static> {
+    let Some(extent) = days.extent() else { return Plan::default() };
+    let batch = BatchPlan { recompute: vec![(aggregate.name.clone(), days)], ..BatchPlan::new(extent, Purpose::Recompute) };
+    Plan { actions: vec![Action::Batch(batch)] }
+}

@@ -1,0 +1,198 @@
+//! A plan as data: the actions of a command, and what each of its batches writes.
+
+use std::path::PathBuf;
+
+/// What a command does under the writer lock, in order.
+#[derive(Default)]
+pub struct Plan<'a> {
+    pub actions: Vec<Action<'a>>,
+}
+
+pub enum Action<'a> {
+    /// Loads scheduled input. It is cut into [`Batches`](super::Batches) as it goes, since the memory that a batch needs
+    /// depends on the members that the one before has left.
+    Load(Schedule<'a>),
+    Batch(BatchPlan),
+    /// Computes the rollups that the batches before it have left for later.
+    RollUp,
+    /// Keeps all other commands away from these days until `EndReplay`.
+    BeginReplay {
+        days: DateRange,
+        /// The run that began the replay, where this one goes on with it.
+        begun_by: Option<i64>,
+    },
+    EndReplay {
+        begun_by: Option<i64>,
+    },
+}
+
+/// All that commits together. Facts are written by replacing slices, and dimensions by applying deltas.
+#[derive(Clone)]
+pub struct BatchPlan {
+    pub days: DateRange,
+    pub purpose: Purpose,
+    pub deltas: Vec<DeltaPlan>,
+    pub slices: Vec<Slice>,
+    /// Aggregates of which some days are computed again from published rows, although their facts do not change.
+    pub recompute: Vec<(String, Days)>,
+    /// The positions of the dimensions that are joined in the server.
+    pub joined: Vec<usize>,
+    /// How many days were loaded just before these, with no long pause between them.
+    pub streak: u32,
+    /// A rollup's period that ends after this day waits for a later batch, so that a range computes it only once.
+    pub rollups_due: NaiveDate,
+    /// Whether it may be staged while the batches before it are still being published.
+    pub may_start_early: bool,
+}
+
+impl BatchPlan {
+    /// A batch that writes nothing yet.
+    pub fn new(days: DateRange, purpose: Purpose) -> Self {
+        Self {
+            days,
+            purpose,
+            deltas: Vec::new(),
+            slices: Vec::new(),
+            recompute: Vec::new(),
+            joined: Vec::new(),
+            streak: 0,
+            rollups_due: DateRange::ALL.end,
+            may_start_early: false,
+        }
+    }
+
+    /// Each table that the batch loads from input, with its days. An aggregate has those of its fact.
+    pub fn input_days<'a>(&'a self, warehouse: &'a Warehouse) -> Vec<(&'a str, &'a Days)> {
+        let mut tables = Vec::new();
+        for DeltaPlan { dimension, source } in &self.deltas {
+            if let DeltaSource::Input(input) = source {
+                tables.push((warehouse.dimensions[*dimension].name.as_str(), &input.days));
+            }
+        }
+        for slice in &self.slices {
+            let fact = &warehouse.facts[slice.fact];
+            tables.push((&fact.name, &slice.days));
+            tables.extend(fact.aggregates.iter().map(|aggregate| (aggregate.name.as_str(), &slice.days)));
+        }
+        tables
+    }
+}
+
+/// Why a batch is run, which decides what its commit records in the journal.
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    /// Its loads are recorded, as failed ones if it fails.
+    Load,
+    /// Its loads are recorded only if it adds rows.
+    Retry,
+    /// Only the aggregates that it computes get loads.
+    Recompute,
+    /// The loads of this batch are marked as undone.
+    Undo(Batch),
+    /// The loads that came from the input of this day, or of a later one, are marked as rewound.
+    Rewind(NaiveDate),
+}
+
+/// Some days of a fact and its aggregates, and the rows that replace theirs.
+#[derive(Clone)]
+pub struct Slice {
+    /// The fact's position in the warehouse.
+    pub fact: usize,
+    pub days: Days,
+    pub rows: RowSource,
+}
+
+#[derive(Clone)]
+pub enum RowSource {
+    /// The rows of the days' input.
+    Input,
+    /// The present rows, with some changes.
+    Merge(Changes),
+    /// The rows that an earlier batch replaced, for each table that it changed.
+    Kept(Vec<KeptTable>),
+    /// The days become empty.
+    Nothing,
+}
+
+#[derive(Clone)]
+pub enum Changes {
+    /// A file of changes. It belongs to the slice's day, and its rows may reach back to earlier ones.
+    File(PathBuf),
+    /// Rejected rows that are tried again.
+    Retry(Box<Retry>),
+    /// The corrections that the files of this day and of later ones made are taken back.
+    TakenBackSince(NaiveDate),
+}
+
+/// The rejects of one load, sorted into those that are tried again and those that are not.
+#[derive(Clone)]
+pub struct Retry {
+    pub load: LoadRecord,
+    pub input: Delivery,
+    /// The cells of each row, with its line in the day's input.
+    pub tried: Vec<(Line, Vec<String>)>,
+    /// The rows that stay rejected as they are.
+    pub carried: Vec<Rejected>,
+    /// How many rejects the journal did not keep. They stay rejected too.
+    pub unkept: u64,
+}
+
+#[derive(Clone)]
+pub struct KeptTable {
+    pub table: String,
+    /// Empty if the table had no rows on the days.
+    pub rows: Vec<KeptRows>,
+}
+
+/// Where a batch has kept the rows that undoing it needs.
+#[derive(Clone)]
+pub struct KeptRows {
+    /// The table that holds them.
+    pub holder: String,
+    /// What picks them there, where several batches share that table.
+    pub filters: Vec<Filter<'static>>,
+    pub days: DateRange,
+}
+
+/// One dimension's part in a batch.
+#[derive(Clone)]
+pub struct DeltaPlan {
+    /// The dimension's position in the warehouse.
+    pub dimension: usize,
+    pub source: DeltaSource,
+}
+
+#[derive(Clone)]
+pub enum DeltaSource {
+    /// The difference that input and inferred members make. It is empty where facts only look the dimension up.
+    Input(DimensionInput),
+    /// The inverse of all loads since this day, from the journal.
+    UndoSince(NaiveDate),
+    /// The inverse of one batch, from the stage that it kept.
+    UndoKept(KeptRows),
+}
+
+#[derive(Clone, Debug)]
+pub struct DimensionInput {
+    /// The batch's days on which the dimension has input.
+    pub days: Days,
+    /// Whether the first of those is loaded already, so that its earlier load may have to be undone.
+    pub is_rerun: bool,
+    /// Whether a fact of the batch may add placeholders.
+    pub is_inferred: bool,
+    /// Whether the batch's facts need other keys than those of the current members.
+    pub is_past: bool,
+    /// Whether a fact that looks it up keeps its rows of the batch's first day.
+    pub keeps_facts: bool,
+}
+
+impl DimensionInput {
+    pub fn may_change(&self) -> bool {
+        !self.days.is_empty() || self.is_inferred
+    }
+
+    /// Whether the loader must read the current members.
+    pub fn needs_members(&self, is_joined: bool) -> bool {
+        self.may_change() || !is_joined && !self.is_past
+    }
+}

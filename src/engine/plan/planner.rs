@@ -1,0 +1,84 @@
+//! All that the SQL of one batch depends on.
+
+use std::collections::HashMap;
+
+/// The state of each table, by name.
+pub type Catalog = HashMap<String, TableState>;
+
+/// Renders a batch's steps, for the tables as the catalogue shows them.
+#[derive(Clone, Copy)]
+pub struct Planner<'a> {
+    pub dialect: &'a dyn Dialect,
+    pub warehouse: &'a Warehouse,
+    pub strategy: &'a Strategy,
+    pub namespace: &'a Namespace,
+    pub catalog: &'a Catalog,
+    pub batch: Batch,
+    /// The number of the [`Piece`] in hand, or 0 for the whole batch.
+    pub piece: u32,
+    /// How many days were loaded just before the batch, with no long pause between them.
+    pub streak: u32,
+    /// The positions of the dimensions that are joined in the server.
+    pub joined: &'a [usize],
+}
+
+/// The days of a slice that lie in one partition, and so share a stage.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub days: DateRange,
+    /// It counts from 1 where the slice has several pieces, whose stages then need different names. Otherwise it is 0.
+    pub number: u32,
+}
+
+impl<'a> Planner<'a> {
+    /// A planner for questions that concern no particular batch.
+    pub fn new(
+        dialect: &'a dyn Dialect,
+        warehouse: &'a Warehouse,
+        strategy: &'a Strategy,
+        namespace: &'a Namespace,
+        catalog: &'a Catalog,
+    ) -> Self {
+        Self { dialect, warehouse, strategy, namespace, catalog, batch: Batch::ANY, piece: 0, streak: 0, joined: &[] }
+    }
+
+    /// One piece for all of the batch's days.
+    pub fn whole_batch(self) -> Piece {
+        Piece { days: self.batch.days, number: 0 }
+    }
+
+    pub fn for_piece(self, piece: Piece) -> Self {
+        Self { batch: Batch { days: piece.days, ..self.batch }, piece: piece.number, ..self }
+    }
+
+    /// Groups some days of a fact by the stage that takes them. A lasting work table takes them all.
+    pub fn pieces(self, fact: &Fact, days: &Days) -> Vec<Piece> {
+        let state = &self.catalog[&fact.name];
+        let has_stage_per_partition = self.strategy.ddl && state.date_key().is_some();
+        let share_a_stage = |a: &NaiveDate, b: &NaiveDate| {
+            !has_stage_per_partition
+                || state.period_around(fact.partition, *a) == state.period_around(fact.partition, *b)
+        };
+        let days: Vec<_> = days.iter().collect();
+        let groups = days.chunk_by(share_a_stage).map(|days| DateRange::inclusive(days[0], days[days.len() - 1]));
+        let mut pieces: Vec<_> = groups.zip(1..).map(|(days, number)| Piece { days, number }).collect();
+        if let [only] = pieces.as_mut_slice() {
+            only.number = 0;
+        }
+        pieces
+    }
+
+    /// Adds to a declared table what it takes to read and change the one that is there.
+    pub fn adopt(self, table: Table) -> Table {
+        match self.catalog.get(&table.name) {
+            Some(state) => state.adopt(table),
+            None => table,
+        }
+    }
+}
+
+/// Cuts a range wherever a declared partition of any fact ends. Without facts, it is cut into days.
+pub fn cut_at_partitions(warehouse: &Warehouse, range: DateRange) -> Vec<DateRange> {
+    let periods: Vec<_> = warehouse.facts.iter().map(|fact| fact.partition).collect();
+    range.cut(&periods).collect()
+}

@@ -1,0 +1,61 @@
+//! What an operator asks a command to load, and what the flags allow.
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub days: DateRange,
+    /// Whether only those of the days are meant that come after the latest loaded one, and have input.
+    pub only_missing: bool,
+    /// The one table that is to be loaded, with those that it brings.
+    pub only: Option<&'a str>,
+    pub allow_empty: bool,
+    pub ignore_bounds: bool,
+    /// Whether a day that files of changes or `rejects retry` have corrected may be replaced.
+    pub drop_corrections: bool,
+    /// Whether days that were loaded by another definition may stay as they are.
+    pub allow_mixed_definitions: bool,
+    /// Whether a replay may take a query's answers for past days, though they differ from those that were loaded.
+    pub trust_queries: bool,
+    /// Whether flatload itself asks for the day, because its files have changed.
+    pub is_reload: bool,
+}
+
+impl Request<'_> {
+    /// A request for all tables, which allows nothing special.
+    pub fn of(days: DateRange) -> Self {
+        Self {
+            days,
+            only_missing: false,
+            only: None,
+            allow_empty: false,
+            ignore_bounds: false,
+            drop_corrections: false,
+            allow_mixed_definitions: false,
+            trust_queries: false,
+            is_reload: false,
+        }
+    }
+
+    /// Refuses a mistyped year, which would make every real day an older one.
+    pub fn require_no_future_day(self, tomorrow: NaiveDate) -> Result<()> {
+        let last = self.days.last();
+        if last <= tomorrow || self.ignore_bounds {
+            return Ok(());
+        }
+        Err(Error::refused(format!("{last} is in the future")).with_remedy("if that is right, pass --ignore-bounds"))
+    }
+
+    pub fn require_known_table(self, warehouse: &Warehouse) -> Result<()> {
+        let names: Vec<_> = warehouse.table_names().map(|table| warehouse.declared_name(table)).collect();
+        match self.only {
+            Some(only) if !names.contains(&only) => {
+                Err(Error::invalid(format!("there is no table `{only}`")).with_remedy(advice(only, names)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the request loads this table.
+    pub fn takes(self, warehouse: &Warehouse, table: &str) -> bool {
+        self.only.is_none_or(|only| Graph::of(warehouse).loaded_with(only).contains(table))
+    }
+}

@@ -1,0 +1,83 @@
+//! The steps that apply a delta to a dimension.
+
+use super::phases::Phases;
+
+pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &DeltaPlan) {
+    let plan = planner.dimension(delta.dimension);
+    let dimension = plan.dimension;
+    match &delta.source {
+        DeltaSource::Input(input) => {
+            if let Some(days) = input.days.extent() {
+                phases.read(planner.dialect, &dimension.name, &dimension.source, days);
+            }
+            if input.needs_members(plan.is_joined) {
+                phases.reading.push(plan.read_members());
+            }
+            if input.is_past {
+                phases.reading.push(plan.read_past_keys());
+            }
+            let facts = &planner.warehouse.facts;
+            if plan.is_joined && batch.slices.iter().any(|slice| facts[slice.fact].looks_up(delta.dimension)) {
+                phases.staging.push(plan.stage_keys());
+                phases.stages.push(plan.new_keys.name.clone());
+            }
+            if !input.may_change() {
+                return;
+            }
+        }
+        DeltaSource::UndoSince(day) => phases.reading.push(plan.read_undone(*day)),
+        DeltaSource::UndoKept(kept) => phases.reading.push(plan.read_kept(kept)),
+    }
+
+    let undoes = undoes(delta);
+    let keeps_stage = matches!(&delta.source, DeltaSource::Input(input) if input.is_rerun || !dimension.is_plain());
+    let is_staged = if keeps_stage || undoes { "a member differs" } else { "a stored member changes" };
+    phases.staging.push(plan.add_partitions(batch.days.days()).only_if("a version is closed"));
+    phases.staging.extend([plan.create_stage(), plan.load()].map(|step| step.only_if(is_staged)));
+    phases.stages.push(plan.stage.name.clone());
+    if keeps_stage {
+        phases.staging.push(plan.keep_stage().only_if(is_staged));
+    }
+
+    phases.committing.push(plan.exclude_writers().only_if("a member differs"));
+    for change in Change::IN_ORDER.into_iter().filter(|change| can_have(&plan, *change, undoes)) {
+        let step = plan.apply(change).only_if("the delta has such rows");
+        if change == Change::Retract {
+            phases.retracting.extend([plan.exclude_writers().only_if("the delta retracts rows"), step]);
+        } else {
+            phases.committing.push(step);
+        }
+    }
+    let mut statistics = plan.statistics(batch.days.days()).only_if("a member differs");
+    if undoes || !dimension.is_plain() {
+        statistics = statistics.for_each("partition that changes");
+    }
+    phases.statistics.push(statistics);
+}
+
+/// Whether the delta applies an inverse, by itself or before new input.
+fn undoes(delta: &DeltaPlan) -> bool {
+    match &delta.source {
+        DeltaSource::Input(input) => input.is_rerun,
+        DeltaSource::UndoSince(_) | DeltaSource::UndoKept(_) => true,
+    }
+}
+
+/// Whether facts that stay may come to see other type 2 attributes under the same key.
+pub fn may_restate(warehouse: &Warehouse, delta: &DeltaPlan) -> bool {
+    undoes(delta) || warehouse.dimensions[delta.dimension].infers()
+}
+
+/// Whether a delta of this dimension can have rows of this kind.
+fn can_have(plan: &DimensionPlan, change: Change, undoes: bool) -> bool {
+    let is_versioned = plan.dimension.is_versioned();
+    let changes_stored_versions = is_versioned && (undoes || !plan.dimension.is_plain());
+    match change {
+        Change::Delete => changes_stored_versions && !plan.table.is_adopted,
+        Change::Rewrite | Change::Reopen => changes_stored_versions && plan.table.is_adopted,
+        Change::Close => is_versioned,
+        Change::Overwrite => !is_versioned || changes_stored_versions,
+        Change::Insert => true,
+        Change::Retract => undoes,
+    }
+}

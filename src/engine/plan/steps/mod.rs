@@ -1,0 +1,94 @@
+//! Lists the steps of a [`BatchPlan`] with their SQL, phase by phase as `engine::exec` runs them.
+//!
+//! Each step comes from the same function that the executor calls. What depends on the rows or on the moment is a condition
+//! of its step. The live tests in `plans` hold every writing command to this list.
+
+mod delta;
+mod phases;
+mod slice;
+
+use self::phases::Phases;
+pub use self::phases::Moment;
+
+/// The planner's batch must have the plan's days.
+pub fn of_batch(planner: Planner, plan: &BatchPlan, moment: &Moment) -> Vec<Step> {
+    let planner = Planner { streak: plan.streak, joined: &plan.joined, ..planner };
+    let mut phases = Phases::default();
+    for delta in &plan.deltas {
+        delta::add(&mut phases, planner, plan, delta);
+    }
+    for slice in &plan.slices {
+        slice::add(&mut phases, planner, slice, moment);
+    }
+    for fact in &planner.warehouse.facts {
+        phases.rolling_up.extend(rollups(planner, plan, fact));
+    }
+    let drop_stages = drop_stages(planner, &phases.stages, moment);
+    phases.in_order().into_iter().chain([drop_stages]).collect()
+}
+
+/// The steps that compute a fact's aggregates from published rows.
+fn rollups(planner: Planner, plan: &BatchPlan, fact: &Fact) -> Vec<Step> {
+    let Planner { dialect, warehouse, .. } = planner;
+    let slice = plan.slices.iter().find(|slice| warehouse.facts[slice.fact].name == fact.name);
+    let may_restate = |attribute: &Attribute| {
+        plan.deltas.iter().any(|delta| delta.dimension == attribute.dimension && delta::may_restate(warehouse, delta))
+    };
+    let mut steps = Vec::new();
+    let mut recomputed = Tables::new();
+    for aggregate in fact.summaries() {
+        let rollup = RollupPlan::new(dialect, warehouse, fact, aggregate);
+        let requested = plan.recompute.iter().find(|(table, _)| *table == aggregate.name).map(|(_, days)| days);
+        let is_restated = aggregate.attributes.iter().any(may_restate);
+        let (days, condition) = match (requested, slice) {
+            _ if is_view(dialect, &rollup.table) => continue,
+            (Some(days), _) => (days.clone(), None),
+            (None, Some(slice)) if !aggregate.is_staged() => (slice.days.clone(), slice::condition(planner, slice)),
+            (None, Some(Slice { days, rows: RowSource::Kept(_), .. })) => {
+                (days.clone(), Some("no kept rows can restore the aggregate"))
+            }
+            _ if recomputed.contains(fact.source_of(aggregate)) => (plan.days.into(), Some("its source is computed again")),
+            _ if is_restated => (plan.days.into(), Some("a version gets other attributes under the same key")),
+            _ => continue,
+        };
+        recomputed.insert(&aggregate.name);
+
+        let units: Vec<_> = days.spans().iter().flat_map(|days| rollup.units(*days)).collect();
+        let Some(&unit) = units.first() else { continue };
+        let reaches_back = is_restated || fact.takes_changes();
+        for mut step in rollup.steps(planner, unit).into_iter().filter(|step| !step.sql.is_empty()) {
+            if unit.end > plan.rollups_due {
+                step = step.only_if("no later batch of the command changes the period");
+            }
+            if let Some(condition) = condition {
+                step = step.only_if(condition);
+            }
+            if units.len() > 1 || reaches_back {
+                step = step.for_each("period that changes");
+            }
+            steps.push(step);
+        }
+    }
+    steps
+}
+
+/// `stages` are those that the batch may make.
+fn drop_stages(planner: Planner, stages: &[String], moment: &Moment) -> Step {
+    let Planner { dialect, strategy, batch, .. } = planner;
+    let mut stages: Vec<_> = moment.old_stages.iter().chain(stages).collect();
+    stages.sort();
+    stages.dedup();
+    let remove = |stage: &String| {
+        if strategy.ddl {
+            dialect.drop_table(stage)
+        } else if Namespace::holds_former_rows(stage) {
+            dialect.delete(stage, &Namespace::owned_by(batch.run, batch.number))
+        } else {
+            dialect.delete(stage, &[])
+        }
+    };
+    let why = "their rows have been published or replaced";
+    let step = Step::new("", StepName::DropStages, why, stages.into_iter().map(remove).collect())
+        .only_if("the stage is there, and neither `rollback` nor a running query needs it");
+    if strategy.ddl { step } else { step.for_each("batch that has rows there") }
+}

@@ -1,0 +1,222 @@
+//! The steps that replace a slice of a fact and its aggregates.
+
+use super::phases::{Moment, Phases};
+
+pub fn add(phases: &mut Phases, planner: Planner, slice: &Slice, moment: &Moment) {
+    let fact = &planner.warehouse.facts[slice.fact];
+    let pieces = match slice.rows {
+        RowSource::Kept(_) | RowSource::Nothing => planner.pieces(fact, &slice.days),
+        RowSource::Input | RowSource::Merge(_) => vec![planner.whole_batch()],
+    };
+    for piece in pieces {
+        let plan = planner.for_piece(piece).fact(fact);
+        let days = &slice.days.within(piece.days);
+        let mut steps = SliceSteps { phases: Phases::default(), plan: &plan, days, moment };
+        let tables = steps.fill(&slice.rows);
+        steps.publish(&tables, matches!(slice.rows, RowSource::Kept(_) | RowSource::Nothing));
+        phases.append(steps.phases, |mut step| {
+            if let Some(condition) = condition(planner, slice) {
+                step = step.only_if(condition);
+            }
+            if let RowSource::Merge(Changes::File(_)) = slice.rows {
+                step = step.for_each("partition with a day that the file changes");
+            }
+            step
+        });
+    }
+}
+
+/// What must hold for the slice to be written at all.
+pub fn condition(planner: Planner, slice: &Slice) -> Option<&'static str> {
+    match slice.rows {
+        RowSource::Input if planner.warehouse.facts[slice.fact].is_resent() => Some("the input's rows differ from the table's"),
+        RowSource::Merge(Changes::File(_)) => Some("a row changes"),
+        RowSource::Merge(Changes::Retry(_)) => Some("a row passes"),
+        _ => None,
+    }
+}
+
+struct SliceSteps<'a> {
+    phases: Phases,
+    plan: &'a FactPlan<'a>,
+    days: &'a Days,
+    moment: &'a Moment,
+}
+
+impl<'a> SliceSteps<'a> {
+    /// Lists how the stages get their rows. Returns the tables that have one.
+    fn fill(&mut self, rows: &RowSource) -> Vec<&'a Staging<'a>> {
+        let plan = self.plan;
+        let FactPlan { fact, staging, .. } = plan;
+        let Planner { dialect, batch, .. } = staging.planner;
+        let fill = match rows {
+            RowSource::Kept(kept) => return self.restore(Some(kept)),
+            RowSource::Nothing => return self.restore(None),
+            RowSource::Input if plan.is_joined() => {
+                self.phases.stages.push(plan.join.input.name.clone());
+                let left_out = plan.load().only_if("the join has left out rows that pass");
+                vec![plan.create_input(), plan.land(), plan.join_keys(), plan.judge(), left_out]
+            }
+            RowSource::Input => vec![plan.load()],
+            RowSource::Merge(Changes::Retry(_)) => vec![staging.copy_present(self.days), plan.load()],
+            RowSource::Merge(_) => vec![plan.compare(batch.days.start), plan.load()],
+        };
+        if let RowSource::Input | RowSource::Merge(Changes::File(_)) = rows {
+            self.phases.read(dialect, &fact.name, &fact.source, batch.days);
+        }
+        self.stage(staging, fill.into_iter().chain([plan.copy_landed()]));
+
+        let loader_sees_all_rows = !matches!(rows, RowSource::Merge(Changes::Retry(_)));
+        for aggregate in &plan.aggregates {
+            let in_server = aggregate.in_server.clone();
+            if aggregate.obstacle.is_none() && loader_sees_all_rows {
+                self.stage(&aggregate.staging, [aggregate.in_loader(), in_server.only_if("the loader has too many groups")]);
+            } else {
+                self.stage(&aggregate.staging, [in_server]);
+            }
+        }
+        plan.stagings().collect()
+    }
+
+    fn restore(&mut self, kept: Option<&[KeptTable]>) -> Vec<&'a Staging<'a>> {
+        let mut tables = Vec::new();
+        for staging in self.plan.stagings() {
+            let Some(copies) = staging.restore(kept, self.days) else { continue };
+            if !staging.is_view() {
+                self.stage(staging, copies);
+            }
+            tables.push(staging);
+        }
+        tables
+    }
+
+    fn stage(&mut self, staging: &Staging, fill: impl IntoIterator<Item = Step>) {
+        self.phases.stages.push(staging.stage.name.clone());
+        self.phases.stages.extend(staging.landing.iter().map(|landing| landing.name.clone()));
+        self.phases.staging.extend(staging.creation_steps());
+        self.phases.staging.extend(fill);
+        self.phases.staging.push(staging.check_totals());
+    }
+
+    /// Lists the method that is expected, and then the other one if the rows or the moment may still ask for it.
+    fn publish(&mut self, stagings: &[&'a Staging<'a>], is_restored: bool) {
+        let Self { days, moment, .. } = *self;
+        let found = |staging: &Staging| {
+            let table = &staging.table.name;
+            Found {
+                replaced: moment.tables_with_rows.contains(table).into(),
+                is_indexed: staging.fills_partition(days) && !moment.minds_replicas,
+                is_restored,
+                other_days: moment.other_days.get(table).cloned().unwrap_or_default(),
+                ..staging.expected(days)
+            }
+        };
+        let tables: Vec<_> = stagings.iter().map(|staging| (*staging, found(staging))).collect();
+        let (fact, _) = tables[0];
+        let publisher = fact.planner.dialect.publisher();
+        for (staging, found) in tables.iter().filter(|(staging, _)| !staging.is_view()) {
+            if found.is_indexed {
+                self.phases.staging.extend(publisher.stage_steps(staging.swap()));
+            }
+            self.phases.staging.push(staging.add_partitions(days));
+        }
+
+        let suits_replicas = tables.iter().all(|(staging, found)| staging.suits_replicas(found));
+        let may_exchange = !moment.minds_replicas || suits_replicas;
+        let method = if may_exchange { choose_method(&tables, days) } else { Method::Replace };
+        let counts_decide = may_exchange
+            && fact.can_take_partition(days)
+            && !fact.fills_partition(days)
+            && fact.planner.strategy.publish.is_none();
+        let may_fall_back = tables.iter().any(|(staging, found)| {
+            !staging.add_partitions(days).sql.is_empty() || !staging.breaches(days, found).is_empty()
+        });
+        if counts_decide {
+            self.publish_by(&tables, Method::Exchange, Some("the partition's other days hold few enough rows"));
+            self.publish_by(&tables, Method::Replace, Some("the partition's other days hold too many rows"));
+        } else {
+            self.publish_by(&tables, method, None);
+            if method == Method::Exchange && may_fall_back {
+                let condition = "the days get no partition of their own, or a constraint cannot be checked";
+                self.publish_by(&tables, Method::Replace, Some(condition));
+            }
+        }
+
+        let upkeep = fact.planner.upkeep();
+        self.phases.statistics.push(upkeep.indexes(&fact.table, fact.state()));
+        self.phases.statistics.extend(stagings.iter().map(|staging| upkeep.statistics(staging.swap())));
+    }
+
+    fn publish_by(&mut self, tables: &[(&Staging, Found)], method: Method, condition: Option<&str>) {
+        let Self { plan, days, moment, .. } = *self;
+        let publisher = plan.staging.planner.dialect.publisher();
+        let mut phases = Phases::default();
+        let mut exchanged = Vec::new();
+        let mut refreshes = Vec::new();
+        for (staging, found) in tables {
+            let name = &staging.table.name;
+            if moment.minds_replicas && method == Method::Exchange && !staging.is_in_place() {
+                let stage = Namespace::filled_at_commit(&staging.stage.name);
+                let [create, fill] = staging.restage_at_commit(&stage);
+                phases.staging.push(create);
+                phases.committing.push(fill);
+                phases.swapping.extend(publisher.stage_steps(Swap { stage: &stage, ..staging.swap() }));
+                exchanged.push((*staging, stage, false));
+                continue;
+            }
+            // The partition may have rows of other days, whatever the plan expects.
+            let kept = (!staging.fills_partition(days)).into();
+            let publication = staging.publish(days, &Found { kept, ..found.clone() }, method);
+            phases.stages.extend(publication.former_rows.clone());
+            phases.staging.extend(publication.finish_stage.into_iter().map(|step| match step.name {
+                StepName::KeepOtherDays => step.only_if("the partition has rows of other days"),
+                _ => step,
+            }));
+            if publication.lacks_indexes {
+                phases.staging.extend(publisher.stage_steps(staging.swap()));
+            }
+            phases.committing.push(Breach::step(name, &publication.breaches));
+            match publication.method {
+                Method::Replace => phases.committing.push(publication.publish),
+                Method::Exchange => exchanged.push((*staging, staging.stage.name.clone(), found.replaced > 0)),
+                Method::Refresh => refreshes.push(publication.publish),
+            }
+        }
+        if !exchanged.is_empty() {
+            exchange(&mut phases, plan.staging.planner, &exchanged);
+        }
+        phases.swapping.extend(refreshes);
+        self.phases.append(phases, |step| match condition {
+            Some(condition) => step.only_if(condition),
+            None => step,
+        });
+    }
+}
+
+/// Each table comes with the stage that is exchanged, and with whether it has rows on the days.
+fn exchange(phases: &mut Phases, planner: Planner, tables: &[(&Staging, String, bool)]) {
+    let Planner { dialect, strategy, .. } = planner;
+    let swaps: Vec<_> = tables.iter().map(|(staging, stage, _)| Swap { stage, ..staging.swap() }).collect();
+    let guard = if dialect.capabilities().ddl_hides_rows { strategy.snapshot_guard } else { SnapshotGuard::Off };
+    if guard != SnapshotGuard::Always {
+        phases.swapping.extend(dialect.publisher().exchange_steps(&swaps));
+    }
+    let condition = match guard {
+        SnapshotGuard::Always => None,
+        SnapshotGuard::Auto => Some("a REPEATABLE READ snapshot may be open, which would see the day empty after an exchange"),
+        SnapshotGuard::Off => Some(EXCHANGE_REFUSED),
+    };
+    for (swap, (_, stage, has_rows)) in swaps.iter().zip(tables) {
+        let former = has_rows.then(|| Namespace::former_rows(stage));
+        let Some(CopyIn { prepare, publish, analyze }) = dialect.publisher().copy_in(*swap, former.as_deref()) else {
+            continue;
+        };
+        let with_condition = |step: Step| match condition {
+            Some(condition) => step.only_if(condition),
+            None => step,
+        };
+        phases.swapping.extend([prepare, publish].map(with_condition));
+        phases.statistics.push(with_condition(Step { sql: analyze, ..planner.upkeep().statistics(*swap) }));
+        phases.stages.extend(former.into_iter().chain([stage.clone()]));
+    }
+}

@@ -1,0 +1,115 @@
+//! What a batch does to the journal's loads: it adds some, or takes earlier ones out of force.
+
+const UNDONE: [LoadState; 2] = [LoadState::Published, LoadState::Undone];
+const REWOUND: [LoadState; 2] = [LoadState::Published, LoadState::Rewound];
+
+#[derive(Clone, Copy)]
+pub struct Recorder<'a> {
+    pub target: Target<'a>,
+    pub plan: &'a BatchPlan,
+    pub batch: Batch,
+    /// How many runs stay undoable.
+    pub undo_depth: u32,
+}
+
+impl Recorder<'_> {
+    /// Records the batch and its loads, as something that `rollback` can undo.
+    pub fn loads(self, main: &mut Session, loads: &[Load], swaps: &[SwapRecord]) -> Result<()> {
+        let Target { journal, warehouse, .. } = self.target;
+        let is_still_to_publish = |load: &Load, swap: &SwapRecord| {
+            matches!(swap.kind, SwapKind::Exchange | SwapKind::Refresh)
+                && swap.done_at.is_none()
+                && swap.table == load.table
+                && swap.days.contains(load.day)
+        };
+        let state = |load: &Load| {
+            if swaps.iter().any(|swap| is_still_to_publish(load, swap)) { LoadState::Publishing } else { LoadState::Published }
+        };
+        journal.record_loads(main, warehouse, self.batch, loads, state)?;
+        journal.record_batch(main, self.batch, self.undo_depth)
+    }
+
+    /// Takes the loads of an earlier batch out of force.
+    pub fn undo(self, main: &mut Session, undone: Batch) -> Result<()> {
+        let Target { journal, warehouse, .. } = self.target;
+        let of_batch = Journal::from_batch(undone.run, undone.number);
+        let loaded_days = |main: &mut Session, table: &str| -> Result<Days> {
+            let mut loads = journal.published(main, table, self.batch.days, None)?;
+            loads.retain(|load| load.run == undone.run && load.batch == undone.number);
+            Ok(loads.iter().rev().map(|load| load.day).collect())
+        };
+        for Dimension { name, .. } in &warehouse.dimensions {
+            // The batch of a further file of changes shares its day with the one that loaded the dimension.
+            if !loaded_days(main, name)?.is_empty() {
+                journal.forget_former(main, name, undone.days, Some(undone.run))?;
+            }
+            journal.retire_keys(main, name)?;
+            // A dimension without dates may have a load on a later day, which says that it stood as it was.
+            journal.mark_loads(main, (name, DateRange::ALL), &of_batch, UNDONE)?;
+        }
+        for fact in &warehouse.facts {
+            // Other days of an aggregate were only filled in for a rollup, and keep their rows.
+            for &days in loaded_days(main, &fact.name)?.spans() {
+                for aggregate in &fact.aggregates {
+                    journal.mark_loads(main, (&aggregate.name, days), &of_batch, UNDONE)?;
+                }
+            }
+            // A file of changes has loads on earlier days too, even where it left them as they were.
+            journal.mark_loads(main, (&fact.name, DateRange::ALL), &of_batch, UNDONE)?;
+        }
+        journal.mark_batch_undone(main, undone)
+    }
+
+    /// Marks as rewound what the batch takes back of the input `since` a day.
+    pub fn rewind(self, main: &mut Session, since: NaiveDate, loads: &[Load], swaps: &[SwapRecord]) -> Result<()> {
+        let Target { journal, warehouse, .. } = self.target;
+        let days = self.batch.days;
+        for slice in &self.plan.slices {
+            let fact = &warehouse.facts[slice.fact];
+            // A day that keeps the rows of earlier input has got a new load for them.
+            if loads.iter().any(|load| load.table == fact.name) {
+                journal.mark_loads(main, (&fact.name, days), &Journal::from_changes(since), REWOUND)?;
+                self.loads(main, loads, swaps)?;
+                continue;
+            }
+            journal.mark_loads(main, (&fact.name, days), &[], REWOUND)?;
+            for aggregate in &fact.aggregates {
+                journal.mark_loads(main, (&aggregate.name, days), &[], REWOUND)?;
+            }
+        }
+        for delta in &self.plan.deltas {
+            let name = &warehouse.dimensions[delta.dimension].name;
+            journal.forget_former(main, name, DateRange::since(since), None)?;
+            journal.retire_keys(main, name)?;
+            journal.mark_loads(main, (name, DateRange::since(since)), &[], REWOUND)?;
+        }
+        Ok(())
+    }
+
+    /// Records each day that the batch was to load as failed, with the counts and the rejects of those that it has read.
+    pub fn failure(self, main: &mut Session, loads: &mut Vec<Load>, kind: ErrorKind) -> Result<()> {
+        let Target { journal, warehouse, .. } = self.target;
+        for load in loads.iter_mut() {
+            load.counts.loaded = 0;
+            load.counts.members = None;
+            load.keys = None;
+            load.held = None;
+            load.sums.clear();
+        }
+        for (table, days) in self.plan.input_days(warehouse).into_iter().filter(|(table, _)| warehouse.is_daily(table)) {
+            for day in days.iter() {
+                if !loads.iter().any(|load| load.table == table && load.day == day) {
+                    loads.push(Load::new(table, day, None, Counts::default()));
+                }
+            }
+        }
+        journal.record_loads(main, warehouse, self.batch, loads, |_| LoadState::Ended(kind))?;
+        for slice in &self.plan.slices {
+            // Earlier files of the day may be loaded, but the day is not complete without this one.
+            if let RowSource::Merge(Changes::File(_)) = slice.rows {
+                journal.mark_incomplete(main, &warehouse.facts[slice.fact].name, self.batch.days)?;
+            }
+        }
+        Ok(())
+    }
+}

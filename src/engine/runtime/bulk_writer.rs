@@ -1,0 +1,70 @@
+//! Sends one stream of rows to a table over several connections.
+
+use super::parallel::join;
+
+/// Takes rows for a table, and sends them on in chunks.
+pub struct BulkWriter<'a> {
+    pending: &'a mut Rows,
+    sender: Sender<Rows>,
+}
+
+impl BulkWriter<'_> {
+    pub fn push<'v>(&mut self, row: impl IntoIterator<Item = Value<'v>>) -> Result<()> {
+        self.pending.push(row);
+        if self.pending.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let rows = std::mem::take(self.pending);
+        if rows.is_empty() { Ok(()) } else { self.send(rows) }
+    }
+
+    /// Fails only when every connection has failed, and then their error is the one reported.
+    pub fn send(&mut self, rows: Rows) -> Result<()> {
+        self.sender.send(rows).map_err(|_| Error::failed("no connection takes rows"))
+    }
+}
+
+/// Loads what `produce` pushes into `table`. Rows short of a chunk stay in `pending` unless flushed.
+pub fn stream<T>(
+    target: Target,
+    table: &Table,
+    pending: &mut Rows,
+    effort: &mut Effort,
+    produce: impl FnOnce(&mut BulkWriter) -> Result<T>,
+) -> Result<T> {
+    let (sender, receiver) = crossbeam_channel::bounded::<Rows>(1);
+    std::thread::scope(|scope| {
+        let send = |receiver: crossbeam_channel::Receiver<Rows>| -> Result<Effort> {
+            // A few rows need no more than one connection.
+            let (mut effort, Ok(first)) = (Effort::default(), receiver.recv()) else {
+                return Ok(Effort::default());
+            };
+            effort.watch(&mut target.database.session()?, |session, _| {
+                std::iter::once(first).chain(receiver).try_for_each(|rows| {
+                    target.database.settings.interrupt.check()?;
+                    session.load(table, &rows)
+                })
+            })?;
+            Ok(effort)
+        };
+        let receivers = std::iter::repeat_n(receiver, target.connections() as usize);
+        let senders: Vec<_> = receivers.map(|receiver| scope.spawn(move || send(receiver))).collect();
+        let produced = produce(&mut BulkWriter { pending, sender });
+        for sender in senders {
+            let own = join(sender)?;
+            effort.lock_wait = effort.lock_wait.max(own.lock_wait);
+            effort.work += own.work;
+        }
+        produced
+    })
+}
+
+/// Loads rows that have waited on disk, over one connection. Each gets the `first_value` in front, if there is one.
+pub fn send_spooled(session: &mut Session, table: &Table, first_value: Option<&str>, rows: &mut Reader) -> Result<()> {
+    rows.each_chunk(|chunk| {
+        session.database.settings.interrupt.check()?;
+        let Some(first) = first_value else { return session.load(table, chunk) };
+        session.load_all(table, chunk.iter().map(|row| std::iter::once(first.into()).chain(row))).map(drop)
+    })
+}

@@ -1,0 +1,107 @@
+//! The stage of one slice while it is being filled. Rows reach it in two ways: the loader sends them, or the server copies
+//! them.
+
+/// A batch whose stages have all their rows.
+#[derive(Default)]
+pub struct Staged {
+    /// Each delta comes after the position of its dimension.
+    pub deltas: Vec<(usize, DimensionDelta)>,
+    pub stages: Vec<SliceStage>,
+}
+
+pub struct SliceStage {
+    /// The fact's position in the warehouse.
+    pub fact: usize,
+    pub piece: Piece,
+    /// The days whose rows it replaces.
+    pub days: Days,
+    /// The fact's rows on those days, if they have been counted.
+    pub present: Option<TotalsByDay>,
+    /// Whether the table exists. Days that have neither old nor new rows need none.
+    pub is_created: bool,
+    pub contents: Contents,
+}
+
+pub enum Contents {
+    /// Rows that the loader has accounted for. The aggregates are computed from them.
+    New {
+        /// What the stage must add up to.
+        totals: TotalsByDay,
+        /// For each aggregate, its groups if the loader adds them up.
+        groups: Vec<Option<Groups>>,
+    },
+    /// Rows that the tables have had before, or none. For each aggregate that is restored too, it has the steps that copy
+    /// its rows.
+    Restored { aggregates: Vec<Option<Vec<Step>>> },
+}
+
+impl SliceStage {
+    /// A stage for the loader's rows. It has no days yet, and its table is not created yet.
+    pub fn new(fact: usize, piece: Piece, plan: &FactPlan) -> Self {
+        let contents = Contents::New { totals: TotalsByDay::new(), groups: Groups::for_plan(plan) };
+        Self { fact, piece, days: Days::default(), present: None, is_created: false, contents }
+    }
+
+    /// Fills a stage for each piece of the slice with the rows that were `kept`, or with none. They are copied and not
+    /// exchanged back, so they stay whole until the commit, and fit a table that has gained an index since.
+    pub fn restore(executor: &Executor, planner: Planner, slice: &Slice, kept: Option<&[KeptTable]>) -> Result<Vec<Self>> {
+        let fact = &planner.warehouse.facts[slice.fact];
+        let mut stages = Vec::new();
+        // Days that had a partition each may share one by now.
+        for piece in planner.pieces(fact, &slice.days) {
+            let plan = planner.for_piece(piece).fact(fact);
+            let days = slice.days.within(piece.days);
+            let aggregates = plan.aggregates.iter().map(|aggregate| aggregate.staging.restore(kept, &days)).collect();
+            let contents = Contents::Restored { aggregates };
+            let mut stage = Self { fact: slice.fact, piece, days, present: None, is_created: false, contents };
+            stage.copy(executor, &plan, &plan.staging.restore(kept, &stage.days).unwrap_or_default())?;
+            stages.push(stage);
+        }
+        Ok(stages)
+    }
+
+    /// Creates the table, unless that has been done.
+    pub fn create(&mut self, executor: &Executor, plan: &FactPlan) -> Result<()> {
+        if !self.is_created {
+            self.is_created = true;
+            fitting::create_stage(executor, &mut executor.target.database.session()?, &plan.staging)?;
+        }
+        Ok(())
+    }
+
+    /// Has the server copy rows into the stage.
+    pub fn copy(&mut self, executor: &Executor, plan: &FactPlan, copies: &[Step]) -> Result<()> {
+        self.create(executor, plan)?;
+        // The loader does not see these rows, so it cannot add up the aggregates.
+        if let Contents::New { groups, .. } = &mut self.contents {
+            groups.fill_with(|| None);
+        }
+        executor.execute_all(&mut executor.target.database.session()?, copies)
+    }
+
+    /// Sends one row, and adds it to the aggregates' groups.
+    pub fn send(&mut self, writer: &mut BulkWriter, row: &[Value]) -> Result<()> {
+        if let Contents::New { groups, .. } = &mut self.contents {
+            groups.iter_mut().flatten().for_each(|groups| groups.add(row));
+        }
+        writer.push(row.iter().copied())
+    }
+
+    /// Sends rows that have waited on disk.
+    pub fn send_all(&mut self, writer: &mut BulkWriter, rows: Spool) -> Result<()> {
+        let mut rows = rows.into_reader()?;
+        while let Some(row) = rows.next()? {
+            self.send(writer, &unpack(row).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    /// Call it once the stage has all rows of a day, with what they add up to.
+    pub fn end_day(&mut self, day: NaiveDate, day_totals: Totals) -> Result<()> {
+        let Contents::New { totals, groups } = &mut self.contents else { return Ok(()) };
+        if day_totals.rows > 0 {
+            totals.insert(day, day_totals);
+        }
+        groups.iter_mut().flatten().try_for_each(|groups| groups.end_day(day))
+    }
+}

@@ -1,0 +1,55 @@
+//! Applies an inverse to the rows that a dimension has now, which gives the delta that takes it back.
+
+/// So many rows that differ are held at a time. The rest of the delta waits on disk.
+const WINDOW: usize = 4096;
+
+/// Takes back all loads since `day`.
+pub fn since(executor: &Executor, plan: &DimensionPlan, day: NaiveDate, purpose: Purpose) -> Result<DimensionDelta> {
+    let session = &mut executor.target.database.session()?;
+    executor.timed_on(session, (&plan.table.name, StepName::ReadMembers), |session, _| {
+        let mut log = undo_log::since(executor.target.journal, session, plan, day)?;
+        // A replay builds all of the history since its day anew, so a version that another program added has no place in it.
+        log.keeps_foreign_rows &= !matches!(purpose, Purpose::Rewind(_));
+        let overwritten = surrogate_keys(log.overwritten_keys());
+        let inverse = Inverse::Logged(log);
+
+        let versions = VersionReader { executor, plan };
+        let mut members = Members::new(&plan.shape, 0);
+        let mut delta = DimensionDelta::default();
+        let mut undo = |row: &[Value]| {
+            members.add_undone(&plan.shape, &inverse, row)?;
+            if members.len() >= WINDOW {
+                delta.add(plan, &std::mem::replace(&mut members, Members::new(&plan.shape, 0)))?;
+            }
+            Ok(())
+        };
+        versions.each(session, Which::All, day, &[], &mut undo)?;
+        if let Some(closed_before) = plan.table.ending(End::Before(day)) {
+            versions.each(session, Which::Surrogate(&overwritten), FIRST_DAY, &[closed_before], &mut undo)?;
+        }
+        delta.add(plan, &members)?;
+        Ok(delta)
+    })
+}
+
+/// Takes back the one batch whose stage was `kept`.
+pub fn of_batch(executor: &Executor, plan: &DimensionPlan, kept: &KeptRows) -> Result<DimensionDelta> {
+    let session = &mut executor.target.database.session()?;
+    executor.timed_on(session, (&plan.table.name, StepName::ReadMembers), |session, _| {
+        let kept = undo_log::of_batch(session, plan, kept)?;
+        let keys = surrogate_keys(kept.keys());
+        let earliest_end = kept.earliest_end();
+        let inverse = Inverse::Staged(kept);
+
+        let mut members = Members::new(&plan.shape, 0);
+        let mut found = HashSet::new();
+        VersionReader { executor, plan }.each(session, Which::Surrogate(&keys), earliest_end, &[], |row| {
+            found.insert(plan.shape.surrogate_key(row));
+            members.add_undone(&plan.shape, &inverse, row)
+        })?;
+        members.add_removed(&inverse, |key| found.contains(&key));
+        let mut delta = DimensionDelta::default();
+        delta.add(plan, &members)?;
+        Ok(delta)
+    })
+}
