@@ -71,6 +71,10 @@ pub struct Error {
     pub symptom: Option<Symptom>,
     /// Whether the same command could well succeed a moment later.
     pub transient: bool,
+    /// Whether the server ended a statement that has nothing wrong with it, because it was cancelled or met a limit.
+    pub cut_short: bool,
+    /// Whether the server's number says that a grant, a connection or a resource is lacking.
+    pub lacks_means: bool,
 }
 
 impl Error {
@@ -85,6 +89,8 @@ impl Error {
             code: None,
             symptom: None,
             transient: false,
+            cut_short: false,
+            lacks_means: false,
         }
     }
 
@@ -119,6 +125,11 @@ impl Error {
 
     pub fn shows(&self, symptom: Symptom) -> bool {
         self.symptom == Some(symptom)
+    }
+
+    /// Whether the error is about the connection, a grant or a resource, and so says nothing about the statement.
+    pub fn is_operational(&self) -> bool {
+        self.lacks_means || self.code.is_none() && self.shows(Symptom::NoConnection)
     }
 
     /// An error with a number of the server's. `remedy` is empty where there is none.

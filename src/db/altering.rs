@@ -55,9 +55,6 @@ impl Blueprint<'_> {
 }
 
 pub trait Altering {
-    /// Leaves the table fit for an exchange.
-    fn alter_columns(&self, session: &mut Session, table: &str, changes: &[ColumnChange])
-    -> Result<Vec<Sql>>;
     /// Why the server would refuse some of these changes. Each reads on from the table's name.
     fn change_obstacles(
         &self,
@@ -86,7 +83,6 @@ pub trait Altering {
     fn fence(&self, names: &Renaming) -> TableLock;
     /// They run behind the fence. If they break off, the table either has its name still, or lacks only `rename`.
     fn swap_names(&self, session: &mut Session, names: &Renaming) -> Result<Vec<Sql>>;
-    fn rename(&self, table: &str, to: &str) -> Sql;
     /// What is left to do once a table has the name, whether that is the copy or the one that had it before.
     fn after_swap(&self, _session: &mut Session, _names: &Renaming) -> Result<Vec<Sql>> {
         Ok(Vec::new())

@@ -1,8 +1,11 @@
 //! What each kind of server provides: a blocking connection, and answers to the questions that differ.
 
+use std::ops::Deref;
+
+use super::probe::Probes;
 use super::{
-    Altering, Definition, Dialect, Expected, Health, Housing, Introspection, ObjectName, Partition, Query,
-    Receiver, Session, Sql, Swap, Table, TableState, Usage, Work,
+    Altering, ColumnChange, Definition, Dialect, Expected, Health, Housing, Introspection, ObjectName,
+    Partition, Query, Receiver, Session, Sql, Swap, Table, TableState, Usage, Work,
 };
 use crate::error::{ErrorKind, Result};
 use crate::model::{ColumnType, Rows, Value};
@@ -29,7 +32,7 @@ pub trait Connection: Send {
 }
 
 /// The questions that each kind of server answers in its own way.
-pub trait Backend: Dialect + Altering + Health + Introspection {
+pub trait Backend: Dialect {
     /// Its product and version.
     fn server(&self, session: &mut Session) -> Result<String>;
     /// None if there is no such table. Where all `expected` partitions are there, no others need be listed, since that
@@ -105,6 +108,11 @@ pub trait Backend: Dialect + Altering + Health + Introspection {
     /// they hold the same rows.
     fn witnesses(&self) -> &'static [&'static str];
     fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints>;
+    /// The statements that change a table's columns and leave it fit for an exchange. A load needs them to upgrade its
+    /// journal.
+    fn alter_columns(&self, session: &mut Session, table: &str, changes: &[ColumnChange])
+    -> Result<Vec<Sql>>;
+
     /// Takes the writer lock of the warehouse whose journal has this `control` table, if it is free.
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>>;
     /// The grants and server settings that would stop a load of these tables, each with its remedy.
@@ -119,7 +127,35 @@ pub trait Backend: Dialect + Altering + Health + Introspection {
     fn work(&self, session: &mut Session) -> Result<Work>;
     /// What the operator could change on the server for a better run.
     fn advice(&self) -> Vec<String>;
-    fn probes(&self) -> &dyn super::probe::Probes;
+
+    /// The facet that `doctor` and `report` use. No load needs any of the four facets.
+    fn health(&self) -> Option<&dyn Health> {
+        None
+    }
+    /// The facet that `import` uses.
+    fn introspection(&self) -> Option<&dyn Introspection> {
+        None
+    }
+    /// The facet that `migrate` uses.
+    fn altering(&self) -> Option<&dyn Altering> {
+        None
+    }
+    /// The facet that `selftest` uses.
+    fn probes(&self) -> Option<&dyn Probes> {
+        None
+    }
+}
+
+/// The back end of the server that a `Database` talks to.
+pub struct Server(pub(super) Option<Box<dyn Backend>>);
+
+impl Deref for Server {
+    type Target = dyn Backend;
+
+    /// Only `Database::absent` has no back end. It gives no session either, so nothing has SQL to render for it.
+    fn deref(&self) -> &Self::Target {
+        self.0.as_deref().expect("a command that has no server renders no SQL")
+    }
 }
 
 /// What a witness says of a stage and its partition. The two change places in an exchange.

@@ -33,6 +33,11 @@ impl dyn Dialect + '_ {
         names.into_iter().map(|name| self.name(name.as_ref())).collect::<Vec<_>>().join(", ")
     }
 
+    /// Whether values of the type can be sorted, grouped and indexed.
+    pub fn can_compare(&self, kind: ColumnType) -> bool {
+        kind != ColumnType::LongText || self.capabilities().compares_long_text
+    }
+
     /// Midnight, in the column's own type, so that partitions are pruned.
     pub fn start_of(&self, column: &Column, day: NaiveDate) -> Sql {
         self.literal(Value::Date(day).stored_as(column.kind))

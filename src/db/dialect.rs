@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::NaiveDate;
 
-use super::{Breach, Index, Partition, Readers, Table, TableState};
+use super::{Breach, Capabilities, Index, Partition, Readers, Table, TableState};
 use crate::error::Error;
 use crate::model::{Column, ColumnType, DateRange, Days, Value};
 
@@ -96,6 +96,8 @@ impl Change {
 
 /// A method with a body has it for servers that need nothing special there.
 pub trait Dialect: Send + Sync {
+    fn capabilities(&self) -> Capabilities;
+
     /// A column's or an index's name.
     fn name(&self, name: &str) -> Sql;
     fn table(&self, name: &str) -> Sql;
@@ -107,20 +109,14 @@ pub trait Dialect: Send + Sync {
     /// The clause that ends a query after `count` rows.
     fn first_rows(&self, count: u64) -> Sql;
     fn day_of(&self, column: &Column) -> Sql;
-    /// Whether values of the type can be sorted, grouped and indexed.
-    fn can_compare(&self, _kind: ColumnType) -> bool {
-        true
-    }
     fn days_after(&self, day: &str, count: &str) -> Sql;
     /// An integer as an operand that cannot overflow.
-    fn widened(&self, number: Sql) -> Sql;
+    fn widened(&self, number: Sql) -> Sql {
+        number
+    }
     /// Text as an operand that compares exactly, whatever the collation of the other.
     fn exact_text(&self, text: Sql) -> Sql {
         text
-    }
-    /// Whether even flatload's own tables take a text with spaces at its end for the same without them.
-    fn ignores_last_spaces(&self) -> bool {
-        false
     }
     /// A column's sum to the last digit: one number, or terms with spaces between them.
     fn exact_sum(&self, column: &Column) -> Sql {
@@ -139,8 +135,6 @@ pub trait Dialect: Send + Sync {
     fn user_session(&self, lock_wait: Duration, is_read_only: bool) -> Vec<Sql>;
     /// `zone` is a name or an offset. It fails if the server does not know it.
     fn set_zone(&self, zone: &str) -> Sql;
-    /// Whether this error ends a query that has nothing wrong with it.
-    fn cuts_short(&self, code: u32) -> bool;
 
     /// The statements as a file for the server's own client.
     fn script(&self, statements: &[Sql]) -> String;
@@ -148,6 +142,8 @@ pub trait Dialect: Send + Sync {
     fn create_table(&self, table: &Table) -> Vec<Sql>;
     fn create_index(&self, table: &Table, index: &Index) -> Vec<Sql>;
     fn drop_table(&self, name: &str) -> Sql;
+    fn rename(&self, table: &str, to: &str) -> Sql;
+
     /// Makes a partition end at each `needed` bound, and at those `ahead` where that saves later DDL.
     fn add_partitions(
         &self,
@@ -159,10 +155,6 @@ pub trait Dialect: Send + Sync {
     /// Lets the table take rows of days after its last partition.
     fn add_catch_all(&self, _table: &str, _state: &TableState) -> Vec<Sql> {
         Vec::new()
-    }
-    /// Whether an exchange slows down enough as partitions add up for old ones to be merged.
-    fn merges_partitions(&self) -> bool {
-        false
     }
     /// Makes adjacent partitions into fewer, of which the last has the same bound.
     fn merge_partitions(
@@ -181,10 +173,6 @@ pub trait Dialect: Send + Sync {
 
     /// An empty table that can be exchanged with a partition of `target` once it is indexed.
     fn create_stage(&self, target: &Table, swap: Swap) -> Vec<Sql>;
-    /// Whether the loader's rows go to a table of their own, and are copied from there into the stage.
-    fn lands_rows(&self) -> bool {
-        false
-    }
     /// The words that start an INSERT ... SELECT into a stage. It must be committed before the stage is used.
     fn insert_into_stage(&self) -> Sql {
         "INSERT INTO".into()
@@ -251,9 +239,6 @@ pub trait Dialect: Send + Sync {
     fn analyze_table(&self, table: &str) -> Vec<Sql>;
     /// Builds these indexes of the table again, from all its rows.
     fn rebuild_indexes(&self, table: &str, state: &TableState, indexes: &[&Index]) -> Vec<Sql>;
-
-    /// How long running queries may still be reading rows that were swapped out.
-    fn stage_grace(&self) -> Duration;
 
     /// Goes before a transaction's changes to a table, so that none of them waits longer than it may.
     fn exclude_writers(&self, _table: &str) -> Vec<Sql> {

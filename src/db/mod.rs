@@ -5,6 +5,7 @@
 mod aggregate;
 mod altering;
 mod backend;
+mod capabilities;
 mod checks;
 mod common;
 mod completeness;
@@ -13,6 +14,7 @@ pub mod conversion;
 mod date_key;
 pub mod design;
 mod dialect;
+mod facets;
 #[cfg(feature = "failpoints")]
 mod faults;
 mod fetch;
@@ -40,6 +42,7 @@ mod work;
 pub use aggregate::{AttributeJoin, Grouping};
 pub use altering::*;
 pub use backend::{Backend, Canceller, Connection, SwapFingerprints, Visit, WriterLock};
+pub use capabilities::Capabilities;
 pub use common::{Filter, Select};
 pub use constraint::{Breach, Constraint, Parent, Rule};
 pub use date_key::{DateKey, KeyForm};
@@ -64,7 +67,7 @@ pub use work::Work;
 
 use crate::error::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DialectName {
     Mysql,
     Oracle,

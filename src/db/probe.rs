@@ -19,8 +19,6 @@ pub trait Probes {
     fn check_indexes(&self, session: &mut Session, table: &str) -> Result<()>;
     /// What the statistics say of a daily partition.
     fn estimated_rows(&self, session: &mut Session, table: &str, day: NaiveDate) -> Result<Option<i64>>;
-    /// Whether the error is about the connection, a grant or a resource, and so disproves nothing.
-    fn is_operational(&self, error: &Error) -> bool;
 }
 
 /// Something believed of a kind of server.

@@ -64,6 +64,9 @@ pub trait Moving {
     /// Gives a 1 if the slice has a row.
     fn any_row(&self, slice: Slice) -> Query;
     fn copy(&self, slice: Slice, stage: &str) -> Sql;
+    /// The session settings under which `copy` takes every stored value as it is.
+    fn verbatim_settings(&self) -> TableLock;
+
     /// A checksum of all rows of a table, or of some `partitions` of it. Those of several tables add up.
     fn checksum(&self, table: &str, state: &TableState, partitions: &[Partition]) -> Query;
     /// When the partitions were last written to, and the present time, both in whole seconds.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::backend::Connector;
+use super::backend::{Connector, Server};
 use super::{
     Backend, Canceller, Connection, Dialect, Query, Receiver, Sql, Table, TableLock, TableState, Visit, Work,
 };
@@ -49,7 +49,7 @@ impl From<Box<dyn Connection>> for Pooled {
 }
 
 pub struct Database {
-    pub backend: Box<dyn Backend>,
+    pub backend: Server,
     pub settings: Settings,
     connector: Connector,
     idle: Mutex<Vec<Pooled>>,
@@ -66,24 +66,27 @@ impl Database {
         settings: Settings,
     ) -> Self {
         let first = Pooled::from(first);
-        let cancellers = Mutex::new(vec![Arc::downgrade(&first.canceller)]);
-        let (work, was_refused) = Default::default();
-        Self { backend, settings, connector, idle: Mutex::new(vec![first]), work, was_refused, cancellers }
+        Self {
+            backend: Server(Some(backend)),
+            connector,
+            cancellers: Mutex::new(vec![Arc::downgrade(&first.canceller)]),
+            idle: Mutex::new(vec![first]),
+            ..Self::absent(settings)
+        }
     }
 
-    /// Stands in where no server is named. It gives no session.
+    /// Stands in where no server is named, as for `run --check`. It gives no session, and has no dialect.
     pub fn absent(settings: Settings) -> Self {
-        let connector =
-            Box::new(|| Err(Error::invalid("this needs the warehouse's server; name it with --url")));
-        let (idle, work, was_refused, cancellers) = Default::default();
+        let refuse =
+            || Err(Error::invalid("this needs the warehouse's server").with_remedy("name it with --url"));
         Self {
-            backend: Box::new(super::mysql::Mysql::default()),
+            backend: Server(None),
             settings,
-            connector,
-            idle,
-            work,
-            was_refused,
-            cancellers,
+            connector: Box::new(refuse),
+            idle: Mutex::default(),
+            work: Mutex::default(),
+            was_refused: AtomicBool::default(),
+            cancellers: Mutex::default(),
         }
     }
 
@@ -93,7 +96,7 @@ impl Database {
     }
 
     pub fn dialect(&self) -> &dyn Dialect {
-        self.backend.as_ref()
+        &*self.backend
     }
 
     pub fn session(&self) -> Result<Session<'_>> {

@@ -176,10 +176,9 @@ fn fetch(
     // A cancelled query can end as if it were complete.
     interrupt.check()?;
     let Err(error) = result else { return Ok(transcript.digest) };
-    let is_cut_short = error.code.is_some_and(|code| dialect.cuts_short(code));
     Err(match error.code {
         _ if transcript.has_failed => error,
-        _ if is_cut_short || error.transient && query.url.is_some() => {
+        _ if error.cut_short || error.transient && query.url.is_some() => {
             Error::refused(format!("{name} broke off after {} rows: {}", transcript.rows, error.cause()))
         }
         Some(_) if !error.transient && error.kind != ErrorKind::Busy => {

@@ -24,6 +24,8 @@ mod scheduler;
 mod access;
 mod aggregates;
 mod bench;
+#[cfg(feature = "failpoints")]
+mod capabilities;
 mod changes;
 mod changing_feeds;
 mod check;

@@ -109,3 +109,17 @@ impl Globals {
         }
     }
 }
+
+impl clap::ValueEnum for DialectName {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Mysql, Self::Oracle]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        let name = match self {
+            Self::Mysql => "mysql",
+            Self::Oracle => "oracle",
+        };
+        Some(name.into())
+    }
+}

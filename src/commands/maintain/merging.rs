@@ -16,7 +16,7 @@ impl Chores<'_, '_> {
         let warehouse = self.executor.target.warehouse;
         let is_daily =
             |table: &Table| table.layout.as_ref().is_some_and(|layout| layout.period == Period::Day);
-        let merges = self.main.dialect().merges_partitions();
+        let merges = self.main.dialect().capabilities().merges_partitions;
         for table in tables::all(warehouse).into_iter().filter(|table| merges && is_daily(table)) {
             // A day that changes can still reach keeps its own partition.
             let late = warehouse.fact_of(&table.name).and_then(|fact| fact.late_days).unwrap_or(0);

@@ -34,7 +34,7 @@ pub struct Maintained {
 pub fn is_due(target: Target, session: &mut Session, latest: Option<NaiveDate>) -> Result<bool> {
     let Target { warehouse, journal, strategy, .. } = target;
     let is_daily = |table: &Table| table.layout.as_ref().is_some_and(|layout| layout.period == Period::Day);
-    let merges = session.dialect().merges_partitions()
+    let merges = session.dialect().capabilities().merges_partitions
         && strategy.partitioned
         && tables::all(warehouse).iter().any(is_daily);
     let expires = warehouse.table_names().any(|table| warehouse.retention_of(table).is_some());

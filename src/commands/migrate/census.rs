@@ -27,7 +27,7 @@ impl Census {
         date: &Column,
         summed: &[&FoundColumn],
     ) -> Result<Self> {
-        let query = main.database.backend.census(table, date, summed);
+        let query = main.database.altering()?.census(table, date, summed);
         let groups = executor.timed_on(main, (table, StepName::CountRows), |main, _| {
             main.collect(&query, |row| {
                 let day = row[0]

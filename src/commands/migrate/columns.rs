@@ -27,7 +27,7 @@ impl Migrator<'_, '_> {
             warnings.iter().for_each(|warning| self.executor.warn(format!("{} {warning}", table.name)));
             let planned: Vec<_> = changes.iter().map(|(change, _)| change.clone()).collect();
             let obstacles =
-                self.main.database.backend.change_obstacles(self.main, &table, &state, &planned)?;
+                self.main.database.altering()?.change_obstacles(self.main, &table, &state, &planned)?;
             self.refuse(&table.name, obstacles);
             match changes.is_empty() && refusals.is_empty() && renames.is_empty() {
                 // No change of `migrate`'s cures what is wrong then, so the operator hears of it before any table is copied.
@@ -80,8 +80,9 @@ impl Migrator<'_, '_> {
 
     /// The servers refuse a number that is too large, but round one with too many decimals.
     fn check_fit(&mut self, table: &str, column: &Column) -> Result<()> {
-        let (Column { name, kind, .. }, backend) = (column, &self.main.database.backend);
-        let query = self.main.dialect().count_misfits(table, column, &backend.length_of(name));
+        let Column { name, kind, .. } = column;
+        let length = self.main.database.altering()?.length_of(name);
+        let query = self.main.dialect().count_misfits(table, column, &length);
         let count = self
             .executor
             .timed_on(self.main, (table, StepName::CheckValues), |main, _| main.integer(&query))?;

@@ -46,7 +46,7 @@ impl Migrator<'_, '_> {
         is_begun: bool,
     ) -> Result<()> {
         let (executor, target, name) = (self.executor, self.executor.target, table.name.as_str());
-        let obstacles = target.database.backend.copy_obstacles(self.main, name, state)?;
+        let obstacles = target.database.altering()?.copy_obstacles(self.main, name, state)?;
         if !obstacles.is_empty() {
             self.refuse(
                 name,
@@ -122,7 +122,7 @@ impl Migrator<'_, '_> {
         let latest = rows
             .range(..open.min(DateRange::ALL.end))
             .next_back()
-            .filter(|_| self.main.dialect().merges_partitions());
+            .filter(|_| self.main.dialect().capabilities().merges_partitions);
         let late = warehouse.fact_of(&table.name).and_then(|fact| fact.late_days).unwrap_or(0);
         let ago = |day: NaiveDate, days: u32| day - chrono::Days::new(days.into());
         latest.map_or(FIRST_DAY, |(latest, _)| {
@@ -146,7 +146,7 @@ impl Migrator<'_, '_> {
     fn create_copy(&mut self, blueprint: Blueprint, period: Period, reason: &str) -> Result<()> {
         let (target, Blueprint { table, state, copy, date, .. }) = (self.executor.target, blueprint);
         let mut sql = Vec::from_iter(self.main.describe(copy)?.map(|_| self.main.dialect().drop_table(copy)));
-        sql.extend(target.database.backend.create_copy(self.main, blueprint)?);
+        sql.extend(target.database.altering()?.create_copy(self.main, blueprint)?);
         let mut why = format!("{reason}; {copy} gets one for each {} of `{}`", period.name(), date.name);
         let indexes = state.indexes.iter().filter(|index| blueprint.index_lacks_date(index));
         let keys = blueprint.key_lacks_date().then_some("the primary key").into_iter();
@@ -192,7 +192,7 @@ impl Migrator<'_, '_> {
         pieces.retain(|piece| {
             differing.range(piece.start..).next().is_some_and(|day| *day < piece.end || piece.end == OPEN)
         });
-        self.main.holding(executor.target.database.backend.verbatim(), |main| {
+        self.main.holding(executor.target.database.altering()?.verbatim(), |main| {
             pieces.iter().try_for_each(|piece| {
                 let step = Step::new(&table.name, COPY, "", dialect.copy_days(blueprint, *piece));
                 main.transaction(|main| executor.execute(main, &step).map(drop))

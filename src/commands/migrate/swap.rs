@@ -14,13 +14,13 @@ use crate::step::{Step, StepName};
 const STEP: StepName = StepName::SwapNames;
 
 pub fn outline(main: &mut Session, names: &Renaming) -> Result<Step> {
-    let backend = &main.database.backend;
+    let altering = main.database.altering()?;
     let why = format!(
         "it is locked and read once more; only if each day has the count and the checksum of the copy does it become {}",
         names.old
     );
-    let fence = backend.fence(names);
-    let sql = [fence.take, backend.swap_names(main, names)?, fence.release].concat();
+    let fence = altering.fence(names);
+    let sql = [fence.take, altering.swap_names(main, names)?, fence.release].concat();
     Ok(Step::new(&names.table, STEP, why, sql))
 }
 
@@ -49,12 +49,12 @@ pub fn swap(
         || Error::busy(format!("{} was altered while it was copied; run the same command again", table.name));
     // A snapshot from before the rows were copied would miss them under the table's name, without an error.
     guard::await_end(executor, main, "would find the copy empty")?;
-    if !database.backend.copy_obstacles(main, &table.name, state)?.is_empty() {
+    if !database.altering()?.copy_obstacles(main, &table.name, state)?.is_empty() {
         return Err(altered());
     }
-    let statements = database.backend.swap_names(main, names)?;
+    let statements = database.altering()?.swap_names(main, names)?;
     journal.intend_swap(main, &table.name, Some(&names.old))?;
-    let swapped = main.holding(Some(database.backend.fence(names)), |main| {
+    let swapped = main.holding(Some(database.altering()?.fence(names)), |main| {
         if partitioner::design(table, &state_of(main, &table.name)?) != partitioner::design(table, state) {
             return Err(altered());
         }

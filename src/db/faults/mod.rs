@@ -3,6 +3,7 @@
 //! `FLATLOAD_STATEMENTS` names the file of the [`log`], and `FLATLOAD_FAULTS` holds the [`script`]. Neither sees what a
 //! driver sends for itself, such as its question for the server's version.
 
+pub mod capabilities;
 mod log;
 mod script;
 
@@ -60,6 +61,7 @@ impl Faulty {
 
     /// Logs the statement, and gives the fault that is due at it.
     fn announce(&mut self, sql: &str, is_users_query: bool) -> Result<Option<Fault>> {
+        capabilities::require_valid()?;
         // A connection that is lost sends nothing more.
         self.real()?;
         let mut orders = ORDERS.as_ref().map_err(Error::clone)?.lock();

@@ -127,10 +127,6 @@ pub struct Scan {
 
 pub trait Health {
     fn storage(&self, session: &mut Session, table: &str) -> Result<Storage>;
-    /// Whether a primary key is an index even though `TableState::indexes` does not list it.
-    fn clusters_by_primary_key(&self) -> bool;
-    /// How many partitions and subpartitions one table can have.
-    fn partition_limit(&self) -> usize;
     /// `is_repartitioned` leaves out what `repartition` cures, and adds what stands in its way.
     fn hazards(
         &self,

@@ -99,8 +99,11 @@ impl Subject {
 
     /// Whether an index starts with the date.
     pub fn has_date_index(&self, session: &Session) -> bool {
-        let key =
-            self.state.primary_key.first().filter(|_| session.database.backend.clusters_by_primary_key());
+        let key = self
+            .state
+            .primary_key
+            .first()
+            .filter(|_| session.database.backend.capabilities().clusters_by_primary_key);
         let firsts = self.state.indexes.iter().filter_map(|index| index.columns().next());
         firsts.chain(key.map(String::as_str)).any(|first| same_name(first, &self.date.name))
     }

@@ -7,8 +7,8 @@ use super::definition::Definition;
 use super::product::Product;
 use super::tables::type_name;
 use crate::db::{
-    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Query, Renaming, Session, Sql, Swap, TableLock,
-    TableState,
+    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Moving, Query, Renaming, Session, Sql, Swap,
+    TableLock, TableState,
 };
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
@@ -40,21 +40,9 @@ impl Mysql {
         })
     }
 
-    /// The server warns of any day before 1970 that a TIMESTAMP is compared with.
-    fn copy_partitioning(self, Blueprint { state, date, partitions, .. }: Blueprint) -> Sql {
-        let instants = state.column(&date.name).filter(|found| found.room.moments.is_some());
-        let mut partitions = partitions.to_vec();
-        if instants.is_some() {
-            partitions[0].end = partitions[0].end.max(Some(DateTime::UNIX_EPOCH.date_naive()));
-        }
-        self.partition_by(date, instants, &partitions)
-    }
-}
-
-impl Altering for Mysql {
     /// MySQL would add or drop a column instantly, and then refuse every exchange. A rebuild takes its last lock only
     /// when it is done, so it may wait longer for that than a statement that is cheap to repeat.
-    fn alter_columns(
+    pub(super) fn column_statements(
         &self,
         session: &mut Session,
         table: &str,
@@ -72,6 +60,18 @@ impl Altering for Mysql {
         Ok(vec![wait(session.database.settings.lock_wait.as_secs()), alter, wait(1)])
     }
 
+    /// The server warns of any day before 1970 that a TIMESTAMP is compared with.
+    fn copy_partitioning(self, Blueprint { state, date, partitions, .. }: Blueprint) -> Sql {
+        let instants = state.column(&date.name).filter(|found| found.room.moments.is_some());
+        let mut partitions = partitions.to_vec();
+        if instants.is_some() {
+            partitions[0].end = partitions[0].end.max(Some(DateTime::UNIX_EPOCH.date_naive()));
+        }
+        self.partition_by(date, instants, &partitions)
+    }
+}
+
+impl Altering for Mysql {
     fn length_of(&self, column: &str) -> Sql {
         format!("CHAR_LENGTH({})", self.name(column))
     }
@@ -173,13 +173,8 @@ impl Altering for Mysql {
         Query::new(sql, vec![LongText, Bigint, LongText])
     }
 
-    /// An old table may hold days such as February 30. A warning still fails the statement.
     fn verbatim(&self) -> Option<TableLock> {
-        let mode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION";
-        Some(TableLock {
-            take: vec![format!("SET @flatload_mode = @@sql_mode, SESSION sql_mode = '{mode}'")],
-            release: vec!["SET SESSION sql_mode = @flatload_mode".into()],
-        })
+        Some(self.verbatim_settings())
     }
 
     /// No lock that lets readers in can be turned into a rename's without a gap for writers.
@@ -204,9 +199,5 @@ impl Altering for Mysql {
         }
         let [table, copy, old] = [table, copy, old].map(|name| self.table(name));
         Ok(vec![format!("RENAME TABLE {table} TO {old}, {copy} TO {table}")])
-    }
-
-    fn rename(&self, table: &str, to: &str) -> Sql {
-        format!("ALTER TABLE {} RENAME TO {}", self.table(table), self.table(to))
     }
 }

@@ -1,9 +1,11 @@
 //! What `information_schema` says of a table, and the writer lock.
 
 use super::{Mysql, Product};
+use crate::db::probe::Probes;
 use crate::db::{
-    Backend, Definition, Dialect, Expected, Index, IndexPart, ObjectName, Partitioning, Query, Session, Swap,
-    SwapFingerprints, Table, TableState, Usage, Work, WriterLock,
+    Altering, Backend, ColumnChange, Definition, Dialect, Expected, Health, Index, IndexPart, Introspection,
+    ObjectName, Partitioning, Query, Session, Sql, Swap, SwapFingerprints, Table, TableState, Usage, Work,
+    WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -187,6 +189,15 @@ impl Backend for Mysql {
         Ok(SwapFingerprints { witness: witness.to_owned(), stage, partition })
     }
 
+    fn alter_columns(
+        &self,
+        session: &mut Session,
+        table: &str,
+        changes: &[ColumnChange],
+    ) -> Result<Vec<Sql>> {
+        self.column_statements(session, table, changes)
+    }
+
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>> {
         if !self.can().frees_named_locks {
             return WriterLock::if_free(WriterLock::on_row(session, control));
@@ -243,10 +254,6 @@ impl Backend for Mysql {
         Ok(counters.into_iter().fold(Work::default(), |sum, work| sum + work))
     }
 
-    fn probes(&self) -> &dyn crate::db::probe::Probes {
-        self
-    }
-
     fn advice(&self) -> Vec<String> {
         let slow = "the server has `local_infile` off, so rows go in by INSERT; SET GLOBAL local_infile = ON would be faster";
         let unused = "the strategy's [physical] and materialized view settings concern Oracle, and change nothing here";
@@ -260,5 +267,21 @@ impl Backend for Mysql {
             (self.may_not_lock, apart),
         ];
         advice.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_owned()).collect()
+    }
+
+    fn health(&self) -> Option<&dyn Health> {
+        Some(self)
+    }
+
+    fn introspection(&self) -> Option<&dyn Introspection> {
+        Some(self)
+    }
+
+    fn altering(&self) -> Option<&dyn Altering> {
+        Some(self)
+    }
+
+    fn probes(&self) -> Option<&dyn Probes> {
+        Some(self)
     }
 }

@@ -43,7 +43,7 @@ impl Mysql {
                 nullable: row[2].as_text()? == "YES",
                 collation: row[3]
                     .as_text()
-                    .filter(|own| *own != self.collation() || self.ignores_last_spaces())
+                    .filter(|own| *own != self.collation() || self.capabilities().ignores_last_spaces)
                     .map(str::to_owned),
                 fill,
                 constant,

@@ -28,7 +28,12 @@ const TRANSIENT: [u32; 14] =
 const TOO_MANY_CONNECTIONS: [u32; 3] = [1040, 1203, 1226];
 
 /// A query that was killed or ran past the server's time limit, and a server out of memory or room.
-pub const CUT_SHORT: [u32; 12] = [1317, 1969, 3024, 3, 1021, 1028, 1030, 1037, 1038, 1041, 1114, 4082];
+const CUT_SHORT: [u32; 12] = [1317, 1969, 3024, 3, 1021, 1028, 1030, 1037, 1038, 1041, 1114, 4082];
+
+/// The account may not log in, or lacks a grant.
+const DENIED: [u32; 6] = [1044, 1045, 1142, 1143, 1227, 1698];
+/// The server lacks connections or disk, is stopping, or takes no writes.
+const LACKING: [u32; 9] = [1021, 1040, 1053, 1114, 1203, 1226, 1290, 1836, 1927];
 
 pub fn from_driver(error: DriverError) -> Error {
     match error {
@@ -100,6 +105,8 @@ pub fn from_server(code: u32, message: &str) -> Error {
     let cause = format!("{message} (server error {code})");
     Error {
         transient: TRANSIENT.contains(&code),
+        cut_short: CUT_SHORT.contains(&code),
+        lacks_means: DENIED.contains(&code) || LACKING.contains(&code),
         symptom: TOO_MANY_CONNECTIONS.contains(&code).then_some(Symptom::TooManyConnections),
         ..Error::of_server(kind, code, &cause, remedy)
     }

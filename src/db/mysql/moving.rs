@@ -47,6 +47,15 @@ impl Moving for Mysql {
         format!("INSERT INTO {} ({columns}) SELECT {columns} FROM {}", self.table(stage), self.rows_of(slice))
     }
 
+    /// An old table may hold days such as February 30. A warning still fails the statement.
+    fn verbatim_settings(&self) -> TableLock {
+        let mode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION";
+        TableLock {
+            take: vec![format!("SET @flatload_mode = @@sql_mode, SESSION sql_mode = '{mode}'")],
+            release: vec!["SET SESSION sql_mode = @flatload_mode".into()],
+        }
+    }
+
     fn checksum(&self, table: &str, state: &TableState, partitions: &[Partition]) -> Query {
         let rows = self.some_partitions(table, partitions);
         Query::new(format!("SELECT COUNT(*) + {} FROM {rows}", self.sum_of_rows(state)), vec![LongText])

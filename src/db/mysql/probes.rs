@@ -15,9 +15,6 @@ use crate::model::DateRange;
 /// MariaDB purges once a second.
 const PURGE_TIME: Duration = Duration::from_millis(1500);
 const QUERY_INTERRUPTED: u32 = 1317;
-const DENIED: [u32; 6] = [1044, 1045, 1142, 1143, 1227, 1698];
-/// Connections, disk or a server that takes writes.
-const LACKING: [u32; 9] = [1021, 1040, 1053, 1114, 1203, 1226, 1290, 1836, 1927];
 
 impl Probes for Mysql {
     fn assumptions(&self) -> Vec<Assumption<'_>> {
@@ -73,7 +70,7 @@ impl Probes for Mysql {
                 self.watch_canary(rig, false)
             }));
         }
-        if self.ignores_last_spaces() {
+        if self.capabilities().ignores_last_spaces {
             let why = "no collation here does that, so keys that differ only so are rejected, and such groups are one";
             all.push(Assumption::untried("a space at the end tells keys and groups apart", why));
         }
@@ -112,13 +109,6 @@ impl Probes for Mysql {
             self.literal(Partition::ending(DateRange::day(day).end).name.as_str().into())
         );
         session.integer(&Query::new(sql, vec![Bigint]))
-    }
-
-    fn is_operational(&self, error: &Error) -> bool {
-        match error.code {
-            Some(code) => DENIED.contains(&code) || LACKING.contains(&code),
-            None => error.shows(Symptom::NoConnection),
-        }
     }
 }
 

@@ -7,8 +7,8 @@ use chrono::NaiveDate;
 use super::tables::serves_counter;
 use super::{Mysql, Product};
 use crate::db::{
-    Change, Copying, Dialect, Fill, Index, Moving, Partition, Query, Readers, Role, Sql, Swap, Table,
-    TableLock, TableState,
+    Capabilities, Change, Copying, Dialect, Fill, Index, Moving, Partition, Query, Readers, Role, Sql, Swap,
+    Table, TableLock, TableState,
 };
 use crate::error::Error;
 use crate::model::{Column, ColumnType, DateRange, Value};
@@ -32,6 +32,23 @@ impl Mysql {
 }
 
 impl Dialect for Mysql {
+    fn capabilities(&self) -> Capabilities {
+        let capabilities = Capabilities {
+            lands_rows: false,
+            // An exchange waits until no query reads the table.
+            stage_grace: Duration::ZERO,
+            ddl_hides_rows: self.can().has_innodb,
+            merges_partitions: self.product == Product::Mysql,
+            partition_limit: 8192,
+            clusters_by_primary_key: true,
+            ignores_last_spaces: !self.can().has_exact_collation,
+            compares_long_text: true,
+        };
+        #[cfg(feature = "failpoints")]
+        let capabilities = crate::db::faults::capabilities::overridden(capabilities);
+        capabilities
+    }
+
     fn name(&self, name: &str) -> Sql {
         format!("`{}`", name.replace('`', "``"))
     }
@@ -96,10 +113,6 @@ impl Dialect for Mysql {
         }
     }
 
-    fn ignores_last_spaces(&self) -> bool {
-        !self.can().has_exact_collation
-    }
-
     /// A source keeps its server's `sql_mode` and time limit. READ COMMITTED sets off no snapshot guard.
     fn user_session(&self, lock_wait: Duration, is_read_only: bool) -> Vec<Sql> {
         let variables = format!(
@@ -120,10 +133,6 @@ impl Dialect for Mysql {
         format!("SET SESSION time_zone = {}", self.literal(zone.into()))
     }
 
-    fn cuts_short(&self, code: u32) -> bool {
-        super::errors::CUT_SHORT.contains(&code)
-    }
-
     fn script(&self, statements: &[Sql]) -> String {
         statements.iter().map(|sql| format!("{sql};\n")).collect::<Vec<_>>().join("\n")
     }
@@ -138,6 +147,10 @@ impl Dialect for Mysql {
 
     fn drop_table(&self, name: &str) -> Sql {
         format!("DROP TABLE {}", self.table(name))
+    }
+
+    fn rename(&self, table: &str, to: &str) -> Sql {
+        format!("ALTER TABLE {} RENAME TO {}", self.table(table), self.table(to))
     }
 
     fn add_partitions(
@@ -156,10 +169,6 @@ impl Dialect for Mysql {
         let bounded = state.partitioning.iter().filter(|own| is_bounded && own.can_split);
         let add = |own| format!("ADD PARTITION {}", self.partition_list(own, [&Partition::catch_all()]));
         self.alter(table, bounded.map(add).collect())
-    }
-
-    fn merges_partitions(&self) -> bool {
-        self.product == Product::Mysql
     }
 
     fn merge_partitions(
@@ -288,11 +297,6 @@ impl Dialect for Mysql {
             )];
         }
         if self.is_mariadb() { vec![self.analyze_partition(swap)] } else { Vec::new() }
-    }
-
-    /// An exchange waits until no query reads the table.
-    fn stage_grace(&self) -> Duration {
-        Duration::ZERO
     }
 
     /// The stage has no statistics, so the join order is fixed.

@@ -44,6 +44,32 @@ const OBSTACLES: [(&str, &str); 5] = [
 ];
 
 impl Oracle {
+    /// Without a default, a new column adds no hidden one. SET UNUSED leaves one, but a compressed table has no other way.
+    pub(super) fn column_statements(
+        &self,
+        session: &mut Session,
+        table: &str,
+        changes: &[ColumnChange],
+    ) -> Result<Vec<Sql>> {
+        let drops = changes.iter().any(|change| matches!(change, ColumnChange::Drop(_)));
+        let drop = if drops && self.is_compressed(session, table)? { "SET UNUSED" } else { "DROP" };
+        let clause = |change: &ColumnChange| match change {
+            ColumnChange::Add(name, kind) => format!("ADD ({} {})", self.name(name), own_type(*kind)),
+            ColumnChange::Modify { name, kind, allows_null } => {
+                let kind = kind.map_or(Sql::new(), |kind| format!(" {}", own_type(kind)));
+                format!("MODIFY ({}{kind}{})", quoted(name), if *allows_null { " NULL" } else { "" })
+            }
+            ColumnChange::Drop(name) => format!("{drop} COLUMN {}", quoted(name)),
+            ColumnChange::Rename { old, new } => {
+                format!("RENAME COLUMN {} TO {}", quoted(old), self.name(new))
+            }
+        };
+        Ok(changes
+            .iter()
+            .map(|change| format!("ALTER TABLE {} {}", self.table(table), clause(change)))
+            .collect())
+    }
+
     /// The dated partitions come later. A bound must have the type that the column is stored in.
     fn copy_partitioning(&self, Blueprint { table, state, date, .. }: Blueprint) -> Sql {
         let stored =
@@ -153,32 +179,6 @@ impl Oracle {
 }
 
 impl Altering for Oracle {
-    /// Without a default, a new column adds no hidden one. SET UNUSED leaves one, but a compressed table has no other way.
-    fn alter_columns(
-        &self,
-        session: &mut Session,
-        table: &str,
-        changes: &[ColumnChange],
-    ) -> Result<Vec<Sql>> {
-        let drops = changes.iter().any(|change| matches!(change, ColumnChange::Drop(_)));
-        let drop = if drops && self.is_compressed(session, table)? { "SET UNUSED" } else { "DROP" };
-        let clause = |change: &ColumnChange| match change {
-            ColumnChange::Add(name, kind) => format!("ADD ({} {})", self.name(name), own_type(*kind)),
-            ColumnChange::Modify { name, kind, allows_null } => {
-                let kind = kind.map_or(Sql::new(), |kind| format!(" {}", own_type(kind)));
-                format!("MODIFY ({}{kind}{})", quoted(name), if *allows_null { " NULL" } else { "" })
-            }
-            ColumnChange::Drop(name) => format!("{drop} COLUMN {}", quoted(name)),
-            ColumnChange::Rename { old, new } => {
-                format!("RENAME COLUMN {} TO {}", quoted(old), self.name(new))
-            }
-        };
-        Ok(changes
-            .iter()
-            .map(|change| format!("ALTER TABLE {} {}", self.table(table), clause(change)))
-            .collect())
-    }
-
     fn change_obstacles(
         &self,
         session: &mut Session,
@@ -298,10 +298,6 @@ impl Altering for Oracle {
             Some(format!("GRANT {} ON {} TO {grantee}{option}", row[0].as_text()?, self.table(copy)))
         })?;
         Ok([grants, vec![self.rename(table, old), self.rename(copy, table)]].concat())
-    }
-
-    fn rename(&self, table: &str, to: &str) -> Sql {
-        format!("ALTER TABLE {} RENAME TO {}", self.table(table), self.name(to))
     }
 
     fn after_swap(&self, session: &mut Session, names: &Renaming) -> Result<Vec<Sql>> {

@@ -3,9 +3,10 @@
 use super::Oracle;
 use super::sql::text;
 use crate::db::health::Lack;
+use crate::db::probe::Probes;
 use crate::db::{
-    Backend, Definition, Expected, Housing, ObjectName, Partition, Query, Session, Sql, Swap,
-    SwapFingerprints, Table, TableState, Usage, Work, WriterLock,
+    Altering, Backend, ColumnChange, Definition, Expected, Health, Housing, Introspection, ObjectName,
+    Partition, Query, Session, Sql, Swap, SwapFingerprints, Table, TableState, Usage, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{Bigint, LongText};
@@ -126,6 +127,15 @@ impl Backend for Oracle {
         Ok(SwapFingerprints { witness: witness.to_owned(), stage, partition })
     }
 
+    fn alter_columns(
+        &self,
+        session: &mut Session,
+        table: &str,
+        changes: &[ColumnChange],
+    ) -> Result<Vec<Sql>> {
+        self.column_statements(session, table, changes)
+    }
+
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>> {
         WriterLock::if_free(self.writer_lock(session, control))
     }
@@ -153,13 +163,25 @@ impl Backend for Oracle {
         Ok(Work { rows_read: read.unwrap_or(0).unsigned_abs(), rows_written: session.rows_changed() })
     }
 
-    fn probes(&self) -> &dyn crate::db::probe::Probes {
-        self
-    }
-
     fn advice(&self) -> Vec<String> {
         let advice = "the writer lock is only a locked row, which does not wait for a dead run's exchange to end; \
                       GRANT EXECUTE ON SYS.DBMS_LOCK would be safer";
         (!self.has_dbms_lock).then(|| advice.to_owned()).into_iter().collect()
+    }
+
+    fn health(&self) -> Option<&dyn Health> {
+        Some(self)
+    }
+
+    fn introspection(&self) -> Option<&dyn Introspection> {
+        Some(self)
+    }
+
+    fn altering(&self) -> Option<&dyn Altering> {
+        Some(self)
+    }
+
+    fn probes(&self) -> Option<&dyn Probes> {
+        Some(self)
     }
 }

@@ -24,7 +24,10 @@ const TRANSIENT: [&[u32]; 4] = [&TOO_MANY_SESSIONS, &CONNECTION_LOST, &NOT_UP, &
 const WRAPPERS: [u32; 4] = [604, 12_008, 12_048, 12_801];
 
 /// A query that was cancelled or ran past a limit of the user's profile, and a server out of memory or room.
-pub const CUT_SHORT: [u32; 10] = [CANCELLED, 40, 2392, 2393, 2394, 2395, 1652, 4030, 4031, 4036];
+const CUT_SHORT: [u32; 10] = [CANCELLED, 40, 2392, 2393, 2394, 2395, 1652, 4030, 4031, 4036];
+
+/// These failures have a remedy, yet on tables that nobody else uses they can only be flatload's fault.
+const SELF_INFLICTED: [u32; 3] = [60, 1502, 8103];
 
 const RUN_AGAIN: &str = "the connection was lost; run the same command again";
 const INSTALL_CLIENT: &str = "\
@@ -69,10 +72,14 @@ pub fn from_server(code: u32, message: &str) -> Error {
     // The other lines are PL/SQL's call stack and a link.
     let is_news = |line: &&str| !line.starts_with("ORA-06512") && !line.starts_with("Help:");
     let message = message.lines().filter(is_news).collect::<Vec<_>>().join(" ");
+    let error = Error::of_server(kind, code, message.trim_end(), remedy);
     Error {
         transient: TRANSIENT.iter().any(|codes| codes.contains(&code)),
+        cut_short: CUT_SHORT.contains(&code),
+        // The failures that `classify` has a remedy for are those of grants, quotas, sessions and the network.
+        lacks_means: kind == Failed && error.remedy().is_some() && !SELF_INFLICTED.contains(&code),
         symptom: TOO_MANY_SESSIONS.contains(&code).then_some(Symptom::TooManyConnections),
-        ..Error::of_server(kind, code, message.trim_end(), remedy)
+        ..error
     }
 }
 

@@ -6,7 +6,8 @@ use chrono::NaiveDate;
 
 use super::Oracle;
 use crate::db::{
-    Breach, Change, Copying, Dialect, Index, NewRows, Partition, Query, Sql, Swap, Table, TableState, Views,
+    Breach, Capabilities, Change, Copying, Dialect, Index, NewRows, Partition, Query, Sql, Swap, Table,
+    TableState, Views,
 };
 use crate::error::Error;
 use crate::model::{Column, ColumnType, DateRange, Value};
@@ -49,6 +50,11 @@ impl Oracle {
         self.owner.iter().map(|owner| quoted(owner) + ".").collect::<Sql>() + &quoted(stored)
     }
 
+    /// Conventional inserts are always logged and never compressed.
+    pub(super) fn lands_rows(&self) -> bool {
+        self.physical.compressed || self.physical.nologging
+    }
+
     fn exchange_with(&self, swap: Swap, indexes: &str) -> Sql {
         format!(
             "ALTER TABLE {} EXCHANGE {} WITH TABLE {} {indexes} INDEXES WITHOUT VALIDATION{}",
@@ -61,6 +67,20 @@ impl Oracle {
 }
 
 impl Dialect for Oracle {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            lands_rows: self.lands_rows(),
+            // A running query goes on reading the segment that was swapped out, and fails if that is dropped.
+            stage_grace: self.physical.stage_grace,
+            ddl_hides_rows: false,
+            merges_partitions: false,
+            partition_limit: 1_048_575,
+            clusters_by_primary_key: false,
+            ignores_last_spaces: false,
+            compares_long_text: false,
+        }
+    }
+
     fn name(&self, name: &str) -> Sql {
         quoted(&stored(name))
     }
@@ -97,16 +117,8 @@ impl Dialect for Oracle {
         }
     }
 
-    fn can_compare(&self, kind: ColumnType) -> bool {
-        kind != ColumnType::LongText
-    }
-
     fn days_after(&self, day: &str, count: &str) -> Sql {
         format!("{day} + {count}")
-    }
-
-    fn widened(&self, number: Sql) -> Sql {
-        number
     }
 
     fn exact_sum(&self, column: &Column) -> Sql {
@@ -150,10 +162,6 @@ impl Dialect for Oracle {
         format!("ALTER SESSION SET TIME_ZONE = {}", text(zone))
     }
 
-    fn cuts_short(&self, code: u32) -> bool {
-        super::errors::CUT_SHORT.contains(&code)
-    }
-
     fn script(&self, statements: &[Sql]) -> String {
         let ended = statements.iter().map(|sql| match sql.ends_with("END;") {
             true => format!("\n{sql}\n/\n"),
@@ -174,6 +182,10 @@ impl Dialect for Oracle {
 
     fn drop_table(&self, name: &str) -> Sql {
         format!("DROP TABLE {} PURGE", self.table(name))
+    }
+
+    fn rename(&self, table: &str, to: &str) -> Sql {
+        format!("ALTER TABLE {} RENAME TO {}", self.table(table), self.name(to))
     }
 
     fn add_partitions(
@@ -200,11 +212,6 @@ impl Dialect for Oracle {
 
     fn create_stage(&self, _target: &Table, swap: Swap) -> Vec<Sql> {
         self.stage_statements(swap)
-    }
-
-    /// Conventional inserts are always logged and never compressed.
-    fn lands_rows(&self) -> bool {
-        self.physical.compressed || self.physical.nologging
     }
 
     fn insert_into_stage(&self) -> Sql {
@@ -282,11 +289,6 @@ impl Dialect for Oracle {
 
     fn rebuild_indexes(&self, table: &str, state: &TableState, indexes: &[&Index]) -> Vec<Sql> {
         indexes.iter().flat_map(|index| self.rebuild_index(table, state, index)).collect()
-    }
-
-    /// A running query goes on reading the segment that was swapped out, and fails if that is dropped.
-    fn stage_grace(&self) -> Duration {
-        self.physical.stage_grace
     }
 
     /// A wait for a row has no time limit, but this one has. Queries are not held up.

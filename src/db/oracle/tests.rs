@@ -171,7 +171,8 @@ fn the_keys_of_a_copy_take_the_names_that_the_old_table_gives_up() {
     })
     .unwrap();
     let names = Renaming { table: "f".into(), copy: "new_f".into(), old: "old_f".into() };
-    let statements = database.backend.after_swap(&mut database.session().unwrap(), &names).unwrap();
+    let statements =
+        database.altering().unwrap().after_swap(&mut database.session().unwrap(), &names).unwrap();
     assert_eq!(statements.len(), 3);
     assert!(statements[0].ends_with(r#""F" RENAME CONSTRAINT "NEW_F_FK1" TO "F_FK1""#));
     assert!(statements[1].contains(r#""OLD_F" RENAME CONSTRAINT "F_PK" TO "OLD_F_"#));

@@ -75,7 +75,7 @@ pub fn minds_replicas(executor: &Executor, session: &mut Session) -> Result<bool
 pub fn require_no_replicas(target: Target, session: &mut Session, action: &str) -> Result<()> {
     let is_declared = target.strategy.snapshot_guard == SnapshotGuard::Always
         && target.strategy.snapshots_on_replicas
-        && session.dialect().readers().is_some();
+        && session.dialect().capabilities().ddl_hides_rows;
     let declared = is_declared.then_some("`snapshot_guard` is \"always\"");
     match find_replicas(session)?.or(declared) {
         Some(reason) => Err(Error::refused(format!(
@@ -125,7 +125,7 @@ pub fn still_open(harm: &str) -> Error {
 /// Whether the stages must be copied in. Call it after the commit: a snapshot that begins later sees all that they hold.
 pub fn is_needed(executor: &Executor, main: &mut Session, swaps: &[Swap]) -> Result<bool> {
     let is_off = executor.target.strategy.snapshot_guard == SnapshotGuard::Off;
-    if is_off || swaps.is_empty() || main.dialect().readers().is_none() {
+    if is_off || swaps.is_empty() || !main.dialect().capabilities().ddl_hides_rows {
         return Ok(false);
     }
     if is_quicker_to_copy(executor, main, swaps)? {

@@ -81,7 +81,7 @@ pub fn make(
     let dialect = session.dialect();
     let step = |needed, ahead| Step::add_partitions(dialect, table, state, needed, ahead);
     let groups = state.missing_partitions(needed, ahead);
-    if dialect.readers().is_none() || groups.is_empty() {
+    if !dialect.capabilities().ddl_hides_rows || groups.is_empty() {
         return append(executor, session, &step(needed, ahead), state).map(|()| None);
     }
     let ends: Vec<Vec<_>> =

@@ -217,7 +217,7 @@ impl<'a> Mover<'a> {
             let [create, ready] = self.stage_statements(regrouping, &stage);
             let step = |name, sql| Step::new(&table.name, name, "", sql);
             self.executor.execute(session, &step(StepName::CreateStage, create))?;
-            let verbatim = session.database.backend.verbatim();
+            let verbatim = Some(self.moving.verbatim_settings());
             session.holding(verbatim, |session| self.executor.execute(session, &step(COPY, copies)))?;
             self.executor.execute(session, &step(StepName::Index, ready))?;
             stages.push(stage);

@@ -196,7 +196,10 @@ pub(super) fn grouping_obstacle(
             groups.clone().any(|column| column.collation.is_some()),
             "a group's collation takes some different texts for the same",
         ),
-        (planner.dialect.lands_rows(), "only a direct-path insert compresses rows or skips the log"),
+        (
+            planner.dialect.capabilities().lands_rows,
+            "only a direct-path insert compresses rows or skips the log",
+        ),
         (planner.dialect.views().is_some(), "it is a materialized view"),
         (
             !aggregate.measures.iter().all(is_plain),

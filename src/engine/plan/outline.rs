@@ -209,7 +209,7 @@ impl Phases {
         }
         let guard = planner.strategy.snapshot_guard;
         let mut guards = Vec::new();
-        if planner.dialect.readers().is_some() {
+        if planner.dialect.capabilities().ddl_hides_rows {
             guards.extend(swaps.iter().filter_map(|swap| {
                 Some(Step::guard(swap.table, planner.dialect.copying(*swap, None)?.publish, guard))
             }));

@@ -24,8 +24,9 @@ impl Planner<'_> {
         if !self.strategy.ddl || state.date_key().is_none() {
             return Default::default();
         }
-        let fills_gaps =
-            self.dialect.readers().is_some() && table.role != Role::Dimension && state.has_own_layout();
+        let fills_gaps = self.dialect.capabilities().ddl_hides_rows
+            && table.role != Role::Dimension
+            && state.has_own_layout();
         let mut needed = Vec::new();
         for end in state.ends_for(table, days) {
             if fills_gaps && state.bound_before(end) != Some(end) {
@@ -47,7 +48,7 @@ impl Planner<'_> {
         let (streak, most) = (self.batch.streak, self.strategy.partitions_ahead);
         let first = |count: u32| DateRange { start, end: start + Days::new(count.min(most).into()) };
         // Where no reader minds the DDL, they only save time.
-        if self.dialect.readers().is_none() {
+        if !self.dialect.capabilities().ddl_hides_rows {
             return first(if period == Period::Day { streak } else { 0 });
         }
         if streak == 0 {

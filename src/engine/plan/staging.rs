@@ -86,7 +86,7 @@ impl<'a> Staging<'a> {
         let twin = planner.twin(&table, planner.strategy.is_in_place() || obstacle.is_some());
         let stage = Table { columns: table.columns.clone(), ddl: None, ..twin.clone() };
         let period = state.map_or(layout.period.around(day), |state| state.period_around(layout.period, day));
-        let landing = (table.role == Role::Fact && planner.dialect.lands_rows())
+        let landing = (table.role == Role::Fact && planner.dialect.capabilities().lands_rows)
             .then(|| Table::new(&format!("{}_landing", stage.name), Role::Stage, table.columns.clone()));
         Self { planner, table, stage, twin, obstacle, landing, source, date: layout.column, period, summed }
     }

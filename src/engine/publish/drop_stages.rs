@@ -53,8 +53,11 @@ fn drops(
         let (swaps, is_undoable) =
             (journal.swaps_of(main, run, batch)?, journal.is_undoable(main, run, batch)?);
         let is_needed = |swap: &SwapRecord| {
-            let grace =
-                if swap.kind == SwapKind::Exchange { dialect.stage_grace() } else { Default::default() };
+            let grace = if swap.kind == SwapKind::Exchange {
+                dialect.capabilities().stage_grace
+            } else {
+                Default::default()
+            };
             !swap.done_longer_than(grace) || swap.holds_former_rows && is_undoable
         };
         let unneeded =

@@ -49,7 +49,7 @@ pub fn settle(executor: &Executor, main: &mut Session, names: &Renaming) -> Resu
         }
         execute(executor, main, names, &[database.backend.rename(copy, table)])?;
     }
-    let rest = database.backend.after_swap(main, names)?;
+    let rest = database.altering()?.after_swap(main, names)?;
     execute(executor, main, names, &rest)?;
     match is_swapped {
         true => journal.forget_copy(main, table)?,

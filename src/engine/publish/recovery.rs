@@ -25,9 +25,8 @@ pub enum Progress {
 
 /// Whether the server would answer the same way however often it is asked, and whatever is granted or freed meanwhile.
 pub fn is_hopeless(executor: &Executor, error: &Error) -> bool {
-    let backend = &executor.target.database.backend;
     let is_lasting = match error.code {
-        Some(code) => !backend.cuts_short(code) && !backend.probes().is_operational(error),
+        Some(_) => !error.cut_short && !error.is_operational(),
         None => error.shows(Symptom::Warning),
     };
     is_lasting && !error.transient && error.kind != ErrorKind::Busy && !executor.interrupt().requested()

@@ -118,7 +118,7 @@ impl Publisher<'_> {
 
     /// Whether an exchange would be right once no snapshot is open on this server.
     fn may_exchange(&self, main: &mut Session, swaps: &[Swap]) -> Result<bool> {
-        if swaps.is_empty() || main.dialect().readers().is_none() {
+        if swaps.is_empty() || !main.dialect().capabilities().ddl_hides_rows {
             return Ok(true);
         }
         // The tables or the account may have changed since the run that staged them.

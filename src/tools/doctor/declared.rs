@@ -42,7 +42,7 @@ impl Examiner<'_> {
                 ));
             }
             let subject = Subject {
-                storage: database.backend.storage(&mut self.session, &table.name)?,
+                storage: database.health()?.storage(&mut self.session, &table.name)?,
                 name: table.name.clone(),
                 holds: versions.map_or(Holds::Facts, |versions| Holds::Versions { open: versions.open }),
                 date: state.adopt(table.clone()).column(&date.name).clone(),

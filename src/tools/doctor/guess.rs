@@ -82,7 +82,7 @@ impl Examiner<'_> {
 
     fn guess(&mut self, name: &str) -> Result<Option<Subject>> {
         let Some(mut state) = self.session.describe(name)? else { return Ok(None) };
-        let storage = self.session.database.backend.storage(&mut self.session, name)?;
+        let storage = self.session.database.health()?.storage(&mut self.session, name)?;
         let role = match self.as_versions(name, &state)? {
             None => self.as_facts(name, &state, &storage)?.map(|date| (Holds::Facts, date)),
             versions => versions,

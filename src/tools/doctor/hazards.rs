@@ -11,8 +11,8 @@ pub const IN_PLACE: &str = "each day goes in by DELETE and INSERT, with the inde
 
 impl Examiner<'_> {
     pub(super) fn check_access(&mut self, tables: &[Table]) -> Result<()> {
-        let backend = &self.session.database.backend;
-        for (lack, sql) in backend.lacks(&mut self.session, tables)? {
+        let health = self.session.database.health()?;
+        for (lack, sql) in health.lacks(&mut self.session, tables)? {
             self.report(match lack {
                 Lack::Grants(grants) => Finding::new(
                     Kind::MissingGrant,
@@ -35,7 +35,7 @@ impl Examiner<'_> {
     pub(super) fn check_hazards(&mut self, subject: &Subject, is_repartitioned: bool) -> Result<()> {
         let database = self.session.database;
         let mut constraints = Vec::new();
-        for (hazard, sql) in database.backend.hazards(&mut self.session, subject, is_repartitioned)? {
+        for (hazard, sql) in database.health()?.hazards(&mut self.session, subject, is_repartitioned)? {
             if let Hazard::EnabledConstraint { name, .. } = &hazard {
                 constraints.push(name.clone());
             }

@@ -93,8 +93,8 @@ impl Examiner<'_> {
 
     fn check_count(&mut self, subject: &Subject) {
         let (backend, count) = (&self.session.database.backend, subject.storage.segments());
-        let limit = backend.partition_limit();
-        let most = if backend.merges_partitions() { MANY_PARTITIONS } else { limit / 10 * 9 };
+        let limit = backend.capabilities().partition_limit;
+        let most = if backend.capabilities().merges_partitions { MANY_PARTITIONS } else { limit / 10 * 9 };
         if count <= most {
             return;
         }
@@ -111,7 +111,7 @@ impl Examiner<'_> {
             .flat_map(|(parts, into)| backend.merge_partitions(&subject.name, &subject.state, parts, into));
         let finding =
             Finding::new(Kind::TooManyPartitions, Some(&subject.name), format!("it has {count} partitions"));
-        let finding = match backend.merges_partitions() {
+        let finding = match backend.capabilities().merges_partitions {
             true => finding.costing(format!(
                 "each exchange goes through all of them while readers wait, {} times the work of a table that has 100",
                 count / 100

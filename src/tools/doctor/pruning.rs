@@ -30,7 +30,7 @@ pub fn checked_query(sql: &str) -> Result<&str> {
 impl Examiner<'_> {
     fn explain(&mut self, query: &str, subjects: &[Subject]) -> Result<Option<Vec<Scan>>> {
         let database = self.session.database;
-        let scans = database.backend.explain(database.session()?, query, subjects)?;
+        let scans = database.health()?.explain(database.session()?, query, subjects)?;
         if scans.is_none() {
             self.note("pruning was not checked, as flatload cannot read this server's plans".into());
         }

@@ -18,7 +18,7 @@ impl Examiner<'_> {
             return Ok(false);
         }
         if subject.holds == (Holds::Versions { open: None }) && subject.state.date_key().is_none() {
-            self.check_open_versions(subject);
+            self.check_open_versions(subject)?;
             return Ok(false);
         }
         let mut flaw = unpartitioned(subject).or_else(|| rotating(subject));
@@ -33,14 +33,15 @@ impl Examiner<'_> {
     }
 
     /// NULL can be in no primary key, so such a table gets an index in place of partitions.
-    fn check_open_versions(&mut self, subject: &Subject) {
+    fn check_open_versions(&mut self, subject: &Subject) -> Result<()> {
         if !subject.has_date_index(&self.session) {
-            let sql = self.session.database.backend.index_open_versions(subject);
+            let sql = self.session.database.health()?.index_open_versions(subject);
             let remedy = format!("index `{}`, which is NULL in the current versions", subject.date.name);
             unpartitioned(subject)
                 .into_iter()
                 .for_each(|flaw| self.report(flaw.cured_by(&remedy, vec![sql.clone()])));
         }
+        Ok(())
     }
 
     fn subpartitioned(&self, Subject { name, holds, state, .. }: &Subject) -> Option<Finding> {
@@ -90,8 +91,8 @@ impl Examiner<'_> {
         if let Some(days) = days.filter(|days| is_whole && !sample.is_partial && length(*days) > 1) {
             flaw.cost += &format!(", for {} days where one would do", length(days));
         }
-        let backend = &self.session.database.backend;
-        let plan = backend.repartition(&mut self.session, subject, &bounds::whole(subject, days))?;
+        let health = self.session.database.health()?;
+        let plan = health.repartition(&mut self.session, subject, &bounds::whole(subject, days))?;
         let mut remedy = format!(
             "partition it by ranges of `{date}`: `flatload migrate` does that on a copy, and the SQL where it stands"
         );

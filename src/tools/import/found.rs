@@ -34,13 +34,14 @@ pub struct Found<'a> {
 impl<'a> Schema<'a> {
     pub fn read(database: &'a Database, named: &[String]) -> Result<(Self, Vec<LeftOut>)> {
         let (backend, session) = (&database.backend, &mut database.session()?);
+        let introspection = database.introspection()?;
         let mut all = backend.tables(session)?;
         all.retain(|name| !name.to_lowercase().starts_with(OWN_PREFIX));
         if let Some(absent) = named.iter().find(|name| !all.iter().any(|own| same_name(own, name))) {
             let advice = advice(absent, all.iter().map(String::as_str));
             return Err(Error::invalid(format!("there is no table `{absent}`; {advice}")));
         }
-        let written = |name: &str| backend.written_name(name).filter(|name| is_allowed(name));
+        let written = |name: &str| introspection.written_name(name).filter(|name| is_allowed(name));
         let (mut tables, mut left_out) = (Vec::<Found>::new(), Vec::new());
         for stored in
             all.iter().filter(|own| named.is_empty() || named.iter().any(|name| same_name(own, name)))
@@ -70,8 +71,8 @@ impl<'a> Schema<'a> {
                 tables.push(Found { database, name, state, unnamed });
             }
         }
-        let sequences = backend.sequences(session)?.iter().filter_map(|name| written(name)).collect();
-        Ok((Self { tables, foreign_keys: backend.foreign_keys(session)?, sequences }, left_out))
+        let sequences = introspection.sequences(session)?.iter().filter_map(|name| written(name)).collect();
+        Ok((Self { tables, foreign_keys: introspection.foreign_keys(session)?, sequences }, left_out))
     }
 }
 

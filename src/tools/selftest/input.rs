@@ -25,8 +25,11 @@ impl Trial<'_> {
         for ((path, header), rows) in FILES.into_iter().zip(day.input) {
             let path = self.folder.join(path.replace("{date}", &day.date.to_string()));
             let text: String = [header].iter().chain(rows).map(|line| with_dates(line) + "\n").collect();
-            let text =
-                if database.dialect().ignores_last_spaces() { without_last_spaces(&text) } else { text };
+            let text = if database.dialect().capabilities().ignores_last_spaces {
+                without_last_spaces(&text)
+            } else {
+                text
+            };
             path.parent()
                 .map_or(Ok(()), fs::create_dir_all)
                 .and(fs::write(path, text))

@@ -27,6 +27,7 @@ pub fn run(connect: Connect, strategy: &Strategy, progress: &dyn Fn(&str)) -> (R
     let result = connect().and_then(|database| {
         report.server = database.backend.server(&mut database.session()?)?;
         report.notes = database.backend.advice();
+        database.probes()?;
         let folder = tempfile::tempdir().map_err(input::unwritable)?;
         // The exchange is on trial, whatever snapshots others have open.
         let strategy = Strategy { snapshot_guard: SnapshotGuard::Off, ..strategy.clone() };
@@ -51,9 +52,7 @@ fn judge(database: &Database, outcome: Result<()>) -> Result<(Verdict, Option<St
     database.settings.interrupt.check()?;
     match outcome {
         Ok(()) => Ok((Verdict::Ok, None)),
-        Err(error) if error.kind == ErrorKind::Busy || database.backend.probes().is_operational(&error) => {
-            Err(error)
-        }
+        Err(error) if error.kind == ErrorKind::Busy || error.is_operational() => Err(error),
         Err(error) => Ok((Verdict::Failed, Some(error.to_string().replace('\n', " ")))),
     }
 }
@@ -89,9 +88,7 @@ fn try_promises(trial: &Trial, checks: &mut Vec<Check>, progress: &dyn Fn(&str))
 fn try_assumptions(trial: &Trial, checks: &mut Vec<Check>, progress: &dyn Fn(&str)) -> Result<()> {
     let Trial { scratch, database, .. } = *trial;
     progress("Assumptions about the server");
-    for (number, Assumption { claim, test }) in
-        database.backend.probes().assumptions().into_iter().enumerate()
-    {
+    for (number, Assumption { claim, test }) in database.probes()?.assumptions().into_iter().enumerate() {
         let (verdict, detail) = match test {
             Test::Unneeded(why) => (Verdict::NotNeeded, Some(why.into())),
             Test::Untried(why) => (Verdict::NotChecked, Some(why.into())),

@@ -208,7 +208,7 @@ fn flat(Trial { scratch, database, .. }: &Trial) -> Result<()> {
         } else {
             dialect.totals_by_day(&table.name, &layout.column, &[], &[Filter::On(&layout.column, &day)])
         };
-        if !database.backend.probes().reads_one_partition(database, &query)? {
+        if !database.probes()?.reads_one_partition(database, &query)? {
             return Err(Error::found(format!("the plan is not kept to one partition: {}", query.sql)));
         }
     }
@@ -220,12 +220,12 @@ fn indexes(Trial { scratch, database, .. }: &Trial) -> Result<()> {
     scratch.tables().try_for_each(|(short, table)| {
         let state = session.describe(&table.name)?.unwrap_or_default();
         expect(&format!("indexes that {short} lacks"), missing_indexes(&table, &state).len(), 0)?;
-        database.backend.probes().check_indexes(&mut session, &table.name)
+        database.probes()?.check_indexes(&mut session, &table.name)
     })
 }
 
 fn statistics(Trial { scratch, database, .. }: &Trial) -> Result<()> {
-    let (mut session, probes) = (database.session()?, database.backend.probes());
+    let (mut session, probes) = (database.session()?, database.probes()?);
     for (Day { date, .. }, answers) in [FIRST, SECOND, THIRD, FOURTH].into_iter().zip(&ANSWERS) {
         for (table, rows) in [(SALE, answers.sales), (TOTAL, answers.totals)] {
             let estimate = probes.estimated_rows(&mut session, &scratch.name(table), date)?;

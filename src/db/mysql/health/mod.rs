@@ -41,14 +41,6 @@ impl Health for Mysql {
         Ok(Storage { size, partitions })
     }
 
-    fn clusters_by_primary_key(&self) -> bool {
-        true
-    }
-
-    fn partition_limit(&self) -> usize {
-        8192
-    }
-
     fn hazards(
         &self,
         session: &mut Session,

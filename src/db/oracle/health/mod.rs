@@ -35,14 +35,6 @@ impl Health for Oracle {
         Ok(Storage { size: whole.unwrap_or_default(), partitions })
     }
 
-    fn clusters_by_primary_key(&self) -> bool {
-        false
-    }
-
-    fn partition_limit(&self) -> usize {
-        1_048_575
-    }
-
     fn hazards(
         &self,
         session: &mut Session,

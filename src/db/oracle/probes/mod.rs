@@ -8,11 +8,10 @@ use std::time::Duration;
 use chrono::NaiveDate;
 
 use super::Oracle;
-use super::errors::from_server;
 use super::sql::{block, text};
 use crate::db::probe::{Assumption, Probes, Rig, expect, expect_busy, expect_error};
 use crate::db::{Database, Dialect, Query, Session, Statistics};
-use crate::error::{Error, ErrorKind, Result, Symptom};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::ColumnType::{self, Bigint, LongText, Timestamp};
 
 const PARTITIONS: &str =
@@ -22,8 +21,6 @@ const UNUSABLE_INDEXES: &str = "SELECT COUNT(*) FROM all_indexes i \
     WHERE i.table_owner = {owner} AND i.table_name = {table} AND 'UNUSABLE' IN (i.status, p.status)";
 /// LAST_ANALYZED holds whole seconds.
 const NEXT_SECOND: Duration = Duration::from_millis(1100);
-/// These have a remedy, yet on tables that nobody else uses they can only be flatload's fault.
-const SELF_INFLICTED: [u32; 3] = [60, 1502, 8103];
 
 /// Beliefs that one user on one server cannot try, and what it would take.
 const UNTRIED: [(&str, &str); 2] = [
@@ -274,16 +271,5 @@ impl Probes for Oracle {
     fn estimated_rows(&self, session: &mut Session, table: &str, day: NaiveDate) -> Result<Option<i64>> {
         let query = self.of_partition(session, table, day, ("num_rows", Bigint))?;
         session.integer(&query)
-    }
-
-    /// The failures that have a remedy are those of grants, quotas, sessions and the network.
-    fn is_operational(&self, error: &Error) -> bool {
-        match error.code {
-            Some(code) => {
-                let known = from_server(code, "");
-                known.kind == ErrorKind::Failed && known.remedy().is_some() && !SELF_INFLICTED.contains(&code)
-            }
-            None => error.shows(Symptom::NoConnection),
-        }
     }
 }

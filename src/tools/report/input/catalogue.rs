@@ -16,12 +16,15 @@ pub fn read(
     watermarks: &Watermarks,
 ) -> Result<Catalogue> {
     let (Target { warehouse, journal, .. }, backend) = (target, &target.database.backend);
-    let mut catalogue = Catalogue { partition_limit: backend.partition_limit(), ..Catalogue::default() };
+    let mut catalogue =
+        Catalogue { partition_limit: backend.capabilities().partition_limit, ..Catalogue::default() };
     let is_maintained = watermarks.maintained_until > FIRST_DAY;
     for table in tables::all(warehouse) {
-        let (name, storage) = (warehouse.declared_name(&table.name), backend.storage(session, &table.name)?);
+        let (name, storage) =
+            (warehouse.declared_name(&table.name), target.database.health()?.storage(session, &table.name)?);
         let rows = history.stocks.iter().filter(|stock| stock.table == name).map(|stock| stock.rows()).sum();
-        let stored = stored(&table, &storage, rows, is_maintained && backend.merges_partitions());
+        let stored =
+            stored(&table, &storage, rows, is_maintained && backend.capabilities().merges_partitions);
         if stored.bytes == 0 && rows > 0 {
             catalogue
                 .notes
@@ -30,11 +33,11 @@ pub fn read(
         catalogue.tables.insert(name.to_owned(), stored);
     }
     for table in journal.tables.all() {
-        catalogue.journal_bytes += backend.storage(session, &table.name)?.size.bytes;
+        catalogue.journal_bytes += target.database.health()?.storage(session, &table.name)?.size.bytes;
     }
     for prefix in [journal.namespace.stages(), journal.namespace.work_tables()] {
         for stage in backend.tables_starting(session, &prefix)? {
-            catalogue.kept_bytes += backend.storage(session, &stage)?.size.bytes;
+            catalogue.kept_bytes += target.database.health()?.storage(session, &stage)?.size.bytes;
         }
     }
     Ok(catalogue)
