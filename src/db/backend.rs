@@ -4,8 +4,8 @@ use std::ops::Deref;
 
 use super::probe::Probes;
 use super::{
-    Altering, ColumnChange, Definition, Dialect, Expected, Health, Housing, Introspection, ObjectName,
-    Partition, Query, Receiver, Session, Sql, Swap, Table, TableState, Usage, Work,
+    Altering, ColumnChange, Definition, Dialect, Expected, Health, Introspection, ObjectName, Partition,
+    Query, Receiver, Session, Sql, Table, TableState, Usage, Work,
 };
 use crate::error::{ErrorKind, Result};
 use crate::model::{ColumnType, Rows, Value};
@@ -92,22 +92,6 @@ pub trait Backend: Dialect {
     fn pads(&self, _session: &mut Session, _collation: &str) -> Result<bool> {
         Ok(false)
     }
-    /// That of the swap's partition, or of the one that it will be split from. None if the table's own applies.
-    fn housing(&self, _session: &mut Session, _swap: Swap) -> Result<Option<Housing>> {
-        Ok(None)
-    }
-    /// Drops what `constrain_stage` has given a stage, if anything.
-    fn unconstrain_stage(&self, _session: &mut Session, _stage: &str) -> Result<Vec<Sql>> {
-        Ok(Vec::new())
-    }
-    /// Rebuilds the indexes of the swap's partition that an exchange has left unusable, if any.
-    fn repair_indexes(&self, _session: &mut Session, _swap: Swap) -> Result<Vec<Sql>> {
-        Ok(Vec::new())
-    }
-    /// The ways to tell whether an exchange has happened, cheapest first. If none tells the two sides apart,
-    /// they hold the same rows.
-    fn witnesses(&self) -> &'static [&'static str];
-    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints>;
     /// The statements that change a table's columns and leave it fit for an exchange. A load needs them to upgrade its
     /// journal.
     fn alter_columns(&self, session: &mut Session, table: &str, changes: &[ColumnChange])
@@ -155,21 +139,6 @@ impl Deref for Server {
     /// Only `Database::absent` has no back end. It gives no session either, so nothing has SQL to render for it.
     fn deref(&self) -> &Self::Target {
         self.0.as_deref().expect("a command that has no server renders no SQL")
-    }
-}
-
-/// What a witness says of a stage and its partition. The two change places in an exchange.
-#[derive(Clone, Debug, PartialEq)]
-pub struct SwapFingerprints {
-    pub witness: String,
-    pub stage: Option<String>,
-    pub partition: Option<String>,
-}
-
-impl SwapFingerprints {
-    /// Whether the two sides have changed places since they had the marks `before`.
-    pub fn is_reverse_of(&self, before: &Self) -> bool {
-        self.stage == before.partition && self.partition == before.stage
     }
 }
 

@@ -1,6 +1,6 @@
 //! A table's constraints, on a server whose exchange demands the same of a stage.
 
-use super::{Query, Sql, TableState, same_name};
+use super::{Sql, TableState, same_name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Constraint {
@@ -33,20 +33,6 @@ pub struct Parent {
     pub columns: Vec<String>,
     /// In the server's SQL. Empty where a parent row with children cannot be deleted.
     pub on_delete: &'static str,
-}
-
-/// Counts the rows of a stage that a constraint or a unique index of its table would refuse.
-pub struct Breach {
-    /// Such as "the constraint SALES_FK".
-    pub of: String,
-    pub query: Query,
-}
-
-impl Breach {
-    /// It reads no row, and fails if the query would.
-    pub fn trial(&self) -> Query {
-        Query::new(format!("SELECT * FROM ({}) t WHERE 1 = 0", self.query.sql), self.query.types.clone())
-    }
 }
 
 impl Constraint {

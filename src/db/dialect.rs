@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use chrono::NaiveDate;
 
-use super::{Breach, Capabilities, Index, Partition, Readers, Table, TableState};
-use crate::error::Error;
-use crate::model::{Column, ColumnType, DateRange, Days, Value};
+use super::{Capabilities, Index, Partition, Publisher, Readers, Swap, Table, TableState};
+use crate::model::{Column, ColumnType, DateRange, Value};
 
 pub type Sql = String;
 
@@ -25,39 +24,10 @@ impl Query {
     }
 }
 
-/// A stage and the partition that it is exchanged with. The journal holds all but the state.
-#[derive(Clone, Copy)]
-pub struct Swap<'a> {
-    pub table: &'a str,
-    pub state: &'a TableState,
-    pub period: DateRange,
-    pub stage: &'a str,
-}
-
-/// The rows of a stage that are to replace some days of its table.
-#[derive(Clone, Copy)]
-pub struct NewRows<'a> {
-    /// As it is declared.
-    pub table: &'a Table,
-    pub date: &'a Column,
-    pub days: &'a Days,
-    /// Whether the table has had them before, and gets them back.
-    pub are_restored: bool,
-}
-
 /// A lock on whole tables that outlasts DDL.
 pub struct TableLock {
     pub take: Vec<Sql>,
     pub release: Vec<Sql>,
-}
-
-/// Gives a partition its stage's rows as an exchange would, but by DML, which open snapshots do not see.
-pub struct Copying {
-    /// Makes the empty table for the partition's former rows.
-    pub prepare: Vec<Sql>,
-    /// For one transaction.
-    pub publish: Vec<Sql>,
-    pub analyze: Vec<Sql>,
 }
 
 /// What a row of a dimension's stage asks for. They are applied in this order.
@@ -97,6 +67,7 @@ impl Change {
 /// A method with a body has it for servers that need nothing special there.
 pub trait Dialect: Send + Sync {
     fn capabilities(&self) -> Capabilities;
+    fn publisher(&self) -> &dyn Publisher;
 
     /// A column's or an index's name.
     fn name(&self, name: &str) -> Sql;
@@ -171,61 +142,14 @@ pub trait Dialect: Send + Sync {
     /// One partition, as it stands after FROM.
     fn partition(&self, table: &str, state: &TableState, period: DateRange) -> Sql;
 
-    /// An empty table that can be exchanged with a partition of `target` once it is indexed.
-    fn create_stage(&self, target: &Table, swap: Swap) -> Vec<Sql>;
     /// The words that start an INSERT ... SELECT into a stage. It must be committed before the stage is used.
     fn insert_into_stage(&self) -> Sql {
         "INSERT INTO".into()
     }
     /// The statement that `Connection::load` sends rows with.
     fn bulk_load(&self, table: &Table) -> Sql;
-    /// Compresses a filled stage like its partition, where filling it has not.
-    fn compress_stage(&self, _swap: Swap) -> Vec<Sql> {
-        Vec::new()
-    }
-    fn index_stage(&self, swap: Swap) -> Vec<Sql>;
-    fn analyze_stage(&self, swap: Swap) -> Vec<Sql>;
-    /// What an INSERT of these rows would check, and an exchange does not. They belong in the batch's transaction, which
-    /// sees its own dimension rows.
-    fn breaches(&self, _swap: Swap, _rows: NewRows) -> Vec<Breach> {
-        Vec::new()
-    }
-    /// What the stage's unique indexes would have checked, had they been built.
-    fn breaches_of_indexes(&self, _swap: Swap) -> Vec<Breach> {
-        Vec::new()
-    }
-    /// Gives a stage the constraints that an exchange demands of it. The dimensions must have committed.
-    fn constrain_stage(&self, _swap: Swap) -> Vec<Sql> {
-        Vec::new()
-    }
     /// Present where DDL can hide rows from an open snapshot, or make its next query fail.
     fn readers(&self) -> Option<&dyn Readers> {
-        None
-    }
-    /// Present where there are `readers` to guard, or where an exchange may be refused. `former` is to keep the old rows.
-    fn copying(&self, _swap: Swap, _former: Option<&str>) -> Option<Copying> {
-        None
-    }
-    /// For one transaction, which moves a partition's rows into an empty stage in place of a refused exchange.
-    fn moving_out(&self, _swap: Swap) -> Option<Vec<Sql>> {
-        None
-    }
-    /// Keeps readers out of a table until it and others have been exchanged. Each needs a session of its own.
-    fn hold(&self, _swap: Swap) -> Option<TableLock> {
-        None
-    }
-    /// With the stage's indexes.
-    fn exchange(&self, swap: Swap) -> Sql;
-    /// None where the server has no such way. The back end's `repair_indexes` must follow it.
-    fn exchange_without_indexes(&self, _swap: Swap) -> Option<Sql> {
-        None
-    }
-    /// Whether the server has turned down an exchange, or a step towards one, that another way can make up for.
-    fn is_refusal(&self, _error: &Error) -> bool {
-        false
-    }
-    /// What of the table's own design makes the server find it unlike any stage, where that is known.
-    fn exchange_defect(&self, _state: &TableState) -> Option<String> {
         None
     }
     /// Brings statistics up to date once a partition has its new rows, at a cost that history does not raise.

@@ -1,9 +1,6 @@
 //! Where and how a partition is stored. An exchange puts the stage's segments in its place, so the stage must be alike.
 
-use std::borrow::Cow;
-
-use super::{Session, Sql, Swap, TableState};
-use crate::error::Result;
+use super::Sql;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Housing {
@@ -33,15 +30,5 @@ pub struct Subpartition {
 impl Housing {
     pub fn of_index(&self, name: &str) -> &[Segment] {
         self.indexes.iter().find(|(own, _)| own == name).map_or(&[], |(_, segments)| segments)
-    }
-}
-
-impl Session<'_> {
-    /// The table's state, with the housing of the swap's own partition.
-    pub fn state_for<'s>(&mut self, swap: Swap<'s>) -> Result<Cow<'s, TableState>> {
-        Ok(match self.database.backend.housing(self, swap)? {
-            Some(housing) => Cow::Owned(TableState { housing, ..swap.state.clone() }),
-            None => Cow::Borrowed(swap.state),
-        })
     }
 }

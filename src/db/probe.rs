@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::NaiveDate;
 
-use super::{Database, Index, Layout, Query, Role, Session, Sql, Swap, Table, TableState};
+use super::{Database, Index, Layout, Query, Role, Session, Sql, Swap, SwapFingerprints, Table, TableState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Column, ColumnType, DateRange, Period, Value};
 
@@ -158,7 +158,7 @@ impl<'a> Rig<'a> {
     }
 
     pub fn create_stage(&mut self) -> Result<()> {
-        self.run_all(self.session.dialect().create_stage(&self.fact, self.swap()))
+        self.run_all(self.session.publisher().stage_ddl(&self.fact, self.swap()))
     }
 
     /// Makes the partition, and a stage that is ready to be exchanged with it, where `n` counts to `rows`.
@@ -177,41 +177,46 @@ impl<'a> Rig<'a> {
 
     /// The same for a stage that is there, and empty.
     pub fn fill_stage(&mut self, rows: i64) -> Result<()> {
-        let dialect = self.session.dialect();
         let rows = (1..=rows).map(|n| [Self::DAY.into(), n.into(), Value::Null]);
         self.session.load_all(&self.fact.stage(&self.stage), rows)?;
-        let swap = self.swap();
-        self.run_all(
-            [dialect.compress_stage(swap), dialect.index_stage(swap), dialect.analyze_stage(swap)].concat(),
-        )
+        let steps = self.session.publisher().stage_steps(self.swap());
+        self.run_all(steps.into_iter().flat_map(|step| step.sql))
+    }
+
+    pub fn exchange_statement(&self) -> Sql {
+        self.session.publisher().first_exchange(self.swap()).sql.concat()
     }
 
     pub fn exchange(&mut self) -> Result<()> {
-        self.run_all([self.session.dialect().exchange(self.swap())])
+        self.run_all([self.exchange_statement()])
     }
 
     pub fn analyze_published(&mut self) -> Result<()> {
         self.run_all(self.session.dialect().analyze_published(self.swap()))
     }
 
-    /// Exchanges a prepared stage. Every witness must see the two sides change places.
-    pub fn exchange_witnessed(&mut self) -> Result<()> {
-        let database = self.session.database;
-        let marks = |rig: &Self| -> Result<Vec<_>> {
-            let (backend, mut session) = (&database.backend, database.session()?);
-            backend.witnesses().iter().map(|name| backend.marks(&mut session, rig.swap(), name)).collect()
-        };
-        let before = marks(self)?;
+    /// Exchanges a prepared stage. Every kind of fingerprint must show that the two sides change places.
+    pub fn exchange_and_compare(&mut self) -> Result<()> {
+        let before = self.fingerprints()?;
         self.exchange()?;
-        before.into_iter().zip(marks(self)?).try_for_each(|(before, after)| {
+        for (before, after) in before.into_iter().zip(self.fingerprints()?) {
             expect("the two sides can be told apart", before.stage != before.partition, true)?;
-            expect(&before.witness, (after.stage, after.partition), (before.partition, before.stage))
-        })
+            expect(&before.kind, (after.stage, after.partition), (before.partition, before.stage))?;
+        }
+        Ok(())
+    }
+
+    fn fingerprints(&self) -> Result<Vec<SwapFingerprints>> {
+        let mut session = self.session.database.session()?;
+        let publisher = session.publisher();
+        let kinds = publisher.fingerprint_kinds().iter();
+        kinds.map(|kind| publisher.fingerprints(&mut session, self.swap(), kind)).collect()
     }
 
     /// While another session's transaction has run `template`, an exchange must give up and change nothing.
     pub fn exchange_yields_to(&mut self, template: &str) -> Result<()> {
-        let (sql, exchange) = (self.sql(template), self.session.dialect().exchange(self.swap()));
+        let sql = self.sql(template);
+        let exchange = self.exchange_statement();
         let attempt = self.session.database.session()?.transaction(|other| {
             other.execute(&sql)?;
             Ok(self.session.execute_anyway(&exchange))

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use chrono::NaiveDate;
 
-use super::{Partition, Query, Session, Sql, TableLock, TableState};
+use super::{Partition, Query, Session, Sql, StepRunner, Swap, TableLock, TableState};
 use crate::error::{Result, Symptom};
 use crate::model::Column;
 
@@ -42,6 +42,9 @@ pub trait Readers {
     /// One look at whether all of the `snapshots` have ended. The session must be in no transaction. `canary` is a table
     /// with the one column `canary_id`.
     fn have_ended(&self, session: &mut Session, canary: &str, snapshots: &mut Snapshots) -> Result<bool>;
+    /// Waits until no transaction uses the swaps' tables, as an exchange of them would. Each table may come only once.
+    fn await_table_users(&self, runner: &dyn StepRunner, main: &mut Session, swaps: &[Swap]) -> Result<()>;
+
     fn replicas(&self, session: &mut Session) -> Result<Replicas>;
     /// Present where an older snapshot misses the rows of a split or merged partition, and gets no error.
     fn moving(&self) -> Option<&dyn Moving>;
@@ -49,7 +52,7 @@ pub trait Readers {
 
 /// Some partitions of a table, and which of their rows are meant.
 #[derive(Clone, Copy)]
-pub struct Slice<'a> {
+pub struct PartitionRows<'a> {
     pub table: &'a str,
     pub state: &'a TableState,
     pub partitions: &'a [Partition],
@@ -61,9 +64,9 @@ pub struct Slice<'a> {
 
 /// The statements that give rows other partitions by way of stages, while a placeholder has the table's name.
 pub trait Moving {
-    /// Gives a 1 if the slice has a row.
-    fn any_row(&self, slice: Slice) -> Query;
-    fn copy(&self, slice: Slice, stage: &str) -> Sql;
+    /// Gives a 1 if there is any such row.
+    fn any_row(&self, rows: PartitionRows) -> Query;
+    fn copy(&self, rows: PartitionRows, stage: &str) -> Sql;
     /// The session settings under which `copy` takes every stored value as it is.
     fn verbatim_settings(&self) -> TableLock;
 
@@ -74,7 +77,7 @@ pub trait Moving {
     /// Makes a table that fails every query.
     fn create_placeholder(&self, name: &str) -> Vec<Sql>;
     /// None if the account may not lock tables.
-    fn hold_all(&self, tables: &[&str]) -> Option<TableLock>;
+    fn lock_tables(&self, tables: &[&str]) -> Option<TableLock>;
     /// In one step, `table` becomes `aside`, and `successor` becomes `table`.
     fn replace_table(&self, table: &str, aside: &str, successor: &str) -> Sql;
     fn truncate(&self, table: &str, partitions: &[Partition]) -> Sql;

@@ -104,7 +104,7 @@ impl Journal {
                 swap.period.end.into(),
                 Value::Text(&swap.stage),
                 Value::Int(swap.holds_former_rows.into()),
-                marks.map(|marks| marks.witness.as_str()).into(),
+                marks.map(|marks| marks.kind.as_str()).into(),
                 marks.and_then(|marks| marks.stage.as_deref()).into(),
                 marks.and_then(|marks| marks.partition.as_deref()).into(),
                 swap.done_at.map(Value::Timestamp).into(),
@@ -213,11 +213,7 @@ impl Journal {
                 period: DateRange { start: row[8].as_day()?, end: row[9].as_day()? },
                 stage: text(10)?,
                 holds_former_rows: row[11].as_int()? != 0,
-                marks: text(12).map(|witness| SwapFingerprints {
-                    witness,
-                    stage: text(13),
-                    partition: text(14),
-                }),
+                marks: text(12).map(|kind| SwapFingerprints { kind, stage: text(13), partition: text(14) }),
                 done_at: if let Value::Timestamp(moment) = row[15] { Some(moment) } else { None },
             })
         })?;

@@ -5,11 +5,9 @@ use std::collections::HashMap;
 use chrono::NaiveDate;
 
 use super::Chores;
-use crate::db::{Filter, Partition, Role, Swap, Table, TableState, tables};
+use crate::db::{Filter, Partition, PendingExchange, Role, Swap, Table, TableState, tables};
 use crate::engine::inspect::key_holders::KeyHolder;
 use crate::engine::inspect::undeclared::Undeclared;
-use crate::engine::publish::exchange;
-use crate::engine::publish::exchange::Marked;
 use crate::error::{Error, Result};
 use crate::journal::{Watermark, Watermarks};
 use crate::model::{DateRange, FIRST_DAY, Fact, OPEN, Retention, Value};
@@ -190,7 +188,7 @@ impl Chores<'_, '_> {
         if retention.archive {
             match old.iter().try_for_each(|partition| self.archive(table, declared, &state, partition)) {
                 // The partitions stay, as after a crash, and the other tables need not wait for them.
-                Err(refusal) if dialect.is_refusal(&refusal) => {
+                Err(refusal) if dialect.publisher().is_refusal(&refusal) => {
                     self.executor.warn(format!("{name} is not archived: {refusal}"));
                     return Ok(days.end);
                 }
@@ -218,10 +216,15 @@ impl Chores<'_, '_> {
         partition: &Partition,
     ) -> Result<()> {
         let (dialect, last) = (self.main.dialect(), partition.end.unwrap_or(OPEN) - chrono::Days::new(1));
+        let publisher = dialect.publisher();
         let archive = format!("{declared}{}{}", Retention::ARCHIVE, last.format("%Y%m%d"));
         let swap = Swap { table: &table.name, state, period: DateRange::day(last), stage: &archive };
         if self.main.integer(&dialect.any_row_in(swap))?.is_none() {
-            return if self.is_dry { Ok(()) } else { exchange::unconstrain(self.executor, self.main, swap) };
+            return if self.is_dry {
+                Ok(())
+            } else {
+                publisher.clean_up_exchange(self.executor, self.main, swap, false)
+            };
         }
         let state = self.main.state_for(swap)?;
         let swap = Swap { state: &state, ..swap };
@@ -234,8 +237,8 @@ impl Chores<'_, '_> {
             }
             sql.push(dialect.drop_table(&archive));
         }
-        sql.extend(dialect.create_stage(&state.twin(table), swap));
-        let indexes = dialect.index_stage(swap);
+        sql.extend(publisher.stage_ddl(&state.twin(table), swap));
+        let indexes = publisher.index_ddl(swap);
         let why = format!("{archive} takes the rows up to {last}");
         let create = Step::new(&table.name, StepName::CreateArchive, why, [sql, indexes].concat());
         if !self.is_dry {
@@ -243,13 +246,12 @@ impl Chores<'_, '_> {
         }
         self.actions.push(create);
         let why = format!("the partition becomes {archive}, and no row is copied");
-        let mut step = Step { why, ..Step::exchange(dialect, swap) };
+        let mut step = Step { why, ..publisher.first_exchange(swap) };
         if !self.is_dry {
-            let marks = exchange::find_marks(self.main, swap)?;
-            if let Some(refusal) =
-                exchange::exchange(self.executor, self.main, Marked { swap, marks: marks.as_ref() })?
-            {
-                step = self.move_out(swap, refusal)?;
+            let fingerprints = publisher.find_fingerprints(self.main, swap)?;
+            let pending = PendingExchange { swap, fingerprints: fingerprints.as_ref() };
+            if let Some(refusal) = publisher.exchange(self.executor, self.main, &[pending])?.pop() {
+                step = self.move_out(swap, refusal.error)?;
             }
         }
         self.actions.push(step);
@@ -270,9 +272,7 @@ impl Chores<'_, '_> {
     /// Does the work of a refused exchange in one transaction, where the server has a way. Returns what it did.
     fn move_out(&mut self, swap: Swap, refusal: Error) -> Result<Step> {
         let executor = self.executor;
-        let Some(sql) = self.main.dialect().moving_out(swap) else { return Err(refusal) };
-        let why = format!("the exchange was refused, so the rows are moved to {}", swap.stage);
-        let step = Step::new(swap.table, StepName::CopyOut, why, sql);
+        let Some(step) = self.main.publisher().copy_out(swap) else { return Err(refusal) };
         self.main.transaction(|main| executor.execute(main, &step))?;
         executor.warn(format!("rows were copied to {}, not exchanged: {refusal}", swap.stage));
         Ok(step)

@@ -7,12 +7,12 @@ use super::definition::Definition;
 use super::product::Product;
 use super::tables::type_name;
 use crate::db::{
-    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Moving, Query, Renaming, Session, Sql, Swap,
+    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Moving, Query, Renaming, Session, Sql,
     TableLock, TableState,
 };
 use crate::error::Result;
+use crate::model::Column;
 use crate::model::ColumnType::{Bigint, LongText};
-use crate::model::{Column, DateRange};
 
 impl Mysql {
     fn clause_for(self, change: &ColumnChange, state: &TableState, definition: &Definition) -> Result<Sql> {
@@ -179,13 +179,8 @@ impl Altering for Mysql {
 
     /// No lock that lets readers in can be turned into a rename's without a gap for writers.
     fn fence(&self, names: &Renaming) -> TableLock {
-        let both = Swap {
-            table: &names.table,
-            state: &TableState::default(),
-            period: DateRange::ALL,
-            stage: &names.copy,
-        };
-        self.hold(both).expect("the lack of one is an obstacle")
+        self.lock_tables(&[&names.table, &names.copy])
+            .expect("`copy_obstacles` refuses an account that may not lock")
     }
 
     /// MariaDB has no RENAME TABLE under a lock.

@@ -4,15 +4,11 @@ use super::{Mysql, Product};
 use crate::db::probe::Probes;
 use crate::db::{
     Altering, Backend, ColumnChange, Definition, Dialect, Expected, Health, Index, IndexPart, Introspection,
-    ObjectName, Partitioning, Query, Session, Sql, Swap, SwapFingerprints, Table, TableState, Usage, Work,
-    WriterLock,
+    ObjectName, Partitioning, Query, Session, Sql, Table, TableState, Usage, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{self, Bigint, LongText};
 use crate::model::Value;
-
-const HAS_ROWS: &str = "has rows";
-const ROW_COUNT: &str = "row count";
 
 impl Mysql {
     pub(super) fn about(
@@ -168,25 +164,6 @@ impl Backend for Mysql {
             "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE {pattern}"
         );
         session.collect(&Query::new(sql, vec![LongText]), |row| Some(row[0].as_text()?.to_lowercase()))
-    }
-
-    /// Tablespace ids would do, but reading them takes the global PROCESS privilege.
-    fn witnesses(&self) -> &'static [&'static str] {
-        &[HAS_ROWS, ROW_COUNT, "row digest"]
-    }
-
-    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints> {
-        let mark = |table: String| match witness {
-            HAS_ROWS => format!("EXISTS (SELECT 1 FROM {table})"),
-            ROW_COUNT => format!("(SELECT COUNT(*) FROM {table})"),
-            _ => format!("(SELECT CONCAT(COUNT(*), ':', {}) FROM {table})", self.sum_of_rows(swap.state)),
-        };
-        let sides = [self.table(swap.stage), self.partition(swap.table, swap.state, swap.period)];
-        let query = Query::new(format!("SELECT {}", sides.map(mark).join(", ")), vec![LongText; 2]);
-        let marks =
-            session.collect(&query, |row| Some([0, 1].map(|side| row[side].as_text().map(str::to_owned))))?;
-        let [stage, partition] = marks.into_iter().next().unwrap_or_default();
-        Ok(SwapFingerprints { witness: witness.to_owned(), stage, partition })
     }
 
     fn alter_columns(

@@ -19,6 +19,7 @@ mod peers;
 mod preflight;
 mod probes;
 mod product;
+mod publisher;
 mod readers;
 mod sessions;
 mod settings;

@@ -2,7 +2,7 @@
 
 use super::Mysql;
 use super::settings::IDLE_SECONDS;
-use crate::db::{Dialect, Moving, Partition, Query, Slice, Sql, TableLock, TableState};
+use crate::db::{Dialect, Moving, Partition, PartitionRows, Query, Sql, TableLock, TableState};
 use crate::model::ColumnType::{Bigint, LongText};
 
 impl Mysql {
@@ -15,7 +15,7 @@ impl Mysql {
         format!("{} PARTITION ({names})", self.table(table))
     }
 
-    fn rows_of(self, Slice { table, partitions, date, start, end, .. }: Slice) -> Sql {
+    fn rows_of(self, PartitionRows { table, partitions, date, start, end, .. }: PartitionRows) -> Sql {
         let column = self.name(&date.name);
         let midnight = |day| self.common().start_of(date, day);
         let condition = match (start.map(midnight), end.map(midnight)) {
@@ -38,13 +38,13 @@ impl Mysql {
 }
 
 impl Moving for Mysql {
-    fn any_row(&self, slice: Slice) -> Query {
-        Query::new(format!("SELECT 1 FROM {} LIMIT 1", self.rows_of(slice)), vec![Bigint])
+    fn any_row(&self, rows: PartitionRows) -> Query {
+        Query::new(format!("SELECT 1 FROM {} LIMIT 1", self.rows_of(rows)), vec![Bigint])
     }
 
-    fn copy(&self, slice: Slice, stage: &str) -> Sql {
-        let columns = self.common().names(slice.state.stored_columns().map(|column| &column.name));
-        format!("INSERT INTO {} ({columns}) SELECT {columns} FROM {}", self.table(stage), self.rows_of(slice))
+    fn copy(&self, rows: PartitionRows, stage: &str) -> Sql {
+        let columns = self.common().names(rows.state.stored_columns().map(|column| &column.name));
+        format!("INSERT INTO {} ({columns}) SELECT {columns} FROM {}", self.table(stage), self.rows_of(rows))
     }
 
     /// An old table may hold days such as February 30. A warning still fails the statement.
@@ -85,7 +85,7 @@ impl Moving for Mysql {
     }
 
     /// The short idle limit frees readers even if the loader's machine vanishes without closing the connection.
-    fn hold_all(&self, tables: &[&str]) -> Option<TableLock> {
+    fn lock_tables(&self, tables: &[&str]) -> Option<TableLock> {
         if self.may_not_lock || !self.can().has_innodb {
             return None;
         }

@@ -26,7 +26,7 @@ impl Probes for Mysql {
             Assumption::probed("an exchange is its own inverse, and each witness sees it", |rig| {
                 rig.prepare(3)?;
                 for published in [3, 0] {
-                    rig.exchange_witnessed()?;
+                    rig.exchange_and_compare()?;
                     rig.gives("SELECT COUNT(*) FROM {fact}", published)?;
                 }
                 Ok(())

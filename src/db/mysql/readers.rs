@@ -7,10 +7,13 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::errors::NEEDS_PRIVILEGE;
+use super::publisher::take_locks;
 use super::{Mysql, Product};
 use crate::db::readers::Listing;
 use crate::db::state::cells;
-use crate::db::{Connection, Dialect, Filter, Moving, Query, Readers, Replicas, Session, Snapshots};
+use crate::db::{
+    Connection, Dialect, Filter, Moving, Query, Readers, Replicas, Session, Snapshots, StepRunner, Swap,
+};
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
 
@@ -61,6 +64,13 @@ impl Readers for Mysql {
             None => *snapshots.canary.insert(self.bury_canary(session, canary)?),
         };
         self.is_purged(session, canary, key)
+    }
+
+    fn await_table_users(&self, runner: &dyn StepRunner, main: &mut Session, swaps: &[Swap]) -> Result<()> {
+        if let (Some(first), Some(locks)) = (swaps.first(), self.locks(swaps)) {
+            drop(take_locks(runner, main, first.table, &locks)?);
+        }
+        Ok(())
     }
 
     fn replicas(&self, session: &mut Session) -> Result<Replicas> {

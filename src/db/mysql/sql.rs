@@ -4,20 +4,18 @@ use std::time::Duration;
 
 use chrono::NaiveDate;
 
-use super::tables::serves_counter;
 use super::{Mysql, Product};
 use crate::db::{
-    Capabilities, Change, Copying, Dialect, Fill, Index, Moving, Partition, Query, Readers, Role, Sql, Swap,
-    Table, TableLock, TableState,
+    Capabilities, Change, Dialect, Index, Partition, Publisher, Query, Readers, Role, Sql, Swap, Table,
+    TableState,
 };
-use crate::error::Error;
 use crate::model::{Column, ColumnType, DateRange, Value};
 
 /// Where the driver puts the rows of an INSERT.
 pub const ROWS: &str = "(...), (...)";
 
 impl Mysql {
-    fn analyze_partition(&self, swap: Swap) -> Sql {
+    pub(super) fn analyze_partition(&self, swap: Swap) -> Sql {
         let partition = self.partition_name(swap.state, swap.period);
         format!("ALTER TABLE {} ANALYZE PARTITION {partition}", self.table(swap.table))
     }
@@ -47,6 +45,10 @@ impl Dialect for Mysql {
         #[cfg(feature = "failpoints")]
         let capabilities = crate::db::faults::capabilities::overridden(capabilities);
         capabilities
+    }
+
+    fn publisher(&self) -> &dyn Publisher {
+        self
     }
 
     fn name(&self, name: &str) -> Sql {
@@ -192,13 +194,6 @@ impl Dialect for Mysql {
         format!("{} PARTITION ({})", self.table(table), self.partition_name(state, period))
     }
 
-    /// CREATE TABLE LIKE would copy every partition first, and so grow with history.
-    fn create_stage(&self, target: &Table, swap: Swap) -> Vec<Sql> {
-        let indexes =
-            swap.state.indexes.iter().filter(|index| serves_counter(swap.state, index)).cloned().collect();
-        self.create_table(&Table { indexes, ..target.stage(swap.stage) })
-    }
-
     fn bulk_load(&self, table: &Table) -> Sql {
         let (name, columns) = (self.table(&table.name), self.common().names(table.column_names()));
         // Only a stage's rows are counted and added up afterwards.
@@ -206,23 +201,6 @@ impl Dialect for Mysql {
             return format!("INSERT INTO {name} ({columns}) VALUES {ROWS}");
         }
         format!("LOAD DATA LOCAL INFILE 'flatload rows' INTO TABLE {name} CHARACTER SET utf8mb4 ({columns})")
-    }
-
-    fn index_stage(&self, swap: Swap) -> Vec<Sql> {
-        self.add_indexes(
-            swap.stage,
-            swap.state.indexes.iter().filter(|index| !serves_counter(swap.state, index)),
-        )
-    }
-
-    fn analyze_stage(&self, swap: Swap) -> Vec<Sql> {
-        match self.can().swaps_statistics {
-            true => self.analyze_table(swap.stage),
-            false => vec![format!(
-                "CALL DBMS_STATS.DELETE_TABLE_STATS(DATABASE(), {})",
-                self.literal(swap.stage.into())
-            )],
-        }
     }
 
     fn analyze_table(&self, table: &str) -> Vec<Sql> {
@@ -237,54 +215,6 @@ impl Dialect for Mysql {
 
     fn readers(&self) -> Option<&dyn Readers> {
         if self.can().has_innodb { Some(self) } else { None }
-    }
-
-    /// Rebuilding the stage is no guard: a scan that starts in another partition then skips this one in silence.
-    fn copying(&self, swap: Swap, former: Option<&str>) -> Option<Copying> {
-        let (stage, partition) =
-            (self.table(swap.stage), self.partition(swap.table, swap.state, swap.period));
-        let former = former.map(|name| self.table(name));
-        let columns = self.common().names(swap.state.stored_columns().map(|column| &column.name));
-        let copy =
-            |from: &str, to: &str| format!("INSERT INTO {to} ({columns}) SELECT {columns} FROM {from}");
-        let save = former.iter().map(|former| copy(&partition, former));
-        let replace = [format!("DELETE FROM {partition}"), copy(&stage, &partition)];
-        // Other engines give such a snapshot an error.
-        self.can().has_innodb.then(|| Copying {
-            prepare: former.iter().map(|former| format!("CREATE TABLE {former} LIKE {stage}")).collect(),
-            publish: save.chain(replace).collect(),
-            analyze: vec![self.analyze_partition(swap)],
-        })
-    }
-
-    /// With a third table locked, MariaDB's exchange waits for itself.
-    fn hold(&self, swap: Swap) -> Option<TableLock> {
-        self.hold_all(&[swap.table, swap.stage])
-    }
-
-    fn exchange(&self, swap: Swap) -> Sql {
-        let partition = Partition { name: swap.state.partition_for(swap.period), end: Some(swap.period.end) };
-        self.exchange_with(swap.table, &partition, swap.stage)
-    }
-
-    fn is_refusal(&self, error: &Error) -> bool {
-        self.can().has_innodb && error.code.is_some_and(|code| super::errors::UNLIKE.contains(&code))
-    }
-
-    fn exchange_defect(&self, state: &TableState) -> Option<String> {
-        let has_connective =
-            |sql: &str| sql.split([' ', '(', ')']).any(|word| ["and", "or"].contains(&&*word.to_lowercase()));
-        let column = state
-            .columns
-            .iter()
-            .find(|own| matches!(&own.fill, Fill::Generated(sql) if has_connective(sql)))?;
-        self.is_mariadb().then(|| {
-            format!(
-                "MariaDB cannot exchange a table with AND or OR in a generated column, as `{}` has (MDEV-38757); write \
-                 its expression without them",
-                column.name
-            )
-        })
     }
 
     /// MySQL's statistics travel with the rows; MariaDB's do not.

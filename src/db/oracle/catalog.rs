@@ -5,8 +5,8 @@ use super::sql::text;
 use crate::db::health::Lack;
 use crate::db::probe::Probes;
 use crate::db::{
-    Altering, Backend, ColumnChange, Definition, Expected, Health, Housing, Introspection, ObjectName,
-    Partition, Query, Session, Sql, Swap, SwapFingerprints, Table, TableState, Usage, Work, WriterLock,
+    Altering, Backend, ColumnChange, Definition, Expected, Health, Introspection, ObjectName, Partition,
+    Query, Session, Sql, Table, TableState, Usage, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{Bigint, LongText};
@@ -96,35 +96,6 @@ impl Backend for Oracle {
     fn tables_starting(&self, session: &mut Session, prefix: &str) -> Result<Vec<String>> {
         let sql = "SELECT LOWER(table_name) FROM all_tables WHERE owner = {owner} AND INSTR(table_name, {table}) = 1";
         session.texts(&self.about(prefix, sql, &[LongText]))
-    }
-
-    fn housing(&self, session: &mut Session, swap: Swap) -> Result<Option<Housing>> {
-        self.housing_of(session, swap)
-    }
-
-    fn unconstrain_stage(&self, session: &mut Session, stage: &str) -> Result<Vec<Sql>> {
-        self.drop_mirrors(session, stage)
-    }
-
-    fn repair_indexes(&self, session: &mut Session, swap: Swap) -> Result<Vec<Sql>> {
-        self.index_repairs(session, swap)
-    }
-
-    fn witnesses(&self) -> &'static [&'static str] {
-        &["data object id"]
-    }
-
-    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints> {
-        let stage = self.mark_of_stage(session, swap.stage)?;
-        let partition = self.mark_of_partition(session, swap)?;
-        // Equal marks are taken for equal rows.
-        if stage == partition {
-            return Err(Error::failed(format!(
-                "neither {} nor its partition has a data object id",
-                swap.stage
-            )));
-        }
-        Ok(SwapFingerprints { witness: witness.to_owned(), stage, partition })
     }
 
     fn alter_columns(

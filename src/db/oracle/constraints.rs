@@ -93,31 +93,46 @@ impl Oracle {
         keys
     }
 
-    /// Each constraint that is in force, in the state that the table has it in. An exchange ignores the others.
+    /// Gives the stage each constraint that is in force, in the state that the table has it in. An exchange ignores the
+    /// others.
     pub(super) fn mirrors(&self, swap: Swap) -> Vec<Sql> {
         let stage = self.table(swap.stage);
-        let hash = short_hash(&stored(swap.stage));
-        let add = |(number, constraint)| {
-            format!(
-                "ALTER TABLE {stage} ADD CONSTRAINT \"{MIRROR}{hash}_{number}\" {}",
-                definition(constraint)
-            )
+        let add = |(name, constraint): (String, &Constraint)| {
+            format!("ALTER TABLE {stage} ADD CONSTRAINT {} {}", quoted(&name), definition(constraint))
         };
-        (1_u32..).zip(swap.state.constraints_in_force()).map(add).collect()
+        mirror_names(swap).into_iter().zip(swap.state.constraints_in_force()).map(add).collect()
     }
 
+    /// Drops those of the mirrors that the dictionary shows on the stage.
     pub(super) fn drop_mirrors(&self, session: &mut Session, stage: &str) -> Result<Vec<Sql>> {
         let mut names = self.constraint_names(session, stage)?;
         names.retain(|name| name.starts_with(MIRROR));
-        let drop =
-            |name: &String| format!("ALTER TABLE {} DROP CONSTRAINT {}", self.table(stage), quoted(name));
-        Ok(names.iter().map(drop).collect())
+        Ok(self.drop_constraints(stage, &names))
+    }
+
+    /// What `drop_mirrors` gives once all of `mirrors` have run. The dictionary is asked for them in the order of their names.
+    pub(super) fn expected_mirror_drops(&self, swap: Swap) -> Vec<Sql> {
+        let mut names = mirror_names(swap);
+        names.sort();
+        self.drop_constraints(swap.stage, &names)
+    }
+
+    fn drop_constraints(&self, table: &str, names: &[String]) -> Vec<Sql> {
+        let table = self.table(table);
+        names.iter().map(|name| format!("ALTER TABLE {table} DROP CONSTRAINT {}", quoted(name))).collect()
     }
 
     pub(super) fn constraint_names(&self, session: &mut Session, table: &str) -> Result<Vec<String>> {
         let sql = "SELECT constraint_name FROM all_constraints WHERE owner = {owner} AND table_name = {table} ORDER BY 1";
         session.texts(&self.about(table, sql, &[LongText]))
     }
+}
+
+/// The stage's name for each of the table's constraints that are in force.
+fn mirror_names(swap: Swap) -> Vec<String> {
+    let hash = short_hash(&stored(swap.stage));
+    let count = swap.state.constraints_in_force().count();
+    (1..=count).map(|number| format!("{MIRROR}{hash}_{number}")).collect()
 }
 
 fn take_constraints(rows: &[Row], state: &mut TableState) {

@@ -4,7 +4,7 @@ use super::Oracle;
 use super::segments::segment;
 use super::sql::quoted;
 use crate::db::state::cells;
-use crate::db::{Dialect, Index, IndexPart, Session, Sql, Swap, TableState};
+use crate::db::{Dialect, Index, IndexPart, Session, Sql, Subpartition, Swap, TableState};
 use crate::error::Result;
 use crate::model::ColumnType::LongText;
 
@@ -88,14 +88,7 @@ impl Oracle {
             return Ok(Vec::new());
         };
         let subpartitions = self.subpartitions(session, swap, &partition)?;
-        let mut parts: Vec<_> =
-            subpartitions.iter().map(|own| format!("SUBPARTITION {}", quoted(&own.name))).collect();
-        if parts.is_empty() {
-            parts.push(self.partition_for(swap.state, swap.period));
-        }
-        let table = self.table(swap.table);
-        let rebuild = |part| format!("ALTER TABLE {table} MODIFY {part} REBUILD UNUSABLE LOCAL INDEXES");
-        let mut statements: Vec<_> = parts.iter().map(rebuild).collect();
+        let mut statements = self.rebuild_unusable(swap, &subpartitions);
         if swap.state.indexes.iter().any(|index| index.lacks_twin && !index.bitmap) {
             // That statement leaves a domain index out.
             let sql = "SELECT p.index_owner, p.index_name, p.partition_name FROM all_indexes i \
@@ -109,6 +102,33 @@ impl Oracle {
             })?);
         }
         Ok(statements)
+    }
+
+    /// What `index_repairs` is expected to give. Only the dictionary has the names of a domain index's partitions, and
+    /// those of subpartitions unless the state has the partition's own housing.
+    pub(super) fn expected_index_repairs(&self, swap: Swap) -> Vec<Sql> {
+        if swap.state.indexes.iter().all(|index| index.global) {
+            return Vec::new();
+        }
+        let subpartitions = &swap.state.housing.subpartitions;
+        let are_named = subpartitions.iter().all(|subpartition| !subpartition.name.is_empty());
+        self.rebuild_unusable(swap, if are_named { subpartitions } else { &[] })
+    }
+
+    /// Rebuilds the local indexes of each of the subpartitions, or of the whole partition if there are none.
+    fn rebuild_unusable(&self, swap: Swap, subpartitions: &[Subpartition]) -> Vec<Sql> {
+        let mut parts: Vec<_> = subpartitions
+            .iter()
+            .map(|subpartition| format!("SUBPARTITION {}", quoted(&subpartition.name)))
+            .collect();
+        if parts.is_empty() {
+            parts.push(self.partition_for(swap.state, swap.period));
+        }
+        let table = self.table(swap.table);
+        parts
+            .iter()
+            .map(|part| format!("ALTER TABLE {table} MODIFY {part} REBUILD UNUSABLE LOCAL INDEXES"))
+            .collect()
     }
 }
 

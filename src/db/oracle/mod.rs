@@ -22,6 +22,7 @@ mod lock;
 mod partitions;
 mod preflight;
 mod probes;
+mod publisher;
 mod segments;
 mod sql;
 mod stages;

@@ -119,13 +119,13 @@ impl Oracle {
         })
     }
 
-    pub(super) fn mark_of_stage(&self, session: &mut Session, stage: &str) -> Result<Option<String>> {
+    pub(super) fn stage_fingerprint(&self, session: &mut Session, stage: &str) -> Result<Option<String>> {
         let sql = "SELECT data_object_id FROM all_objects WHERE owner = {owner} AND object_name = {table} \
                    AND object_type IN ('TABLE', 'TABLE PARTITION') AND data_object_id IS NOT NULL";
-        session.texts(&self.about(stage, sql, &[LongText])).map(mark)
+        session.texts(&self.about(stage, sql, &[LongText])).map(fingerprint)
     }
 
-    pub(super) fn mark_of_partition(&self, session: &mut Session, swap: Swap) -> Result<Option<String>> {
+    pub(super) fn partition_fingerprint(&self, session: &mut Session, swap: Swap) -> Result<Option<String>> {
         let Some(partition) = self.partition_holding(session, swap.table, swap.state, swap.period.start)?
         else {
             return Ok(None);
@@ -138,12 +138,12 @@ impl Oracle {
                    AND o.subobject_name = s.subpartition_name AND o.object_type = 'TABLE SUBPARTITION' \
                    WHERE s.table_owner = {owner} AND s.table_name = {table} AND s.partition_name = {partition} \
                    AND o.data_object_id IS NOT NULL";
-        session.texts(&self.about_partition(swap.table, &partition, sql, &[LongText])).map(mark)
+        session.texts(&self.about_partition(swap.table, &partition, sql, &[LongText])).map(fingerprint)
     }
 }
 
 /// The data object id of one segment, or a hash of those of several, which the journal has room for.
-fn mark(mut ids: Vec<String>) -> Option<String> {
+fn fingerprint(mut ids: Vec<String>) -> Option<String> {
     if ids.len() <= 1 {
         return ids.pop();
     }
@@ -156,8 +156,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mark_is_one_id_or_stands_for_a_set_of_them() {
-        let of = |ids: &[&str]| mark(ids.iter().map(|id| id.to_string()).collect());
+    fn a_fingerprint_is_one_id_or_stands_for_a_set_of_them() {
+        let of = |ids: &[&str]| fingerprint(ids.iter().map(|id| id.to_string()).collect());
         assert_eq!([of(&[]), of(&["7"])], [None, Some("7".into())]);
         assert_eq!(of(&["7", "8"]), of(&["8", "7"]));
         assert_ne!(of(&["7", "8"]), of(&["7", "9"]));

@@ -6,10 +6,8 @@ use chrono::NaiveDate;
 
 use super::Oracle;
 use crate::db::{
-    Breach, Capabilities, Change, Copying, Dialect, Index, NewRows, Partition, Query, Sql, Swap, Table,
-    TableState, Views,
+    Capabilities, Change, Dialect, Index, Partition, Publisher, Query, Sql, Swap, Table, TableState, Views,
 };
-use crate::error::Error;
 use crate::model::{Column, ColumnType, DateRange, Value};
 
 /// NUMBER rounds a sum past 38 digits, so a wider value than this is summed in two parts.
@@ -36,7 +34,7 @@ pub fn block(calls: impl IntoIterator<Item = Sql>) -> Sql {
     format!("BEGIN\n{}END;", calls.into_iter().map(|call| format!("  {call};\n")).collect::<Sql>())
 }
 
-fn global_upkeep(state: &TableState) -> &'static str {
+pub fn global_upkeep(state: &TableState) -> &'static str {
     if state.indexes.iter().any(|index| index.global) { " UPDATE GLOBAL INDEXES" } else { "" }
 }
 
@@ -54,16 +52,6 @@ impl Oracle {
     pub(super) fn lands_rows(&self) -> bool {
         self.physical.compressed || self.physical.nologging
     }
-
-    fn exchange_with(&self, swap: Swap, indexes: &str) -> Sql {
-        format!(
-            "ALTER TABLE {} EXCHANGE {} WITH TABLE {} {indexes} INDEXES WITHOUT VALIDATION{}",
-            self.table(swap.table),
-            self.partition_for(swap.state, swap.period),
-            self.table(swap.stage),
-            global_upkeep(swap.state)
-        )
-    }
 }
 
 impl Dialect for Oracle {
@@ -79,6 +67,10 @@ impl Dialect for Oracle {
             ignores_last_spaces: false,
             compares_long_text: false,
         }
+    }
+
+    fn publisher(&self) -> &dyn Publisher {
+        self
     }
 
     fn name(&self, name: &str) -> Sql {
@@ -210,10 +202,6 @@ impl Dialect for Oracle {
         format!("{} {}", self.table(table), self.partition_for(state, period))
     }
 
-    fn create_stage(&self, _target: &Table, swap: Swap) -> Vec<Sql> {
-        self.stage_statements(swap)
-    }
-
     fn insert_into_stage(&self) -> Sql {
         match (self.lands_rows(), self.physical.parallel) {
             (false, 1) => "INSERT INTO".into(),
@@ -227,52 +215,6 @@ impl Dialect for Oracle {
         let binds: Vec<_> = (1..=table.columns.len()).map(|position| format!(":{position}")).collect();
         let columns = self.common().names(table.column_names());
         format!("INSERT INTO {} ({columns}) VALUES ({})", self.table(&table.name), binds.join(", "))
-    }
-
-    fn compress_stage(&self, swap: Swap) -> Vec<Sql> {
-        self.stage_compression(swap)
-    }
-
-    fn index_stage(&self, swap: Swap) -> Vec<Sql> {
-        self.stage_indexes(swap)
-    }
-
-    fn analyze_stage(&self, swap: Swap) -> Vec<Sql> {
-        vec![self.stage_statistics(swap)]
-    }
-
-    fn breaches(&self, swap: Swap, rows: NewRows) -> Vec<Breach> {
-        self.constraint_breaches(swap, rows)
-    }
-
-    fn breaches_of_indexes(&self, swap: Swap) -> Vec<Breach> {
-        self.index_breaches(swap)
-    }
-
-    fn constrain_stage(&self, swap: Swap) -> Vec<Sql> {
-        self.mirrors(swap)
-    }
-
-    fn copying(&self, swap: Swap, former: Option<&str>) -> Option<Copying> {
-        Some(self.copy_statements(swap, former))
-    }
-
-    fn moving_out(&self, swap: Swap) -> Option<Vec<Sql>> {
-        Some(self.emptying(swap, Some(swap.stage)))
-    }
-
-    /// The stage's days have been checked already.
-    fn exchange(&self, swap: Swap) -> Sql {
-        self.exchange_with(swap, "INCLUDING")
-    }
-
-    fn exchange_without_indexes(&self, swap: Swap) -> Option<Sql> {
-        Some(self.exchange_with(swap, "EXCLUDING"))
-    }
-
-    /// Oracle has dozens of numbers for an exchange that it will not do, and no list of them can be known to be whole.
-    fn is_refusal(&self, error: &Error) -> bool {
-        super::errors::is_lasting(error)
     }
 
     fn analyze_published(&self, swap: Swap) -> Vec<Sql> {

@@ -104,8 +104,11 @@ fn a_partition_is_found_however_old_and_a_missing_interval_has_no_housing_of_its
         open(|sql, _| if sql.contains("p.high_value") { Ok(partitions(sql)) } else { rows(&[]) }).unwrap();
     let state = daily();
     let tablespace = |number| {
-        let housing =
-            database.backend.housing(&mut database.session().unwrap(), swap(&state, number)).unwrap();
+        let housing = database
+            .dialect()
+            .publisher()
+            .housing(&mut database.session().unwrap(), swap(&state, number))
+            .unwrap();
         housing.and_then(|housing| housing.segment.tablespace)
     };
     for number in [0, 72, 74, 76, 200] {
@@ -115,7 +118,7 @@ fn a_partition_is_found_however_old_and_a_missing_interval_has_no_housing_of_its
 }
 
 #[test]
-fn a_composite_partition_is_marked_and_repaired_by_its_subpartitions() {
+fn a_composite_partition_is_fingerprinted_and_repaired_by_its_subpartitions() {
     let database = open(|sql, binds| match sql {
         _ if sql.contains("p.high_value") => Ok(partitions(sql)),
         _ if sql.contains("'TABLE SUBPARTITION'") && binds[2] == "P200" => rows(&["7", "8"]),
@@ -127,10 +130,11 @@ fn a_composite_partition_is_marked_and_repaired_by_its_subpartitions() {
     let mut state = daily();
     state.housing.subpartitioned_by = Some("HASH (N)".into());
     let session = &mut database.session().unwrap();
-    let marks = database.backend.marks(session, swap(&state, 200), "").unwrap();
-    assert!(marks.stage.is_some() && marks.partition.is_some() && marks.stage != marks.partition);
+    let sides = session.publisher().fingerprints(session, swap(&state, 200), "").unwrap();
+    assert!(sides.stage.is_some() && sides.partition.is_some() && sides.stage != sides.partition);
+    let server = super::Oracle::offline(&Settings { schema: Some("dwh".into()), ..Settings::default() });
     assert_eq!(
-        database.backend.repair_indexes(session, swap(&state, 200)).unwrap(),
+        server.index_repairs(session, swap(&state, 200)).unwrap(),
         ["A", "B"].map(|name| format!(
             r#"ALTER TABLE "DWH"."F" MODIFY SUBPARTITION "{name}" REBUILD UNUSABLE LOCAL INDEXES"#
         ))

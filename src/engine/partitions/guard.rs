@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use super::known_readers::Lasting;
 use crate::db::{Replicas, Session, Snapshots, Sql, Swap};
-use crate::engine::publish::exchange;
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, Result};
 use crate::model::SnapshotGuard;
@@ -154,7 +153,9 @@ fn outlast_for_exchange(executor: &Executor, main: &mut Session, swaps: &[Swap])
     let mut tables = swaps.to_vec();
     tables.sort_by_key(|swap| swap.table);
     tables.dedup_by_key(|swap| swap.table);
-    drop(exchange::hold(executor, main, &tables)?);
+    if let Some(readers) = main.dialect().readers() {
+        readers.await_table_users(executor, main, &tables)?;
+    }
     let patience = time_to_copy(main, swaps)?.max(PATIENCE);
     if wait(executor, main, &mut snapshots, patience)? {
         return Ok(true);

@@ -8,7 +8,7 @@
 use bigdecimal::BigDecimal;
 
 use super::{Purpose, Regrouping, Withheld, guard, has_rows};
-use crate::db::{Moving, Partition, Session, Slice, Sql, Swap};
+use crate::db::{Moving, Partition, PartitionRows, Session, Sql, Swap};
 use crate::engine::runtime::Executor;
 use crate::error::{Error, Result};
 use crate::journal::{Move, Namespace};
@@ -67,7 +67,7 @@ pub fn move_rows(
         return Ok(Some(cannot_exchange(&table.name, "it has subpartitions")));
     }
     // Without a lock, a dead session's last statement could still come while the next command finishes its move.
-    if purpose == Purpose::Load && moving.hold_all(&[&table.name]).is_none() {
+    if purpose == Purpose::Load && moving.lock_tables(&[&table.name]).is_none() {
         return Ok(Some(Error::failed(
             "splitting a partition with rows during a load takes GRANT LOCK TABLES",
         )));
@@ -139,7 +139,7 @@ impl<'a> Mover<'a> {
         executor.execute(session, &Step::new(&table.name, StepName::CreateStage, "", sql))?;
         let mut locked = vec![table.name.as_str(), &names.placeholder, &names.trial];
         locked.extend(stages.iter().map(String::as_str));
-        session.holding(moving.hold_all(&locked), |session| {
+        session.holding(moving.lock_tables(&locked), |session| {
             // Reading all rows again keeps readers waiting, so it is spared where the server has seen no write.
             let is_untouched = written_before.is_some() && self.last_write(session, parts)? == written_before;
             if !is_untouched && self.checksum(session, &table.name, regrouping, parts)? != copied {
@@ -152,7 +152,7 @@ impl<'a> Mover<'a> {
             self.send(session, moving.replace_table(&table.name, &names.aside, &names.placeholder))?;
             let trial = moving.exchange_with(&names.aside, &parts[0], &names.trial);
             let withheld = match self.send(session, trial.clone()) {
-                Err(refusal) if session.dialect().is_refusal(&refusal) => {
+                Err(refusal) if session.publisher().is_refusal(&refusal) => {
                     Some(cannot_exchange(&table.name, &format!("the server says: {refusal}")))
                 }
                 outcome => {
@@ -188,10 +188,10 @@ impl<'a> Mover<'a> {
 
     /// Those that create an empty stage, and those that ready it once it is filled.
     fn stage_statements(&self, Regrouping { table, state, .. }: Regrouping, stage: &str) -> [Vec<Sql>; 2] {
-        let dialect = self.executor.target.database.dialect();
+        let publisher = self.executor.target.database.dialect().publisher();
         let swap = Swap { table: &table.name, state, period: DateRange::ALL, stage };
-        let ready = [dialect.index_stage(swap), dialect.analyze_stage(swap)].concat();
-        [dialect.create_stage(&state.twin(table), swap), ready]
+        let ready = publisher.stage_steps(swap).into_iter().flat_map(|step| step.sql).collect();
+        [publisher.stage_ddl(&state.twin(table), swap), ready]
     }
 
     /// Makes one for each new partition that will have rows, and returns their names.
@@ -206,9 +206,9 @@ impl<'a> Mover<'a> {
             let mut copies = Vec::new();
             // A statement for each old partition keeps transactions as small as the loads' were.
             for partitions in parts.chunks(1) {
-                let slice = Slice { table: &table.name, state, partitions, date, start, end };
-                if session.integer(&self.moving.any_row(slice))?.is_some() {
-                    copies.push(self.moving.copy(slice, &stage));
+                let rows = PartitionRows { table: &table.name, state, partitions, date, start, end };
+                if session.integer(&self.moving.any_row(rows))?.is_some() {
+                    copies.push(self.moving.copy(rows, &stage));
                 }
             }
             if copies.is_empty() {
@@ -277,7 +277,7 @@ impl<'a> Mover<'a> {
             let tables = backend.tables_starting(session, &names.prefix)?;
             let mut locked = vec![intent.table.as_str(), &names.aside];
             locked.extend(tables.iter().map(String::as_str));
-            session.holding(moving.hold_all(&locked), |session| self.finish(session, &tables)).map_err(|mut error| {
+            session.holding(moving.lock_tables(&locked), |session| self.finish(session, &tables)).map_err(|mut error| {
                 error = error.with_detail(format!("{} cannot be read until the next command has finished this; its rows are in {} and {}*",
                     intent.table, names.aside, names.prefix
                 ));

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Choice, DimensionPlan, FactPlan, Found, Lookups, Method, Planner, RollupPlan, Staging, choices};
-use crate::db::{Change, Dialect, Table, tables};
+use crate::db::{Breach, Change, Dialect, Table, tables};
 use crate::model::{DateRange, Days, Period, SnapshotGuard, Source, Supply, Treatment, Warehouse};
 use crate::step::{Step, StepName};
 
@@ -185,6 +185,7 @@ impl Phases {
         let (days, mut swaps, mut publishing) = (planner.batch.days, Vec::new(), Vec::new());
         self.after.push(planner.upkeep().indexes(&plan.staging.table, plan.staging.state()));
         let method = plan.staging.method(&days.into(), &found);
+        let publisher = planner.dialect.publisher();
         for staging in plan.stagings() {
             let earlier =
                 staging.is_refreshed_whole().then(|| DateRange { end: days.start, ..DateRange::ALL }.into());
@@ -193,13 +194,13 @@ impl Phases {
             self.preparing.push(staging.add_partitions(&days.into()));
             self.preparing.extend(publication.finish_stage);
             if publication.lacks_indexes {
-                self.preparing.push(Step::compress_stage(planner.dialect, staging.swap()));
-                self.preparing.extend(staging.index());
+                self.preparing.extend(publisher.stage_steps(staging.swap()));
             }
-            self.committing.push(Step::check_constraints(&staging.table.name, &publication.breaches));
+            self.committing.push(Breach::step(&staging.table.name, &publication.breaches));
             if publication.method == Method::Exchange {
                 swaps.push(staging.swap());
-                publishing.push(Step::constrain_stage(planner.dialect, staging.swap()));
+                let steps = publisher.exchange_steps(&[staging.swap()]).into_iter();
+                publishing.extend(steps.filter(|step| step.name == StepName::AddConstraints));
             }
             match publication.method {
                 Method::Replace => self.committing.push(publication.publish),
@@ -211,11 +212,12 @@ impl Phases {
         let mut guards = Vec::new();
         if planner.dialect.capabilities().ddl_hides_rows {
             guards.extend(swaps.iter().filter_map(|swap| {
-                Some(Step::guard(swap.table, planner.dialect.copying(*swap, None)?.publish, guard))
+                Some(Step::guard(swap.table, publisher.copy_in(*swap, None)?.publish.sql, guard))
             }));
         }
         if guard != SnapshotGuard::Always || guards.is_empty() {
-            self.exchanging.push(Step::hold(planner.dialect, &swaps));
+            let steps = publisher.exchange_steps(&swaps).into_iter();
+            self.exchanging.extend(steps.filter(|step| step.name == StepName::Lock));
             self.exchanging.extend(publishing);
         }
         self.guarding.extend(guards);

@@ -5,7 +5,8 @@ use chrono::NaiveDate;
 use super::{Planner, choices};
 use crate::db::design::{exchange_obstacle, is_view};
 use crate::db::{
-    Breach, Dialect, Fill, Filter, NewRows, Query, Role, Select, Sql, Swap, Table, TableState, Views,
+    Breach, Dialect, Fill, Filter, NewRows, NewStage, Query, Role, Select, Sql, Swap, Table, TableState,
+    Views,
 };
 use crate::journal::Namespace;
 use crate::model::{Aggregate, Column, DateRange, Days, FIRST_DAY, Fact, Scope, SnapshotGuard, Value};
@@ -107,11 +108,6 @@ impl<'a> Staging<'a> {
         !self.is_in_place() && days.within(self.period) == *days && !may_share
     }
 
-    /// The table that its stage is made like.
-    fn target(&self) -> Table {
-        Table { name: self.table.name.clone(), role: self.table.role, ..self.twin.clone() }
-    }
-
     pub fn is_view(&self) -> bool {
         is_view(self.dialect(), &self.table)
     }
@@ -137,19 +133,18 @@ impl<'a> Staging<'a> {
         !self.is_view() && !self.is_in_place()
     }
 
-    pub fn create_stage(&self) -> Step {
-        self.create_stage_like(self.state())
+    pub fn new_stage(&self) -> NewStage<'_> {
+        NewStage { swap: self.swap(), twin: &self.twin, landing: self.landing.as_ref() }
     }
 
-    /// `state` has the housing of the stage's partition.
-    pub fn create_stage_like(&self, state: &TableState) -> Step {
+    pub fn create_stage(&self) -> Step {
         if self.is_view() {
             return self.create_plain(&self.stage);
         }
         if self.is_in_place() {
             return self.creation(self.planner.make_empty(&self.twin));
         }
-        self.creation(self.dialect().create_stage(&self.target(), Swap { state, ..self.swap() }))
+        self.dialect().publisher().creation_steps(self.new_stage()).remove(0)
     }
 
     /// A stage that has the columns of `like`, and nothing else.
@@ -206,15 +201,11 @@ impl<'a> Staging<'a> {
         days.spans() == [self.period] && self.can_take_partition(days) && !self.is_view()
     }
 
-    pub fn index(&self) -> [Step; 2] {
-        Step::index_stage(self.dialect(), self.swap())
-    }
-
     /// For a day's first load where replicas are read. It makes the `stage` that is exchanged instead, and then fills it
     /// in the batch's transaction. Any snapshot then sees all of its rows with their dimension rows, or none.
     pub fn restage_at_commit(&self, stage: &str) -> [Step; 2] {
         let dialect = self.dialect();
-        let create = dialect.create_stage(&self.target(), Swap { stage, ..self.swap() });
+        let create = dialect.publisher().stage_ddl(&self.twin, Swap { stage, ..self.swap() });
         let copy = dialect.copy(&self.twin, &self.stage.name, stage, &[]);
         let why = "the rows commit together with the dimensions";
         [self.step(StepName::CreateStage, why, create), self.step(StepName::Copy, why, vec![copy])]
@@ -229,7 +220,7 @@ impl<'a> Staging<'a> {
     /// What an exchange must not let in.
     pub fn breaches(&self, days: &Days, found: &Found) -> Vec<Breach> {
         let rows = NewRows { table: &self.table, date: &self.date, days, are_restored: found.is_restored };
-        self.dialect().breaches(self.swap(), rows)
+        self.dialect().publisher().breaches(self.swap(), rows)
     }
 
     pub fn method(&self, days: &Days, found: &Found) -> Method {
@@ -245,20 +236,8 @@ impl<'a> Staging<'a> {
     /// The statements that ready an empty stage for the floor partition, which is empty too, and exchange the two.
     pub fn trial<'s>(&'s self, stage: &'s str) -> (Swap<'s>, Step) {
         let period = DateRange::day(FIRST_DAY - chrono::Days::new(1));
-        let (dialect, swap) = (self.dialect(), Swap { period, stage, ..self.swap() });
-        let sql = [
-            dialect.create_stage(&self.target(), swap),
-            dialect.index_stage(swap),
-            vec![dialect.exchange(swap)],
-        ];
-        (
-            swap,
-            self.step(
-                StepName::TrialExchange,
-                "the table has been altered since its last exchange",
-                sql.concat(),
-            ),
-        )
+        let swap = Swap { period, stage, ..self.swap() };
+        (swap, self.dialect().publisher().trial_exchange(&self.twin, swap))
     }
 
     /// An aggregate takes its fact's `method`, so that the two can change at one moment, unless it cannot be exchanged.
@@ -286,7 +265,7 @@ impl<'a> Staging<'a> {
             finish_stage: vec![self.step(StepName::KeepOtherDays, why, keep.into_iter().collect())],
             lacks_indexes: !found.is_indexed,
             breaches: self.breaches(days, found),
-            publish: Step::exchange(dialect, swap),
+            publish: dialect.publisher().first_exchange(swap),
             former_rows: (found.replaced > 0).then(|| self.stage.name.clone()),
         }
     }
@@ -338,48 +317,6 @@ impl<'a> Staging<'a> {
 }
 
 impl Step {
-    pub fn compress_stage(dialect: &dyn Dialect, swap: Swap) -> Self {
-        let why = "the partition is compressed, and plain inserts are not";
-        Self::new(swap.table, StepName::Compress, why, dialect.compress_stage(swap))
-    }
-
-    pub fn check_constraints(table: &str, breaches: &[Breach]) -> Self {
-        let why = "a row that the table would refuse must refuse its day before the commit";
-        Self::new(
-            table,
-            StepName::CheckConstraints,
-            why,
-            breaches.iter().map(|own| own.query.sql.clone()).collect(),
-        )
-    }
-
-    pub fn constrain_stage(dialect: &dyn Dialect, swap: Swap) -> Self {
-        let why = "an exchange demands the table's constraints of the stage, which loses them afterwards";
-        Self::new(swap.table, StepName::AddConstraints, why, dialect.constrain_stage(swap))
-    }
-
-    pub fn index_stage(dialect: &dyn Dialect, swap: Swap) -> [Self; 2] {
-        let step = |name, why, sql| Self::new(swap.table, name, why, sql);
-        [
-            step(
-                StepName::Index,
-                "one sorted build is quicker than upkeep row by row",
-                dialect.index_stage(swap),
-            ),
-            step(
-                StepName::Statistics,
-                "they are gathered on the new rows alone",
-                dialect.analyze_stage(swap),
-            ),
-        ]
-    }
-
-    pub fn exchange(dialect: &dyn Dialect, swap: Swap) -> Self {
-        let why = "the stage becomes the partition at once, and no row is copied";
-        let sql = if swap.state.twins_all_indexes() { None } else { dialect.exchange_without_indexes(swap) };
-        Self::new(swap.table, StepName::Exchange, why, vec![sql.unwrap_or_else(|| dialect.exchange(swap))])
-    }
-
     pub fn guard(table: &str, sql: Vec<Sql>, guard: SnapshotGuard) -> Self {
         let why = match guard {
             SnapshotGuard::Auto => {
@@ -395,17 +332,6 @@ impl Step {
             StepName::SnapshotGuard,
             why,
             if guard == SnapshotGuard::Off { Vec::new() } else { sql },
-        )
-    }
-
-    pub fn hold(dialect: &dyn Dialect, swaps: &[Swap]) -> Self {
-        let why = "readers see the fact and its aggregates change at one moment";
-        let holds = swaps.iter().filter_map(|swap| dialect.hold(*swap).filter(|_| swaps.len() > 1));
-        Self::new(
-            swaps.first().map_or("", |swap| swap.table),
-            StepName::Lock,
-            why,
-            holds.flat_map(|hold| hold.take).collect(),
         )
     }
 

@@ -4,11 +4,10 @@ use std::sync::atomic::Ordering;
 
 use super::prepare::Ready;
 use super::rollups;
-use crate::db::Session;
+use crate::db::{Breach, Session};
 use crate::engine::plan::DimensionPlan;
 use crate::engine::runtime::Executor;
 use crate::engine::stage::delta::Changes;
-use crate::engine::stage::fitting;
 use crate::error::Result;
 use crate::journal::{Batch, Load, LoadState, SwapKind, SwapRecord};
 use crate::step::{Step, StepName};
@@ -49,7 +48,7 @@ pub fn commit(
             rollups::with_intents(executor, main, batch, facts()?, &restated, &watermarks)?
         {
             watermarks.require_writable(warehouse, &swap.table, &days)?;
-            fitting::require_no(executor, main, &swap.table, &breaches)?;
+            Breach::require_none(executor, main, &swap.table, &breaches)?;
             executor.execute_all(main, replace.as_slice())?;
             swaps.push(if swap.kind == SwapKind::Replace { swap.done() } else { swap });
         }

@@ -2,7 +2,6 @@
 
 pub mod commit;
 pub mod drop_stages;
-pub mod exchange;
 pub mod name_swap;
 pub mod outdated;
 pub mod prepare;

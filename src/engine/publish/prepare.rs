@@ -1,6 +1,5 @@
 //! Makes the filled stages of a fact and its aggregates ready to take the place of some days.
 
-use super::exchange::find_marks;
 use super::rollups;
 use crate::db::{Breach, Session, TotalsByDay, query_totals};
 use crate::engine::partitions;
@@ -148,7 +147,7 @@ impl Replacement<'_> {
             found.kept = kept.unwrap_or(0).unsigned_abs();
         }
         if staging.can_take_partition(days) {
-            found.needs_dml = !fitting::can_check(executor, session, table, &staging.breaches(days, &found))?;
+            found.needs_dml = !Breach::can_check(executor, session, table, &staging.breaches(days, &found))?;
         }
         if staging.is_refreshed_whole() {
             // Days that the aggregate has from before its fact could not be computed again.
@@ -173,7 +172,7 @@ impl Replacement<'_> {
         executor.execute(session, &create)?;
         // The second stage will have the same rows, and so the same marks.
         let marks = executor.timed_on(session, (table, StepName::Inspect), |session, _| {
-            find_marks(session, staging.swap())
+            session.publisher().find_fingerprints(session, staging.swap())
         })?;
         let swap = SwapRecord {
             period: staging.period,
@@ -189,7 +188,7 @@ impl Replacement<'_> {
         let publication = staging.publish(days, found, method);
         executor.execute_all(&mut session, &publication.finish_stage)?;
         if publication.lacks_indexes {
-            fitting::index_stage(executor, &mut session, staging.swap())?;
+            session.publisher().finish_stage(executor, &mut session, staging.swap())?;
         }
         let stage = publication.former_rows.as_ref().unwrap_or(&staging.stage.name);
         let swap = |kind| SwapRecord {
@@ -200,7 +199,7 @@ impl Replacement<'_> {
         let (swap, replace) = match publication.method {
             Method::Exchange => {
                 let marks = executor.timed_on(&mut session, (table, StepName::Inspect), |session, _| {
-                    find_marks(session, staging.swap())
+                    session.publisher().find_fingerprints(session, staging.swap())
                 })?;
                 (SwapRecord { marks, ..swap(SwapKind::Exchange) }, None)
             }

@@ -1,7 +1,6 @@
 //! Finds out how far a dead run came with each exchange, and gives up those that no command could finish. Their days then
 //! count as failed, and the warehouse goes on loading.
 
-use super::exchange;
 use super::swap::Intent;
 use crate::db::{Filter, Session, Swap, Table, query_totals, tables};
 use crate::engine::runtime::{Executor, Loss, Target};
@@ -46,35 +45,32 @@ pub fn examine(executor: &Executor, main: &mut Session, record: &SwapRecord, swa
         Err(error) if is_hopeless(executor, &error) => Progress::Lost(error.to_string()),
         progress => progress?,
     };
-    if progress == Progress::InPlace {
-        exchange::repair_indexes(executor, main, swap)?;
-    }
-    exchange::unconstrain(executor, main, swap)?;
+    main.publisher().clean_up_exchange(executor, main, swap, progress == Progress::InPlace)?;
     Ok(progress)
 }
 
 fn find_rows(executor: &Executor, main: &mut Session, record: &SwapRecord, swap: Swap) -> Result<Progress> {
-    let (dialect, table) = (main.dialect(), declared(executor.target, swap.table));
+    let (publisher, table) = (main.publisher(), declared(executor.target, swap.table));
     let is_dropped = main.describe(swap.stage)?.is_none();
     if is_dropped {
         // An empty one gives the witness two sides again.
         let state = main.state_for(swap)?;
         let swap = Swap { state: &state, ..swap };
-        let sql = dialect.create_stage(&state.twin(&table), swap);
+        let sql = publisher.stage_ddl(&state.twin(&table), swap);
         executor.execute(main, &Step::new(swap.table, StepName::CreateStage, "", sql))?;
         executor
-            .attempt(main, &Step::new(swap.table, StepName::CreateStage, "", dialect.index_stage(swap)))?;
+            .attempt(main, &Step::new(swap.table, StepName::CreateStage, "", publisher.index_ddl(swap)))?;
     }
     // Without marks, the two sides had the same rows.
     let (is_unexchanged, may_be_exchanged) = match &record.marks {
         Some(before) => {
-            let now = main.database.backend.marks(main, swap, &before.witness)?;
+            let now = publisher.fingerprints(main, swap, &before.kind)?;
             if now.is_reverse_of(before) {
                 return Ok(Progress::InPlace);
             }
             (now == *before, now.partition == before.stage)
         }
-        None => (exchange::find_marks(main, swap)?.is_none(), true),
+        None => (publisher.find_fingerprints(main, swap)?.is_none(), true),
     };
     if is_unexchanged && has_committed_rows(executor, main, record, &table, swap.stage)? {
         return Ok(Progress::Staged);

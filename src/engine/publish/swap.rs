@@ -3,17 +3,16 @@
 
 use chrono::NaiveDate;
 
-use super::exchange::Marked;
 use super::recovery::Progress;
-use super::{exchange, recovery, rollups};
-use crate::db::{Change, Session, Swap, tables};
+use super::{recovery, rollups};
+use crate::db::{Change, PendingExchange, Session, Swap, tables};
 use crate::engine::partitions::guard;
 use crate::engine::plan::Catalog;
 use crate::engine::runtime::Executor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Namespace, SwapKind, SwapRecord};
 use crate::model::{DateRange, SnapshotGuard};
-use crate::step::{Step, StepName};
+use crate::step::Step;
 
 /// A swap that the journal has as intended.
 pub struct Intent<'a> {
@@ -103,7 +102,7 @@ impl Publisher<'_> {
         for swap in swaps.iter().filter(|swap| Namespace::was_filled_at_commit(swap.stage)) {
             let indexes = main.describe(swap.stage)?.map_or(0, |stage| stage.indexes.len());
             if indexes < swap.state.indexes.len() {
-                executor.execute_all(main, &Step::index_stage(main.dialect(), *swap))?;
+                executor.execute_all(main, &main.publisher().stage_steps(*swap))?;
             }
         }
         if swaps.is_empty()
@@ -185,9 +184,9 @@ impl Publisher<'_> {
         let marked: Vec<_> = group
             .iter()
             .filter(|intent| intent.progress == Progress::Staged)
-            .map(|intent| Marked { swap: intent.swap, marks: intent.record.marks.as_ref() })
+            .map(|intent| PendingExchange { swap: intent.swap, fingerprints: intent.record.marks.as_ref() })
             .collect();
-        let refused = exchange::together(executor, main, &marked)?;
+        let refused = main.publisher().publish(executor, main, &marked)?;
         let mut copied: Vec<_> = swaps.into_iter().filter(|swap| refused.contains(&swap.stage)).collect();
         if group.iter().any(|intent| intent.record.kind == SwapKind::Refresh) {
             self.copy_ahead(main, group, &std::mem::take(&mut copied))?;
@@ -270,23 +269,17 @@ impl<'a> CopyIn<'a> {
     fn prepare(executor: &Executor, main: &mut Session, record: &'a SwapRecord, swap: Swap) -> Result<Self> {
         let former = record.holds_former_rows.then(|| Namespace::former_rows(swap.stage));
         let copying = main
-            .dialect()
-            .copying(swap, former.as_deref())
+            .publisher()
+            .copy_in(swap, former.as_deref())
             .expect("a server with a guard or a refusal has it");
-        let dialect = main.dialect();
-        let step = |sql| match dialect.readers() {
-            // Whatever the strategy says of the guard, since an exchange that was refused is made up for here too.
-            Some(_) => Step::guard(swap.table, sql, SnapshotGuard::Always),
-            None => Step::new(swap.table, StepName::CopyIn, "the exchange was refused", sql),
-        };
         // One that a dead run made is empty, since it is filled in the transaction.
         if let Some(former) = &former
             && main.describe(former)?.is_none()
         {
-            executor.execute(main, &step(copying.prepare))?;
+            executor.execute(main, &copying.prepare)?;
         }
         let statistics = Step { sql: copying.analyze, ..executor.target.upkeep().statistics(swap) };
-        Ok(Self { record, former, publish: step(copying.publish), statistics })
+        Ok(Self { record, former, publish: copying.publish, statistics })
     }
 
     /// Call it in the transaction that marks the swap as done.

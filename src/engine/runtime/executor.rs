@@ -223,7 +223,7 @@ impl<'a> Executor<'a> {
     /// Runs a step that another way can make up for, and gives the server's refusal of it.
     pub fn attempt(&self, session: &mut Session, step: &Step) -> Result<Option<Error>> {
         match self.execute(session, step) {
-            Err(error) if session.dialect().is_refusal(&error) => Ok(Some(error)),
+            Err(error) if session.publisher().is_refusal(&error) => Ok(Some(error)),
             outcome => outcome.map(|_| None),
         }
     }

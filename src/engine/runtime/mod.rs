@@ -5,6 +5,7 @@ mod executor;
 #[cfg(feature = "failpoints")]
 pub mod failpoint;
 pub mod parallel;
+mod step_runner;
 mod target;
 
 pub use self::events::{CheckCount, Event, Observer, Report};

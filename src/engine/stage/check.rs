@@ -68,7 +68,11 @@ impl Stage {
         let session = &mut executor.target.database.session()?;
         // Where replicas are read, this stage's rows are copied in any case.
         self.is_indexed = staging.fills_partition(days) && !guard::minds_replicas(executor, session)?;
-        if self.is_indexed { fitting::index_stage(executor, session, staging.swap()) } else { Ok(()) }
+        if self.is_indexed {
+            session.publisher().finish_stage(executor, session, staging.swap())
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -20,6 +20,7 @@ use crate::engine::stage::source_reader::{Feed, Schedule};
 use crate::error::Result;
 use crate::journal::{Batch, Command, StepTime};
 use crate::model::{DateRange, Rows, Size, Value};
+use crate::step::{Step, StepName};
 
 /// The report has only the steps that are measured, and their time. Every source needs a file for the day.
 pub fn floor(target: Target, day: NaiveDate) -> Result<Report> {
@@ -96,6 +97,7 @@ fn load_and_index(executor: &Executor, plan: &FactPlan, chunks: Vec<Rows>) -> Re
             chunks.into_iter().try_for_each(|chunk| writer.send(chunk))
         })
     })?;
-    let [index, _] = plan.staging.index();
+    let sql = executor.target.database.dialect().publisher().index_ddl(plan.staging.swap());
+    let index = Step::new(&plan.staging.table.name, StepName::Index, "", sql);
     executor.execute(&mut executor.target.database.session()?, &index).map(drop)
 }

@@ -3,7 +3,7 @@
 use super::UNUSABLE_INDEXES;
 use crate::db::oracle::Oracle;
 use crate::db::probe::{Assumption, Probes, Rig};
-use crate::db::{Dialect, Table};
+use crate::db::{Dialect, Publisher, Table};
 use crate::error::{Error, Result};
 
 impl Oracle {
@@ -16,7 +16,7 @@ impl Oracle {
                     rig.create_stage()?;
                     rig.run("INSERT INTO {stage} (d, n) VALUES ({day}, 1)")?;
                     self.refuses_exchange(rig)?;
-                    rig.run_all(self.exchange_without_indexes(rig.swap()))?;
+                    rig.run_all(self.exchange_without_indexes(rig.swap()).sql)?;
                     self.lists(&mut rig.session, &rig.fact.name, UNUSABLE_INDEXES, 1)?;
                     self.repair_twice(rig)?;
                     rig.gives("SELECT COUNT(*) FROM {fact} WHERE n = 1", 1)
@@ -30,9 +30,8 @@ impl Oracle {
                     rig.run("ALTER TABLE {stage} ADD (unlike NUMBER(1))")?;
                     self.refuses_exchange(rig)?;
                     let former = format!("{}_former", rig.stage);
-                    let copying = self.copy_statements(rig.swap(), Some(&former));
-                    rig.run_all(copying.prepare)?;
-                    rig.run_as_one(&copying.publish)?;
+                    rig.run_all([self.create_former(rig.swap(), &former)])?;
+                    rig.run_as_one(&self.copy_into_partition(rig.swap(), Some(&former)))?;
                     rig.gives("SELECT SUM(n) FROM {fact}", 6)?;
                     rig.gives(&format!("SELECT SUM(n) FROM {}", self.table(&former)), 9)
                 },
@@ -50,7 +49,7 @@ impl Oracle {
                     self.create_table(&Table { primary_key: Vec::new(), ..rig.fact.stage(&rig.stage) }),
                 )?;
                 rig.fill_stage(3)?;
-                rig.run_all(self.exchange_without_indexes(rig.swap()))?;
+                rig.run_all(self.exchange_without_indexes(rig.swap()).sql)?;
                 rig.gives("SELECT COUNT(*) FROM {partition}", 3)
             }),
         ]

@@ -46,7 +46,7 @@ impl Oracle {
             Assumption::probed("a compressed partition is still compressed after an exchange", |rig| {
                 self.make_fact_anew(rig, Some("BASIC".into()), "")?;
                 rig.prepare(3)?;
-                rig.exchange_witnessed()?;
+                rig.exchange_and_compare()?;
                 let housing = self.housing_of(&mut rig.session.database.session()?, rig.swap())?;
                 let compression = housing.and_then(|housing| housing.segment.compression);
                 expect("the partition's compression", compression, Some("BASIC".into()))
@@ -56,8 +56,8 @@ impl Oracle {
 
     fn exchange_constrained(&self, rig: &mut Rig, count: usize) -> Result<()> {
         rig.prepare(3)?;
-        rig.run_all(self.constrain_stage(rig.swap()))?;
-        rig.exchange_witnessed()?;
+        rig.run_all(self.mirrors(rig.swap()))?;
+        rig.exchange_and_compare()?;
         let drops = self.drop_mirrors(&mut rig.session, &rig.stage)?;
         expect("the stage's constraints", drops.len(), count)?;
         rig.run_all(drops)?;
@@ -70,10 +70,10 @@ impl Oracle {
         let foreseen = rig.swap().state.housing.subpartitions.len();
         rig.prepare(3)?;
         expect("the new partition's subpartitions", rig.swap().state.housing.subpartitions.len(), foreseen)?;
-        rig.exchange_witnessed()?;
+        rig.exchange_and_compare()?;
         self.check_indexes(&mut rig.session, &rig.fact.name)?;
         rig.gives("SELECT COUNT(*) FROM {partition} WHERE n = 2", 1)?;
-        rig.run_all(self.exchange_without_indexes(rig.swap()))?;
+        rig.run_all(self.exchange_without_indexes(rig.swap()).sql)?;
         self.repair_twice(rig)
     }
 

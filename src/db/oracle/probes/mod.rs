@@ -57,12 +57,12 @@ impl Oracle {
         vec![
             Assumption::probed("an exchange ignores disabled keys, and swaps the data object ids", |rig| {
                 rig.prepare(3)?;
-                rig.exchange_witnessed()?;
+                rig.exchange_and_compare()?;
                 rig.gives("SELECT COUNT(*) FROM {fact}", 3)
             }),
             Assumption::probed("an empty stage has a data object id, and can be exchanged", |rig| {
                 rig.prepare(0)?;
-                rig.exchange_witnessed()
+                rig.exchange_and_compare()
             }),
             Assumption::probed(
                 "indexes pair off by kind and compression, not by name, and a global one needs no twin",
@@ -102,7 +102,8 @@ impl Oracle {
                 // More rows than one fetch brings, so that the cursor is still open at the first.
                 let query =
                     rig.query("SELECT f.n FROM {fact} f, (SELECT 1 FROM dual CONNECT BY LEVEL <= 2000) many");
-                let (exchange, mut attempt) = (self.exchange(rig.swap()), None);
+                let exchange = rig.exchange_statement();
+                let mut attempt = None;
                 rig.session.database.session()?.query(&query, |_| {
                     attempt.get_or_insert_with(|| rig.session.execute_anyway(&exchange));
                     Ok(())

@@ -3,7 +3,7 @@
 use super::Oracle;
 use super::indexes::options_under;
 use super::tables::{compression, copy_defaults};
-use crate::db::{Copying, Dialect, Housing, Index, Segment, Sql, Swap};
+use crate::db::{Dialect, Housing, Index, Segment, Sql, Swap};
 
 /// The name of the stage's partition for the subpartition with this number.
 fn part_name(number: usize) -> Sql {
@@ -137,27 +137,27 @@ impl Oracle {
         statements
     }
 
-    /// The table for the former rows is a plain one, since the server may have refused FOR EXCHANGE too.
-    pub(super) fn copy_statements(&self, swap: Swap, former: Option<&str>) -> Copying {
+    /// The table for a partition's former rows is a plain one, since the server may have refused FOR EXCHANGE too.
+    pub(super) fn create_former(&self, swap: Swap, former: &str) -> Sql {
+        format!(
+            "CREATE TABLE {}{} AS SELECT {} FROM {} WHERE 1 = 0",
+            self.table(former),
+            self.tablespace(&swap.state.housing.segment),
+            self.copied_columns(swap),
+            self.table(swap.table)
+        )
+    }
+
+    /// Replaces the partition's rows with the stage's, and saves them in `former` if that is given.
+    pub(super) fn copy_into_partition(&self, swap: Swap, former: Option<&str>) -> Vec<Sql> {
         let columns = self.copied_columns(swap);
-        let table = self.table(swap.table);
-        let create = |former| {
-            format!(
-                "CREATE TABLE {}{} AS SELECT {columns} FROM {table} WHERE 1 = 0",
-                self.table(former),
-                self.tablespace(&swap.state.housing.segment)
-            )
-        };
-        let mut publish = self.emptying(swap, former);
-        publish.push(format!(
-            "INSERT INTO {table} ({columns}) SELECT {columns} FROM {}",
+        let mut statements = self.emptying(swap, former);
+        statements.push(format!(
+            "INSERT INTO {} ({columns}) SELECT {columns} FROM {}",
+            self.table(swap.table),
             self.table(swap.stage)
         ));
-        Copying {
-            prepare: former.map(create).into_iter().collect(),
-            publish,
-            analyze: self.analyze_published(swap),
-        }
+        statements
     }
 }
 

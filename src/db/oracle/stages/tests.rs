@@ -5,6 +5,7 @@ use chrono::NaiveDate;
 use crate::db::oracle::Oracle;
 use crate::db::*;
 use crate::model::{Column, ColumnType, DateRange, Period};
+use crate::step::StepName;
 
 const DAY: NaiveDate = NaiveDate::from_ymd_opt(2024, 3, 4).unwrap();
 
@@ -83,7 +84,7 @@ fn breaches(state: &TableState, are_restored: bool) -> Vec<Breach> {
 fn making(state: &TableState) -> Vec<Sql> {
     let server = server();
     let swap = swap(state);
-    [server.create_stage(&sales(), swap), server.compress_stage(swap), server.index_stage(swap)].concat()
+    [server.stage_statements(swap), server.stage_compression(swap), server.stage_indexes(swap)].concat()
 }
 
 #[track_caller]
@@ -101,7 +102,7 @@ fn pin(name: &str, statements: &[Vec<Sql>]) {
 fn a_stage_gets_the_housing_and_the_constraints_of_its_partition() {
     let state = sales_history();
     let checks = breaches(&state, false).into_iter().map(|breach| breach.query.sql).collect();
-    pin("constrained", &[making(&state), checks, server().constrain_stage(swap(&state))]);
+    pin("constrained", &[making(&state), checks, server().mirrors(swap(&state))]);
 }
 
 #[test]
@@ -141,15 +142,15 @@ fn each_fallback_is_pinned() {
     let server = server();
     let state = TableState::new(&sales());
     let swap = swap(&state);
-    let copying = server.copying(swap, Some("former")).unwrap();
+    let copying = server.copy_in(swap, Some("former")).unwrap();
     pin(
         "fallbacks",
         &[
-            server.breaches_of_indexes(swap).into_iter().map(|breach| breach.query.sql).collect(),
-            Vec::from_iter(server.exchange_without_indexes(swap)),
-            copying.prepare,
-            copying.publish,
-            server.moving_out(swap).unwrap(),
+            server.index_breaches(swap).into_iter().map(|breach| breach.query.sql).collect(),
+            server.exchange_without_indexes(swap).sql,
+            copying.prepare.sql,
+            copying.publish.sql,
+            server.copy_out(swap).unwrap().sql,
         ],
     );
 }
@@ -158,7 +159,7 @@ fn each_fallback_is_pinned() {
 fn beside_an_index_without_a_twin_only_unique_ones_are_built() {
     let mut state = TableState::new(&sales());
     state.indexes.push(Index { lacks_twin: true, ..Index::on("BY_CITY", ["CITY"]) });
-    let built = server().index_stage(swap(&state));
+    let built = server().stage_indexes(swap(&state));
     assert!(built.len() == 1 && built[0].starts_with("CREATE UNIQUE INDEX"), "{built:?}");
 }
 
@@ -170,4 +171,27 @@ fn table_wide_statistics_are_gathered_only_where_they_are_merged() {
         state.statistics = statistics;
         assert!(server().analyze_published(swap(&state)).is_empty());
     }
+}
+
+/// The name of each step of an exchange, and whether it has a condition.
+fn course_of_exchange(state: &TableState) -> Vec<(StepName, bool)> {
+    server().exchange_steps(&[swap(state)]).iter().map(|step| (step.name, step.condition.is_some())).collect()
+}
+
+#[test]
+fn the_steps_of_an_exchange_show_its_constraints_and_its_fallback() {
+    use StepName::{AddConstraints, DropConstraints, Exchange, RebuildIndexes};
+    assert_eq!(
+        course_of_exchange(&sales_history()),
+        [
+            (AddConstraints, false),
+            (Exchange, false),
+            (Exchange, true),
+            (RebuildIndexes, true),
+            (DropConstraints, false)
+        ]
+    );
+    let mut state = TableState::new(&sales());
+    state.indexes.push(Index { lacks_twin: true, ..Index::on("BY_CITY", ["CITY"]) });
+    assert_eq!(course_of_exchange(&state), [(Exchange, false), (RebuildIndexes, false)]);
 }
