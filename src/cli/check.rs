@@ -1,12 +1,12 @@
 //! What `run --check` prints.
 
+use crate::engine::plan::Request;
 use serde_json::json;
 
 use super::flags::{Globals, Project};
 use super::output::{Output, count, shortened, table};
 use super::progress::Progress;
 use super::{rejects, run};
-use crate::commands::run::Request;
 use crate::commands::run::check::{Checked, CheckedInput, check};
 use crate::db::Database;
 use crate::engine::runtime::Event;

@@ -1,3 +1,4 @@
+use crate::engine::plan::Request;
 use clap::Args;
 use serde_json::json;
 
@@ -5,7 +6,7 @@ use super::flags::{DEFAULT_LOCK_WAIT, Globals};
 use super::output::{Output, count, seconds, table};
 use super::progress::Progress;
 use crate::commands::init::init;
-use crate::commands::run::{Request, load};
+use crate::commands::run::load;
 use crate::db::{Select, Session, Table, tables};
 use crate::engine::runtime::Event;
 use crate::error::Result;

@@ -1,3 +1,7 @@
+use crate::commands::plan::Description;
+use crate::commands::plan::plan_offline;
+use crate::commands::plan::plan_run;
+use super::progress::Progress;
 use clap::Args;
 use serde_json::json;
 
@@ -5,9 +9,8 @@ use super::flags::{DayFlags, Globals};
 use super::run::RequestFlags;
 use super::flags::Project;
 use super::output::Output;
-use crate::commands::plan::preview;
 use crate::db::DialectName;
-use crate::engine::plan::{Choice, Outline};
+use crate::engine::plan::Choice;
 use crate::error::Result;
 use crate::journal::Batch;
 use crate::model::DateRange;

@@ -1,10 +1,12 @@
+use crate::engine::plan::Request;
+use crate::commands::replay::describe_replay;
+use super::progress::Progress;
 use clap::Args;
 
 use super::flags::{Globals, LockWait, Tolerance};
 use super::output::Output;
 use super::run::{failure, loading};
 use crate::commands::replay::replay;
-use crate::commands::run::Request;
 use crate::error::Result;
 use crate::model::{DateRange, NamedDay};
 

@@ -1,3 +1,4 @@
+use crate::commands::rollback::describe_rollback;
 use clap::Args;
 use serde_json::json;
 

@@ -1,10 +1,11 @@
+use crate::engine::plan::Request;
 use clap::Args;
 
 use super::flags::{DayFlags, Globals, LockWait, Project, Tolerance};
 use super::output::{Output, count, seconds, table};
 use super::progress::Progress;
 use super::scheduling::Sample;
-use crate::commands::run::{Request, load};
+use crate::commands::run::load;
 use crate::engine::runtime::{CheckCount, Observer, Report, Target};
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Warehouse};

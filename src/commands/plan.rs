@@ -1,5 +1,44 @@
 //! Describes a plan without running it, for `plan` and for the dry runs of `rollback` and `replay`.
 
+use crate::source::estimate;
+use crate::commands::run;
+use crate::commands::run::schedule;
+use crate::db::Dialect;
+use crate::db::Filter;
+use crate::db::Session;
+use crate::engine::inspect::catalog;
+use crate::engine::inspect::loaded_days::days_to_regroup;
+use crate::engine::inspect::preflight;
+use crate::engine::partitions::guard;
+use crate::engine::plan::Action;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Batches;
+use crate::engine::plan::Changes;
+use crate::engine::plan::Choice;
+use crate::engine::plan::DeltaSource;
+use crate::engine::plan::Plan;
+use crate::engine::plan::Planner;
+use crate::engine::plan::Purpose;
+use crate::engine::plan::Request;
+use crate::engine::plan::RowSource;
+use crate::engine::plan::Slice;
+use crate::engine::plan::explain;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::Observer;
+use crate::engine::runtime::Report;
+use crate::engine::runtime::Target;
+use crate::engine::runtime::read_only;
+use crate::error::ErrorKind;
+use crate::journal::Batch;
+use crate::journal::Namespace;
+use crate::journal::SwapRecord;
+use crate::model::DateRange;
+use crate::model::Fact;
+use crate::model::Size;
+use crate::model::Strategy;
+use crate::model::Warehouse;
+use crate::step::Step;
+use crate::error::Result;
 use std::mem::discriminant;
 
 use crate::engine::plan::steps::{self, Moment};

@@ -1,6 +1,36 @@
 //! Undoes the newest run, batch by batch from its last. Each batch is undone by another, whose rows are those that it
 //! replaced and whose deltas are the inverses of its own. So a rollback commits and recovers as a load does.
 
+use crate::commands::plan::Description;
+use crate::commands::plan::describe;
+use crate::db::Session;
+use crate::db::same_name;
+use crate::engine::plan::Action;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::DeltaPlan;
+use crate::engine::plan::DeltaSource;
+use crate::engine::plan::KeptRows;
+use crate::engine::plan::KeptTable;
+use crate::engine::plan::Plan;
+use crate::engine::plan::Purpose;
+use crate::engine::plan::RowSource;
+use crate::engine::plan::Slice;
+use crate::engine::runtime::Observer;
+use crate::engine::runtime::Report;
+use crate::engine::runtime::Target;
+use crate::engine::runtime::read_only;
+use crate::error::Error;
+use crate::journal::Batch;
+use crate::journal::Command;
+use crate::journal::RunSummary;
+use crate::journal::SwapKind;
+use crate::journal::SwapRecord;
+use crate::journal::Watermarks;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::model::Dimension;
+use serde::Serialize;
+use crate::error::Result;
 use crate::engine::exec;
 use crate::engine::exec::locked_run::{self, Access};
 

@@ -1,5 +1,6 @@
 //! Checks that loaded days still add up.
 
+use crate::engine::inspect::loaded_days::recent_days;
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDate;
@@ -9,7 +10,6 @@ use crate::db::{Filter, Query, Reference, Session, Table, query_totals, tables};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::catalog;
-use crate::engine::inspect::catalog::RecentDays;
 use crate::engine::plan::RollupPlan;
 use crate::engine::publish::rollups;
 use crate::engine::runtime::{Executor, Observer, Target};

@@ -1,8 +1,11 @@
 //! What each kind of server provides: a blocking connection, and answers to the questions that differ.
 
+use std::ops::Deref;
+
+use super::probe::Probes;
 use super::{
-    Altering, Definition, Dialect, Expected, Health, Housing, Introspection, ObjectName, Partition, Query,
-    Receiver, Session, Sql, Swap, Table, TableState, Usage, Work,
+    Altering, ColumnChange, Definition, Dialect, Expected, Health, Introspection, ObjectName, Partition,
+    Query, Receiver, Session, Sql, Table, TableState, Usage, Work,
 };
 use crate::error::{ErrorKind, Result};
 use crate::model::{ColumnType, Rows, Value};
@@ -29,7 +32,7 @@ pub trait Connection: Send {
 }
 
 /// The questions that each kind of server answers in its own way.
-pub trait Backend: Dialect + Altering + Health + Introspection {
+pub trait Backend: Dialect {
     /// Its product and version.
     fn server(&self, session: &mut Session) -> Result<String>;
     /// None if there is no such table. Where all `expected` partitions are there, no others need be listed, since that
@@ -89,22 +92,11 @@ pub trait Backend: Dialect + Altering + Health + Introspection {
     fn pads(&self, _session: &mut Session, _collation: &str) -> Result<bool> {
         Ok(false)
     }
-    /// That of the swap's partition, or of the one that it will be split from. None if the table's own applies.
-    fn housing(&self, _session: &mut Session, _swap: Swap) -> Result<Option<Housing>> {
-        Ok(None)
-    }
-    /// Drops what `constrain_stage` has given a stage, if anything.
-    fn unconstrain_stage(&self, _session: &mut Session, _stage: &str) -> Result<Vec<Sql>> {
-        Ok(Vec::new())
-    }
-    /// Rebuilds the indexes of the swap's partition that an exchange has left unusable, if any.
-    fn repair_indexes(&self, _session: &mut Session, _swap: Swap) -> Result<Vec<Sql>> {
-        Ok(Vec::new())
-    }
-    /// The ways to tell whether an exchange has happened, cheapest first. If none tells the two sides apart,
-    /// they hold the same rows.
-    fn witnesses(&self) -> &'static [&'static str];
-    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints>;
+    /// The statements that change a table's columns and leave it fit for an exchange. A load needs them to upgrade its
+    /// journal.
+    fn alter_columns(&self, session: &mut Session, table: &str, changes: &[ColumnChange])
+    -> Result<Vec<Sql>>;
+
     /// Takes the writer lock of the warehouse whose journal has this `control` table, if it is free.
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>>;
     /// The grants and server settings that would stop a load of these tables, each with its remedy.
@@ -119,21 +111,34 @@ pub trait Backend: Dialect + Altering + Health + Introspection {
     fn work(&self, session: &mut Session) -> Result<Work>;
     /// What the operator could change on the server for a better run.
     fn advice(&self) -> Vec<String>;
-    fn probes(&self) -> &dyn super::probe::Probes;
+
+    /// The facet that `doctor` and `report` use. No load needs any of the four facets.
+    fn health(&self) -> Option<&dyn Health> {
+        None
+    }
+    /// The facet that `import` uses.
+    fn introspection(&self) -> Option<&dyn Introspection> {
+        None
+    }
+    /// The facet that `migrate` uses.
+    fn altering(&self) -> Option<&dyn Altering> {
+        None
+    }
+    /// The facet that `selftest` uses.
+    fn probes(&self) -> Option<&dyn Probes> {
+        None
+    }
 }
 
-/// What a witness says of a stage and its partition. The two change places in an exchange.
-#[derive(Clone, Debug, PartialEq)]
-pub struct SwapFingerprints {
-    pub witness: String,
-    pub stage: Option<String>,
-    pub partition: Option<String>,
-}
+/// The back end of the server that a `Database` talks to.
+pub struct Server(pub(super) Option<Box<dyn Backend>>);
 
-impl SwapFingerprints {
-    /// Whether the two sides have changed places since they had the marks `before`.
-    pub fn is_reverse_of(&self, before: &Self) -> bool {
-        self.stage == before.partition && self.partition == before.stage
+impl Deref for Server {
+    type Target = dyn Backend;
+
+    /// Only `Database::absent` has no back end. It gives no session either, so nothing has SQL to render for it.
+    fn deref(&self) -> &Self::Target {
+        self.0.as_deref().expect("a command that has no server renders no SQL")
     }
 }
 

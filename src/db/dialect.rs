@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use chrono::NaiveDate;
 
-use super::{Breach, Index, Partition, Readers, Table, TableState};
-use crate::error::Error;
-use crate::model::{Column, ColumnType, DateRange, Days, Value};
+use super::{Capabilities, Index, Partition, Publisher, Readers, Swap, Table, TableState};
+use crate::model::{Column, ColumnType, DateRange, Value};
 
 pub type Sql = String;
 
@@ -25,39 +24,10 @@ impl Query {
     }
 }
 
-/// A stage and the partition that it is exchanged with. The journal holds all but the state.
-#[derive(Clone, Copy)]
-pub struct Swap<'a> {
-    pub table: &'a str,
-    pub state: &'a TableState,
-    pub period: DateRange,
-    pub stage: &'a str,
-}
-
-/// The rows of a stage that are to replace some days of its table.
-#[derive(Clone, Copy)]
-pub struct NewRows<'a> {
-    /// As it is declared.
-    pub table: &'a Table,
-    pub date: &'a Column,
-    pub days: &'a Days,
-    /// Whether the table has had them before, and gets them back.
-    pub are_restored: bool,
-}
-
 /// A lock on whole tables that outlasts DDL.
 pub struct TableLock {
     pub take: Vec<Sql>,
     pub release: Vec<Sql>,
-}
-
-/// Gives a partition its stage's rows as an exchange would, but by DML, which open snapshots do not see.
-pub struct Copying {
-    /// Makes the empty table for the partition's former rows.
-    pub prepare: Vec<Sql>,
-    /// For one transaction.
-    pub publish: Vec<Sql>,
-    pub analyze: Vec<Sql>,
 }
 
 /// What a row of a dimension's stage asks for. They are applied in this order.
@@ -99,6 +69,9 @@ impl Change {
 
 /// A method with a body has it for servers that need nothing special there.
 pub trait Dialect: Send + Sync {
+    fn capabilities(&self) -> Capabilities;
+    fn publisher(&self) -> &dyn Publisher;
+
     /// A column's or an index's name.
     fn name(&self, name: &str) -> Sql;
     fn table(&self, name: &str) -> Sql;
@@ -110,20 +83,14 @@ pub trait Dialect: Send + Sync {
     /// The clause that ends a query after `count` rows.
     fn first_rows(&self, count: u64) -> Sql;
     fn day_of(&self, column: &Column) -> Sql;
-    /// Whether values of the type can be sorted, grouped and indexed.
-    fn can_compare(&self, _kind: ColumnType) -> bool {
-        true
-    }
     fn days_after(&self, day: &str, count: &str) -> Sql;
     /// An integer as an operand that cannot overflow.
-    fn widened(&self, number: Sql) -> Sql;
+    fn widened(&self, number: Sql) -> Sql {
+        number
+    }
     /// Text as an operand that compares exactly, whatever the collation of the other.
     fn exact_text(&self, text: Sql) -> Sql {
         text
-    }
-    /// Whether even flatload's own tables take a text with spaces at its end for the same without them.
-    fn ignores_last_spaces(&self) -> bool {
-        false
     }
     /// A column's sum to the last digit: one number, or terms with spaces between them.
     fn exact_sum(&self, column: &Column) -> Sql {
@@ -142,8 +109,6 @@ pub trait Dialect: Send + Sync {
     fn user_session(&self, lock_wait: Duration, is_read_only: bool) -> Vec<Sql>;
     /// `zone` is a name or an offset. It fails if the server does not know it.
     fn set_zone(&self, zone: &str) -> Sql;
-    /// Whether this error ends a query that has nothing wrong with it.
-    fn cuts_short(&self, code: u32) -> bool;
 
     /// The statements as a file for the server's own client.
     fn script(&self, statements: &[Sql]) -> String;
@@ -151,6 +116,8 @@ pub trait Dialect: Send + Sync {
     fn create_table(&self, table: &Table) -> Vec<Sql>;
     fn create_index(&self, table: &Table, index: &Index) -> Vec<Sql>;
     fn drop_table(&self, name: &str) -> Sql;
+    fn rename(&self, table: &str, to: &str) -> Sql;
+
     /// Makes a partition end at each `needed` bound, and at those `ahead` where that saves later DDL.
     fn add_partitions(
         &self,
@@ -162,10 +129,6 @@ pub trait Dialect: Send + Sync {
     /// Lets the table take rows of days after its last partition.
     fn add_catch_all(&self, _table: &str, _state: &TableState) -> Vec<Sql> {
         Vec::new()
-    }
-    /// Whether an exchange slows down enough as partitions add up for old ones to be merged.
-    fn merges_partitions(&self) -> bool {
-        false
     }
     /// Makes adjacent partitions into fewer, of which the last has the same bound.
     fn merge_partitions(
@@ -182,65 +145,14 @@ pub trait Dialect: Send + Sync {
     /// One partition, as it stands after FROM.
     fn partition(&self, table: &str, state: &TableState, period: DateRange) -> Sql;
 
-    /// An empty table that can be exchanged with a partition of `target` once it is indexed.
-    fn create_stage(&self, target: &Table, swap: Swap) -> Vec<Sql>;
-    /// Whether the loader's rows go to a table of their own, and are copied from there into the stage.
-    fn lands_rows(&self) -> bool {
-        false
-    }
     /// The words that start an INSERT ... SELECT into a stage. It must be committed before the stage is used.
     fn insert_into_stage(&self) -> Sql {
         "INSERT INTO".into()
     }
     /// The statement that `Connection::load` sends rows with.
     fn bulk_load(&self, table: &Table) -> Sql;
-    /// Compresses a filled stage like its partition, where filling it has not.
-    fn compress_stage(&self, _swap: Swap) -> Vec<Sql> {
-        Vec::new()
-    }
-    fn index_stage(&self, swap: Swap) -> Vec<Sql>;
-    fn analyze_stage(&self, swap: Swap) -> Vec<Sql>;
-    /// What an INSERT of these rows would check, and an exchange does not. They belong in the batch's transaction, which
-    /// sees its own dimension rows.
-    fn breaches(&self, _swap: Swap, _rows: NewRows) -> Vec<Breach> {
-        Vec::new()
-    }
-    /// What the stage's unique indexes would have checked, had they been built.
-    fn breaches_of_indexes(&self, _swap: Swap) -> Vec<Breach> {
-        Vec::new()
-    }
-    /// Gives a stage the constraints that an exchange demands of it. The dimensions must have committed.
-    fn constrain_stage(&self, _swap: Swap) -> Vec<Sql> {
-        Vec::new()
-    }
     /// Present where DDL can hide rows from an open snapshot, or make its next query fail.
     fn readers(&self) -> Option<&dyn Readers> {
-        None
-    }
-    /// Present where there are `readers` to guard, or where an exchange may be refused. `former` is to keep the old rows.
-    fn copying(&self, _swap: Swap, _former: Option<&str>) -> Option<Copying> {
-        None
-    }
-    /// For one transaction, which moves a partition's rows into an empty stage in place of a refused exchange.
-    fn moving_out(&self, _swap: Swap) -> Option<Vec<Sql>> {
-        None
-    }
-    /// Keeps readers out of a table until it and others have been exchanged. Each needs a session of its own.
-    fn hold(&self, _swap: Swap) -> Option<TableLock> {
-        None
-    }
-    /// With the stage's indexes.
-    fn exchange(&self, swap: Swap) -> Sql;
-    /// None where the server has no such way. The back end's `repair_indexes` must follow it.
-    fn exchange_without_indexes(&self, _swap: Swap) -> Option<Sql> {
-        None
-    }
-    /// Whether the server has turned down an exchange, or a step towards one, that another way can make up for.
-    fn is_refusal(&self, _error: &Error) -> bool {
-        false
-    }
-    /// What of the table's own design makes the server find it unlike any stage, where that is known.
-    fn exchange_defect(&self, _state: &TableState) -> Option<String> {
         None
     }
     /// Brings statistics up to date once a partition has its new rows, at a cost that history does not raise.
@@ -254,9 +166,6 @@ pub trait Dialect: Send + Sync {
     fn analyze_table(&self, table: &str) -> Vec<Sql>;
     /// Builds these indexes of the table again, from all its rows.
     fn rebuild_indexes(&self, table: &str, state: &TableState, indexes: &[&Index]) -> Vec<Sql>;
-
-    /// How long running queries may still be reading rows that were swapped out.
-    fn stage_grace(&self) -> Duration;
 
     /// Goes before a transaction's changes to a table, so that none of them waits longer than it may.
     fn exclude_writers(&self, _table: &str) -> Vec<Sql> {

@@ -5,6 +5,8 @@
 mod aggregate;
 mod altering;
 mod backend;
+mod breach;
+mod capabilities;
 mod checks;
 mod common;
 mod completeness;
@@ -13,6 +15,7 @@ pub mod conversion;
 mod date_key;
 pub mod design;
 mod dialect;
+mod facets;
 #[cfg(feature = "failpoints")]
 mod faults;
 mod fetch;
@@ -25,10 +28,12 @@ pub mod oracle;
 mod partitioning;
 mod placement;
 pub mod probe;
+mod publisher;
 mod readers;
 mod run_tag;
 mod session;
 mod state;
+mod step_runner;
 mod stored_code;
 mod survey;
 mod table;
@@ -39,11 +44,13 @@ mod work;
 
 pub use aggregate::{AttributeJoin, Grouping};
 pub use altering::*;
-pub use backend::{Backend, Canceller, Connection, SwapFingerprints, Visit, WriterLock};
+pub use backend::{Backend, Canceller, Connection, Visit, WriterLock};
+pub use breach::Breach;
+pub use capabilities::Capabilities;
 pub use common::{Filter, Select};
-pub use constraint::{Breach, Constraint, Parent, Rule};
+pub use constraint::{Constraint, Parent, Rule};
 pub use date_key::{DateKey, KeyForm};
-pub use dialect::{Change, Copying, Dialect, NewRows, Query, Sql, Swap, TableLock, Views};
+pub use dialect::{Change, Dialect, Query, Sql, TableLock, Views};
 pub use fetch::{Fetched, Receiver};
 pub use health::Health;
 pub use housing::{Housing, Segment, Subpartition};
@@ -51,10 +58,12 @@ pub use join::{Join, JoinedColumn, JoinedDimension};
 #[cfg(any(test, fuzzing))]
 pub use mysql::bound as mysql_bound;
 pub use partitioning::{Expected, Interval, Listed, Partition, PartitionMethod, Partitioning};
-pub use readers::{Moving, Readers, Replicas, Slice, Snapshots};
+pub use publisher::{CopyIn, NewRows, NewStage, PendingExchange, Publisher, Refusal, Swap, SwapFingerprints};
+pub use readers::{Moving, PartitionRows, Readers, Replicas, Snapshots};
 pub use run_tag::RunTag;
 pub use session::{Database, Session, Settings};
 pub use state::{Fill, FoundColumn, Statistics, TableState, same_name};
+pub use step_runner::{StepRunner, TimedWork};
 pub use stored_code::{Definition, ObjectName, Usage};
 pub use survey::*;
 pub use table::{Index, IndexPart, Layout, Reference, Role, Table, TableDdl};
@@ -64,7 +73,7 @@ pub use work::Work;
 
 use crate::error::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DialectName {
     Mysql,
     Oracle,

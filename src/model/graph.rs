@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Missing, Warehouse};
 
 /// Some tables, by name.
-pub type Tables<'a> = BTreeSet<&'a str>;
+pub type TableSet<'a> = BTreeSet<&'a str>;
 
 /// The rows of the table `to` depend on those of the table `from`.
 #[derive(Clone, Copy, Debug)]
@@ -49,19 +49,19 @@ impl<'a> Graph<'a> {
     }
 
     /// The table itself, the dimensions that it looks up, and the aggregates that are computed from it.
-    pub fn loaded_with(&self, table: &'a str) -> Tables<'a> {
-        let mut tables = self.reach(Tables::from([table]), |kind| kind == EdgeKind::Aggregation);
+    pub fn loaded_with(&self, table: &'a str) -> TableSet<'a> {
+        let mut tables = self.reach(TableSet::from([table]), |kind| kind == EdgeKind::Aggregation);
         let lookups = self.edges.iter().filter(|edge| edge.kind == EdgeKind::Lookup && edge.to == table);
         tables.extend(lookups.map(|edge| edge.from));
         tables
     }
 
     /// The tables themselves, and every table whose rows depend on theirs, however indirectly.
-    pub fn with_dependants(&self, tables: Tables<'a>) -> Tables<'a> {
+    pub fn with_dependants(&self, tables: TableSet<'a>) -> TableSet<'a> {
         self.reach(tables, |_| true)
     }
 
-    fn reach(&self, mut tables: Tables<'a>, follows: impl Fn(EdgeKind) -> bool) -> Tables<'a> {
+    fn reach(&self, mut tables: TableSet<'a>, follows: impl Fn(EdgeKind) -> bool) -> TableSet<'a> {
         let mut unvisited: Vec<_> = tables.iter().copied().collect();
         while let Some(table) = unvisited.pop() {
             for edge in self.edges.iter().filter(|edge| edge.from == table && follows(edge.kind)) {

@@ -45,7 +45,7 @@ pub use field::{
     Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, are_alike, folded, spellings,
 };
 pub use formula::{Datum, Formula, Kind, Operands};
-pub use graph::{Graph, Tables};
+pub use graph::{Graph, TableSet};
 pub use input::{
     Calendar, Compression, Constant, Files, Format, Input, StagingInput, Supply, Take, UserQuery, Wanted,
 };

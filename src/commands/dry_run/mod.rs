@@ -5,6 +5,10 @@ mod fact;
 mod roster;
 mod row_keys;
 
+use crate::engine::plan::Schedule;
+use crate::engine::plan::SourceSchedule;
+use crate::engine::stage::dimension::reject_uncomputable;
+use crate::engine::validate::target_constraints::TargetConstraints;
 use chrono::NaiveDate;
 
 pub use self::roster::Roster;

@@ -1,11 +1,12 @@
 //! Which members a dimension has from day to day, without their values.
 
+use crate::engine::inspect::undo_log;
+use crate::engine::validate::target_constraints::TargetConstraints;
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
 
 use crate::db::Session;
-use crate::engine::inspect::undo_log::EarlierLoads;
 use crate::engine::inspect::versions::{VersionReader, Which};
 use crate::error::Result;
 use crate::model::{DateRange, Dimension, FIRST_DAY, Operation, Treatment, Value};

@@ -5,6 +5,7 @@ mod expiry;
 mod merging;
 mod trimming;
 
+use crate::engine::inspect::loaded_days::recent_days;
 use chrono::NaiveDate;
 use serde::Serialize;
 
@@ -12,7 +13,6 @@ use crate::db::{Session, Sql, Statistics, Table, TableState, tables};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::catalog;
-use crate::engine::inspect::catalog::RecentDays;
 use crate::engine::partitions::{Withheld, guard, without_ddl};
 use crate::engine::publish::drop_stages;
 use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
@@ -34,7 +34,7 @@ pub struct Maintained {
 pub fn is_due(target: Target, session: &mut Session, latest: Option<NaiveDate>) -> Result<bool> {
     let Target { warehouse, journal, strategy, .. } = target;
     let is_daily = |table: &Table| table.layout.as_ref().is_some_and(|layout| layout.period == Period::Day);
-    let merges = session.dialect().merges_partitions()
+    let merges = session.dialect().capabilities().merges_partitions
         && strategy.partitioned
         && tables::all(warehouse).iter().any(is_daily);
     let expires = warehouse.table_names().any(|table| warehouse.retention_of(table).is_some());

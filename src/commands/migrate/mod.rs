@@ -13,6 +13,7 @@ mod renames;
 mod repartition;
 mod swap;
 
+use crate::engine::inspect::loaded_days::recent_days;
 use serde::Serialize;
 
 pub use self::permits::{Permits, Rename};
@@ -20,7 +21,6 @@ use crate::db::{Session, TableState};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::catalog;
-use crate::engine::inspect::catalog::RecentDays;
 use crate::engine::runtime::{Executor, Observer, Report, Target};
 use crate::error::{Error, Result};
 use crate::journal::{Batch, Command};

@@ -1,5 +1,13 @@
 //! Adds rejected rows to their day, as they have been corrected or once their member has come.
 
+use crate::engine::exec::locked_run::LockedRun;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Changes;
+use crate::engine::plan::Purpose;
+use crate::engine::plan::Retry;
+use crate::engine::plan::RowSource;
+use crate::engine::plan::Slice;
+use crate::model::Fact;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
@@ -12,11 +20,9 @@ use super::{RejectedDay, Scope, read};
 use crate::db::{Filter, Select, Session, Totals};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
-use crate::engine::plan::{FactPlan, Planner, Prepared};
-use crate::engine::publish::commit::{Committed, commit, record_loads};
-use crate::engine::publish::prepare::ready_in_turn;
+use crate::engine::plan::FactPlan;
+use crate::engine::plan::Planner;
 use crate::engine::runtime::{Executor, Observer, Report, Target};
-use crate::engine::stage::fact::add_to_day;
 use crate::engine::stage::fact_rows::FactRows;
 use crate::engine::validate::row_validator::RowValidator;
 use crate::error::{Error, Result};

@@ -1,17 +1,19 @@
 //! The files that a replay loads: those that its days were loaded from, and any that have come since.
 
+use crate::engine::plan::ChangeFiles;
+use crate::engine::plan::Request;
+use crate::engine::plan::Schedule;
+use crate::engine::plan::RecentDays;
+use crate::engine::plan::SourceSchedule;
+use crate::model::Dimension;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use chrono::NaiveDate;
 use indexmap::IndexSet;
 
-use crate::commands::run::Request;
-use crate::commands::run::pending::ChangeFiles;
 use crate::db::Session;
 use crate::engine::runtime::Executor;
-use crate::engine::stage::loader::Feeds;
-use crate::engine::stage::source_reader::{Feed, Schedule};
 use crate::error::{Error, Result};
 use crate::journal::{LoadRecord, LoadState};
 use crate::model::{DateRange, Days, Source, Warehouse};

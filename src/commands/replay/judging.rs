@@ -1,15 +1,18 @@
 //! Reads all of a replay's input before anything is taken back, and refuses what its load would.
 
+use crate::engine::plan::Request;
+use crate::commands::dry_run::Readers;
+use crate::engine::validate::reload;
+use crate::engine::validate::target_constraints::TargetConstraints;
 use std::sync::Arc;
 
 use super::inputs::Inputs;
 use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Roster, RowKeys};
-use crate::commands::run::Request;
 use crate::db::Session;
 use crate::engine::inspect::catalog;
 use crate::engine::inspect::versions::VersionReader;
 use crate::engine::runtime::Executor;
-use crate::engine::validate::reload::{LoadedDays, require_no_undeclared_values};
+use crate::engine::validate::reload::require_no_undeclared_values;
 use crate::engine::validate::row_validator::Verdict;
 use crate::error::Result;
 use crate::journal::{Batch, Watermarks};

@@ -9,6 +9,14 @@ mod judging;
 mod obstacles;
 mod rewind;
 
+use crate::engine::plan::Request;
+use crate::commands::plan::Description;
+use crate::commands::plan::describe;
+use crate::engine::inspect::loaded_days::recent_days;
+use crate::engine::plan::Action;
+use crate::engine::plan::Plan;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::read_only;
 use std::sync::atomic::Ordering;
 
 use chrono::NaiveDate;
@@ -17,11 +25,10 @@ use self::inputs::Inputs;
 use crate::commands::baseline;
 use crate::commands::run::query_order::require_independent_queries;
 use crate::commands::run::resume::InputUnchanged;
-use crate::commands::run::{Request, load_feeds, redefinition};
+use crate::commands::run::redefinition;
 use crate::db::Session;
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::{Access, LockedRun};
-use crate::engine::inspect::catalog::RecentDays;
 use crate::engine::runtime::{Observer, Report, Target};
 use crate::error::{Error, Result};
 use crate::journal::{Command, LoadState, Watermark, Watermarks};

@@ -1,5 +1,23 @@
 //! Plans the batches that take back all that the input of a day, and of those after it, has done.
 
+use crate::engine::inspect::loaded_days::loaded_days;
+use crate::db::Session;
+use crate::engine::plan::Action;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Changes;
+use crate::engine::plan::DeltaPlan;
+use crate::engine::plan::DeltaSource;
+use crate::engine::plan::Purpose;
+use crate::engine::plan::RowSource;
+use crate::engine::plan::Slice;
+use crate::engine::plan::cut_at_partitions;
+use crate::engine::runtime::Target;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::model::Fact;
+use crate::error::Result;
+
+
 /// The facts go first, so that none is ever left pointing at a version that is gone.
 pub fn actions(target: Target, session: &mut Session, since: NaiveDate) -> Result<Vec<Action<'static>>> {
     let warehouse = target.warehouse;

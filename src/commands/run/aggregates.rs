@@ -1,5 +1,23 @@
 //! Plans the aggregates that are computed without a load of their fact. They need no input, only what their source holds.
 
+use crate::db::Session;
+use crate::db::design::is_view;
+use crate::db::tables;
+use crate::engine::plan::Action;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Plan;
+use crate::engine::plan::Purpose;
+use crate::engine::plan::Request;
+use crate::engine::publish::outdated;
+use crate::engine::publish::rollups;
+use crate::engine::runtime::Target;
+use crate::error::Error;
+use crate::model::Aggregate;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::model::Fact;
+use crate::model::Warehouse;
+use crate::error::Result;
 use crate::engine::exec;
 use crate::engine::exec::locked_run::LockedRun;
 

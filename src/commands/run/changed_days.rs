@@ -1,11 +1,11 @@
 //! The recent days whose files have changed since they were loaded, or have come since they were skipped.
 
+use crate::engine::plan::Request;
 use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
 use chrono::NaiveDate;
 
-use super::Request;
 use super::schedule::is_same;
 use crate::db::Session;
 use crate::engine::runtime::{Executor, Target};

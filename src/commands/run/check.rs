@@ -1,18 +1,21 @@
 //! `run --check`: what a day's input holds, and whether a run would take it.
 
+use crate::engine::plan::Request;
+use crate::engine::plan::Schedule;
+use crate::commands::dry_run::Readers;
+use crate::engine::inspect::loaded_days::recent_days;
+use crate::engine::runtime::Events;
+use crate::engine::validate::target_constraints::TargetConstraints;
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::{Request, schedule};
+use super::schedule;
 use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Roster, rejects_strangers};
 use crate::engine::inspect::catalog;
-use crate::engine::inspect::catalog::RecentDays;
 use crate::engine::inspect::versions::VersionReader;
 use crate::engine::runtime::{Executor, Observer, Report, Target};
-use crate::engine::stage::loader::Feeds;
-use crate::engine::stage::source_reader::{Feed, Schedule};
 use crate::engine::validate::row_validator::Verdict;
 use crate::engine::validate::volume_check::VolumeCheck;
 use crate::error::{Error, Result};

@@ -1,10 +1,13 @@
 //! The days that `run --missing` catches up on.
 
+use crate::engine::plan::Request;
+use crate::engine::plan::CatchUp;
+use crate::journal::Command;
+use crate::model::Graph;
 use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 
-use super::Request;
 use super::pending::pending;
 use super::resume::broke_off_after;
 use crate::db::Session;

@@ -1,5 +1,7 @@
 //! The files of changes that a fact has yet to apply.
 
+use crate::engine::plan::ChangeFiles;
+use crate::model::Source;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 

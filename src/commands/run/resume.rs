@@ -1,15 +1,15 @@
 //! Where a command starts when an earlier try has loaded some of its days.
 
+use crate::engine::inspect::loaded_days::loaded_days;
+use crate::engine::plan::Request;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use chrono::NaiveDate;
 
-use super::Request;
 use super::pending::pending;
 use super::schedule::is_same;
 use crate::db::Session;
-use crate::engine::publish::rollups::loaded_days;
 use crate::engine::runtime::{Executor, Target};
 use crate::error::Result;
 use crate::journal::{Command, LoadRecord};

@@ -1,17 +1,25 @@
 //! Which input a run applies on which day, and what it refuses before it reads any.
 
+use crate::engine::plan::Request;
+use crate::engine::plan::Schedule;
+use crate::engine::plan::ChangeFiles;
+use crate::engine::plan::DimensionHistory;
+use crate::engine::plan::LoadedDays;
+use crate::engine::plan::RecentDays;
+use crate::engine::plan::SourceSchedule;
+use crate::engine::plan::days_to_apply;
+use crate::engine::validate::reload;
+use crate::model::Warehouse;
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
 
 use super::pending::{self, require_name_order};
-use super::{Request, redefinition};
+use super::redefinition;
 use crate::commands::baseline;
 use crate::db::Session;
 use crate::engine::inspect::undeclared::Undeclared;
 use crate::engine::runtime::{Executor, Target};
-use crate::engine::stage::loader::Feeds;
-use crate::engine::stage::source_reader::{Feed, Schedule};
 use crate::error::{Error, Result};
 use crate::journal::Watermarks;
 use crate::model::{DateRange, Days, Dimension, Fact, Input, Source};

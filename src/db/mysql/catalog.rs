@@ -1,16 +1,14 @@
 //! What `information_schema` says of a table, and the writer lock.
 
 use super::{Mysql, Product};
+use crate::db::probe::Probes;
 use crate::db::{
-    Backend, Definition, Dialect, Expected, Index, IndexPart, ObjectName, Partitioning, Query, Session, Swap,
-    SwapFingerprints, Table, TableState, Usage, Work, WriterLock,
+    Altering, Backend, ColumnChange, Definition, Dialect, Expected, Health, Index, IndexPart, Introspection,
+    ObjectName, Partitioning, Query, Session, Sql, Table, TableState, Usage, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{self, Bigint, LongText};
 use crate::model::Value;
-
-const HAS_ROWS: &str = "has rows";
-const ROW_COUNT: &str = "row count";
 
 impl Mysql {
     pub(super) fn about(
@@ -168,23 +166,13 @@ impl Backend for Mysql {
         session.collect(&Query::new(sql, vec![LongText]), |row| Some(row[0].as_text()?.to_lowercase()))
     }
 
-    /// Tablespace ids would do, but reading them takes the global PROCESS privilege.
-    fn witnesses(&self) -> &'static [&'static str] {
-        &[HAS_ROWS, ROW_COUNT, "row digest"]
-    }
-
-    fn marks(&self, session: &mut Session, swap: Swap, witness: &str) -> Result<SwapFingerprints> {
-        let mark = |table: String| match witness {
-            HAS_ROWS => format!("EXISTS (SELECT 1 FROM {table})"),
-            ROW_COUNT => format!("(SELECT COUNT(*) FROM {table})"),
-            _ => format!("(SELECT CONCAT(COUNT(*), ':', {}) FROM {table})", self.sum_of_rows(swap.state)),
-        };
-        let sides = [self.table(swap.stage), self.partition(swap.table, swap.state, swap.period)];
-        let query = Query::new(format!("SELECT {}", sides.map(mark).join(", ")), vec![LongText; 2]);
-        let marks =
-            session.collect(&query, |row| Some([0, 1].map(|side| row[side].as_text().map(str::to_owned))))?;
-        let [stage, partition] = marks.into_iter().next().unwrap_or_default();
-        Ok(SwapFingerprints { witness: witness.to_owned(), stage, partition })
+    fn alter_columns(
+        &self,
+        session: &mut Session,
+        table: &str,
+        changes: &[ColumnChange],
+    ) -> Result<Vec<Sql>> {
+        self.column_statements(session, table, changes)
     }
 
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>> {
@@ -243,10 +231,6 @@ impl Backend for Mysql {
         Ok(counters.into_iter().fold(Work::default(), |sum, work| sum + work))
     }
 
-    fn probes(&self) -> &dyn crate::db::probe::Probes {
-        self
-    }
-
     fn advice(&self) -> Vec<String> {
         let slow = "the server has `local_infile` off, so rows go in by INSERT; SET GLOBAL local_infile = ON would be faster";
         let unused = "the strategy's [physical] and materialized view settings concern Oracle, and change nothing here";
@@ -260,5 +244,21 @@ impl Backend for Mysql {
             (self.may_not_lock, apart),
         ];
         advice.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_owned()).collect()
+    }
+
+    fn health(&self) -> Option<&dyn Health> {
+        Some(self)
+    }
+
+    fn introspection(&self) -> Option<&dyn Introspection> {
+        Some(self)
+    }
+
+    fn altering(&self) -> Option<&dyn Altering> {
+        Some(self)
+    }
+
+    fn probes(&self) -> Option<&dyn Probes> {
+        Some(self)
     }
 }

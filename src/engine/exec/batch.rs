@@ -1,5 +1,25 @@
 //! One batch, from its input to its published rows. A load, a rerun, a retry, a rollback and a replay all come through here.
 
+use crate::engine::inspect::preflight;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Catalog;
+use crate::engine::plan::Planner;
+use crate::engine::plan::Purpose;
+use crate::engine::publish::commit::Commit;
+use crate::engine::publish::prepare;
+use crate::engine::publish::record::Recorder;
+use crate::engine::publish::swap;
+use crate::engine::runtime::Event;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::Target;
+use crate::engine::runtime::parallel;
+use crate::engine::stage::check::CheckedSlice;
+use crate::error::Error;
+use crate::error::ErrorKind;
+use crate::journal::Batch;
+use crate::journal::Load;
+use std::time::Instant;
+use crate::error::Result;
 use super::locked_run::LockedRun;
 use super::relay::Baton;
 use crate::engine::stage::{self, Loader, check};

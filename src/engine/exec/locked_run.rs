@@ -1,6 +1,10 @@
 //! What every command that needs the writer lock does around its own work: preflight, lock, finish what a dead
 //! run left, clean up, and try again after a transient failure.
 
+use crate::db::WriterLock;
+use crate::engine::publish::recovery::Loss;
+use crate::engine::runtime::Events;
+use crate::journal::SwapRecord;
 use std::time::{Duration, Instant};
 
 use chrono::NaiveDate;
@@ -10,7 +14,6 @@ use crate::db::{RunTag, Session};
 use crate::engine::inspect::{catalog, preflight};
 use crate::engine::partitions;
 use crate::engine::plan::{Catalog, Planner};
-use crate::engine::publish::commit::Committed;
 use crate::engine::publish::{drop_stages, name_swap, recovery, statistics, swap};
 use crate::engine::runtime::{Event, Executor, Observer, Report, Target};
 use crate::error::{Error, ErrorKind, Result};

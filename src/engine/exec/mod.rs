@@ -9,6 +9,22 @@ pub mod registration;
 mod relay;
 mod upgrade;
 
+use crate::engine::plan::Action;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Plan;
+use crate::engine::plan::Purpose;
+use crate::engine::publish::rollups;
+use crate::engine::runtime::Target;
+use crate::engine::stage::Loader;
+use crate::journal::Load;
+use crate::journal::LoadState;
+use crate::journal::Watermark;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::step::StepName;
+use self::batch::Job;
+use self::relay::Relay;
+use crate::error::Result;
 use self::locked_run::LockedRun;
 
 /// Does the plan's actions in order, and stops at the first that fails. The run must have been started.

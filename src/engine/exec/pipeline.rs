@@ -1,5 +1,23 @@
 //! Loads a schedule batch after batch. Each batch has a thread, so that several can be under way at once.
 
+use crate::source::estimate;
+use crate::engine::inspect::catalog;
+use crate::engine::inspect::preflight;
+use crate::engine::plan::Batches;
+use crate::engine::plan::Catalog;
+use crate::engine::plan::Schedule;
+use crate::engine::publish::rollups;
+use crate::engine::runtime::Target;
+use crate::engine::runtime::parallel;
+use crate::engine::stage::Loader;
+use crate::engine::validate::target_constraints::TargetConstraints;
+use crate::journal::Batch;
+use crate::journal::Counts;
+use crate::journal::Load;
+use crate::journal::LoadState;
+use crate::model::DateRange;
+use std::thread::ScopedJoinHandle;
+use crate::error::Result;
 use std::collections::VecDeque;
 
 use super::batch::{self, Job};

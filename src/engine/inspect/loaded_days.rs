@@ -1,5 +1,18 @@
 //! Which days are loaded, and what they hold.
 
+use crate::db::Session;
+use crate::db::TotalsByDay;
+use crate::db::query_totals;
+use crate::engine::plan::RecentDays;
+use crate::engine::plan::Staging;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::Target;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::step::StepName;
+use crate::error::Result;
+
+
 /// The days on which a table has a current load.
 pub fn loaded_days(target: Target, session: &mut Session, table: &str, days: DateRange) -> Result<Days> {
     let newest_first = target.journal.current_loads(session, table, days)?;

@@ -1,5 +1,7 @@
 //! Finds, before anything is staged, all that would make a load fail.
 
+use crate::engine::plan::Planner;
+use crate::step::Step;
 use super::catalog;
 use crate::db::design::{exchange_obstacle, remarks};
 use crate::db::fit::Flaw;

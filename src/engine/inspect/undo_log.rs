@@ -1,5 +1,13 @@
 //! Reads the inverse of what earlier loads did to a dimension.
 
+use crate::db::Session;
+use crate::engine::plan::DimensionPlan;
+use crate::engine::plan::KeptRows;
+use crate::journal::Journal;
+use crate::model::DateRange;
+use crate::scd::KeptDelta;
+use crate::scd::UndoLog;
+use crate::error::Result;
 use std::collections::BTreeSet;
 
 use chrono::NaiveDate;

@@ -4,6 +4,29 @@
 //! once. Most tables take a whole window in one batch. Some cannot, because each of their days starts from what the day
 //! before has published. Those, and the tables that depend on them, follow the window's batch day by day.
 
+use crate::journal::TableSet;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::model::Graph;
+use crate::model::Missing;
+use crate::model::Size;
+use crate::model::Source;
+use crate::model::Strategy;
+use crate::model::Warehouse;
+use super::batch::BatchPlan;
+use super::batch::Changes;
+use super::batch::DeltaPlan;
+use super::batch::DeltaSource;
+use super::batch::DimensionInput;
+use super::batch::Purpose;
+use super::batch::RowSource;
+use super::batch::Slice;
+use super::choices::Lookups;
+use super::partitions::RecentDays;
+use super::planner::Catalog;
+use super::schedule::Inputs;
+use super::schedule::Schedule;
+use super::schedule::SourceSchedule;
 use std::collections::VecDeque;
 
 pub struct Batches<'a> {
@@ -103,8 +126,8 @@ impl<'a> Batches<'a> {
     }
 
     /// The tables that must take these days one at a time.
-    fn daily_tables(&self, days: DateRange) -> Tables<'a> {
-        let mut causes = Tables::new();
+    fn daily_tables(&self, days: DateRange) -> TableSet<'a> {
+        let mut causes = TableSet::new();
         for (fact, schedule) in self.warehouse.facts.iter().zip(&self.schedule.facts) {
             // Changes are merged with published rows. A member that is inferred for a past day is looked for in the table.
             let infers_in_the_past = fact
@@ -119,7 +142,7 @@ impl<'a> Batches<'a> {
 
     fn plan_window(&mut self, window: DateRange, joined: &[usize]) {
         let is_one_day = window == DateRange::day(window.start);
-        let daily = if is_one_day { Tables::new() } else { self.daily_tables(DateRange { end: self.left.end, ..window }) };
+        let daily = if is_one_day { TableSet::new() } else { self.daily_tables(DateRange { end: self.left.end, ..window }) };
         self.plan_days(window, joined, |table| !daily.contains(table));
         if !daily.is_empty() {
             for day in window.days() {

@@ -1,5 +1,9 @@
 //! The rules that choose days. `commands::run` gathers what they need from the journal and from the input's folders.
 
+use crate::model::DateRange;
+use crate::model::Days;
+
+
 /// What `run --missing` knows when it chooses its days.
 pub struct CatchUp {
     /// The days that the operator allows.

@@ -1,5 +1,8 @@
 //! The steps of one dimension.
 
+use crate::db::Sql;
+use crate::scd::RowShape;
+use super::batch::KeptRows;
 use chrono::NaiveDate;
 
 use super::Planner;

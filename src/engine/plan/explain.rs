@@ -1,5 +1,21 @@
 //! Says what was chosen for a batch where there is a choice, and why.
 
+use crate::db::Table;
+use crate::model::Days;
+use crate::model::Period;
+use crate::model::Treatment;
+use crate::model::Warehouse;
+use super::batch::BatchPlan;
+use super::choices;
+use super::choices::Choice;
+use super::choices::Lookups;
+use super::choices::connections;
+use super::fact::AggregatePlan;
+use super::planner::Planner;
+use super::staging::Method;
+use super::staging::Staging;
+
+
 /// The choices for a batch that loads input.
 pub fn explain(planner: Planner, plan: &BatchPlan, lookups: &Lookups) -> Vec<Choice> {
     let Planner { strategy, warehouse, .. } = planner;

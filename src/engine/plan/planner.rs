@@ -1,5 +1,15 @@
 //! All that the SQL of one batch depends on.
 
+use crate::db::Dialect;
+use crate::db::Table;
+use crate::db::TableState;
+use crate::journal::Batch;
+use crate::journal::Namespace;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::model::Fact;
+use crate::model::Strategy;
+use crate::model::Warehouse;
 use std::collections::HashMap;
 
 /// The state of each table, by name.

@@ -1,5 +1,13 @@
 //! What an operator asks a command to load, and what the flags allow.
 
+use crate::error::Error;
+use crate::model::DateRange;
+use crate::model::Graph;
+use crate::model::Warehouse;
+use crate::model::advice;
+use crate::error::Result;
+
+
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     pub days: DateRange,

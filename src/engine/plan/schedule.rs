@@ -1,5 +1,12 @@
 //! Which input a command reads on which day.
 
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::model::Fact;
+use crate::model::Source;
+use crate::source::Delivery;
+use super::partitions::RecentDays;
+use super::request::Request;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

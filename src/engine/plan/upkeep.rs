@@ -1,5 +1,6 @@
 //! What follows once rows are published: statistics, and indexes where a strategy builds them again.
 
+use super::planner::Planner;
 use chrono::NaiveDate;
 
 use crate::db::design::{declared_indexes, missing_indexes};

@@ -1,6 +1,7 @@
 //! The tables that rows pass through: made for one batch, or lasting ones where a run may send no DDL.
 
-use super::{FactPlan, Planner, Prepared};
+use super::FactPlan;
+use super::Planner;
 use crate::db::{Fill, Filter, FoundColumn, Index, Sql, Table, TableDdl, tables};
 use crate::journal::{Batch, Namespace};
 use crate::model::{Column, ColumnType};

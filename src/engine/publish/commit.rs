@@ -1,6 +1,25 @@
 //! The transaction that commits a batch. Before it, a crash leaves only stages to drop. After it, the batch will be published
 //! whatever happens, since the journal has the intent of each swap.
 
+use crate::db::Breach;
+use crate::db::Session;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Purpose;
+use crate::engine::runtime::Executor;
+use crate::engine::stage::delta::StagedDelta;
+use crate::journal::Batch;
+use crate::journal::Load;
+use crate::journal::SwapKind;
+use crate::journal::SwapRecord;
+use crate::journal::Watermarks;
+use crate::model::Days;
+use crate::step::StepName;
+use super::prepare::PendingSwap;
+use super::record::Recorder;
+use super::rollups;
+use crate::error::Result;
+
+
 /// What a batch has ready to commit.
 pub struct Commit<'a> {
     pub executor: &'a Executor<'a>,
@@ -41,7 +60,7 @@ impl Commit<'_> {
         let mut swaps = Vec::new();
         for PendingSwap { record, days, in_transaction, breaches } in pending {
             self.require_writable(&record.table, &days)?;
-            fitting::require_no(executor, main, &record.table, &breaches)?;
+            Breach::require_none(executor, main, &record.table, &breaches)?;
             executor.execute_all(main, in_transaction.as_slice())?;
             swaps.push(if record.kind == SwapKind::Replace { record.done() } else { record });
         }

@@ -3,7 +3,6 @@
 pub mod record;
 pub mod commit;
 pub mod drop_stages;
-pub mod exchange;
 pub mod name_swap;
 pub mod outdated;
 pub mod prepare;

@@ -1,5 +1,30 @@
 //! Chooses how the checked stages of a slice will take the place of its days, and makes them ready for that.
 
+use crate::db::Breach;
+use crate::db::Session;
+use crate::db::SwapFingerprints;
+use crate::engine::inspect::loaded_days::count_present_rows;
+use crate::engine::inspect::loaded_days::days_to_regroup;
+use crate::engine::partitions;
+use crate::engine::partitions::guard;
+use crate::engine::plan::Found;
+use crate::engine::plan::Method;
+use crate::engine::plan::Planner;
+use crate::engine::plan::Staging;
+use crate::engine::plan::choose_method;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::parallel;
+use crate::engine::stage::check::CheckedSlice;
+use crate::engine::stage::check::CheckedStage;
+use crate::journal::Namespace;
+use crate::journal::SwapKind;
+use crate::journal::SwapRecord;
+use crate::model::Days;
+use crate::step::Step;
+use crate::step::StepName;
+use crate::error::Result;
+
+
 /// A table's new rows, checked and waiting for the commit.
 pub struct PendingSwap {
     pub record: SwapRecord,
@@ -84,7 +109,7 @@ impl Preparation<'_> {
             found.kept = kept.unwrap_or(0).unsigned_abs();
         }
         if staging.can_take_partition(days) {
-            found.needs_dml = !fitting::can_check(executor, session, table, &staging.breaches(days, &found))?;
+            found.needs_dml = !Breach::can_check(executor, session, table, &staging.breaches(days, &found))?;
         }
         if staging.is_refreshed_whole() {
             found.other_days = days_to_regroup(executor.target, session, table, days)?;
@@ -113,7 +138,7 @@ impl Preparation<'_> {
         let publication = staging.publish(&slice.days, found, method);
         executor.execute_all(session, &publication.finish_stage)?;
         if publication.lacks_indexes {
-            fitting::index_stage(executor, session, staging.swap())?;
+            session.publisher().finish_stage(executor, session, staging.swap())?;
         }
 
         let kind = match publication.method {
@@ -135,7 +160,7 @@ impl Preparation<'_> {
     /// How the stage differs from its partition. After a crash, that shows whether the exchange has happened.
     fn fingerprints(self, session: &mut Session, staging: &Staging) -> Result<Option<SwapFingerprints>> {
         self.executor.timed_on(session, (&staging.table.name, StepName::Inspect), |session, _| {
-            find_marks(session, staging.swap())
+            session.publisher().find_fingerprints(session, staging.swap())
         })
     }
 }

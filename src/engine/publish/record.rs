@@ -1,5 +1,24 @@
 //! What a batch does to the journal's loads: it adds some, or takes earlier ones out of force.
 
+use crate::db::Session;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Changes;
+use crate::engine::plan::RowSource;
+use crate::engine::runtime::Target;
+use crate::error::ErrorKind;
+use crate::journal::Batch;
+use crate::journal::Counts;
+use crate::journal::Journal;
+use crate::journal::Load;
+use crate::journal::LoadState;
+use crate::journal::SwapKind;
+use crate::journal::SwapRecord;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::model::Dimension;
+use crate::error::Result;
+
+
 const UNDONE: [LoadState; 2] = [LoadState::Published, LoadState::Undone];
 const REWOUND: [LoadState; 2] = [LoadState::Published, LoadState::Rewound];
 

@@ -1,6 +1,10 @@
 //! Aggregates that are computed from published rows. A batch commits the intent, so that they catch up after any crash,
 //! and a range computes each period once.
 
+use crate::engine::inspect::loaded_days::loaded_days;
+use crate::engine::inspect::loaded_days::recent_days;
+use crate::engine::plan::Planner;
+use crate::engine::plan::Slice;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,7 +14,6 @@ use super::prepare::PendingSwap;
 use super::{outdated, recovery};
 use crate::db::design::is_view;
 use crate::db::{Expected, Session, Swap, query_totals};
-use crate::engine::inspect::catalog::RecentDays;
 use crate::engine::partitions;
 use crate::engine::plan::{Catalog, RollupPlan};
 use crate::engine::runtime::{Executor, Target};

@@ -1,5 +1,15 @@
 //! Sends one stream of rows to a table over several connections.
 
+use crate::db::Session;
+use crate::db::Table;
+use crate::error::Error;
+use crate::model::Rows;
+use crate::model::Value;
+use crate::spill::Reader;
+use crossbeam_channel::Sender;
+use super::executor::Effort;
+use super::target::Target;
+use crate::error::Result;
 use super::parallel::join;
 
 /// Takes rows for a table, and sends them on in chunks.

@@ -1,5 +1,12 @@
 //! The one place where steps are executed and timed.
 
+use crate::db::Session;
+use crate::db::Work;
+use crate::interrupt::Interrupt;
+use crate::journal::StepTime;
+use crate::peak_memory::peak_memory;
+use crate::step::Step;
+use crate::step::StepName;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -150,7 +157,7 @@ impl<'a> Executor<'a> {
     /// Runs a step that another way can make up for, and gives the server's refusal of it.
     pub fn attempt(&self, session: &mut Session, step: &Step) -> Result<Option<Error>> {
         match self.execute(session, step) {
-            Err(error) if session.dialect().is_refusal(&error) => Ok(Some(error)),
+            Err(error) if session.publisher().is_refusal(&error) => Ok(Some(error)),
             outcome => outcome.map(|_| None),
         }
     }

@@ -7,6 +7,7 @@ mod executor;
 #[cfg(feature = "failpoints")]
 pub mod failpoint;
 pub mod parallel;
+mod step_runner;
 mod target;
 
 pub use self::bulk_writer::{BulkWriter, send_spooled, stream};

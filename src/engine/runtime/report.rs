@@ -1,5 +1,13 @@
 //! What a command tells when it ends.
 
+use crate::journal::Counts;
+use crate::journal::StepTime;
+use crate::model::Days;
+use crate::model::Warehouse;
+use serde::Serialize;
+use std::time::Duration;
+
+
 #[derive(Debug, Serialize)]
 pub struct CheckCount {
     pub table: String,

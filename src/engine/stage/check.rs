@@ -1,6 +1,30 @@
 //! Checks a filled stage, stages the fact's aggregates, and indexes them all. It touches no published table, so the batches
 //! of a range can do it at the same time.
 
+use crate::db::Session;
+use crate::db::TotalsByDay;
+use crate::db::query_totals;
+use crate::engine::partitions::guard;
+use crate::engine::plan::AggregatePlan;
+use crate::engine::plan::Piece;
+use crate::engine::plan::Planner;
+use crate::engine::plan::Staging;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::parallel;
+use crate::engine::runtime::parallel::Task;
+use crate::engine::runtime::send_spooled;
+use crate::error::Error;
+use crate::journal::Load;
+use crate::model::Days;
+use crate::step::Step;
+use crate::step::StepName;
+use std::collections::BTreeMap;
+use super::slice_stage::Contents;
+use super::slice_stage::SliceStage;
+use super::slice_stage::create_stage;
+use crate::error::Result;
+
+
 /// The stages of a fact and its aggregates, checked.
 pub struct CheckedSlice {
     /// The fact's position in the warehouse.
@@ -97,7 +121,7 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
         // Where replicas are read, this stage's rows are copied in any case.
         stage.is_indexed = staging.fills_partition(&checked.days) && !guard::minds_replicas(executor, session)?;
         if stage.is_indexed {
-            fitting::index_stage(executor, session, staging.swap())?;
+            session.publisher().finish_stage(executor, session, staging.swap())?;
         }
         Ok(())
     })?;
@@ -113,7 +137,7 @@ fn stage_aggregate(executor: &Executor, plan: &AggregatePlan, rows: AggregateRow
         _ => {}
     }
     let session = &mut executor.target.database.session()?;
-    fitting::create_stage(executor, session, staging)?;
+    create_stage(executor, session, staging)?;
     match rows {
         AggregateRows::Grouped(groups) => {
             executor.timed_on(session, (&in_server.table, in_server.name), |session, count| {

@@ -1,5 +1,6 @@
 //! What a batch changes in one dimension: gathered from its members, staged, and written.
 
+use crate::engine::runtime::send_spooled;
 use std::collections::BTreeSet;
 
 use chrono::NaiveDate;

@@ -1,5 +1,38 @@
 //! Fills one fact's stage from the input of one batch.
 
+use crate::db::Totals;
+use crate::db::TotalsByDay;
+use crate::engine::inspect::loaded_days::count_present_rows;
+use crate::engine::inspect::loaded_days::loaded_days;
+use crate::engine::plan::Changes;
+use crate::engine::plan::FactPlan;
+use crate::engine::plan::Planner;
+use crate::engine::plan::RowSource;
+use crate::engine::plan::Slice;
+use crate::engine::plan::Staging;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::stream;
+use crate::engine::validate::reload::require_no_undeclared_values;
+use crate::engine::validate::reload::would_be_emptied;
+use crate::journal::Load;
+use crate::model::DateRange;
+use crate::model::Rows;
+use crate::model::Value;
+use crate::scd::MemberCounts;
+use crate::step::StepName;
+use super::fact_merge::FactMerge;
+use super::fact_rows::FactRows;
+use super::fact_rows::Keys;
+use super::join::JoinedDay;
+use super::lookups::Dimensions;
+use super::merge_join::MergeJoin;
+use super::merge_join::Side;
+use super::merged_day;
+use super::slice_stage::SliceStage;
+use super::source_reader::SourceReader;
+use crate::error::Result;
+
+
 pub struct FactLoad<'a> {
     executor: &'a Executor<'a>,
     planner: Planner<'a>,

@@ -1,14 +1,16 @@
 //! Merges a fact's published rows by key with changes: those of a file, or the inverse of those that files have made.
 
+use super::merged_day::MergedDay;
+use crate::engine::plan::Slice;
+use crate::engine::runtime::Target;
+use super::merged_day;
+use super::slice_stage::SliceStage;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use super::check::Filled;
 use super::fact_rows::{find_key, key_or_reject};
 use super::lookups::Dimensions;
 use super::merge_join::{Meeting, MergeJoin, Side, class};
-use super::whole_day;
-use super::whole_day::MergedDay;
 use crate::db::Session;
 use crate::engine::plan::{FactPlan, Planner};
 use crate::engine::runtime::Executor;

@@ -1,5 +1,6 @@
 //! One day of a fact's input -> finished rows: keys looked up, rejects set aside, sums added up.
 
+use crate::journal::Load;
 use std::collections::BTreeMap;
 
 use chrono::NaiveDate;

@@ -3,13 +3,14 @@
 //! The rows are landed and joined into the stage. The loader then judges them all as it always does, knowing which
 //! ones the join left out and why. So both ways reject the same rows for the same reasons.
 
+use crate::engine::runtime::stream;
+use crate::journal::Load;
 use chrono::NaiveDate;
 
 use super::fact_rows::{FactRows, Keys, find_key};
 use crate::db::Totals;
 use crate::engine::plan::FactPlan;
 use crate::engine::runtime::Executor;
-use crate::engine::runtime::parallel::stream;
 use crate::engine::validate::row_validator::RowValidator;
 use crate::error::Result;
 use crate::model::{Origin, Rows, Value, unpack};

@@ -1,6 +1,33 @@
 //! Goes through a batch's input day by day: the dimensions' input changes their members, and then the facts' rows get
 //! their keys from those members and go to the stages.
 
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Changes;
+use crate::engine::plan::DeltaPlan;
+use crate::engine::plan::DeltaSource;
+use crate::engine::plan::Planner;
+use crate::engine::plan::RowSource;
+use crate::engine::plan::Schedule;
+use crate::engine::plan::Slice;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::parallel;
+use crate::engine::runtime::parallel::Task;
+use crate::engine::validate::keys_in_use::guard_retraction;
+use crate::engine::validate::target_constraints::TargetConstraints;
+use crate::journal::Load;
+use crate::model::DateRange;
+use crate::model::Size;
+use crate::scd::Members;
+use super::dimension::DimensionLoad;
+use super::fact::FactLoad;
+use super::fact::PresentRows;
+use super::lookups::Dimensions;
+use super::lookups::Named;
+use super::slice_stage::Staged;
+use super::source_reader::SourceReader;
+use crate::error::Result;
+
+
 /// What passes from one batch to the next, so that none has to wait for the commit of the one before. A command that reads
 /// no input uses the default, which is empty.
 #[derive(Default)]

@@ -1,5 +1,18 @@
 //! A day of a fact whose rows the loader has merged with changes.
 
+use crate::db::Sum;
+use crate::db::Totals;
+use crate::engine::plan::Planner;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::stream;
+use crate::model::Fact;
+use crate::model::Rows;
+use crate::model::unpack;
+use crate::step::StepName;
+use super::slice_stage::SliceStage;
+use crate::error::Result;
+
+
 pub struct MergedDay {
     pub day: NaiveDate,
     /// How many rows the table has on the day now.

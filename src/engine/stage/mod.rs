@@ -6,7 +6,6 @@ pub mod dimension;
 mod fact;
 mod fact_merge;
 pub mod fact_rows;
-pub mod fitting;
 mod groups;
 mod join;
 mod loader;
@@ -19,8 +18,20 @@ mod sorted_spill;
 pub mod source_reader;
 pub mod undo;
 
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::Changes;
+use crate::engine::plan::DeltaPlan;
+use crate::engine::plan::DeltaSource;
+use crate::engine::plan::Planner;
+use crate::engine::plan::RowSource;
+use crate::engine::runtime::Executor;
+use crate::journal::Load;
+use self::slice_stage::SliceStage;
+use crate::error::Result;
+
+
 pub use self::loader::Loader;
-pub use self::slice_stage::Staged;
+pub use self::slice_stage::{Staged, create_stage};
 
 /// Finds a batch's deltas, and fills a stage for each of its slices. The loads of its input are added to `loads` even if
 /// it fails, since the journal then records their rejects.

@@ -3,6 +3,32 @@
 //! The day gets a new load, which takes over the rejects that remain. A row that was added is no longer among those, so it
 //! cannot be added twice.
 
+use crate::db::Filter;
+use crate::db::Select;
+use crate::db::Session;
+use crate::db::Totals;
+use crate::engine::plan::FactPlan;
+use crate::engine::plan::Planner;
+use crate::engine::plan::Retry;
+use crate::engine::plan::Slice;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::Target;
+use crate::engine::validate::row_validator::RowValidator;
+use crate::engine::validate::target_constraints::TargetConstraints;
+use crate::journal::Counts;
+use crate::journal::Load;
+use crate::model::DateRange;
+use crate::model::Rows;
+use crate::model::Value;
+use crate::scd::KeyIndex;
+use crate::source::Extract;
+use crate::step::StepName;
+use std::collections::HashSet;
+use super::fact_rows::FactRows;
+use super::slice_stage::SliceStage;
+use crate::error::Result;
+
+
 /// There is no stage if no row passes.
 pub fn stage(
     executor: &Executor,

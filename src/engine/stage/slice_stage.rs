@@ -1,6 +1,26 @@
 //! The stage of one slice while it is being filled. Rows reach it in two ways: the loader sends them, or the server copies
 //! them.
 
+use crate::db::Session;
+use crate::db::Totals;
+use crate::db::TotalsByDay;
+use crate::engine::plan::FactPlan;
+use crate::engine::plan::KeptTable;
+use crate::engine::plan::Piece;
+use crate::engine::plan::Planner;
+use crate::engine::plan::Slice;
+use crate::engine::plan::Staging;
+use crate::engine::runtime::BulkWriter;
+use crate::engine::runtime::Executor;
+use crate::model::Days;
+use crate::model::Value;
+use crate::model::unpack;
+use crate::step::Step;
+use super::delta::DimensionDelta;
+use super::groups::Groups;
+use crate::error::Result;
+
+
 /// A batch whose stages have all their rows.
 #[derive(Default)]
 pub struct Staged {
@@ -64,7 +84,7 @@ impl SliceStage {
     pub fn create(&mut self, executor: &Executor, plan: &FactPlan) -> Result<()> {
         if !self.is_created {
             self.is_created = true;
-            fitting::create_stage(executor, &mut executor.target.database.session()?, &plan.staging)?;
+            create_stage(executor, &mut executor.target.database.session()?, &plan.staging)?;
         }
         Ok(())
     }
@@ -104,4 +124,13 @@ impl SliceStage {
         }
         groups.iter_mut().flatten().try_for_each(|groups| groups.end_day(day))
     }
+}
+
+/// Makes the empty stage of a fact or an aggregate.
+pub fn create_stage(executor: &Executor, session: &mut Session, staging: &Staging) -> Result<()> {
+    if !staging.is_made_for_exchange() {
+        return executor.execute(session, &staging.create_plain_stage()).map(drop);
+    }
+    executor.execute_all(session, staging.add_interval_partition().as_slice())?;
+    session.publisher().create_stage(executor, session, staging.new_stage())
 }

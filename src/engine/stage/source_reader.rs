@@ -1,5 +1,23 @@
 //! Reads one table's input day by day, as its schedule says, and refuses input that is too empty or too unusual.
 
+use crate::engine::plan::Inputs;
+use crate::engine::plan::SourceSchedule;
+use crate::engine::runtime::Executor;
+use crate::engine::validate::control_totals::ControlTotals;
+use crate::engine::validate::reload;
+use crate::engine::validate::row_validator::RowValidator;
+use crate::engine::validate::target_constraints::TableConstraints;
+use crate::engine::validate::target_constraints::TargetConstraints;
+use crate::engine::validate::volume_check::VolumeCheck;
+use crate::journal::Batch;
+use crate::journal::Counts;
+use crate::journal::Load;
+use crate::model::DateRange;
+use crate::source::Coverage;
+use crate::source::Extract;
+use crate::step::StepName;
+use std::sync::Arc;
+use crate::error::Result;
 use std::path::Path;
 
 /// A note names no more columns than this.

@@ -1,5 +1,24 @@
 //! Applies an inverse to the rows that a dimension has now, which gives the delta that takes it back.
 
+use crate::db::End;
+use crate::engine::inspect::undo_log;
+use crate::engine::inspect::versions::VersionReader;
+use crate::engine::inspect::versions::Which;
+use crate::engine::inspect::versions::surrogate_keys;
+use crate::engine::plan::DimensionPlan;
+use crate::engine::plan::KeptRows;
+use crate::engine::plan::Purpose;
+use crate::engine::runtime::Executor;
+use crate::model::FIRST_DAY;
+use crate::model::Value;
+use crate::scd::Inverse;
+use crate::scd::Members;
+use crate::step::StepName;
+use std::collections::HashSet;
+use super::delta::DimensionDelta;
+use crate::error::Result;
+
+
 /// So many rows that differ are held at a time. The rest of the delta waits on disk.
 const WINDOW: usize = 4096;
 

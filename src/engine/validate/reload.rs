@@ -1,11 +1,12 @@
 //! What a table's days hold before a command loads them again, and the refusals that keep a reload from losing rows
 //! which no new input replaces.
 
+use crate::engine::plan::Request;
+use crate::engine::plan::LoadedDays;
 use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 
-use crate::commands::run::Request;
 use crate::db::{Filter, Session};
 use crate::engine::plan::Staging;
 use crate::engine::runtime::Target;

@@ -1,10 +1,14 @@
 //! What a day's rows do to the current members.
 
+use crate::scd::counts::Class;
 use chrono::NaiveDate;
 
 use crate::scd::Entry;
 use super::rules::Effect;
-use super::{Class, Image, Members, Overwrite, Version};
+use super::Image;
+use super::Members;
+use super::Overwrite;
+use super::Version;
 use crate::model::{FIRST_DAY, OPEN, Treatment, Value, prefix};
 
 impl Members {

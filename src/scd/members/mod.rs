@@ -10,6 +10,8 @@ mod history;
 mod rules;
 
 pub use self::computed_keys::{KeyOwners, computed_key};
+use std::collections::BTreeMap;
+use std::collections::HashMap;
 use self::rules::{Rules, Spread};
 use super::key_index::{Entry, KeyIndex};
 use crate::error::Result;

@@ -1,5 +1,6 @@
 //! One contender's load of one day. It runs in a process of its own, so that start-up and peak memory are a real run's.
 
+use crate::engine::plan::Request;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::results::{Cost, Day, FLOOR, KINDS, Step};
 use super::workload::Workload;
-use crate::commands::run::{Request, load};
+use crate::commands::run::load;
 use crate::db;
 use crate::db::{Database, Settings, Work};
 use crate::error::Result;

@@ -1,6 +1,33 @@
 //! The server's share of a day, which no loader can avoid: finished rows go into a stage and are indexed there, while the
 //! dimensions are written. It publishes no facts.
 
+use crate::commands::run::schedule;
+use crate::error::Result;
+use crate::engine::exec::locked_run::LockedRun;
+use crate::engine::inspect::preflight;
+use crate::engine::plan::BatchPlan;
+use crate::engine::plan::DimensionInput;
+use crate::engine::plan::FactPlan;
+use crate::engine::plan::Purpose;
+use crate::engine::plan::Request;
+use crate::engine::publish::record::Recorder;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::Report;
+use crate::engine::runtime::Target;
+use crate::engine::runtime::parallel;
+use crate::engine::stage::dimension::DimensionLoad;
+use crate::engine::stage::fact_rows::FactRows;
+use crate::engine::stage::source_reader::SourceReader;
+use crate::engine::validate::target_constraints::TargetConstraints;
+use crate::journal::Command;
+use crate::journal::Load;
+use crate::model::DateRange;
+use crate::model::Rows;
+use crate::model::Size;
+use crate::model::Value;
+use crate::step::StepName;
+use std::time::Instant;
+use super::results::Step;
 use crate::engine::exec::locked_run::{self, Access};
 
 /// The report has only the steps that are measured, and their time. Every source needs a file for the day.
@@ -42,7 +69,7 @@ fn measure(locked: &mut LockedRun, planner: Planner) -> Result<Report> {
     let fact_plans = planner.facts();
     let mut facts = Vec::new();
     for (plan, source) in fact_plans.iter().zip(&schedule.facts) {
-        executor.execute(main, &plan.staging.create_stage())?;
+        crate::engine::stage::create_stage(executor, main, &plan.staging)?;
         facts.push((plan, finished_rows(executor, plan, reader(source), &keys, &mut loads)?));
     }
     let mut deltas = Vec::new();

@@ -1,5 +1,12 @@
 //! The steps that apply a delta to a dimension.
 
+use crate::db::Change;
+use crate::engine::plan::batch::BatchPlan;
+use crate::engine::plan::batch::DeltaPlan;
+use crate::engine::plan::batch::DeltaSource;
+use crate::engine::plan::dimension::DimensionPlan;
+use crate::engine::plan::planner::Planner;
+use crate::model::Warehouse;
 use super::phases::Phases;
 
 pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &DeltaPlan) {

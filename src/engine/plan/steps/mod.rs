@@ -7,6 +7,18 @@ mod delta;
 mod phases;
 mod slice;
 
+use crate::db::design::is_view;
+use crate::journal::Namespace;
+use crate::journal::TableSet;
+use crate::model::Attribute;
+use crate::model::Fact;
+use crate::step::Step;
+use crate::step::StepName;
+use super::batch::BatchPlan;
+use super::batch::RowSource;
+use super::batch::Slice;
+use super::planner::Planner;
+use super::rollup::RollupPlan;
 use self::phases::Phases;
 pub use self::phases::Moment;
 
@@ -35,7 +47,7 @@ fn rollups(planner: Planner, plan: &BatchPlan, fact: &Fact) -> Vec<Step> {
         plan.deltas.iter().any(|delta| delta.dimension == attribute.dimension && delta::may_restate(warehouse, delta))
     };
     let mut steps = Vec::new();
-    let mut recomputed = Tables::new();
+    let mut recomputed = TableSet::new();
     for aggregate in fact.summaries() {
         let rollup = RollupPlan::new(dialect, warehouse, fact, aggregate);
         let requested = plan.recompute.iter().find(|(table, _)| *table == aggregate.name).map(|(_, days)| days);

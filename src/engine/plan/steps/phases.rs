@@ -1,5 +1,17 @@
 //! The steps of a batch, sorted by the phase in which they run.
 
+use crate::db::Dialect;
+use crate::db::tables;
+use crate::model::DateRange;
+use crate::model::Days;
+use crate::model::Source;
+use crate::model::Supply;
+use crate::step::Step;
+use crate::step::StepName;
+use std::collections::BTreeSet;
+use std::collections::HashMap;
+
+
 /// What the server holds just before a batch, as far as that decides its steps.
 #[derive(Default)]
 pub struct Moment {

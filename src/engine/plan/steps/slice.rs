@@ -1,5 +1,24 @@
 //! The steps that replace a slice of a fact and its aggregates.
 
+use crate::db::EXCHANGE_REFUSED;
+use crate::db::Breach;
+use crate::db::CopyIn;
+use crate::db::Swap;
+use crate::engine::plan::batch::Changes;
+use crate::engine::plan::batch::KeptTable;
+use crate::engine::plan::batch::RowSource;
+use crate::engine::plan::batch::Slice;
+use crate::engine::plan::fact::FactPlan;
+use crate::engine::plan::planner::Planner;
+use crate::engine::plan::staging::Found;
+use crate::engine::plan::staging::Method;
+use crate::engine::plan::staging::Staging;
+use crate::engine::plan::staging::choose_method;
+use crate::journal::Namespace;
+use crate::model::Days;
+use crate::model::SnapshotGuard;
+use crate::step::Step;
+use crate::step::StepName;
 use super::phases::{Moment, Phases};
 
 pub fn add(phases: &mut Phases, planner: Planner, slice: &Slice, moment: &Moment) {

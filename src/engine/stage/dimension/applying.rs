@@ -1,15 +1,18 @@
 //! Applies one day's input to a dimension's members.
 
+use crate::engine::stage::source_reader::SourceReader;
+use crate::scd::computed_key;
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
 use crate::engine::runtime::Executor;
-use crate::engine::stage::source_reader::Feed;
 use crate::engine::validate::row_validator::RowValidator;
 use crate::engine::validate::volume_check;
 use crate::error::Result;
 use crate::model::{Dimension, FIRST_DAY, Limit, Mode, Operation, Size, pack, prefix, unpack};
-use crate::scd::{Class, MemberCounts, Members, reject_uncomputable};
+use crate::scd::Class;
+use crate::scd::MemberCounts;
+use crate::scd::Members;
 use crate::source::{Extract, Row};
 use crate::step::StepName;
 

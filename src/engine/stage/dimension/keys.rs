@@ -1,10 +1,11 @@
 //! The surrogate keys that a dimension gives to the facts of a day.
 
+use crate::engine::runtime::send_spooled;
+use crate::engine::stage::dimension::BTreeMap;
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
 use crate::engine::inspect::versions::{Keys, Which};
-use crate::engine::stage::delta::send;
 use crate::error::Result;
 use crate::scd::{Entry, KeyIndex};
 use crate::step::{Step, StepName};

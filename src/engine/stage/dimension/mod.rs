@@ -7,6 +7,24 @@ mod applying;
 mod keys;
 mod reading;
 
+use crate::db::Change;
+use crate::engine::inspect::versions::VersionReader;
+use crate::engine::partitions;
+use crate::engine::plan::DimensionInput;
+use crate::engine::plan::DimensionPlan;
+use crate::engine::runtime::Executor;
+use crate::engine::runtime::Target;
+use crate::engine::validate::keys_in_use::Retraction;
+use crate::error::Error;
+use crate::journal::Batch;
+use crate::journal::Load;
+use crate::model::DateRange;
+use crate::model::Size;
+use crate::scd::KeyIndex;
+use crate::scd::Members;
+use crate::scd::UndoLog;
+use super::delta::DimensionDelta;
+use crate::error::Result;
 use std::collections::{BTreeMap, HashSet};
 
 use chrono::NaiveDate;

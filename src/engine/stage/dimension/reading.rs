@@ -1,10 +1,11 @@
 //! Reads a dimension's members from its table.
 
+use crate::engine::inspect::undo_log;
+use crate::engine::inspect::versions::surrogate_keys;
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
 use crate::db::{End, Select, Session};
-use crate::engine::inspect::undo_log::EarlierLoads;
 use crate::engine::inspect::versions::{Keys, Which};
 use crate::engine::plan::DimensionPlan;
 use crate::engine::stage::sorted_spill::Queue;
