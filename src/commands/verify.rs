@@ -62,15 +62,6 @@ pub fn verify(target: Target, days: Option<DateRange>, observer: Observer) -> Re
     result
 }
 
-/// The days on which any table is loaded.
-pub fn loaded_days(target: Target, session: &mut Session, days: DateRange) -> Result<Days> {
-    let mut loaded = Vec::new();
-    for table in target.warehouse.loaded_tables() {
-        loaded.extend_from_slice(rollups::loaded_days(target, session, table, days)?.spans());
-    }
-    Ok(Days::union(loaded))
-}
-
 /// The days, cut where a partition of the fact starts. Small partitions go together, or a table that is not partitioned
 /// as declared would be read once for each.
 fn pieces(fact: &Fact, days: DateRange, loads: &[LoadRecord]) -> Vec<DateRange> {
@@ -103,7 +94,7 @@ impl Checker<'_, '_> {
     /// Returns those of the days that are loaded.
     fn all(&mut self, days: DateRange) -> Result<Days> {
         let target = self.executor.target;
-        let loaded = loaded_days(target, self.main, days)?;
+        let loaded = target.journal.days_with_any_load(self.main, target.warehouse, days)?;
         // Loaded days are possible ones, so the usual check spares itself the catalogue.
         for table in tables::all(target.warehouse).iter().filter(|_| !loaded.gaps_in(days).is_empty()) {
             if let Some(date) = table.history_column() {

@@ -59,7 +59,7 @@ pub use join::{Join, JoinedColumn, JoinedDimension};
 pub use mysql::bound as mysql_bound;
 pub use partitioning::{Expected, Interval, Listed, Partition, PartitionMethod, Partitioning};
 pub use publisher::{CopyIn, NewRows, NewStage, PendingExchange, Publisher, Refusal, Swap, SwapFingerprints};
-pub use readers::{Moving, PartitionRows, Readers, Replicas, Snapshots};
+pub use readers::{KnownReaders, LastingSnapshots, Moving, PartitionRows, Readers, Replicas, Snapshots};
 pub use run_tag::RunTag;
 pub use session::{Database, Session, Settings};
 pub use state::{Fill, FoundColumn, Statistics, TableState, same_name};

@@ -1,7 +1,7 @@
 //! What a server can tell of those who read it, where DDL may hide rows from their snapshots.
 
 use std::collections::HashSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chrono::NaiveDate;
 
@@ -27,6 +27,23 @@ pub(super) enum Listing {
     After(Instant),
     /// The account may not read it.
     Never,
+}
+
+/// What the snapshot guard has learnt during the present command. The `Database` keeps it, since all threads share it.
+#[derive(Default)]
+pub struct KnownReaders {
+    /// What the server has said of its replicas, once it has been asked.
+    pub replicas: Option<Replicas>,
+    pub lasting: Option<LastingSnapshots>,
+    /// How long each batch has waited for snapshots before its exchange.
+    pub waits: Vec<Duration>,
+}
+
+/// Snapshots that have outlasted a wait, such as that of a dump.
+pub struct LastingSnapshots {
+    pub snapshots: Snapshots,
+    /// The stages that existed by then, which a dump may have listed.
+    pub stages: Vec<String>,
 }
 
 /// Whether other servers repeat this one's DDL under snapshots of their own.

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 
 use super::backend::{Connector, Server};
 use super::{
-    Backend, Canceller, Connection, Dialect, Query, Receiver, Sql, Table, TableLock, TableState, Visit, Work,
+    Backend, Canceller, Connection, Dialect, KnownReaders, Query, Receiver, Sql, Table, TableLock,
+    TableState, Visit, Work,
 };
 use crate::error::{Error, ErrorKind, Result, Symptom};
 use crate::interrupt::Interrupt;
@@ -51,6 +52,7 @@ impl From<Box<dyn Connection>> for Pooled {
 pub struct Database {
     pub backend: Server,
     pub settings: Settings,
+    pub known_readers: Mutex<KnownReaders>,
     connector: Connector,
     idle: Mutex<Vec<Pooled>>,
     work: Mutex<Work>,
@@ -82,12 +84,18 @@ impl Database {
         Self {
             backend: Server(None),
             settings,
+            known_readers: Mutex::default(),
             connector: Box::new(refuse),
             idle: Mutex::default(),
             work: Mutex::default(),
             was_refused: AtomicBool::default(),
             cancellers: Mutex::default(),
         }
+    }
+
+    /// A command calls this at its start, since snapshots and replicas come and go between commands.
+    pub fn forget_readers(&self) {
+        *self.known_readers.lock() = KnownReaders::default();
     }
 
     /// Whether the server has refused a connection as one too many, so that the next try had better use few.

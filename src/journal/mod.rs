@@ -8,6 +8,7 @@ mod designs;
 mod format;
 mod inputs;
 mod load;
+mod loaded_days;
 mod loads;
 mod migrations;
 mod moves;

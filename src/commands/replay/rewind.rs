@@ -7,7 +7,6 @@ use chrono::NaiveDate;
 
 use crate::commands::run::Request;
 use crate::commands::run::schedule::require_uncorrected;
-use crate::commands::verify;
 use crate::db::{Filter, Session};
 use crate::engine::exec::locked_run::LockedRun;
 use crate::engine::inspect::catalog;
@@ -144,7 +143,8 @@ fn require_no_later_member(
 
 pub fn rewind(locked: &mut LockedRun, day: NaiveDate) -> Result<()> {
     let (executor, target) = (locked.executor, locked.executor.target);
-    let loaded = verify::loaded_days(target, &mut locked.main, DateRange::since(day))?;
+    let loaded =
+        target.journal.days_with_any_load(&mut locked.main, target.warehouse, DateRange::since(day))?;
     // Each period of a rollup is computed once, when all its facts are gone.
     locked.rollups_wait = true;
     let emptied =

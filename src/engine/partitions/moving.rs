@@ -7,7 +7,8 @@
 
 use bigdecimal::BigDecimal;
 
-use super::{Purpose, Regrouping, Withheld, guard, has_rows};
+use super::guard;
+use super::regrouping::{Purpose, Regrouping, Withheld, has_rows};
 use crate::db::{Moving, Partition, PartitionRows, Session, Sql, Swap};
 use crate::engine::runtime::Executor;
 use crate::error::{Error, Result};
@@ -15,16 +16,14 @@ use crate::journal::{Move, Namespace};
 use crate::model::DateRange;
 use crate::step::{Step, StepName};
 
-const COPY: StepName = StepName::CopyRows;
-const MOVE: StepName = StepName::MovePartitions;
-/// What the journal's table of moves and every table of a move have at the start of their names.
+/// The journal's table of moves, and every table of a move, have this at the start of their names.
 const PREFIX: &str = "move";
 
 /// The tables of one move.
 struct Names {
-    /// Those that are of no use once it has ended start with this.
+    /// The start of the names of the tables that are dropped when the move has ended.
     prefix: String,
-    /// The table itself, while the placeholder has its name.
+    /// The name that the table itself has while the placeholder has its real one.
     aside: String,
     placeholder: String,
     /// An empty stage, which shows whether the server would exchange at all.
@@ -56,6 +55,11 @@ struct Mover<'a> {
     names: Names,
 }
 
+/// The server's statements for a move. None where it can split and merge partitions without hiding their rows.
+pub fn of_server<'a>(session: &Session<'a>) -> Option<&'a dyn Moving> {
+    session.dialect().readers()?.moving()
+}
+
 pub fn move_rows(
     executor: &Executor,
     session: &mut Session,
@@ -81,21 +85,23 @@ pub fn move_rows(
     let moved = mover.copy_and_swap(session, regrouping);
     let settled = mover.settle(session);
     let withheld = moved?;
-    settled.map(|_| withheld)
+    settled?;
+    Ok(withheld)
 }
 
 fn cannot_exchange(table: &str, reason: &str) -> Error {
     Error::refused(format!(
         "a snapshot could miss rows if a partition of {table} were split or merged, and no stage can take their place, as \
-         {reason}; while nobody reads the table, use a strategy with `readers.snapshot_guard = \"off\"`"
+         {reason}"
     ))
+    .with_remedy("while nobody reads the table, use a strategy with `readers.snapshot_guard = \"off\"`")
 }
 
 /// Finishes the moves that a dead command left, and drops their stages. It needs the writer lock.
 pub fn settle_moves(executor: &Executor, main: &mut Session) -> Result<()> {
-    let Some(moving) = main.dialect().readers().and_then(|readers| readers.moving()) else { return Ok(()) };
-    let (backend, journal) = (&executor.target.database.backend, executor.target.journal);
-    let tables = backend.tables_starting(main, &journal.namespace.table(PREFIX))?;
+    let Some(moving) = of_server(main) else { return Ok(()) };
+    let journal = executor.target.journal;
+    let tables = main.database.backend.tables_starting(main, &journal.namespace.table(PREFIX))?;
     if !tables.contains(&journal.tables.moves.name) {
         return Ok(());
     }
@@ -143,13 +149,12 @@ impl<'a> Mover<'a> {
             // Reading all rows again keeps readers waiting, so it is spared where the server has seen no write.
             let is_untouched = written_before.is_some() && self.last_write(session, parts)? == written_before;
             if !is_untouched && self.checksum(session, &table.name, regrouping, parts)? != copied {
-                return Ok(Some(Error::busy(format!(
-                    "{} was written to while its rows were copied; stop its other writers, and try again",
-                    table.name
-                ))));
+                let cause = format!("{} was written to while its rows were copied", table.name);
+                return Ok(Some(Error::busy(cause).with_remedy("stop its other writers, and try again")));
             }
             executor.interrupt().check()?;
             self.send(session, moving.replace_table(&table.name, &names.aside, &names.placeholder))?;
+            // The trial is exchanged in and out again, so that no partition is emptied unless the server will exchange.
             let trial = moving.exchange_with(&names.aside, &parts[0], &names.trial);
             let withheld = match self.send(session, trial.clone()) {
                 Err(refusal) if session.publisher().is_refusal(&refusal) => {
@@ -166,7 +171,8 @@ impl<'a> Mover<'a> {
         })
     }
 
-    /// None where a later write could leave it unchanged, since it counts whole seconds.
+    /// When the partitions were last written to. The server counts whole seconds, so this is None where a later write
+    /// could leave the figure unchanged.
     fn last_write(&self, session: &mut Session, parts: &[Partition]) -> Result<Option<i64>> {
         let query = self.moving.last_write(&self.intent.table, parts);
         let times = session.collect(&query, |row| row[0].as_int().zip(row[1].as_int()))?;
@@ -186,7 +192,7 @@ impl<'a> Mover<'a> {
         })
     }
 
-    /// Those that create an empty stage, and those that ready it once it is filled.
+    /// The statements that create an empty stage, and those that ready it for its exchange once it is filled.
     fn stage_statements(&self, Regrouping { table, state, .. }: Regrouping, stage: &str) -> [Vec<Sql>; 2] {
         let publisher = self.executor.target.database.dialect().publisher();
         let swap = Swap { table: &table.name, state, period: DateRange::ALL, stage };
@@ -194,12 +200,13 @@ impl<'a> Mover<'a> {
         [publisher.stage_ddl(&state.twin(table), swap), ready]
     }
 
-    /// Makes one for each new partition that will have rows, and returns their names.
+    /// Fills a stage for each new partition that will have rows, and returns their names.
     fn fill_stages(&self, session: &mut Session, regrouping: Regrouping) -> Result<Vec<String>> {
         let Regrouping { table, state, parts, into, .. } = regrouping;
         let date = &table.layout.as_ref().expect("it has partitions").column;
         let mut stages = Vec::new();
         for position in 0..into.len() {
+            // The first and the last new partition take all rows beyond them too, so that none is left out.
             let start = into[..position].last().and_then(|before| before.end);
             let end = if position + 1 < into.len() { into[position].end } else { None };
             let stage = self.names.stage(position);
@@ -218,22 +225,24 @@ impl<'a> Mover<'a> {
             let step = |name, sql| Step::new(&table.name, name, "", sql);
             self.executor.execute(session, &step(StepName::CreateStage, create))?;
             let verbatim = Some(self.moving.verbatim_settings());
-            session.holding(verbatim, |session| self.executor.execute(session, &step(COPY, copies)))?;
+            session.holding(verbatim, |session| {
+                self.executor.execute(session, &step(StepName::CopyRows, copies))
+            })?;
             self.executor.execute(session, &step(StepName::Index, ready))?;
             stages.push(stage);
         }
         Ok(stages)
     }
 
-    /// Not through `Executor::execute`: an interrupt must not leave the table without its name.
+    /// This bypasses `Executor::execute`, because an interrupt must not leave the table without its name.
     fn send(&self, session: &mut Session, sql: Sql) -> Result<()> {
-        self.executor.timed_on(session, (&self.intent.table, MOVE), |session, _| {
+        self.executor.timed_on(session, (&self.intent.table, StepName::MovePartitions), |session, _| {
             session.execute_despite_warnings(&sql)
         })
     }
 
     /// Gives the table its name back, from any state that a move passes through. Old partitions that still have their rows
-    /// stay as they are. An exchange empties its stage, so the rows show which are left to do.
+    /// stay as they are. An exchange empties its stage, so the rows show which exchanges are left to do.
     fn finish(&self, session: &mut Session, stages: &[String]) -> Result<()> {
         let Self { moving, names, intent: Move { table, start, into }, .. } = self;
         let dialect = session.dialect();
@@ -271,17 +280,20 @@ impl<'a> Mover<'a> {
     /// Ends the move, wherever it has stopped. Tells whether the table was without its name.
     fn settle(&self, session: &mut Session) -> Result<bool> {
         let Self { executor, moving, names, intent } = self;
-        let (backend, dialect) = (&executor.target.database.backend, session.dialect());
+        let backend = &executor.target.database.backend;
+        let dialect = session.dialect();
         let is_aside = !backend.tables_starting(session, &names.aside)?.is_empty();
         if is_aside {
             let tables = backend.tables_starting(session, &names.prefix)?;
             let mut locked = vec![intent.table.as_str(), &names.aside];
             locked.extend(tables.iter().map(String::as_str));
-            session.holding(moving.lock_tables(&locked), |session| self.finish(session, &tables)).map_err(|mut error| {
-                error = error.with_detail(format!("{} cannot be read until the next command has finished this; its rows are in {} and {}*",
+            let finished =
+                session.holding(moving.lock_tables(&locked), |session| self.finish(session, &tables));
+            finished.map_err(|error| {
+                error.with_detail(format_args!(
+                    "{} cannot be read until the next command has finished this; its rows are in {} and {}*",
                     intent.table, names.aside, names.prefix
-                ));
-                error
+                ))
             })?;
         }
         let mut tables = backend.tables_starting(session, &names.prefix)?;

@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use super::events::{Event, Observer, Report};
 use super::target::Target;
 use crate::db::{Session, Work};
-use crate::engine::partitions::known_readers::KnownReaders;
 use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::error::{Error, ErrorKind, Result};
 use crate::interrupt::Interrupt;
@@ -28,7 +27,6 @@ pub struct Executor<'a> {
     /// A fork's notes wait until its batch's turn, which may never come.
     is_fork: bool,
     pub limits: Arc<TargetConstraints>,
-    pub readers: Arc<KnownReaders>,
     pub losses: Mutex<Vec<Loss>>,
     /// The steps and the loads of the batch in hand.
     pub steps: Mutex<Vec<StepTime>>,
@@ -73,7 +71,13 @@ impl Effort {
 }
 
 impl<'a> Executor<'a> {
+    /// Starts a command.
     pub fn new(target: Target<'a>, observer: Observer<'a>) -> Self {
+        target.database.forget_readers();
+        Self::blank(target, observer)
+    }
+
+    fn blank(target: Target<'a>, observer: Observer<'a>) -> Self {
         let report = Mutex::new(Report::of(target.warehouse));
         Self {
             target,
@@ -81,7 +85,6 @@ impl<'a> Executor<'a> {
             report,
             is_fork: false,
             limits: Arc::default(),
-            readers: Arc::default(),
             losses: Mutex::default(),
             steps: Mutex::default(),
             loads: Mutex::default(),
@@ -91,12 +94,7 @@ impl<'a> Executor<'a> {
 
     /// For a batch that is staged while an earlier one is in hand. It has notes, steps and loads of its own.
     pub fn fork(&self) -> Self {
-        Self {
-            is_fork: true,
-            limits: self.limits.clone(),
-            readers: self.readers.clone(),
-            ..Self::new(self.target, self.observer)
-        }
+        Self { is_fork: true, limits: self.limits.clone(), ..Self::blank(self.target, self.observer) }
     }
 
     /// Takes over a fork's steps and notes so far.
