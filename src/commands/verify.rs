@@ -1,6 +1,5 @@
 //! Checks that loaded days still add up.
 
-use crate::engine::inspect::loaded_days::recent_days;
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDate;
@@ -10,6 +9,7 @@ use crate::db::{Filter, Query, Reference, Session, Table, query_totals, tables};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::catalog;
+use crate::engine::inspect::catalog::RecentDays;
 use crate::engine::plan::RollupPlan;
 use crate::engine::publish::rollups;
 use crate::engine::runtime::{Executor, Observer, Target};
@@ -41,7 +41,7 @@ pub struct Check {
 pub fn verify(target: Target, days: Option<DateRange>, observer: Observer) -> Result<Verified> {
     let (_, result) = locked_run::command(target, observer, Access::Read, |locked| {
         let (executor, main) = (locked.executor, &mut locked.main);
-        let latest = recent_days(target, main)?.latest();
+        let latest = RecentDays::read(target, main)?.latest();
         let Some(days) = days.or(latest.map(DateRange::day)) else { return Ok(Verified::default()) };
         let watermarks = target.journal.watermarks(main)?;
         watermarks.require_no_replay().map_err(|error| Error::found(error.to_string()))?;
@@ -60,15 +60,6 @@ pub fn verify(target: Target, days: Option<DateRange>, observer: Observer) -> Re
         }
     });
     result
-}
-
-/// The days on which any table is loaded.
-pub fn loaded_days(target: Target, session: &mut Session, days: DateRange) -> Result<Days> {
-    let mut loaded = Vec::new();
-    for table in target.warehouse.loaded_tables() {
-        loaded.extend_from_slice(crate::engine::inspect::loaded_days::loaded_days(target, session, table, days)?.spans());
-    }
-    Ok(Days::union(loaded))
 }
 
 /// The days, cut where a partition of the fact starts. Small partitions go together, or a table that is not partitioned
@@ -103,7 +94,7 @@ impl Checker<'_, '_> {
     /// Returns those of the days that are loaded.
     fn all(&mut self, days: DateRange) -> Result<Days> {
         let target = self.executor.target;
-        let loaded = loaded_days(target, self.main, days)?;
+        let loaded = target.journal.days_with_any_load(self.main, target.warehouse, days)?;
         // Loaded days are possible ones, so the usual check spares itself the catalogue.
         for table in tables::all(target.warehouse).iter().filter(|_| !loaded.gaps_in(days).is_empty()) {
             if let Some(date) = table.history_column() {
@@ -217,7 +208,7 @@ impl Checker<'_, '_> {
         for rollup in &fact.rollups {
             let plan = RollupPlan::new(target.database.dialect(), target.warehouse, fact, rollup);
             let days = DateRange { start: rollup.period.around(days.start).start, ..days };
-            let loaded = crate::engine::inspect::loaded_days::loaded_days(target, self.main, &rollup.name, days)?;
+            let loaded = loaded_days(target, self.main, &rollup.name, days)?;
             let units: Vec<_> = loaded.spans().iter().flat_map(|span| plan.units(*span)).collect();
             units.iter().try_for_each(|unit| self.aggregate(fact, rollup, *unit))?;
             for &gap in Days::union(units).within(days).gaps_in(days).spans() {

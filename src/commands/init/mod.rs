@@ -138,13 +138,14 @@ pub fn init(target: Target, days: Option<DateRange>) -> Result<Created> {
 
 /// No other command starts without the row of the `format`. It commits with the baseline, so none starts without that.
 fn open_journal(target: Target, session: &mut Session, format: &Step, created: &mut Created) -> Result<()> {
-    let executor = Executor::new(target, &|_| {});
+    let events = Events::new(target.warehouse, &|_| {});
+let executor = Executor::new(target, &events);
     let baseline = Baseline::take(&executor, session)?;
     created.baseline = session.transaction(|session| {
         let recorded = baseline.record(target, session)?;
         executor.execute(session, format).map(|_| recorded)
     })?;
-    created.notes.extend(executor.report.into_inner().notes);
+    created.notes.extend(events.into_report().notes);
     Ok(())
 }
 

@@ -115,7 +115,7 @@ pub fn init_steps(
     if !strategy.ddl {
         let (namespace, catalog) = (&journal.namespace, &catalog);
         let planner =
-            Planner { dialect, warehouse, strategy, namespace, catalog, batch: Batch::ANY, joined: &[] };
+            Planner::new(dialect, warehouse, strategy, namespace, catalog);
         steps.extend(without_ddl::needs(planner, &work_tables));
     }
     Ok(steps)

@@ -49,7 +49,8 @@ pub fn apply(target: Target, permits: &Permits, observer: Observer) -> (Report, 
 
 /// What `apply` would do. It takes no lock, and changes nothing.
 pub fn preview(target: Target, permits: &Permits, observer: Observer) -> (Report, Result<Migrated>) {
-    let executor = Executor::new(target, observer);
+    let events = Events::new(target.warehouse, observer);
+let executor = Executor::new(target, &events);
     let planned = target.database.session().and_then(|mut session| {
         target.journal.require(&mut session)?;
         match swap::preview_settling(target, &mut session)? {
@@ -58,7 +59,7 @@ pub fn preview(target: Target, permits: &Permits, observer: Observer) -> (Report
             actions => Ok(Migrated { actions, ..Migrated::default() }),
         }
     });
-    (executor.report.into_inner(), planned)
+    (events.into_report(), planned)
 }
 
 struct Migrator<'a, 's> {

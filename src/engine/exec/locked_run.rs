@@ -57,6 +57,7 @@ pub fn command<T>(
     work: impl Fn(&mut LockedRun) -> Result<T>,
 ) -> (Report, Result<T>) {
     let start = Instant::now();
+    target.database.forget_readers();
     let events = Events::new(target.warehouse, observer);
     let executor = &Executor::new(target, &events);
     let interrupt = executor.interrupt();

@@ -185,6 +185,7 @@ pub fn read_only<T>(
     observer: Observer,
     work: impl FnOnce(&Executor, &mut Session) -> Result<T>,
 ) -> (Report, Result<T>) {
+    target.database.forget_readers();
     let events = Events::new(target.warehouse, observer);
     let executor = Executor::new(target, &events);
     let result = target.database.session().and_then(|mut session| work(&executor, &mut session));
