@@ -1,6 +1,5 @@
 //! What `run --check` prints.
 
-use crate::engine::plan::Request;
 use serde_json::json;
 
 use super::flags::{Globals, Project};
@@ -9,6 +8,7 @@ use super::progress::Progress;
 use super::{rejects, run};
 use crate::commands::run::check::{Checked, CheckedInput, check};
 use crate::db::Database;
+use crate::engine::plan::Request;
 use crate::engine::runtime::Event;
 use crate::error::{Error, Result};
 use crate::journal::Counts;

@@ -1,4 +1,3 @@
-use crate::engine::plan::Request;
 use clap::Args;
 use serde_json::json;
 
@@ -8,6 +7,7 @@ use super::progress::Progress;
 use crate::commands::init::init;
 use crate::commands::run::load;
 use crate::db::{Select, Session, Table, tables};
+use crate::engine::plan::Request;
 use crate::engine::runtime::Event;
 use crate::error::Result;
 use crate::model::DateRange;

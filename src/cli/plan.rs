@@ -1,19 +1,14 @@
-use crate::commands::plan::Description;
-use crate::commands::plan::plan_offline;
-use crate::commands::plan::plan_run;
-use super::progress::Progress;
 use clap::Args;
 use serde_json::json;
 
-use super::flags::{DayFlags, Globals};
-use super::run::RequestFlags;
-use super::flags::Project;
+use super::flags::{Globals, Project};
 use super::output::Output;
+use super::progress::Progress;
+use super::run::RequestFlags;
+use crate::commands::plan::{Description, plan_offline, plan_run};
 use crate::db::DialectName;
 use crate::engine::plan::Choice;
 use crate::error::Result;
-use crate::journal::Batch;
-use crate::model::DateRange;
 use crate::secret::masked;
 use crate::step::Step;
 
@@ -34,20 +29,25 @@ impl Plan {
         let Project { warehouse, strategy, .. } = &project;
         let request = self.request.request(warehouse)?;
         let progress = Progress::new(globals.quiet);
-        let (notes, description) = globals.with_dialect(&project, self.dialect, |dialect, target| match target {
-            Some(target) => {
-                let (report, description) = plan_run(target, request, &|event| progress.show_briefly(event));
-                Ok((report.notes, description?))
-            }
-            None => Ok((Default::default(), plan_offline(dialect, warehouse, strategy, request)?)),
-        })?;
+        let (notes, description) =
+            globals.with_dialect(&project, self.dialect, |dialect, target| match target {
+                Some(target) => {
+                    let (report, description) =
+                        plan_run(target, request, &|event| progress.show_briefly(event));
+                    Ok((report.notes, description?))
+                }
+                None => Ok((Default::default(), plan_offline(dialect, warehouse, strategy, request)?)),
+            })?;
 
         let mut heading = match description.days {
             Some(days) => format!("Plan for {days} with the strategy {}.\n", strategy.name),
             None => "There is nothing to load.\n".into(),
         };
         if description.batches > 1 {
-            heading += &format!("It is the first of {} batches, which are published one after another.\n", description.batches);
+            heading += &format!(
+                "It is the first of {} batches, which are published one after another.\n",
+                description.batches
+            );
         }
         let fields = json!({ "days": description.days, "strategy": strategy.name, "notes": notes });
         Ok(show(&heading, description, fields))

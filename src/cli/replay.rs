@@ -1,12 +1,11 @@
-use crate::engine::plan::Request;
-use crate::commands::replay::describe_replay;
-use super::progress::Progress;
 use clap::Args;
 
 use super::flags::{Globals, LockWait, Tolerance};
 use super::output::Output;
+use super::progress::Progress;
 use super::run::{failure, loading};
-use crate::commands::replay::replay;
+use crate::commands::replay::{describe_replay, replay};
+use crate::engine::plan::Request;
 use crate::error::Result;
 use crate::model::{DateRange, NamedDay};
 
@@ -45,8 +44,13 @@ impl Replay {
         }
         let progress = Progress::new(globals.quiet);
         let database = globals.connect(&project, self.lock_wait.seconds)?;
-        let (report, description) = describe_replay(project.at(&database), request, &|event| progress.show_briefly(event));
+        let (report, description) =
+            describe_replay(project.at(&database), request, &|event| progress.show_briefly(event));
         let heading = format!("Plan for replaying {}.\n", report.days);
-        Ok(super::plan::show(&heading, description?, serde_json::json!({ "days": report.days, "notes": report.notes })))
+        Ok(super::plan::show(
+            &heading,
+            description?,
+            serde_json::json!({ "days": report.days, "notes": report.notes }),
+        ))
     }
 }

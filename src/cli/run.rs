@@ -1,4 +1,3 @@
-use crate::engine::plan::Request;
 use clap::Args;
 
 use super::flags::{DayFlags, Globals, LockWait, Project, Tolerance};
@@ -6,6 +5,7 @@ use super::output::{Output, count, seconds, table};
 use super::progress::Progress;
 use super::scheduling::Sample;
 use crate::commands::run::load;
+use crate::engine::plan::Request;
 use crate::engine::runtime::{CheckCount, Observer, Report, Target};
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Warehouse};
@@ -62,7 +62,9 @@ impl Run {
         if self.check {
             return super::check::execute(globals, &project, request, self.lock_wait.seconds);
         }
-        Ok(loading(globals, &project, &self.lock_wait, "Loaded", |target, observer| load(target, request, observer)))
+        Ok(loading(globals, &project, &self.lock_wait, "Loaded", |target, observer| {
+            load(target, request, observer)
+        }))
     }
 }
 

@@ -1,47 +1,24 @@
 //! Describes a plan without running it, for `plan` and for the dry runs of `rollback` and `replay`.
 
-use crate::source::estimate;
-use crate::commands::run;
-use crate::commands::run::schedule;
-use crate::db::Dialect;
-use crate::db::Filter;
-use crate::db::Session;
-use crate::engine::inspect::catalog;
-use crate::engine::inspect::loaded_days::days_to_regroup;
-use crate::engine::inspect::preflight;
-use crate::engine::partitions::guard;
-use crate::engine::plan::Action;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Batches;
-use crate::engine::plan::Changes;
-use crate::engine::plan::Choice;
-use crate::engine::plan::DeltaSource;
-use crate::engine::plan::Plan;
-use crate::engine::plan::Planner;
-use crate::engine::plan::Purpose;
-use crate::engine::plan::Request;
-use crate::engine::plan::RowSource;
-use crate::engine::plan::Slice;
-use crate::engine::plan::explain;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Observer;
-use crate::engine::runtime::Report;
-use crate::engine::runtime::Target;
-use crate::engine::runtime::read_only;
-use crate::error::ErrorKind;
-use crate::journal::Batch;
-use crate::journal::Namespace;
-use crate::journal::SwapRecord;
-use crate::model::DateRange;
-use crate::model::Fact;
-use crate::model::Size;
-use crate::model::Strategy;
-use crate::model::Warehouse;
-use crate::step::Step;
-use crate::error::Result;
 use std::mem::discriminant;
 
+use crate::commands::run;
+use crate::commands::run::schedule;
+use crate::db::{Dialect, Filter, Session};
+use crate::engine::inspect::loaded_days::days_to_regroup;
+use crate::engine::inspect::{catalog, preflight};
+use crate::engine::partitions::guard;
 use crate::engine::plan::steps::{self, Moment};
+use crate::engine::plan::{
+    Action, BatchPlan, Batches, Changes, Choice, DeltaSource, Plan, Planner, Purpose, Request, RowSource,
+    Slice, explain,
+};
+use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
+use crate::error::{ErrorKind, Result};
+use crate::journal::{Batch, Namespace, SwapRecord};
+use crate::model::{DateRange, Fact, Size, Strategy, Warehouse};
+use crate::source::estimate;
+use crate::step::Step;
 
 /// A plan as it is printed.
 #[derive(Default)]
@@ -63,7 +40,8 @@ pub fn plan_run(target: Target, request: Request, observer: Observer) -> (Report
         target.journal.require(session)?;
         let plan = match run::whole_plan(executor, session, request) {
             Err(refusal) if refusal.kind == ErrorKind::Refused => {
-                executor.warn(format!("`run` would be refused, so this is the plan of a first load: {refusal}"));
+                executor
+                    .warn(format!("`run` would be refused, so this is the plan of a first load: {refusal}"));
                 assumed_plan(target.warehouse, request)
             }
             plan => plan?,
@@ -73,7 +51,12 @@ pub fn plan_run(target: Target, request: Request, observer: Observer) -> (Report
 }
 
 /// What `run` would do with the tables that `init` makes on this kind of server.
-pub fn plan_offline(dialect: &dyn Dialect, warehouse: &Warehouse, strategy: &Strategy, request: Request) -> Result<Description> {
+pub fn plan_offline(
+    dialect: &dyn Dialect,
+    warehouse: &Warehouse,
+    strategy: &Strategy,
+    request: Request,
+) -> Result<Description> {
     request.require_known_table(warehouse)?;
     catalog::require_fit(dialect, warehouse, strategy)?;
     let catalog = catalog::of_new_tables(dialect, warehouse, strategy);
@@ -102,12 +85,17 @@ pub fn describe(executor: &Executor, session: &mut Session, plan: &Plan) -> Resu
     if has_journal {
         batch.run += journal.last_run(session)?.map_or(0, |last| last.run_id);
         if let Some(SwapRecord { run, days, .. }) = journal.intended_swaps(session)?.first() {
-            executor.warn(format!("run {run} has yet to publish {days}, and the command finishes that first"));
+            executor
+                .warn(format!("run {run} has yet to publish {days}, and the command finishes that first"));
         }
     }
     let planner = target.planner(&catalog, batch);
     let is_ready = has_journal && existing.len() == catalog.len();
-    let mut steps = if is_ready && !plan.actions.is_empty() { preflight::steps(target, session, planner)? } else { Vec::new() };
+    let mut steps = if is_ready && !plan.actions.is_empty() {
+        preflight::steps(target, session, planner)?
+    } else {
+        Vec::new()
+    };
 
     let is_replay = matches!(plan.actions.first(), Some(Action::BeginReplay { .. }));
     let mut description = list_steps(planner, plan, &sizes, |planner, batch| {
@@ -143,7 +131,9 @@ fn observe(executor: &Executor, session: &mut Session, planner: Planner, plan: &
                 moment.tables_with_rows.insert(table.clone());
             }
             if staging.is_refreshed_whole() {
-                moment.other_days.insert(table.clone(), days_to_regroup(executor.target, session, table, days)?);
+                moment
+                    .other_days
+                    .insert(table.clone(), days_to_regroup(executor.target, session, table, days)?);
             }
         }
     }
@@ -165,7 +155,10 @@ fn list_steps(
     sizes: &[Size],
     mut observe: impl FnMut(Planner, &BatchPlan) -> Result<Moment>,
 ) -> Result<Description> {
-    let planner_for = |number, plan: &BatchPlan| Planner { batch: Batch { number, days: plan.days, ..planner.batch }, ..planner };
+    let planner_for = |number, plan: &BatchPlan| Planner {
+        batch: Batch { number, days: plan.days, ..planner.batch },
+        ..planner
+    };
     let mut description = Description::default();
     let mut groups: Vec<Group> = Vec::new();
     let mut add = |description: &mut Description, batch: BatchPlan| {
@@ -174,9 +167,17 @@ fn list_steps(
         match groups.iter_mut().find(|group| are_alike(&group.first, &batch)) {
             Some(group) => {
                 group.count += 1;
-                group.days = DateRange { start: group.days.start.min(batch.days.start), end: group.days.end.max(batch.days.end) };
+                group.days = DateRange {
+                    start: group.days.start.min(batch.days.start),
+                    end: group.days.end.max(batch.days.end),
+                };
             }
-            None => groups.push(Group { number: description.batches as i64, count: 1, days: batch.days, first: batch }),
+            None => groups.push(Group {
+                number: description.batches as i64,
+                count: 1,
+                days: batch.days,
+                first: batch,
+            }),
         }
     };
     for action in &plan.actions {
@@ -186,7 +187,8 @@ fn list_steps(
                 let mut batches = Batches::new(planner.warehouse, planner.strategy, schedule);
                 while let Some(batch) = batches.next(planner.catalog, sizes, estimate) {
                     let planner = Planner { joined: &batch.joined, ..planner_for(1, &batch) };
-                    for choice in batches.lookups.iter().flat_map(|lookups| explain(planner, &batch, lookups)) {
+                    for choice in batches.lookups.iter().flat_map(|lookups| explain(planner, &batch, lookups))
+                    {
                         if !description.choices.iter().any(|known| known.is_about_the_same(&choice)) {
                             description.choices.push(choice);
                         }
@@ -203,7 +205,10 @@ fn list_steps(
         let planner = planner_for(number, &first);
         for mut step in steps::of_batch(planner, &first, &observe(planner, &first)?) {
             if count > 1 {
-                let within = step.for_each.as_ref().map_or(String::new(), |item| format!(", and there for each {item}"));
+                let within = step
+                    .for_each
+                    .as_ref()
+                    .map_or(String::new(), |item| format!(", and there for each {item}"));
                 step = step.for_each(&format!("of the {count} batches of {days}{within}"));
             }
             description.steps.push(step);
@@ -218,7 +223,9 @@ fn are_alike(a: &BatchPlan, b: &BatchPlan) -> bool {
         RowSource::Merge(changes) => (discriminant(rows), Some(discriminant(changes))),
         _ => (discriminant(rows), None),
     };
-    let slices = |plan: &BatchPlan| -> Vec<_> { plan.slices.iter().map(|slice| (slice.fact, kind_of_rows(&slice.rows))).collect() };
+    let slices = |plan: &BatchPlan| -> Vec<_> {
+        plan.slices.iter().map(|slice| (slice.fact, kind_of_rows(&slice.rows))).collect()
+    };
     let deltas = |plan: &BatchPlan| -> Vec<_> {
         let kind = |source: &DeltaSource| match source {
             DeltaSource::Input(input) => Some((input.may_change(), input.is_rerun)),
@@ -226,7 +233,8 @@ fn are_alike(a: &BatchPlan, b: &BatchPlan) -> bool {
         };
         plan.deltas.iter().map(|delta| (delta.dimension, kind(&delta.source))).collect()
     };
-    let aggregates = |plan: &BatchPlan| -> Vec<_> { plan.recompute.iter().map(|(table, _)| table.clone()).collect() };
+    let aggregates =
+        |plan: &BatchPlan| -> Vec<_> { plan.recompute.iter().map(|(table, _)| table.clone()).collect() };
     discriminant(&a.purpose) == discriminant(&b.purpose)
         && slices(a) == slices(b)
         && deltas(a) == deltas(b)

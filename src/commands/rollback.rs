@@ -1,38 +1,19 @@
 //! Undoes the newest run, batch by batch from its last. Each batch is undone by another, whose rows are those that it
 //! replaced and whose deltas are the inverses of its own. So a rollback commits and recovers as a load does.
 
-use crate::commands::plan::Description;
-use crate::commands::plan::describe;
-use crate::db::Session;
-use crate::db::same_name;
-use crate::engine::plan::Action;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::DeltaPlan;
-use crate::engine::plan::DeltaSource;
-use crate::engine::plan::KeptRows;
-use crate::engine::plan::KeptTable;
-use crate::engine::plan::Plan;
-use crate::engine::plan::Purpose;
-use crate::engine::plan::RowSource;
-use crate::engine::plan::Slice;
-use crate::engine::runtime::Observer;
-use crate::engine::runtime::Report;
-use crate::engine::runtime::Target;
-use crate::engine::runtime::read_only;
-use crate::error::Error;
-use crate::journal::Batch;
-use crate::journal::Command;
-use crate::journal::RunSummary;
-use crate::journal::SwapKind;
-use crate::journal::SwapRecord;
-use crate::journal::Watermarks;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Dimension;
 use serde::Serialize;
-use crate::error::Result;
+
+use crate::commands::plan::{Description, describe};
+use crate::db::{Session, same_name};
 use crate::engine::exec;
 use crate::engine::exec::locked_run::{self, Access};
+use crate::engine::plan::{
+    Action, BatchPlan, DeltaPlan, DeltaSource, KeptRows, KeptTable, Plan, Purpose, RowSource, Slice,
+};
+use crate::engine::runtime::{Observer, Report, Target, read_only};
+use crate::error::{Error, Result};
+use crate::journal::{Batch, Command, RunSummary, SwapKind, SwapRecord, Watermarks};
+use crate::model::{DateRange, Days, Dimension};
 
 #[derive(Debug, Serialize)]
 pub struct Undone {
@@ -54,7 +35,11 @@ pub fn rollback(target: Target, only: Option<i64>, observer: Observer) -> (Repor
 }
 
 /// What `rollback` would do. It takes no lock, and changes nothing.
-pub fn describe_rollback(target: Target, only: Option<i64>, observer: Observer) -> (Report, Result<(Undone, Description)>) {
+pub fn describe_rollback(
+    target: Target,
+    only: Option<i64>,
+    observer: Observer,
+) -> (Report, Result<(Undone, Description)>) {
     read_only(target, observer, |executor, session| {
         target.journal.require(session)?;
         let (undone, plan) = plan(target, session, only)?;
@@ -84,11 +69,13 @@ fn choose_run(target: Target, session: &mut Session, only: Option<i64>) -> Resul
     let unfinished = broken.find_map(|run| Some((run.undoes?, run.days())));
     let Some(run) = only.or(unfinished.map(|(run, _)| run)).or(newest) else {
         let depth = warehouse.rollback_depth;
-        return Err(Error::refused("there is no run to undo")
-            .with_remedy(format!("only the newest {depth} can be, as `rollback_depth` says, and a replay cannot")));
+        return Err(Error::refused("there is no run to undo").with_remedy(format!(
+            "only the newest {depth} can be, as `rollback_depth` says, and a replay cannot"
+        )));
     };
     if newest != Some(run) && !journal.was_undone(session, run)? {
-        let remedy = newest.map_or("there is no run to undo".into(), |newest| format!("the one to undo is run {newest}"));
+        let remedy = newest
+            .map_or("there is no run to undo".into(), |newest| format!("the one to undo is run {newest}"));
         return Err(Error::refused(format!("run {run} cannot be undone")).with_remedy(remedy));
     }
 
@@ -122,7 +109,12 @@ fn require_newest(runs: &[RunSummary], run_id: i64) -> Result<()> {
     )))
 }
 
-fn plan_batch(target: Target, session: &mut Session, undone: Batch, watermarks: &Watermarks) -> Result<BatchPlan> {
+fn plan_batch(
+    target: Target,
+    session: &mut Session,
+    undone: Batch,
+    watermarks: &Watermarks,
+) -> Result<BatchPlan> {
     let Target { journal, warehouse, .. } = target;
     let mut swaps = journal.swaps_of(session, undone.run, undone.number)?;
     // Rollups are not restored, but computed again.
@@ -130,16 +122,22 @@ fn plan_batch(target: Target, session: &mut Session, undone: Batch, watermarks: 
     for swap in &swaps {
         let SwapRecord { run, table, .. } = swap;
         if !warehouse.table_names().any(|name| name == table) {
-            return Err(Error::invalid(format!("run {run} changed {table}")).with_remedy("put it back in the warehouse file"));
+            return Err(Error::invalid(format!("run {run} changed {table}"))
+                .with_remedy("put it back in the warehouse file"));
         }
-        let days = if swap.kind == SwapKind::Dimension { swap.days.into() } else { replaced_days(target, session, swap)? };
+        let days = if swap.kind == SwapKind::Dimension {
+            swap.days.into()
+        } else {
+            replaced_days(target, session, swap)?
+        };
         watermarks.require_writable(warehouse, table, &days)?;
         if swap.holds_former_rows {
             require_kept_rows(target, session, swap)?;
         }
     }
 
-    let days = Days::union(swaps.iter().map(|swap| swap.days).chain([undone.days])).extent().unwrap_or(undone.days);
+    let days =
+        Days::union(swaps.iter().map(|swap| swap.days).chain([undone.days])).extent().unwrap_or(undone.days);
     let mut plan = BatchPlan::new(days, Purpose::Undo(undone));
     let swaps_of = |table: &str| -> Vec<_> { swaps.iter().filter(|swap| swap.table == table).collect() };
     for (dimension, Dimension { name, .. }) in warehouse.dimensions.iter().enumerate() {
@@ -155,10 +153,17 @@ fn plan_batch(target: Target, session: &mut Session, undone: Batch, watermarks: 
         let changed = fact.table_names().filter(|table| !swaps_of(table).is_empty());
         let kept = changed.map(|table| {
             let with_rows = swaps_of(table).into_iter().filter(|swap| swap.holds_former_rows);
-            KeptTable { table: table.to_owned(), rows: with_rows.map(|swap| kept_rows(target, swap)).collect() }
+            KeptTable {
+                table: table.to_owned(),
+                rows: with_rows.map(|swap| kept_rows(target, swap)).collect(),
+            }
         });
         if !days.is_empty() {
-            plan.slices.push(Slice { fact: position, days: Days::union(days), rows: RowSource::Kept(kept.collect()) });
+            plan.slices.push(Slice {
+                fact: position,
+                days: Days::union(days),
+                rows: RowSource::Kept(kept.collect()),
+            });
         }
     }
     Ok(plan)
@@ -189,7 +194,8 @@ fn replaced_days(target: Target, session: &mut Session, swap: &SwapRecord) -> Re
 fn require_kept_rows(target: Target, session: &mut Session, swap: &SwapRecord) -> Result<()> {
     let SwapRecord { run, table, .. } = swap;
     let KeptRows { holder, filters, .. } = kept_rows(target, swap);
-    let gone = || Error::invalid(format!("the rows that run {run} replaced in {table} are gone with {holder}"));
+    let gone =
+        || Error::invalid(format!("the rows that run {run} replaced in {table} are gone with {holder}"));
     let kept = session.describe(&holder)?.ok_or_else(gone)?;
     // A lasting work table that was dropped may have been made again, empty.
     session.integer(&session.dialect().any_row(&holder, &filters))?.ok_or_else(gone)?;
@@ -200,7 +206,8 @@ fn require_kept_rows(target: Target, session: &mut Session, swap: &SwapRecord) -
         dimension.is_none_or(|dimension| dimension.columns.iter().any(|column| same_name(&column.name, name)))
     };
     let state = session.describe(table)?.unwrap_or_default();
-    let lacking = state.stored_columns().find(|column| is_needed(&column.name) && kept.column(&column.name).is_none());
+    let lacking =
+        state.stored_columns().find(|column| is_needed(&column.name) && kept.column(&column.name).is_none());
     let Some(column) = lacking else { return Ok(()) };
     Err(Error::invalid(format!("{table} has got the column `{}` since run {run}", column.name)).with_remedy(format!(
         "add it to {holder} too, which keeps the replaced rows (`flatload migrate` does so for a declared one)"

@@ -1,12 +1,12 @@
 //! What is loaded and what is missing, from the journal alone.
 
-use crate::engine::inspect::loaded_days::recent_days;
 use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use crate::commands::maintain;
 use crate::db::Session;
+use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::runtime::Target;
 use crate::error::Result;
 use crate::journal::{LoadState, RunSummary};

@@ -9,9 +9,8 @@ use crate::db::{Filter, Query, Reference, Session, Table, query_totals, tables};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::catalog;
-use crate::engine::inspect::catalog::RecentDays;
+use crate::engine::inspect::loaded_days::{loaded_days, recent_days};
 use crate::engine::plan::RollupPlan;
-use crate::engine::publish::rollups;
 use crate::engine::runtime::{Executor, Observer, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{LoadRecord, Watermarks};
@@ -41,7 +40,7 @@ pub struct Check {
 pub fn verify(target: Target, days: Option<DateRange>, observer: Observer) -> Result<Verified> {
     let (_, result) = locked_run::command(target, observer, Access::Read, |locked| {
         let (executor, main) = (locked.executor, &mut locked.main);
-        let latest = RecentDays::read(target, main)?.latest();
+        let latest = recent_days(target, main)?.latest();
         let Some(days) = days.or(latest.map(DateRange::day)) else { return Ok(Verified::default()) };
         let watermarks = target.journal.watermarks(main)?;
         watermarks.require_no_replay().map_err(|error| Error::found(error.to_string()))?;

@@ -48,8 +48,15 @@ pub enum Change {
 
 impl Change {
     /// The order in which a delta's rows are applied.
-    pub const IN_ORDER: [Self; 7] =
-        [Self::Delete, Self::Rewrite, Self::Close, Self::Overwrite, Self::Reopen, Self::Insert, Self::Retract];
+    pub const IN_ORDER: [Self; 7] = [
+        Self::Delete,
+        Self::Rewrite,
+        Self::Close,
+        Self::Overwrite,
+        Self::Reopen,
+        Self::Insert,
+        Self::Retract,
+    ];
     pub const COLUMN: &str = "flatload_change";
     /// Marks a row that asks for nothing, and shows what an overwrite replaced.
     pub const BEFORE: &str = "B";

@@ -58,7 +58,9 @@ pub use join::{Join, JoinedColumn, JoinedDimension};
 #[cfg(any(test, fuzzing))]
 pub use mysql::bound as mysql_bound;
 pub use partitioning::{Expected, Interval, Listed, Partition, PartitionMethod, Partitioning};
-pub use publisher::{CopyIn, EXCHANGE_REFUSED, NewRows, NewStage, PendingExchange, Publisher, Refusal, Swap, SwapFingerprints};
+pub use publisher::{
+    CopyIn, EXCHANGE_REFUSED, NewRows, NewStage, PendingExchange, Publisher, Refusal, Swap, SwapFingerprints,
+};
 pub use readers::{KnownReaders, LastingSnapshots, Moving, PartitionRows, Readers, Replicas, Snapshots};
 pub use run_tag::RunTag;
 pub use session::{Database, Session, Settings};

@@ -3,7 +3,7 @@
 use super::Journal;
 use crate::db::{Filter, Select, Session};
 use crate::error::Result;
-use crate::model::{DateRange, Warehouse};
+use crate::model::DateRange;
 
 /// Days that commit together.
 #[derive(Clone, Copy, Debug)]

@@ -39,10 +39,8 @@ pub use registry::{ANY, Dependency, Registration, Registry};
 pub use rejects::Rejected;
 pub use runs::{Command, RunSummary};
 pub use schema::Tables;
-pub use steps::RecordedStep;
-pub use steps::{StepTime, as_seconds};
+pub use steps::{RecordedStep, StepTime, as_seconds};
 pub use swaps::{SwapKind, SwapRecord};
-pub use undo_log::FormerValue;
 pub use watermarks::{Watermark, Watermarks};
 
 use crate::db::{Filter, Session, WriterLock};

@@ -1,6 +1,5 @@
 //! The warehouse file and strategies, parsed into checked types.
 
-mod graph;
 mod aggregate;
 mod calendar;
 mod column_limits;
@@ -12,6 +11,7 @@ mod dimension;
 mod document;
 mod field;
 mod formula;
+mod graph;
 mod input;
 mod json_schema;
 mod keys;

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-
 /// Rows by what they did: a dimension's against its state before the day, and a fact's against what it held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct MemberCounts {
@@ -34,4 +33,3 @@ pub enum Class {
     Deleted,
     Unchanged,
 }
-

@@ -105,12 +105,17 @@ impl UndoLog {
     }
 
     /// None for a row that has not been overwritten.
-    fn values_before_overwrites<'v>(&'v self, shape: &RowShape, row: &[Value<'v>]) -> Result<Option<Vec<Value<'v>>>> {
+    fn values_before_overwrites<'v>(
+        &'v self,
+        shape: &RowShape,
+        row: &[Value<'v>],
+    ) -> Result<Option<Vec<Value<'v>>>> {
         let Some(images) = self.before_images.get(&shape.surrogate_key(row)) else { return Ok(None) };
         let mut values = shape.values(row).to_vec();
         for (value, column) in values.iter_mut().zip(shape.columns()) {
             let Some((_, image)) = images.iter().find(|(name, _)| *name == column.name) else { continue };
-            let unreadable = || Error::invalid(format!("a former value of `{}` is no {}", column.name, column.kind));
+            let unreadable =
+                || Error::invalid(format!("a former value of `{}` is no {}", column.name, column.kind));
             *value = match image {
                 Some(text) => Value::from_plain(text, column.kind).ok_or_else(unreadable)?,
                 None => Value::Null,

@@ -44,7 +44,8 @@ impl<'a> RowShape<'a> {
 
     /// The value of the column that is treated so, if the dimension has such a column.
     pub fn value_for<'v>(&self, treatment: Treatment, row: &[Value<'v>]) -> Option<Value<'v>> {
-        let position = self.order.iter().position(|&column| self.dimension.treatments[column] == treatment)?;
+        let position =
+            self.order.iter().position(|&column| self.dimension.treatments[column] == treatment)?;
         Some(row[1 + position])
     }
 

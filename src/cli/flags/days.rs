@@ -1,9 +1,9 @@
 //! The flags that name days, and say what their input may be like.
 
-use crate::engine::plan::Request;
 use chrono::NaiveDate;
 use clap::Args;
 
+use crate::engine::plan::Request;
 use crate::error::{Error, Result};
 use crate::model::{DateRange, NamedDay, NamedPeriod, Warehouse};
 

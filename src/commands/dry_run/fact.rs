@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDate;
 
-use super::{Audience, DryRun, KnownMembers, RowKeys, judge_rows, each_input};
+use super::{Audience, DryRun, KnownMembers, RowKeys, each_input, judge_rows};
 use crate::engine::inspect::versions::{Keys, Which};
 use crate::engine::runtime::Executor;
 use crate::engine::stage::fact_rows::key_or_reject;
@@ -31,38 +31,31 @@ impl<A: Audience> DryRun<'_, A> {
     ) -> Result<Days> {
         let Self { executor, audience, members } = self;
         let mut sound_days = Vec::new();
-each_input(executor, reader, today, |mut validator, extract| {
-                let days = if fact.takes_changes() { extract.days() } else { vec![today] };
-                let kept_before = row_keys.as_ref().map(|keys| keys.first_day);
-                let stored = read_stored_keys(executor, fact, extract, members, (&days, today), kept_before)?;
-                if let Some(row_keys) = &mut row_keys {
-                    row_keys.open(executor.target, &days, today)?;
+        each_input(executor, reader, today, |mut validator, extract| {
+            let days = if fact.takes_changes() { extract.days() } else { vec![today] };
+            let kept_before = row_keys.as_ref().map(|keys| keys.first_day);
+            let stored = read_stored_keys(executor, fact, extract, members, (&days, today), kept_before)?;
+            if let Some(row_keys) = &mut row_keys {
+                row_keys.open(executor.target, &days, today)?;
+            }
+            for day in days {
+                let warehouse = executor.target.warehouse;
+                let mut rows =
+                    DayRows { warehouse, fact, members, stored: &stored, day, today, shared: HashMap::new() };
+                let mut is_sound = false;
+                judge_rows(&mut validator, extract, day, audience, |row| {
+                    rows.judge(row, row_keys.as_deref_mut())?;
+                    is_sound |= row.problems.is_empty() && !row.is_filtered;
+                    Ok(())
+                })?;
+                for first in rows.shared.into_values().filter(|first| first.has_twin) {
+                    validator.reject(&first.row)?;
                 }
-                for day in days {
-                    let warehouse = executor.target.warehouse;
-                    let mut rows = DayRows {
-                        warehouse,
-                        fact,
-                        members,
-                        stored: &stored,
-                        day,
-                        today,
-                        shared: HashMap::new(),
-                    };
-                    let mut is_sound = false;
-                    judge_rows(&mut validator, extract, day, audience, |row| {
-                        rows.judge(row, row_keys.as_deref_mut())?;
-                        is_sound |= row.problems.is_empty() && !row.is_filtered;
-                        Ok(())
-                    })?;
-                    for first in rows.shared.into_values().filter(|first| first.has_twin) {
-                        validator.reject(&first.row)?;
-                    }
-                    sound_days.extend(is_sound.then_some(DateRange::day(day)));
-                }
-                audience.hear(validator.verdict())
-            })?;
-Ok(Days::union(sound_days))
+                sound_days.extend(is_sound.then_some(DateRange::day(day)));
+            }
+            audience.hear(validator.verdict())
+        })?;
+        Ok(Days::union(sound_days))
     }
 }
 

@@ -5,19 +5,17 @@ mod fact;
 mod roster;
 mod row_keys;
 
-use crate::engine::plan::Schedule;
-use crate::engine::plan::SourceSchedule;
-use crate::engine::stage::dimension::reject_uncomputable;
-use crate::engine::validate::target_constraints::TargetConstraints;
 use chrono::NaiveDate;
 
 pub use self::roster::Roster;
 pub use self::row_keys::RowKeys;
 use crate::engine::inspect::versions::VersionReader;
+use crate::engine::plan::{Schedule, SourceSchedule};
 use crate::engine::runtime::Executor;
-use crate::engine::stage::dimension::closes_absent;
+use crate::engine::stage::dimension::{closes_absent, reject_uncomputable};
 use crate::engine::stage::source_reader::SourceReader;
 use crate::engine::validate::row_validator::{RowValidator, Verdict};
+use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::engine::validate::volume_check;
 use crate::error::Result;
 use crate::journal::Batch;
@@ -57,7 +55,9 @@ pub struct Readers<'a> {
 
 impl<'a> Readers<'a> {
     pub fn new(schedule: &'a Schedule<'a>, constraints: &TargetConstraints) -> Self {
-        let readers = |sources: &'a [SourceSchedule<'a>]| sources.iter().map(|source| SourceReader::new(source, constraints)).collect();
+        let readers = |sources: &'a [SourceSchedule<'a>]| {
+            sources.iter().map(|source| SourceReader::new(source, constraints)).collect()
+        };
         Self { dimensions: readers(&schedule.dimensions), facts: readers(&schedule.facts) }
     }
 }
@@ -114,9 +114,11 @@ fn each_input(
     }
     for file in files {
         reader.open(executor, day, file)?;
-        executor.timed(schedule.table, StepName::CheckInput, |_| match reader.judge(executor, Batch::ANY, day)? {
-            Some((validator, extract)) => judge(validator.only_judging(), extract),
-            None => Ok(()),
+        executor.timed(schedule.table, StepName::CheckInput, |_| {
+            match reader.judge(executor, Batch::ANY, day)? {
+                Some((validator, extract)) => judge(validator.only_judging(), extract),
+                None => Ok(()),
+            }
         })?;
     }
     Ok(())

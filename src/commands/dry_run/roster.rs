@@ -1,13 +1,13 @@
 //! Which members a dimension has from day to day, without their values.
 
-use crate::engine::inspect::undo_log;
-use crate::engine::validate::target_constraints::TargetConstraints;
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
 
 use crate::db::Session;
+use crate::engine::inspect::undo_log;
 use crate::engine::inspect::versions::{VersionReader, Which};
+use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::error::Result;
 use crate::model::{DateRange, Dimension, FIRST_DAY, Operation, Treatment, Value};
 use crate::scd::{Before, KeyOwners};
@@ -49,13 +49,20 @@ impl<'a> Roster<'a> {
     }
 
     /// The members as they were before any input of `day` or later.
-    pub fn before(versions: VersionReader<'a>, constraints: &TargetConstraints, session: &mut Session, day: NaiveDate) -> Result<Self> {
+    pub fn before(
+        versions: VersionReader<'a>,
+        constraints: &TargetConstraints,
+        session: &mut Session,
+        day: NaiveDate,
+    ) -> Result<Self> {
         let VersionReader { executor, plan } = versions;
         let earlier = undo_log::since(executor.target.journal, session, plan, day)?;
         let mut roster = Self::empty(plan.dimension, day);
         let mut natural_keys = Spool::default();
         versions.each(session, Which::All, day, &[], |row| {
-            let Before::Present { values, is_open: true } = earlier.before(&plan.shape, row)? else { return Ok(()) };
+            let Before::Present { values, is_open: true } = earlier.before(&plan.shape, row)? else {
+                return Ok(());
+            };
             let row = values.map_or_else(|| row.to_vec(), |values| [&row[..1], &values].concat());
             let is_marked = |mark| plan.shape.value_for(mark, &row) == Some(Value::Int(1));
             let natural_key = Value::packed(row[1..=plan.dimension.source.key.len()].iter().copied());

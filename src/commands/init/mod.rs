@@ -14,7 +14,7 @@ use crate::engine::exec::{locked_run, registration};
 use crate::engine::inspect::catalog;
 use crate::engine::partitions::{guard, without_ddl};
 use crate::engine::plan::View;
-use crate::engine::runtime::{Executor, Target};
+use crate::engine::runtime::{Events, Executor, Target};
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Fact};
 use crate::step::Step;
@@ -139,7 +139,7 @@ pub fn init(target: Target, days: Option<DateRange>) -> Result<Created> {
 /// No other command starts without the row of the `format`. It commits with the baseline, so none starts without that.
 fn open_journal(target: Target, session: &mut Session, format: &Step, created: &mut Created) -> Result<()> {
     let events = Events::new(target.warehouse, &|_| {});
-let executor = Executor::new(target, &events);
+    let executor = Executor::new(target, &events);
     let baseline = Baseline::take(&executor, session)?;
     created.baseline = session.transaction(|session| {
         let recorded = baseline.record(target, session)?;

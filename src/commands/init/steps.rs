@@ -9,7 +9,7 @@ use crate::engine::partitions::without_ddl;
 use crate::engine::plan::{Catalog, Planner, View};
 use crate::engine::runtime::Target;
 use crate::error::Result;
-use crate::journal::{Batch, FORMAT_VERSION, Journal, Watermark};
+use crate::journal::{FORMAT_VERSION, Journal, Watermark};
 use crate::model::{DateRange, Days, FIRST_DAY, OPEN, Strategy, UNKNOWN_KEY, Warehouse};
 use crate::step::{Step, StepName};
 
@@ -114,8 +114,7 @@ pub fn init_steps(
     }
     if !strategy.ddl {
         let (namespace, catalog) = (&journal.namespace, &catalog);
-        let planner =
-            Planner::new(dialect, warehouse, strategy, namespace, catalog);
+        let planner = Planner::new(dialect, warehouse, strategy, namespace, catalog);
         steps.extend(without_ddl::needs(planner, &work_tables));
     }
     Ok(steps)

@@ -5,7 +5,6 @@ mod expiry;
 mod merging;
 mod trimming;
 
-use crate::engine::inspect::loaded_days::recent_days;
 use chrono::NaiveDate;
 use serde::Serialize;
 
@@ -13,6 +12,7 @@ use crate::db::{Session, Sql, Statistics, Table, TableState, tables};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::catalog;
+use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::partitions::{Withheld, guard, without_ddl};
 use crate::engine::publish::drop_stages;
 use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};

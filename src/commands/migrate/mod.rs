@@ -13,7 +13,6 @@ mod renames;
 mod repartition;
 mod swap;
 
-use crate::engine::inspect::loaded_days::recent_days;
 use serde::Serialize;
 
 pub use self::permits::{Permits, Rename};
@@ -21,7 +20,8 @@ use crate::db::{Session, TableState};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::catalog;
-use crate::engine::runtime::{Executor, Observer, Report, Target};
+use crate::engine::inspect::loaded_days::recent_days;
+use crate::engine::runtime::{Events, Executor, Observer, Report, Target};
 use crate::error::{Error, Result};
 use crate::journal::{Batch, Command};
 use crate::model::DateRange;
@@ -50,7 +50,7 @@ pub fn apply(target: Target, permits: &Permits, observer: Observer) -> (Report, 
 /// What `apply` would do. It takes no lock, and changes nothing.
 pub fn preview(target: Target, permits: &Permits, observer: Observer) -> (Report, Result<Migrated>) {
     let events = Events::new(target.warehouse, observer);
-let executor = Executor::new(target, &events);
+    let executor = Executor::new(target, &events);
     let planned = target.database.session().and_then(|mut session| {
         target.journal.require(&mut session)?;
         match swap::preview_settling(target, &mut session)? {

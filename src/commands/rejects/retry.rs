@@ -1,14 +1,6 @@
 //! Adds rejected rows to their day, as they have been corrected or once their member has come.
 
-use crate::engine::exec::locked_run::LockedRun;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Changes;
-use crate::engine::plan::Purpose;
-use crate::engine::plan::Retry;
-use crate::engine::plan::RowSource;
-use crate::engine::plan::Slice;
-use crate::model::Fact;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -16,21 +8,15 @@ use serde::Serialize;
 
 use super::choice::Choice;
 use super::export::Corrections;
-use super::{RejectedDay, Scope, read};
-use crate::db::{Filter, Select, Session, Totals};
+use super::{Scope, read};
+use crate::db::Session;
 use crate::engine::exec::locked_run;
-use crate::engine::exec::locked_run::Access;
-use crate::engine::plan::FactPlan;
-use crate::engine::plan::Planner;
-use crate::engine::runtime::{Executor, Observer, Report, Target};
-use crate::engine::stage::fact_rows::FactRows;
-use crate::engine::validate::row_validator::RowValidator;
+use crate::engine::exec::locked_run::{Access, LockedRun};
+use crate::engine::plan::{BatchPlan, Changes, Purpose, Retry, RowSource, Slice};
+use crate::engine::runtime::{Observer, Report, Target};
 use crate::error::{Error, Result};
-use crate::journal::{Command, Counts, Load, LoadRecord, Rejected};
-use crate::model::{DateRange, Rows, Value};
-use crate::scd::KeyIndex;
-use crate::source::{Extract, Line};
-use crate::step::StepName;
+use crate::journal::{Command, LoadRecord};
+use crate::model::{DateRange, Fact};
 
 #[derive(Debug, Serialize)]
 pub struct Retried {
@@ -126,7 +112,12 @@ fn find_loads(
 }
 
 /// Each day is a batch. `fact` is a position in the warehouse.
-fn retry_day(locked: &mut LockedRun, fact: usize, load: LoadRecord, file: Option<&Corrections>) -> Result<Retried> {
+fn retry_day(
+    locked: &mut LockedRun,
+    fact: usize,
+    load: LoadRecord,
+    file: Option<&Corrections>,
+) -> Result<Retried> {
     let executor = locked.executor;
     let Fact { name, source, .. } = &executor.target.warehouse.facts[fact];
     let rejects = read(executor.target, &mut locked.main, name, &load)?;
@@ -140,8 +131,18 @@ fn retry_day(locked: &mut LockedRun, fact: usize, load: LoadRecord, file: Option
     };
     let day = DateRange::day(rejects.day);
     let slice = Slice { fact, days: day.into(), rows: RowSource::Merge(Changes::Retry(Box::new(retry))) };
-    let loads = crate::engine::exec::run_batch(locked, &BatchPlan { slices: vec![slice], ..BatchPlan::new(day, Purpose::Retry) })?;
+    let loads = crate::engine::exec::run_batch(
+        locked,
+        &BatchPlan { slices: vec![slice], ..BatchPlan::new(day, Purpose::Retry) },
+    )?;
 
-    let rejected = loads.iter().find(|load| load.table == *name).map_or(rejects.rejected, |load| load.counts.rejected);
-    Ok(Retried { table: rejects.table, day: rejects.day, tried: named, loaded: rejects.rejected - rejected, rejected })
+    let rejected =
+        loads.iter().find(|load| load.table == *name).map_or(rejects.rejected, |load| load.counts.rejected);
+    Ok(Retried {
+        table: rejects.table,
+        day: rejects.day,
+        tried: named,
+        loaded: rejects.rejected - rejected,
+        rejected,
+    })
 }

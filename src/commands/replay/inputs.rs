@@ -1,11 +1,5 @@
 //! The files that a replay loads: those that its days were loaded from, and any that have come since.
 
-use crate::engine::plan::ChangeFiles;
-use crate::engine::plan::Request;
-use crate::engine::plan::Schedule;
-use crate::engine::plan::RecentDays;
-use crate::engine::plan::SourceSchedule;
-use crate::model::Dimension;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -13,10 +7,11 @@ use chrono::NaiveDate;
 use indexmap::IndexSet;
 
 use crate::db::Session;
+use crate::engine::plan::{ChangeFiles, RecentDays, Request, Schedule, SourceSchedule};
 use crate::engine::runtime::Executor;
 use crate::error::{Error, Result};
 use crate::journal::{LoadRecord, LoadState};
-use crate::model::{DateRange, Days, Source, Warehouse};
+use crate::model::{DateRange, Days, Dimension, Source, Warehouse};
 use crate::source::Part;
 
 const MAX_NAMED: usize = 10;
@@ -114,12 +109,18 @@ impl<'a> Inputs<'a> {
                 let files = files.iter().filter(|(day, _)| days.contains(*day));
                 return SourceSchedule::of_changes(fact, request, files.cloned().collect());
             }
-            let mut schedule = SourceSchedule::of_fact(fact, request, |day| is_expected(&fact.name, &fact.source, day));
+            let mut schedule =
+                SourceSchedule::of_fact(fact, request, |day| is_expected(&fact.name, &fact.source, day));
             // Each day of such a file is held to what it had, so some days without any rows are no cause to refuse it.
             schedule.may_be_empty |= fact.is_resent();
             schedule
         });
-        Schedule { days, dimensions: dimensions.collect(), facts: facts.collect(), recent: RecentDays::default() }
+        Schedule {
+            days,
+            dimensions: dimensions.collect(),
+            facts: facts.collect(),
+            recent: RecentDays::default(),
+        }
     }
 }
 

@@ -1,19 +1,16 @@
 //! Reads all of a replay's input before anything is taken back, and refuses what its load would.
 
-use crate::engine::plan::Request;
-use crate::commands::dry_run::Readers;
-use crate::engine::validate::reload;
-use crate::engine::validate::target_constraints::TargetConstraints;
-use std::sync::Arc;
-
 use super::inputs::Inputs;
-use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Roster, RowKeys};
+use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Readers, Roster, RowKeys};
 use crate::db::Session;
 use crate::engine::inspect::catalog;
 use crate::engine::inspect::versions::VersionReader;
+use crate::engine::plan::Request;
 use crate::engine::runtime::Executor;
+use crate::engine::validate::reload;
 use crate::engine::validate::reload::require_no_undeclared_values;
 use crate::engine::validate::row_validator::Verdict;
+use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::error::Result;
 use crate::journal::{Batch, Watermarks};
 
@@ -43,8 +40,12 @@ pub fn judge_all_input(
     for plan in &plans {
         let versions = VersionReader { executor, plan };
         // An undated dimension is not applied again, so its versions stand.
-        let roster =
-            plan.dimension.source.is_dated.then(|| Roster::before(versions, &constraints, main, first_day)).transpose()?;
+        let roster = plan
+            .dimension
+            .source
+            .is_dated
+            .then(|| Roster::before(versions, &constraints, main, first_day))
+            .transpose()?;
         dry_run.members.push(KnownMembers { roster, stored: Some(versions) });
     }
     let mut row_keys = Vec::new();

@@ -4,50 +4,47 @@
 //! finishes it from wherever it stopped.
 
 mod inputs;
-mod present;
 mod judging;
 mod obstacles;
+mod present;
 mod rewind;
-
-use crate::engine::plan::Request;
-use crate::commands::plan::Description;
-use crate::commands::plan::describe;
-use crate::engine::inspect::loaded_days::recent_days;
-use crate::engine::plan::Action;
-use crate::engine::plan::Plan;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::read_only;
-use std::sync::atomic::Ordering;
 
 use chrono::NaiveDate;
 
 use self::inputs::Inputs;
 use crate::commands::baseline;
+use crate::commands::plan::{Description, describe};
 use crate::commands::run::query_order::require_independent_queries;
-use crate::commands::run::resume::InputUnchanged;
 use crate::commands::run::redefinition;
+use crate::commands::run::resume::InputUnchanged;
 use crate::db::Session;
 use crate::engine::exec::locked_run;
-use crate::engine::exec::locked_run::{Access, LockedRun};
-use crate::engine::runtime::{Observer, Report, Target};
+use crate::engine::exec::locked_run::Access;
+use crate::engine::inspect::loaded_days::recent_days;
+use crate::engine::plan::{Action, Plan, Request};
+use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
 use crate::error::{Error, Result};
-use crate::journal::{Command, LoadState, Watermark, Watermarks};
+use crate::journal::{Command, Watermarks};
 use crate::model::{DateRange, Days};
-use crate::step::StepName;
 
 /// Of the request's days only the first counts.
 pub fn replay(target: Target, request: Request, observer: Observer) -> (Report, Result<()>) {
     locked_run::command(target, observer, Access::Write, |locked| {
         require_independent_queries(target, &mut locked.main, |_| true)?;
-        let (days, plan) = plan(locked.executor, &mut locked.main, request)
-            .or_else(|error| locked.record_refusal(Command::Replay, DateRange::day(request.days.start), error))?;
+        let (days, plan) = plan(locked.executor, &mut locked.main, request).or_else(|error| {
+            locked.record_refusal(Command::Replay, DateRange::day(request.days.start), error)
+        })?;
         locked.start_run(Command::Replay, days, None)?;
         crate::engine::exec::run(locked, &plan)
     })
 }
 
 /// What `replay` would do. It judges all input as the replay does, but takes no lock and changes nothing.
-pub fn describe_replay(target: Target, request: Request, observer: Observer) -> (Report, Result<Description>) {
+pub fn describe_replay(
+    target: Target,
+    request: Request,
+    observer: Observer,
+) -> (Report, Result<Description>) {
     read_only(target, observer, |executor, session| {
         target.journal.require(session)?;
         require_independent_queries(target, session, |_| true)?;
@@ -57,7 +54,11 @@ pub fn describe_replay(target: Target, request: Request, observer: Observer) -> 
 }
 
 /// The replay's days and its plan. It finds every reason to refuse the replay, and changes nothing.
-fn plan<'a>(executor: &Executor<'a>, session: &mut Session, request: Request) -> Result<(DateRange, Plan<'a>)> {
+fn plan<'a>(
+    executor: &Executor<'a>,
+    session: &mut Session,
+    request: Request,
+) -> Result<(DateRange, Plan<'a>)> {
     let target = executor.target;
     let watermarks = target.journal.watermarks(session)?;
     let all = days_to_replay(target, session, request.days.start, &watermarks)?;
@@ -72,7 +73,8 @@ fn plan<'a>(executor: &Executor<'a>, session: &mut Session, request: Request) ->
         start = first_unfinished(executor, session, &inputs, unchanged)?.unwrap_or(days.end);
         if start > days.start {
             begun_by = Some(since_run);
-            executor.note(format!("{}: already replayed from the same input", DateRange { end: start, ..days }));
+            executor
+                .note(format!("{}: already replayed from the same input", DateRange { end: start, ..days }));
         }
     }
 
@@ -123,7 +125,8 @@ fn days_to_replay(
 }
 
 fn first_unfinished(
-    executor: &Executor, session: &mut Session,
+    executor: &Executor,
+    session: &mut Session,
     inputs: &Inputs,
     unchanged: InputUnchanged,
 ) -> Result<Option<NaiveDate>> {
@@ -136,7 +139,12 @@ fn first_unfinished(
 }
 
 /// Refuses days that cannot be taken back.
-fn require_reach(executor: &Executor, session: &mut Session, watermarks: &Watermarks, request: Request) -> Result<()> {
+fn require_reach(
+    executor: &Executor,
+    session: &mut Session,
+    watermarks: &Watermarks,
+    request: Request,
+) -> Result<()> {
     let warehouse = executor.target.warehouse;
     let days = request.days;
     if days.start < watermarks.undo_from {
@@ -153,4 +161,3 @@ fn require_reach(executor: &Executor, session: &mut Session, watermarks: &Waterm
     }
     obstacles::require_none(executor, session, watermarks, days.start, request)
 }
-

@@ -1,29 +1,24 @@
 //! What keeps a replay from taking the warehouse back to a day.
 
+use chrono::NaiveDate;
+
+use super::rewind::corrected_days;
 use crate::commands::run::schedule::require_uncorrected;
 use crate::db::Session;
-use crate::engine::inspect::catalog;
 use crate::engine::inspect::key_holders::KeyHolder;
 use crate::engine::inspect::undeclared::Undeclared;
-use crate::engine::inspect::undo_log;
-use crate::engine::inspect::versions::VersionReader;
-use crate::engine::inspect::versions::Which;
-use crate::engine::inspect::versions::surrogate_keys;
-use crate::engine::plan::Purpose;
-use crate::engine::plan::Request;
+use crate::engine::inspect::versions::{VersionReader, Which, surrogate_keys};
+use crate::engine::inspect::{catalog, undo_log};
+use crate::engine::plan::{Purpose, Request};
 use crate::engine::publish::rollups;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Target;
+use crate::engine::runtime::{Executor, Target};
 use crate::engine::stage::undo;
 use crate::engine::validate::keys_in_use::require_known_facts;
 use crate::engine::validate::stored_times;
-use crate::error::Error;
-use crate::journal::Batch;
-use crate::journal::Watermarks;
+use crate::error::{Error, Result};
+use crate::journal::{Batch, Watermarks};
 use crate::model::DateRange;
 use crate::scd::Before;
-use crate::error::Result;
-use super::rewind::corrected_days;
 
 /// Refuses, before anything has changed, what rewinding could not do or would lose.
 pub fn require_none(
@@ -127,4 +122,3 @@ fn require_no_later_member(
         ))),
     })
 }
-

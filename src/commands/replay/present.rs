@@ -1,10 +1,10 @@
 //! Refuses a replay that would take the present for the past. A query answers with what its server holds now, and so
 //! does a file without a date.
 
-use crate::engine::plan::Request;
 use super::inputs::Inputs;
 use crate::commands::run::schedule::{current_inputs, is_same};
 use crate::db::Session;
+use crate::engine::plan::Request;
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, Result};
 use crate::journal::LoadState;

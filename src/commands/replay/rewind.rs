@@ -1,29 +1,26 @@
 //! Plans the batches that take back all that the input of a day, and of those after it, has done.
 
-use crate::engine::inspect::loaded_days::loaded_days;
-use crate::db::Session;
-use crate::engine::plan::Action;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Changes;
-use crate::engine::plan::DeltaPlan;
-use crate::engine::plan::DeltaSource;
-use crate::engine::plan::Purpose;
-use crate::engine::plan::RowSource;
-use crate::engine::plan::Slice;
-use crate::engine::plan::cut_at_partitions;
-use crate::engine::runtime::Target;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Fact;
-use crate::error::Result;
+use chrono::NaiveDate;
 
+use crate::db::Session;
+use crate::engine::inspect::loaded_days::loaded_days;
+use crate::engine::plan::{
+    Action, BatchPlan, Changes, DeltaPlan, DeltaSource, Purpose, RowSource, Slice, cut_at_partitions,
+};
+use crate::engine::runtime::Target;
+use crate::error::Result;
+use crate::model::{DateRange, Days, Fact};
 
 /// The facts go first, so that none is ever left pointing at a version that is gone.
 pub fn actions(target: Target, session: &mut Session, since: NaiveDate) -> Result<Vec<Action<'static>>> {
     let warehouse = target.warehouse;
     // Each period of a rollup is computed once, when all its facts are gone.
     let batch = |days, slices| {
-        Action::Batch(BatchPlan { slices, rollups_due: DateRange::ALL.start, ..BatchPlan::new(days, Purpose::Rewind(since)) })
+        Action::Batch(BatchPlan {
+            slices,
+            rollups_due: DateRange::ALL.start,
+            ..BatchPlan::new(days, Purpose::Rewind(since))
+        })
     };
     let mut actions = Vec::new();
 
@@ -32,9 +29,14 @@ pub fn actions(target: Target, session: &mut Session, since: NaiveDate) -> Resul
         loaded.push(loaded_days(target, session, &fact.name, DateRange::since(since))?);
     }
     let of_any_fact = Days::union(loaded.iter().flat_map(|days| days.spans().iter().copied()));
-    let partitions: Vec<_> = of_any_fact.spans().iter().flat_map(|days| cut_at_partitions(warehouse, *days)).collect();
+    let partitions: Vec<_> =
+        of_any_fact.spans().iter().flat_map(|days| cut_at_partitions(warehouse, *days)).collect();
     for days in partitions.into_iter().rev() {
-        let slices = loaded.iter().enumerate().map(|(fact, loaded)| Slice { fact, days: loaded.within(days), rows: RowSource::Nothing });
+        let slices = loaded.iter().enumerate().map(|(fact, loaded)| Slice {
+            fact,
+            days: loaded.within(days),
+            rows: RowSource::Nothing,
+        });
         actions.push(batch(days, slices.filter(|slice| !slice.days.is_empty()).collect()));
     }
 
@@ -47,8 +49,12 @@ pub fn actions(target: Target, session: &mut Session, since: NaiveDate) -> Resul
     actions.push(Action::RollUp);
 
     let dated = warehouse.dimensions.iter().enumerate().filter(|(_, dimension)| dimension.source.is_dated);
-    let deltas = dated.map(|(dimension, _)| DeltaPlan { dimension, source: DeltaSource::UndoSince(since) }).collect();
-    actions.push(Action::Batch(BatchPlan { deltas, ..BatchPlan::new(DateRange::day(since), Purpose::Rewind(since)) }));
+    let deltas =
+        dated.map(|(dimension, _)| DeltaPlan { dimension, source: DeltaSource::UndoSince(since) }).collect();
+    actions.push(Action::Batch(BatchPlan {
+        deltas,
+        ..BatchPlan::new(DateRange::day(since), Purpose::Rewind(since))
+    }));
     Ok(actions)
 }
 
@@ -59,4 +65,3 @@ pub fn corrected_days(target: Target, main: &mut Session, fact: &Fact, day: Naiv
         loads.iter().filter(|load| load.changes_day >= Some(day)).map(|load| DateRange::day(load.day)),
     ))
 }
-

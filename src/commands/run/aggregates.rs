@@ -1,33 +1,29 @@
 //! Plans the aggregates that are computed without a load of their fact. They need no input, only what their source holds.
 
-use crate::db::Session;
 use crate::db::design::is_view;
-use crate::db::tables;
-use crate::engine::plan::Action;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Plan;
-use crate::engine::plan::Purpose;
-use crate::engine::plan::Request;
-use crate::engine::publish::outdated;
-use crate::engine::publish::rollups;
-use crate::engine::runtime::Target;
-use crate::error::Error;
-use crate::model::Aggregate;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Fact;
-use crate::model::Warehouse;
-use crate::error::Result;
+use crate::db::{Session, tables};
 use crate::engine::exec;
 use crate::engine::exec::locked_run::LockedRun;
+use crate::engine::plan::{Action, BatchPlan, Plan, Purpose, Request};
+use crate::engine::publish::{outdated, rollups};
+use crate::engine::runtime::Target;
+use crate::error::{Error, Result};
+use crate::model::{Aggregate, DateRange, Days, Fact, Warehouse};
 
 /// The days and the plan for a request whose `--only` names an aggregate. None for any other request.
-pub fn plan_only(target: Target, session: &mut Session, request: Request) -> Result<Option<(Days, Plan<'static>)>> {
+pub fn plan_only(
+    target: Target,
+    session: &mut Session,
+    request: Request,
+) -> Result<Option<(Days, Plan<'static>)>> {
     let named = all(target.warehouse).find(|(_, aggregate)| Some(aggregate.declared_name()) == request.only);
     let Some((fact, aggregate)) = named else { return Ok(None) };
     let name = &aggregate.name;
     if is_view(session.dialect(), &tables::aggregate(fact, aggregate)) {
-        return Err(Error::invalid(format!("{name} is a materialized view, which is refreshed with {}", fact.name)));
+        return Err(Error::invalid(format!(
+            "{name} is a materialized view, which is refreshed with {}",
+            fact.name
+        )));
     }
     let watermarks = target.journal.watermarks(session)?;
     let loads = rollups::source_loads(target, session, (fact, aggregate), request.days, &watermarks)?;
@@ -70,13 +66,17 @@ fn all(warehouse: &Warehouse) -> impl Iterator<Item = (&Fact, &Aggregate)> {
 /// The aggregates of the requested facts, but for the views that the server refreshes.
 fn requested<'a>(target: Target<'a>, request: Request) -> Vec<(&'a Fact, &'a Aggregate)> {
     let is_requested = |(fact, aggregate): &(&Fact, &Aggregate)| {
-        request.takes(target.warehouse, &fact.name) && !is_view(target.database.dialect(), &tables::aggregate(fact, aggregate))
+        request.takes(target.warehouse, &fact.name)
+            && !is_view(target.database.dialect(), &tables::aggregate(fact, aggregate))
     };
     all(target.warehouse).filter(is_requested).collect()
 }
 
 fn recompute(aggregate: &Aggregate, days: Days) -> Plan<'static> {
     let Some(extent) = days.extent() else { return Plan::default() };
-    let batch = BatchPlan { recompute: vec![(aggregate.name.clone(), days)], ..BatchPlan::new(extent, Purpose::Recompute) };
+    let batch = BatchPlan {
+        recompute: vec![(aggregate.name.clone(), days)],
+        ..BatchPlan::new(extent, Purpose::Recompute)
+    };
     Plan { actions: vec![Action::Batch(batch)] }
 }

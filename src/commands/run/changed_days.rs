@@ -1,6 +1,5 @@
 //! The recent days whose files have changed since they were loaded, or have come since they were skipped.
 
-use crate::engine::plan::Request;
 use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
@@ -8,6 +7,7 @@ use chrono::NaiveDate;
 
 use super::schedule::is_same;
 use crate::db::Session;
+use crate::engine::plan::Request;
 use crate::engine::runtime::{Executor, Target};
 use crate::error::Result;
 use crate::journal::LoadRecord;

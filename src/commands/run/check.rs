@@ -1,26 +1,22 @@
 //! `run --check`: what a day's input holds, and whether a run would take it.
 
-use crate::engine::plan::Request;
-use crate::engine::plan::Schedule;
-use crate::commands::dry_run::Readers;
-use crate::engine::inspect::loaded_days::recent_days;
-use crate::engine::runtime::Events;
-use crate::engine::validate::target_constraints::TargetConstraints;
 use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::NaiveDate;
 use serde::Serialize;
 
 use super::schedule;
-use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Roster, rejects_strangers};
+use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Readers, Roster, rejects_strangers};
 use crate::engine::inspect::catalog;
+use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::inspect::versions::VersionReader;
-use crate::engine::runtime::{Executor, Observer, Report, Target};
+use crate::engine::plan::{Request, Schedule};
+use crate::engine::runtime::{Events, Executor, Observer, Report, Target};
 use crate::engine::validate::row_validator::Verdict;
+use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::engine::validate::volume_check::VolumeCheck;
 use crate::error::{Error, Result};
 use crate::journal::{Batch, Counts, Rejected};
-use crate::model::{Days, Mode, Origin, Source, Warehouse};
+use crate::model::{Mode, Origin, Source, Warehouse};
 use crate::source::{Delivery, Line, Row};
 
 const SHOWN_ROWS: usize = 5;
@@ -56,7 +52,8 @@ pub struct ParsedRow {
 pub fn check(target: Target, has_server: bool, request: Request, observer: Observer) -> Checked {
     let events = Events::new(target.warehouse, observer);
     let executor = Executor::new(target, &events);
-    let (inputs, errors) = check_day(&executor, has_server, request).unwrap_or_else(|error| (Vec::new(), vec![error]));
+    let (inputs, errors) =
+        check_day(&executor, has_server, request).unwrap_or_else(|error| (Vec::new(), vec![error]));
     executor.take_steps();
     events.set_days(request.days.into());
     Checked { report: events.into_report(), inputs, errors }
@@ -90,8 +87,11 @@ fn check_day(executor: &Executor, has_server: bool, request: Request) -> Result<
     let mut members = Vec::new();
     for (plan, source) in plans.iter().zip(&schedule.dimensions) {
         let versions = VersionReader { executor, plan };
-        let roster =
-            if source.has_input_on(day) { Some(Roster::before(versions, &constraints, &mut session, day)?) } else { None };
+        let roster = if source.has_input_on(day) {
+            Some(Roster::before(versions, &constraints, &mut session, day)?)
+        } else {
+            None
+        };
         members.push(KnownMembers { roster, stored: Some(versions) });
     }
     drop(session);
@@ -99,13 +99,20 @@ fn check_day(executor: &Executor, has_server: bool, request: Request) -> Result<
 }
 
 /// A table that is refused does not keep the others from being read.
-fn judge_input<'a>(executor: &'a Executor<'a>, schedule: &Schedule, mut readers: Readers, members: Vec<KnownMembers<'a>>) -> Findings {
-let day = schedule.days.start;
+fn judge_input<'a>(
+    executor: &'a Executor<'a>,
+    schedule: &Schedule,
+    mut readers: Readers,
+    members: Vec<KnownMembers<'a>>,
+) -> Findings {
+    let day = schedule.days.start;
     let warehouse = executor.target.warehouse;
     let audience = Preview { executor, columns: Vec::new(), rows: BTreeMap::new(), inputs: Vec::new() };
     let mut dry_run = DryRun { executor, audience, members };
     let mut errors = Vec::new();
-    for (position, (dimension, reader)) in warehouse.dimensions.iter().zip(&mut readers.dimensions).enumerate() {
+    for (position, (dimension, reader)) in
+        warehouse.dimensions.iter().zip(&mut readers.dimensions).enumerate()
+    {
         let declared = dimension.treatments.iter().take_while(|treatment| treatment.is_declared()).count();
         dry_run.audience.turn_to(&dimension.source, 0..declared);
         if let Err(error) = dry_run.dimension(position, reader, day) {

@@ -1,20 +1,16 @@
 //! The days that `run --missing` catches up on.
 
-use crate::engine::plan::Request;
-use crate::engine::plan::CatchUp;
-use crate::journal::Command;
-use crate::model::Graph;
-use std::collections::BTreeSet;
-
 use chrono::NaiveDate;
 
 use super::pending::pending;
 use super::resume::broke_off_after;
 use crate::db::Session;
 use crate::engine::inspect::undeclared::Undeclared;
+use crate::engine::plan::{CatchUp, Request};
 use crate::engine::runtime::{Executor, Target};
 use crate::error::Result;
-use crate::model::{DateRange, Days};
+use crate::journal::Command;
+use crate::model::{DateRange, Days, Graph};
 
 /// The requested days after `latest` for which a file has come. One that has only some of its files is among
 /// them, and so stops the run. Without dated sources every day counts.
@@ -55,7 +51,12 @@ pub fn days_to_load(
 }
 
 /// The first day up to the `latest` loaded one that still has something to load.
-fn first_unfinished_day(executor: &Executor, main: &mut Session, request: Request, latest: NaiveDate) -> Result<Option<NaiveDate>> {
+fn first_unfinished_day(
+    executor: &Executor,
+    main: &mut Session,
+    request: Request,
+    latest: NaiveDate,
+) -> Result<Option<NaiveDate>> {
     let warehouse = executor.target.warehouse;
     if let Some(day) = first_day_left_behind(executor.target, main, request, latest)? {
         return Ok(Some(day));
@@ -64,7 +65,9 @@ fn first_unfinished_day(executor: &Executor, main: &mut Session, request: Reques
     if broke_off_after(executor, main, request, latest)? {
         return Ok(Some(latest));
     }
-    for fact in warehouse.facts.iter().filter(|fact| fact.takes_changes() && request.takes(warehouse, &fact.name)) {
+    for fact in
+        warehouse.facts.iter().filter(|fact| fact.takes_changes() && request.takes(warehouse, &fact.name))
+    {
         if pending(executor, main, fact, DateRange::day(latest))?.iter().any(|(_, path)| path.exists()) {
             return Ok(Some(latest));
         }
@@ -74,7 +77,12 @@ fn first_unfinished_day(executor: &Executor, main: &mut Session, request: Reques
 
 /// A fact of changes, and the tables that depend on it, follow the other tables day by day. So a run that breaks off can
 /// leave them behind the `latest` loaded day.
-fn first_day_left_behind(target: Target, main: &mut Session, request: Request, latest: NaiveDate) -> Result<Option<NaiveDate>> {
+fn first_day_left_behind(
+    target: Target,
+    main: &mut Session,
+    request: Request,
+    latest: NaiveDate,
+) -> Result<Option<NaiveDate>> {
     let Target { warehouse, journal, .. } = target;
     let of_changes = warehouse.facts.iter().filter(|fact| fact.takes_changes());
     let followers = Graph::of(warehouse).with_dependants(of_changes.map(|fact| fact.name.as_str()).collect());
@@ -82,7 +90,9 @@ fn first_day_left_behind(target: Target, main: &mut Session, request: Request, l
         return Ok(None);
     }
     let broken = journal.unfinished_runs(main)?;
-    let Some(start) = broken.iter().filter(|run| run.command == Command::Run).map(|run| run.days().start).min() else {
+    let Some(start) =
+        broken.iter().filter(|run| run.command == Command::Run).map(|run| run.days().start).min()
+    else {
         return Ok(None);
     };
     let mut left_behind = Vec::new();

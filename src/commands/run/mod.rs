@@ -10,26 +10,19 @@ pub mod redefinition;
 pub mod resume;
 pub mod schedule;
 
+use chrono::NaiveDate;
+
+use self::query_order::require_independent_queries;
 use crate::commands::maintain;
 use crate::db::Session;
-use crate::engine::inspect::loaded_days::recent_days;
-use crate::engine::plan::Action;
-use crate::engine::plan::Plan;
-use crate::engine::plan::RecentDays;
-use crate::engine::plan::Request;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Observer;
-use crate::engine::runtime::Report;
-use crate::engine::runtime::Target;
-use crate::error::Error;
-use crate::error::ErrorKind;
-use crate::journal::Command;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::error::Result;
-use self::query_order::require_independent_queries;
 use crate::engine::exec;
 use crate::engine::exec::locked_run::{self, Access, LockedRun};
+use crate::engine::inspect::loaded_days::recent_days;
+use crate::engine::plan::{Action, Plan, RecentDays, Request};
+use crate::engine::runtime::{Executor, Observer, Report, Target};
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::Command;
+use crate::model::{DateRange, Days};
 
 /// The report is of use after a failure too.
 pub fn load(target: Target, request: Request, observer: Observer) -> (Report, Result<()>) {
@@ -38,7 +31,9 @@ pub fn load(target: Target, request: Request, observer: Observer) -> (Report, Re
     }
     locked_run::command(target, observer, Access::Write, |locked| {
         let executor = locked.executor;
-        require_independent_queries(target, &mut locked.main, |table| request.takes(target.warehouse, table))?;
+        require_independent_queries(target, &mut locked.main, |table| {
+            request.takes(target.warehouse, table)
+        })?;
         if let Some((days, plan)) = aggregates::plan_only(target, &mut locked.main, request)? {
             return if start(locked, days)?.is_some() { exec::run(locked, &plan) } else { Ok(()) };
         }
@@ -154,7 +149,8 @@ fn plan_load<'a>(
         None => Some(request.days),
     };
     let Some(days) = left else { return Ok(Plan::default()) };
-    let schedule = schedule::of_run(executor, session, Request { days, ..request }, recent, days != request.days)?;
+    let schedule =
+        schedule::of_run(executor, session, Request { days, ..request }, recent, days != request.days)?;
     Ok(Plan { actions: vec![Action::Load(schedule)] })
 }
 

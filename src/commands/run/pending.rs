@@ -1,17 +1,16 @@
 //! The files of changes that a fact has yet to apply.
 
-use crate::engine::plan::ChangeFiles;
-use crate::model::Source;
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use chrono::NaiveDate;
 
 use crate::db::Session;
+use crate::engine::plan::ChangeFiles;
 use crate::engine::runtime::Executor;
 use crate::error::{Error, Result};
 use crate::journal::LoadState;
-use crate::model::{DateRange, FIRST_DAY, Fact, Value};
+use crate::model::{DateRange, FIRST_DAY, Fact, Source, Value};
 use crate::source::{Coverage, Part, fingerprint};
 
 /// Those of the `days` that can have files of changes. Files without a date are for the last one.

@@ -1,9 +1,8 @@
 //! Refuses a command that would leave loaded days at odds with an edited warehouse file. Where a day can simply be
 //! loaded again, it is, and nothing here applies.
 
-use crate::engine::plan::ChangeFiles;
-use crate::engine::plan::Request;
 use crate::db::Session;
+use crate::engine::plan::{ChangeFiles, Request};
 use crate::engine::runtime::Target;
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Dimension, Fact};

@@ -1,7 +1,5 @@
 //! Where a command starts when an earlier try has loaded some of its days.
 
-use crate::engine::inspect::loaded_days::loaded_days;
-use crate::engine::plan::Request;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -10,6 +8,8 @@ use chrono::NaiveDate;
 use super::pending::pending;
 use super::schedule::is_same;
 use crate::db::Session;
+use crate::engine::inspect::loaded_days::loaded_days;
+use crate::engine::plan::Request;
 use crate::engine::runtime::{Executor, Target};
 use crate::error::Result;
 use crate::journal::{Command, LoadRecord};

@@ -1,15 +1,5 @@
 //! Which input a run applies on which day, and what it refuses before it reads any.
 
-use crate::engine::plan::Request;
-use crate::engine::plan::Schedule;
-use crate::engine::plan::ChangeFiles;
-use crate::engine::plan::DimensionHistory;
-use crate::engine::plan::LoadedDays;
-use crate::engine::plan::RecentDays;
-use crate::engine::plan::SourceSchedule;
-use crate::engine::plan::days_to_apply;
-use crate::engine::validate::reload;
-use crate::model::Warehouse;
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
@@ -19,10 +9,14 @@ use super::redefinition;
 use crate::commands::baseline;
 use crate::db::Session;
 use crate::engine::inspect::undeclared::Undeclared;
+use crate::engine::plan::{
+    ChangeFiles, DimensionHistory, LoadedDays, RecentDays, Request, Schedule, SourceSchedule, days_to_apply,
+};
 use crate::engine::runtime::{Executor, Target};
+use crate::engine::validate::reload;
 use crate::error::{Error, Result};
 use crate::journal::Watermarks;
-use crate::model::{DateRange, Days, Dimension, Fact, Input, Source};
+use crate::model::{DateRange, Days, Dimension, Fact, Input, Source, Warehouse};
 use crate::source::Delivery;
 
 /// The schedule of a run. It `is_resumed` where earlier days of the command are loaded already.
@@ -61,14 +55,16 @@ pub fn of_run<'a>(
     let mut dimensions = Vec::new();
     for (position, dimension) in warehouse.dimensions.iter().enumerate() {
         let Dimension { name, source, .. } = dimension;
-        let of_other_facts = undeclared.last_day_of_facts(target, main, name)?.filter(|last| request.days.start <= *last);
+        let of_other_facts =
+            undeclared.last_day_of_facts(target, main, name)?.filter(|last| request.days.start <= *last);
         let declared = match latest {
             Some(latest) => horizon(target, main, position, latest)?,
             None => None,
         };
         let horizon = declared.max(of_other_facts);
         let has_other_facts = of_other_facts.is_some() && of_other_facts == horizon;
-        let mut schedule = SourceSchedule { horizon, has_other_facts, ..SourceSchedule::idle(name, source, request) };
+        let mut schedule =
+            SourceSchedule { horizon, has_other_facts, ..SourceSchedule::idle(name, source, request) };
         if request.takes(warehouse, name)
             && let Some(days) = dimension_days(executor, main, dimension, request, horizon)?
         {
@@ -113,7 +109,12 @@ pub fn without_journal<'a>(
         }
         SourceSchedule::of_changes(fact, request, files)
     });
-    Schedule { days: request.days, dimensions: dimensions.collect(), facts: facts.collect(), recent: RecentDays::default() }
+    Schedule {
+        days: request.days,
+        dimensions: dimensions.collect(),
+        facts: facts.collect(),
+        recent: RecentDays::default(),
+    }
 }
 
 /// Whether the day's input is there, or must be.
@@ -122,7 +123,12 @@ pub fn is_expected(source: &Source, day: NaiveDate) -> bool {
 }
 
 /// Finds what the requested days hold, and refuses them if a file that they were loaded from has gone.
-fn loaded_input(target: Target, main: &mut Session, (table, source): (&str, &Source), request: Request) -> Result<LoadedDays> {
+fn loaded_input(
+    target: Target,
+    main: &mut Session,
+    (table, source): (&str, &Source),
+    request: Request,
+) -> Result<LoadedDays> {
     let loaded = reload::read_loaded_days(target, main, table, request)?;
     if source.is_dated {
         reload::require_files(&loaded, table, source)?;
@@ -148,7 +154,10 @@ fn of_fact<'a>(
     if reloads {
         if !request.drop_corrections {
             let loads = target.journal.current_loads(main, &fact.name, request.days)?;
-            require_uncorrected(fact, loads.iter().filter(|load| load.changes_day.is_some()).map(|load| load.day))?;
+            require_uncorrected(
+                fact,
+                loads.iter().filter(|load| load.changes_day.is_some()).map(|load| load.day),
+            )?;
         }
         schedule.loaded = loaded_input(target, main, (&fact.name, &fact.source), request)?;
     }
@@ -170,17 +179,22 @@ fn of_changes<'a>(
     if let Some((day, _)) = files.first()
         && *day < watermarks.undo_from
     {
-        let cause = format!("{name}: `retain_undo` has removed what the changes of {day} would be put in order by");
-        return Err(Error::refused(cause).with_remedy(format!("send them in a file of {} or later", watermarks.undo_from)));
+        let cause =
+            format!("{name}: `retain_undo` has removed what the changes of {day} would be put in order by");
+        return Err(Error::refused(cause)
+            .with_remedy(format!("send them in a file of {} or later", watermarks.undo_from)));
     }
     if reloads {
         redefinition::require_same_changes(executor.target, main, fact, &files, request)?;
         require_name_order(executor, fact, &files)?;
     }
-    let found: usize = pending::file_days(source, request.days).days().map(|day| source.files(day).len()).sum();
+    let found: usize =
+        pending::file_days(source, request.days).days().map(|day| source.files(day).len()).sum();
     let applied = found.saturating_sub(files.iter().filter(|(_, path)| path.exists()).count());
     if applied > 0 {
-        executor.note(format!("{name}: files of changes that were applied already, and are passed over: {applied}"));
+        executor.note(format!(
+            "{name}: files of changes that were applied already, and are passed over: {applied}"
+        ));
     }
     Ok(SourceSchedule::of_changes(fact, request, files))
 }
@@ -257,12 +271,15 @@ fn dimension_days(
     let target = executor.target;
     let Dimension { name, source, .. } = dimension;
     let days = request.days;
-    let Some(horizon) = horizon else { return Ok(days_to_apply(days, source.is_dated, DimensionHistory::default())) };
+    let Some(horizon) = horizon else {
+        return Ok(days_to_apply(days, source.is_dated, DimensionHistory::default()));
+    };
 
     let baseline_end = target.journal.baseline_end(main, name, days.start)?;
     if let Some(last) = baseline_end {
         require_no_skipped_input(target, main, dimension, request, last)?;
-        executor.note(format!("{name}: stands as the baseline has it, so its input up to {last} is not applied"));
+        executor
+            .note(format!("{name}: stands as the baseline has it, so its input up to {last} is not applied"));
     }
     if source.is_dated {
         let start = baseline_end.map_or(days.start, |last| DateRange::day(last).end);
@@ -279,16 +296,29 @@ fn dimension_days(
     }
 
     // With `--only` or with files of changes, a day is loaded in several runs, and only the first is for the dimension.
-    let is_companion = request.only.is_some_and(|only| only != name) || target.warehouse.facts.iter().any(Fact::takes_changes);
+    let is_companion = request.only.is_some_and(|only| only != name)
+        || target.warehouse.facts.iter().any(Fact::takes_changes);
     let may_be_rerun = days.contains(horizon) && (source.is_dated || days.last() == horizon);
     let stands = is_companion && may_be_rerun && has_same_input(target, main, dimension, request, horizon)?;
-    Ok(days_to_apply(days, source.is_dated, DimensionHistory { horizon: Some(horizon), baseline_end, stands }))
+    Ok(days_to_apply(
+        days,
+        source.is_dated,
+        DimensionHistory { horizon: Some(horizon), baseline_end, stands },
+    ))
 }
 
-fn note_present_is_not_applied(executor: &Executor, name: &str, request: Request, horizon: NaiveDate) -> Result<()> {
+fn note_present_is_not_applied(
+    executor: &Executor,
+    name: &str,
+    request: Request,
+    horizon: NaiveDate,
+) -> Result<()> {
     if horizon > executor.target.warehouse.tomorrow() && !request.ignore_bounds {
-        let cause = format!("{name} is loaded up to {horizon}, which is in the future, so its input would never be applied");
-        let remedy = "undo that load with `flatload rollback`, or to load without the dimension pass --ignore-bounds";
+        let cause = format!(
+            "{name} is loaded up to {horizon}, which is in the future, so its input would never be applied"
+        );
+        let remedy =
+            "undo that load with `flatload rollback`, or to load without the dimension pass --ignore-bounds";
         return Err(Error::refused(cause).with_remedy(remedy));
     }
     executor.note(format!(
@@ -299,7 +329,13 @@ fn note_present_is_not_applied(executor: &Executor, name: &str, request: Request
 }
 
 /// Whether the dimension is loaded for `day`, and nothing has come since that would change it.
-fn has_same_input(target: Target, main: &mut Session, dimension: &Dimension, request: Request, day: NaiveDate) -> Result<bool> {
+fn has_same_input(
+    target: Target,
+    main: &mut Session,
+    dimension: &Dimension,
+    request: Request,
+    day: NaiveDate,
+) -> Result<bool> {
     let Target { warehouse, journal, .. } = target;
     let Dimension { name, source, .. } = dimension;
     let newest = journal.newest(main, name)?;

@@ -1,28 +1,19 @@
 //! One batch, from its input to its published rows. A load, a rerun, a retry, a rollback and a replay all come through here.
 
-use crate::engine::inspect::preflight;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Catalog;
-use crate::engine::plan::Planner;
-use crate::engine::plan::Purpose;
-use crate::engine::publish::commit::Commit;
-use crate::engine::publish::prepare;
-use crate::engine::publish::record::Recorder;
-use crate::engine::publish::swap;
-use crate::engine::runtime::Event;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Target;
-use crate::engine::runtime::parallel;
-use crate::engine::stage::check::CheckedSlice;
-use crate::error::Error;
-use crate::error::ErrorKind;
-use crate::journal::Batch;
-use crate::journal::Load;
 use std::time::Instant;
-use crate::error::Result;
+
 use super::locked_run::LockedRun;
 use super::relay::Baton;
+use crate::engine::inspect::preflight;
+use crate::engine::plan::{BatchPlan, Catalog, Planner, Purpose};
+use crate::engine::publish::commit::Commit;
+use crate::engine::publish::record::Recorder;
+use crate::engine::publish::{prepare, swap};
+use crate::engine::runtime::{Event, Executor, Target, parallel};
+use crate::engine::stage::check::CheckedSlice;
 use crate::engine::stage::{self, Loader, check};
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::{Batch, Load};
 
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
@@ -51,7 +42,8 @@ fn write(
     Progress { loads, is_committed }: &mut Progress,
 ) -> Result<()> {
     let target = executor.target;
-    let planner_for = |catalog| Planner { streak: plan.streak, joined: &plan.joined, ..target.planner(catalog, batch) };
+    let planner_for =
+        |catalog| Planner { streak: plan.streak, joined: &plan.joined, ..target.planner(catalog, batch) };
 
     // 1. Check that the tables match the warehouse file, and can be exchanged.
     let catalog = match known_tables {
@@ -77,11 +69,19 @@ fn write(
         executor.release_notices();
         let undo_depth = locked.undo_depth();
         let main = &mut locked.main;
-        let catalog = if plan.may_start_early { &preflight::tables_again(executor, main, batch, catalog)? } else { catalog };
+        let catalog = if plan.may_start_early {
+            &preflight::tables_again(executor, main, batch, catalog)?
+        } else {
+            catalog
+        };
         let planner = Planner { catalog, ..planner };
-        let commit = Commit { executor, plan, batch, watermarks: target.journal.watermarks(main)?, undo_depth };
+        let commit =
+            Commit { executor, plan, batch, watermarks: target.journal.watermarks(main)?, undo_depth };
         let dimensions = planner.dimensions();
-        let deltas = staged.deltas.into_iter().map(|(position, delta)| delta.stage(executor, main, &dimensions[position]));
+        let deltas = staged
+            .deltas
+            .into_iter()
+            .map(|(position, delta)| delta.stage(executor, main, &dimensions[position]));
         let mut deltas = deltas.collect::<Result<Vec<_>>>()?;
 
         // 5. Commit once. An exchange is DDL and cannot be part of a transaction, so only its intent is.
@@ -100,7 +100,8 @@ fn write(
         note_cleared_days(executor, plan, &checked);
 
         // 6. Exchange the stages in, compute the rollups, retract what a rerun took back, and gather statistics.
-        swap::publish(executor, main, catalog, &swaps, plan.rollups_due).map_err(|error| left_to_publish(error, batch))?;
+        swap::publish(executor, main, catalog, &swaps, plan.rollups_due)
+            .map_err(|error| left_to_publish(error, batch))?;
         let statistics: Vec<_> = deltas.into_iter().filter_map(|delta| delta.statistics).collect();
         executor.execute_all(main, &statistics)
     })
@@ -125,7 +126,11 @@ pub fn run(job: Job, loader: Baton<Loader>, mut turn: Baton<&mut LockedRun>) -> 
     if let Purpose::Load = plan.purpose {
         if !is_committed && let Err(error) = &written {
             // If this fails too, the first error says more.
-            let _ = Recorder { target, plan, batch, undo_depth: 0 }.failure(&mut locked.main, &mut loads, error.kind);
+            let _ = Recorder { target, plan, batch, undo_depth: 0 }.failure(
+                &mut locked.main,
+                &mut loads,
+                error.kind,
+            );
         }
         loads.iter().for_each(|load| events.count_load(load));
     }
@@ -156,13 +161,17 @@ fn left_to_publish(error: Error, batch: Batch) -> Error {
     if error.kind == ErrorKind::Refused {
         return error;
     }
-    error.with_detail(format_args!("{} is committed, and the next command will finish publishing it", batch.days))
+    error.with_detail(format_args!(
+        "{} is committed, and the next command will finish publishing it",
+        batch.days
+    ))
 }
 
 /// For a batch whose turn never came. The journal has no load that its rejects would belong to.
 fn forget_rejects(Target { database, journal, warehouse, .. }: Target, loads: &[Load]) {
     for load in loads.iter().filter(|load| load.rejects_kept > 0) {
         // The error that stopped the range says more, and the day's next rejects replace these anyway.
-        let _ = database.session().and_then(|mut session| journal.trim_rejects(&mut session, warehouse, load));
+        let _ =
+            database.session().and_then(|mut session| journal.trim_rejects(&mut session, warehouse, load));
     }
 }

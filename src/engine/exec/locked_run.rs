@@ -1,23 +1,17 @@
 //! What every command that needs the writer lock does around its own work: preflight, lock, finish what a dead
 //! run left, clean up, and try again after a transient failure.
 
-use crate::db::WriterLock;
-use crate::engine::publish::recovery::Loss;
-use crate::engine::runtime::Events;
-use crate::journal::SwapRecord;
 use std::time::{Duration, Instant};
 
-use chrono::NaiveDate;
-
 use super::{registration, upgrade};
-use crate::db::{RunTag, Session};
+use crate::db::{RunTag, Session, WriterLock};
 use crate::engine::inspect::{catalog, preflight};
 use crate::engine::partitions;
-use crate::engine::plan::{Catalog, Planner};
+use crate::engine::publish::recovery::Loss;
 use crate::engine::publish::{drop_stages, name_swap, recovery, statistics, swap};
-use crate::engine::runtime::{Event, Executor, Observer, Report, Target};
+use crate::engine::runtime::{Events, Executor, Observer, Report, Target};
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{Batch, Command};
+use crate::journal::{Batch, Command, SwapRecord};
 use crate::model::DateRange;
 use crate::step::StepName;
 
@@ -127,7 +121,8 @@ fn attempt<T>(
 
     let LockedRun { mut main, run, .. } = locked;
     let tables: Vec<_> = warehouse.table_names().collect();
-    let result = result.map_err(|error| with_blockers(error, || database.backend.blockers(&mut main, &tables)));
+    let result =
+        result.map_err(|error| with_blockers(error, || database.backend.blockers(&mut main, &tables)));
     let record_end = |session: &mut Session, error: Option<&Error>| match run {
         Some((run, _)) => journal.finish_run(session, run, start.elapsed(), error),
         None => Ok(()),
@@ -160,7 +155,9 @@ fn take_lock<'a>(executor: &Executor, main: &mut Session<'a>, access: Access) ->
         upgrade::upgrade(executor, main)?;
     }
     let lock = executor.timed_on(main, ("", StepName::WriterLock), |main, _| journal.lock(main));
-    lock.map_err(|error| with_blockers(error, || database.backend.lock_holders(main, &journal.tables.format.name)))
+    lock.map_err(|error| {
+        with_blockers(error, || database.backend.lock_holders(main, &journal.tables.format.name))
+    })
 }
 
 impl Access {
@@ -263,7 +260,8 @@ impl LockedRun<'_> {
     pub fn end_batch(&mut self, batch: Batch) -> Result<()> {
         self.batches = batch.number;
         let dropped = self.drop_stages(Some(batch));
-        let recorded = self.executor.target.journal.record_steps(&mut self.main, batch, &self.executor.take_steps());
+        let recorded =
+            self.executor.target.journal.record_steps(&mut self.main, batch, &self.executor.take_steps());
         dropped.and(recorded)
     }
 

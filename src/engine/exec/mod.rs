@@ -9,23 +9,17 @@ pub mod registration;
 mod relay;
 mod upgrade;
 
-use crate::engine::plan::Action;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Plan;
-use crate::engine::plan::Purpose;
+use self::batch::Job;
+use self::locked_run::LockedRun;
+use self::relay::Relay;
+use crate::engine::plan::{Action, BatchPlan, Plan, Purpose};
 use crate::engine::publish::rollups;
 use crate::engine::runtime::Target;
 use crate::engine::stage::Loader;
-use crate::journal::Load;
-use crate::journal::LoadState;
-use crate::journal::Watermark;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::step::StepName;
-use self::batch::Job;
-use self::relay::Relay;
 use crate::error::Result;
-use self::locked_run::LockedRun;
+use crate::journal::{Load, LoadState, Watermark};
+use crate::model::{DateRange, Days};
+use crate::step::StepName;
 
 /// Does the plan's actions in order, and stops at the first that fails. The run must have been started.
 pub fn run(locked: &mut LockedRun, plan: &Plan) -> Result<()> {
@@ -88,7 +82,12 @@ fn end_replay(locked: &mut LockedRun, begun_by: Option<i64>) -> Result<()> {
     locked.executor.timed_on(&mut locked.main, ("", StepName::EndReplay), |main, _| {
         main.transaction(|main| {
             for table in warehouse.table_names() {
-                journal.mark_loads(main, (table, DateRange::ALL), &[], [LoadState::Rewound, LoadState::Undone])?;
+                journal.mark_loads(
+                    main,
+                    (table, DateRange::ALL),
+                    &[],
+                    [LoadState::Rewound, LoadState::Undone],
+                )?;
             }
             journal.set(main, watermark, &Days::default())
         })

@@ -1,28 +1,21 @@
 //! Loads a schedule batch after batch. Each batch has a thread, so that several can be under way at once.
 
-use crate::source::estimate;
-use crate::engine::inspect::catalog;
-use crate::engine::inspect::preflight;
-use crate::engine::plan::Batches;
-use crate::engine::plan::Catalog;
-use crate::engine::plan::Schedule;
-use crate::engine::publish::rollups;
-use crate::engine::runtime::Target;
-use crate::engine::runtime::parallel;
-use crate::engine::stage::Loader;
-use crate::engine::validate::target_constraints::TargetConstraints;
-use crate::journal::Batch;
-use crate::journal::Counts;
-use crate::journal::Load;
-use crate::journal::LoadState;
-use crate::model::DateRange;
-use std::thread::ScopedJoinHandle;
-use crate::error::Result;
 use std::collections::VecDeque;
+use std::thread::ScopedJoinHandle;
 
 use super::batch::{self, Job};
 use super::locked_run::LockedRun;
 use super::relay::Relay;
+use crate::engine::inspect::{catalog, preflight};
+use crate::engine::plan::{Batches, Catalog, Schedule};
+use crate::engine::publish::rollups;
+use crate::engine::runtime::{Target, parallel};
+use crate::engine::stage::Loader;
+use crate::engine::validate::target_constraints::TargetConstraints;
+use crate::error::Result;
+use crate::journal::{Batch, Counts, Load, LoadState};
+use crate::model::DateRange;
+use crate::source::estimate;
 
 /// Stops at the first batch that fails. Those before it stay loaded.
 pub fn load(locked: &mut LockedRun, schedule: &Schedule) -> Result<()> {
@@ -34,7 +27,8 @@ pub fn load(locked: &mut LockedRun, schedule: &Schedule) -> Result<()> {
     let sizes = catalog::member_sizes(executor.target, &mut locked.main, &catalog, true)?;
     let constraints = TargetConstraints::new(executor.target.planner(&catalog, first));
 
-    let loaded = run_batches(locked, &mut batches, Loader::new(schedule, &constraints, sizes), first, &catalog);
+    let loaded =
+        run_batches(locked, &mut batches, Loader::new(schedule, &constraints, sizes), first, &catalog);
     for note in schedule.notes_on_skipped_days(batches.reached()) {
         executor.note(note);
     }
@@ -49,7 +43,13 @@ pub fn load(locked: &mut LockedRun, schedule: &Schedule) -> Result<()> {
 }
 
 /// The `catalog` has been read for the days of the `first` batch.
-fn run_batches(locked: &mut LockedRun, batches: &mut Batches, loader: Loader, first: Batch, catalog: &Catalog) -> Result<()> {
+fn run_batches(
+    locked: &mut LockedRun,
+    batches: &mut Batches,
+    loader: Loader,
+    first: Batch,
+    catalog: &Catalog,
+) -> Result<()> {
     let command = locked.executor;
     let target = command.target;
     let mut loaders = Relay::new(loader);
@@ -93,7 +93,8 @@ fn record_standing_dimensions(locked: &mut LockedRun, schedule: &Schedule) -> Re
     for table in schedule.standing_dimensions() {
         let mut load = Load::new(table, schedule.days.last(), None, Counts::default());
         // It has given out no keys, so its range of them is empty.
-        load.keys = journal.newest(main, table)?.and_then(|newest| newest.keys).map(|keys| keys.end..keys.end);
+        load.keys =
+            journal.newest(main, table)?.and_then(|newest| newest.keys).map(|keys| keys.end..keys.end);
         if let Some(size) = journal.members(main, table)? {
             load.set_members(size);
         }

@@ -1,14 +1,11 @@
 //! What the server and the journal say before a batch is planned.
 
-use std::collections::BTreeSet;
-
-use chrono::{Days, NaiveDate};
+use chrono::Days;
 
 use crate::db::design::{check_changes, check_design, check_dialect};
 use crate::db::fit::Flaw;
 use crate::db::{Dialect, Expected, Session, Table, TableState, tables};
-use crate::engine::plan::Catalog;
-use crate::engine::plan::View;
+use crate::engine::plan::{Catalog, View};
 use crate::engine::runtime::Target;
 use crate::error::{Error, Result};
 use crate::journal::Batch;

@@ -1,17 +1,11 @@
 //! Which days are loaded, and what they hold.
 
-use crate::db::Session;
-use crate::db::TotalsByDay;
-use crate::db::query_totals;
-use crate::engine::plan::RecentDays;
-use crate::engine::plan::Staging;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Target;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::step::StepName;
+use crate::db::{Session, TotalsByDay, query_totals};
+use crate::engine::plan::{RecentDays, Staging};
+use crate::engine::runtime::{Executor, Target};
 use crate::error::Result;
-
+use crate::model::{DateRange, Days};
+use crate::step::StepName;
 
 /// The days on which a table has a current load.
 pub fn loaded_days(target: Target, session: &mut Session, table: &str, days: DateRange) -> Result<Days> {
@@ -32,7 +26,12 @@ pub fn recent_days(target: Target, session: &mut Session) -> Result<RecentDays> 
 }
 
 /// Counts a table's rows on some days, in the table itself.
-pub fn count_present_rows(executor: &Executor, session: &mut Session, staging: &Staging, days: &Days) -> Result<TotalsByDay> {
+pub fn count_present_rows(
+    executor: &Executor,
+    session: &mut Session,
+    staging: &Staging,
+    days: &Days,
+) -> Result<TotalsByDay> {
     executor.timed_on(session, (&staging.table.name, StepName::Inspect), |session, _| {
         query_totals(session, &staging.present_rows(days))
     })

@@ -1,10 +1,9 @@
 //! Reads what the catalogue, the journal and the dimensions hold. Nothing here changes a row.
 
-pub mod loaded_days;
 pub mod catalog;
 pub mod key_holders;
+pub mod loaded_days;
 pub mod preflight;
 pub mod undeclared;
 pub mod undo_log;
 pub mod versions;
-

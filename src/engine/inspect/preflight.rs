@@ -1,18 +1,16 @@
 //! Finds, before anything is staged, all that would make a load fail.
 
-use crate::engine::plan::Planner;
-use crate::step::Step;
 use super::catalog;
 use crate::db::design::{exchange_obstacle, remarks};
 use crate::db::fit::Flaw;
 use crate::db::{Session, Table, tables};
 use crate::engine::partitions::without_ddl;
-use crate::engine::plan::{Catalog, Staging};
+use crate::engine::plan::{Catalog, Planner, Staging};
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Batch;
 use crate::model::DateRange;
-use crate::step::StepName;
+use crate::step::{Step, StepName};
 
 /// Grants and settings. If one is wrong, what is wrong with the tables is reported with it.
 pub fn server(target: Target, session: &mut Session) -> Result<()> {
@@ -41,9 +39,7 @@ pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<C
         return Err(Error::invalid(format!("the table {name} does not exist; run `flatload init`{fill}")));
     }
     let facts = executor.target.planner(&catalog, batch).facts();
-    for staging in
-        facts.iter().flat_map(|fact| fact.stagings()).filter(|staging| !staging.is_in_place())
-    {
+    for staging in facts.iter().flat_map(|fact| fact.stagings()).filter(|staging| !staging.is_in_place()) {
         let name = &staging.table.name;
         if !findings.iter().any(|flaw| flaw.table == *name) {
             findings.extend(try_exchange(executor, main, staging)?.map(|refusal| Flaw::new(name, refusal)));
@@ -81,7 +77,12 @@ pub fn steps(target: Target, session: &mut Session, planner: Planner) -> Result<
 
 /// The same for a batch that has been staged by an `earlier` catalogue. A stage that no longer matches its table would be
 /// found out only after the commit.
-pub fn tables_again(executor: &Executor, main: &mut Session, batch: Batch, earlier: &Catalog) -> Result<Catalog> {
+pub fn tables_again(
+    executor: &Executor,
+    main: &mut Session,
+    batch: Batch,
+    earlier: &Catalog,
+) -> Result<Catalog> {
     let catalog = tables(executor, main, batch)?;
     for (table, state) in &catalog {
         if state.indexes != earlier[table].indexes || state.design != earlier[table].design {

@@ -1,19 +1,23 @@
 //! Reads the inverse of what earlier loads did to a dimension.
 
-use crate::db::Session;
-use crate::engine::plan::DimensionPlan;
-use crate::engine::plan::KeptRows;
-use crate::journal::Journal;
-use crate::model::DateRange;
-use crate::scd::KeptDelta;
-use crate::scd::UndoLog;
-use crate::error::Result;
 use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 
+use crate::db::Session;
+use crate::engine::plan::{DimensionPlan, KeptRows};
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::model::DateRange;
+use crate::scd::{KeptDelta, UndoLog};
+
 /// What the loads of `day` and of all later days have done, according to the journal.
-pub fn since(journal: &Journal, session: &mut Session, plan: &DimensionPlan, day: NaiveDate) -> Result<UndoLog> {
+pub fn since(
+    journal: &Journal,
+    session: &mut Session,
+    plan: &DimensionPlan,
+    day: NaiveDate,
+) -> Result<UndoLog> {
     let table = &plan.table.name;
     let loads = journal.published(session, table, DateRange::since(day), None)?;
     let mut log = UndoLog::new(day, loads.iter().filter_map(|load| load.keys.clone()).collect());

@@ -106,7 +106,9 @@ impl VersionReader<'_> {
         let next_key = self.next_key(session, day)?;
         self.each(session, which, plan.dimension.first_end(day), begun.as_slice(), |row| {
             let (key, end) = (row[0].as_int().unwrap_or_default(), row.get(2 + plan.shape.order.len()));
-            match plan.shape.first_day(row)
+            match plan
+                .shape
+                .first_day(row)
                 .map_or(key < next_key, |birth| birth <= day || !plan.dimension.dates_members())
             {
                 true => visit(self.natural_key(row), key, end.and_then(|end| end.as_day()).unwrap_or(OPEN)),

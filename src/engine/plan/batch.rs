@@ -1,16 +1,15 @@
 //! A plan as data: the actions of a command, and what each of its batches writes.
 
+use std::path::PathBuf;
+
+use chrono::NaiveDate;
+
+use super::schedule::Schedule;
 use crate::commands::rejects::Rejected;
 use crate::db::Filter;
-use crate::journal::Batch;
-use crate::journal::LoadRecord;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Warehouse;
-use crate::source::Delivery;
-use crate::source::Line;
-use super::schedule::Schedule;
-use std::path::PathBuf;
+use crate::journal::{Batch, LoadRecord};
+use crate::model::{DateRange, Days, Warehouse};
+use crate::source::{Delivery, Line};
 
 /// What a command does under the writer lock, in order.
 #[derive(Default)]

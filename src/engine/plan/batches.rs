@@ -4,30 +4,16 @@
 //! once. Most tables take a whole window in one batch. Some cannot, because each of their days starts from what the day
 //! before has published. Those, and the tables that depend on them, follow the window's batch day by day.
 
-use crate::journal::TableSet;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Graph;
-use crate::model::Missing;
-use crate::model::Size;
-use crate::model::Source;
-use crate::model::Strategy;
-use crate::model::Warehouse;
-use super::batch::BatchPlan;
-use super::batch::Changes;
-use super::batch::DeltaPlan;
-use super::batch::DeltaSource;
-use super::batch::DimensionInput;
-use super::batch::Purpose;
-use super::batch::RowSource;
-use super::batch::Slice;
+use std::collections::VecDeque;
+
+use chrono::NaiveDate;
+
+use super::batch::{BatchPlan, Changes, DeltaPlan, DeltaSource, DimensionInput, Purpose, RowSource, Slice};
 use super::choices::Lookups;
 use super::partitions::RecentDays;
 use super::planner::Catalog;
-use super::schedule::Inputs;
-use super::schedule::Schedule;
-use super::schedule::SourceSchedule;
-use std::collections::VecDeque;
+use super::schedule::{Inputs, Schedule, SourceSchedule};
+use crate::model::{DateRange, Days, Graph, Missing, Size, Source, Strategy, TableSet, Warehouse};
 
 pub struct Batches<'a> {
     warehouse: &'a Warehouse,
@@ -84,7 +70,13 @@ impl<'a> Batches<'a> {
                 let dimension = &self.schedule.dimensions[position];
                 if dimension.has_input_on(day) { input(dimension.source, day) } else { Size::default() }
             };
-            let lookups = Lookups::choose(self.strategy, self.warehouse, self.window(catalog), members, scheduled_input);
+            let lookups = Lookups::choose(
+                self.strategy,
+                self.warehouse,
+                self.window(catalog),
+                members,
+                scheduled_input,
+            );
             self.left.start = lookups.days.end;
             self.plan_window(lookups.days, &lookups.joined);
             self.lookups = Some(lookups);
@@ -130,9 +122,9 @@ impl<'a> Batches<'a> {
         let mut causes = TableSet::new();
         for (fact, schedule) in self.warehouse.facts.iter().zip(&self.schedule.facts) {
             // Changes are merged with published rows. A member that is inferred for a past day is looked for in the table.
-            let infers_in_the_past = fact
-                .lookups()
-                .any(|(_, lookup)| lookup.missing == Missing::Infer && self.horizons[lookup.dimension] > Some(days.start));
+            let infers_in_the_past = fact.lookups().any(|(_, lookup)| {
+                lookup.missing == Missing::Infer && self.horizons[lookup.dimension] > Some(days.start)
+            });
             if (fact.takes_changes() || infers_in_the_past) && schedule.has_input_within(days) {
                 causes.insert(&fact.name);
             }
@@ -142,7 +134,11 @@ impl<'a> Batches<'a> {
 
     fn plan_window(&mut self, window: DateRange, joined: &[usize]) {
         let is_one_day = window == DateRange::day(window.start);
-        let daily = if is_one_day { TableSet::new() } else { self.daily_tables(DateRange { end: self.left.end, ..window }) };
+        let daily = if is_one_day {
+            TableSet::new()
+        } else {
+            self.daily_tables(DateRange { end: self.left.end, ..window })
+        };
         self.plan_days(window, joined, |table| !daily.contains(table));
         if !daily.is_empty() {
             for day in window.days() {
@@ -161,9 +157,13 @@ impl<'a> Batches<'a> {
                 if round == 0 && is_chosen(source.table) { source.days_within(days) } else { Days::default() }
             };
             let mut slices = Vec::new();
-            for (fact, source) in schedule.facts.iter().enumerate().filter(|(_, source)| is_chosen(source.table)) {
+            for (fact, source) in
+                schedule.facts.iter().enumerate().filter(|(_, source)| is_chosen(source.table))
+            {
                 let slice = match source.files_on(days.start).nth(round) {
-                    Some(file) => Slice { fact, days: days.into(), rows: RowSource::Merge(Changes::File(file.into())) },
+                    Some(file) => {
+                        Slice { fact, days: days.into(), rows: RowSource::Merge(Changes::File(file.into())) }
+                    }
                     None if matches!(source.inputs, Inputs::Changes(_)) => continue,
                     None => Slice { fact, days: input_days(source), rows: RowSource::Input },
                 };
@@ -185,21 +185,33 @@ impl<'a> Batches<'a> {
     }
 
     /// None if the dimension has no part in the batch.
-    fn dimension_input(&self, position: usize, first: NaiveDate, days: Days, slices: &[Slice]) -> Option<DimensionInput> {
+    fn dimension_input(
+        &self,
+        position: usize,
+        first: NaiveDate,
+        days: Days,
+        slices: &[Slice],
+    ) -> Option<DimensionInput> {
         let facts = &self.warehouse.facts;
         let lookups = slices.iter().flat_map(|slice| facts[slice.fact].lookups());
-        let lookups: Vec<_> = lookups.map(|(_, lookup)| lookup).filter(|lookup| lookup.dimension == position).collect();
+        let lookups: Vec<_> =
+            lookups.map(|(_, lookup)| lookup).filter(|lookup| lookup.dimension == position).collect();
         if days.is_empty() && lookups.is_empty() {
             return None;
         }
         let schedule = &self.schedule.dimensions[position];
         let horizon = self.horizons[position];
         // Members that the day has deleted are no longer current, yet its facts find them.
-        let has_deleted = horizon == Some(first) && !days.contains(first) && self.warehouse.dimensions[position].deletes_last();
+        let has_deleted = horizon == Some(first)
+            && !days.contains(first)
+            && self.warehouse.dimensions[position].deletes_last();
         let is_replaced = |fact: usize| {
-            slices.iter().any(|slice| slice.fact == fact && matches!(slice.rows, RowSource::Input) && slice.days.contains(first))
+            slices.iter().any(|slice| {
+                slice.fact == fact && matches!(slice.rows, RowSource::Input) && slice.days.contains(first)
+            })
         };
-        let keeps_declared_facts = (0..facts.len()).any(|fact| facts[fact].looks_up(position) && !is_replaced(fact));
+        let keeps_declared_facts =
+            (0..facts.len()).any(|fact| facts[fact].looks_up(position) && !is_replaced(fact));
         Some(DimensionInput {
             is_rerun: horizon == Some(first) && days.contains(first),
             is_inferred: lookups.iter().any(|lookup| lookup.missing == Missing::Infer),
@@ -209,12 +221,21 @@ impl<'a> Batches<'a> {
         })
     }
 
-    fn queue_batch(&mut self, days: DateRange, joined: &[usize], inputs: Vec<(usize, DimensionInput)>, slices: Vec<Slice>) {
+    fn queue_batch(
+        &mut self,
+        days: DateRange,
+        joined: &[usize],
+        inputs: Vec<(usize, DimensionInput)>,
+        slices: Vec<Slice>,
+    ) {
         // Lasting work tables serve one batch at a time, and members that the loader does not hold are read from the table.
         let reads_published_rows = !joined.is_empty()
             || slices.iter().any(|slice| !matches!(slice.rows, RowSource::Input))
             || inputs.iter().any(|(position, _)| self.warehouse.dimensions[*position].goes_day_by_day());
-        let may_start_early = self.strategy.ddl && self.strategy.partitions_at_once > 1 && self.follows_held_members && !reads_published_rows;
+        let may_start_early = self.strategy.ddl
+            && self.strategy.partitions_at_once > 1
+            && self.follows_held_members
+            && !reads_published_rows;
         self.follows_held_members = joined.is_empty();
 
         let mut deltas = Vec::new();

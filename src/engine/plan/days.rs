@@ -1,8 +1,8 @@
 //! The rules that choose days. `commands::run` gathers what they need from the journal and from the input's folders.
 
-use crate::model::DateRange;
-use crate::model::Days;
+use chrono::NaiveDate;
 
+use crate::model::{DateRange, Days};
 
 /// What `run --missing` knows when it chooses its days.
 pub struct CatchUp {
@@ -16,10 +16,15 @@ pub struct CatchUp {
 
 impl CatchUp {
     /// The days to load. `has_come` says whether a day has files, and `is_arriving` whether its files wait for a marker.
-    pub fn days(&self, has_come: impl Fn(NaiveDate) -> bool, is_arriving: impl Fn(NaiveDate) -> bool) -> Days {
+    pub fn days(
+        &self,
+        has_come: impl Fn(NaiveDate) -> bool,
+        is_arriving: impl Fn(NaiveDate) -> bool,
+    ) -> Days {
         let mut days = Days::default();
         if let Some((first, latest)) = self.unfinished_from.zip(self.latest) {
-            let unfinished = DateRange::inclusive(first, latest).days().filter(|day| self.window.contains(*day));
+            let unfinished =
+                DateRange::inclusive(first, latest).days().filter(|day| self.window.contains(*day));
             days = unfinished.filter(|day| *day == first || has_come(*day)).collect();
         }
         let ahead = DateRange { start: self.first_new_day(), ..self.window };

@@ -1,13 +1,14 @@
 //! The steps of one dimension.
 
-use crate::db::Sql;
-use crate::scd::RowShape;
-use super::batch::KeptRows;
 use chrono::NaiveDate;
 
 use super::Planner;
-use crate::db::{Change, Dialect, End, Filter, Query, Role, Select, Table, TableState, same_name, tables};
-use crate::model::{Column, ColumnType, Dimension, FIRST_DAY, OPEN, Treatment, UNKNOWN_KEY, Value, Versions};
+use super::batch::KeptRows;
+use crate::db::{
+    Change, Dialect, End, Filter, Query, Role, Select, Sql, Table, TableState, same_name, tables,
+};
+use crate::model::{Column, ColumnType, Dimension, OPEN, UNKNOWN_KEY, Versions};
+use crate::scd::RowShape;
 use crate::step::{Step, StepName};
 
 pub struct DimensionPlan<'a> {
@@ -56,7 +57,11 @@ impl<'a> DimensionPlan<'a> {
 
     /// The current members. A plain dimension needs the dates of its versions only for a rerun.
     pub fn members(&self) -> Query {
-        if self.dimension.is_plain() { self.ending(1 + self.shape.order.len(), OPEN) } else { self.versions(OPEN) }
+        if self.dimension.is_plain() {
+            self.ending(1 + self.shape.order.len(), OPEN)
+        } else {
+            self.versions(OPEN)
+        }
     }
 
     /// The versions that end on a day.

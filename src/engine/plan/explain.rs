@@ -1,20 +1,13 @@
 //! Says what was chosen for a batch where there is a choice, and why.
 
-use crate::db::Table;
-use crate::model::Days;
-use crate::model::Period;
-use crate::model::Treatment;
-use crate::model::Warehouse;
 use super::batch::BatchPlan;
 use super::choices;
-use super::choices::Choice;
-use super::choices::Lookups;
-use super::choices::connections;
+use super::choices::{Choice, Lookups, connections};
 use super::fact::AggregatePlan;
 use super::planner::Planner;
-use super::staging::Method;
-use super::staging::Staging;
-
+use super::staging::{Method, Staging};
+use crate::db::Table;
+use crate::model::{Days, Period, Treatment, Warehouse};
 
 /// The choices for a batch that loads input.
 pub fn explain(planner: Planner, plan: &BatchPlan, lookups: &Lookups) -> Vec<Choice> {
@@ -108,4 +101,3 @@ fn beyond_the_day(warehouse: &Warehouse) -> Vec<Choice> {
     }
     choices
 }
-

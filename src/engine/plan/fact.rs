@@ -1,5 +1,7 @@
 //! How the stages of a fact and its aggregates are filled.
 
+use chrono::NaiveDate;
+
 use super::{Choice, Planner, Staging, choices, connections};
 use crate::db::{Join, JoinedColumn, JoinedDimension, Query, Role, Table, tables};
 use crate::model::{Aggregate, Column, ColumnType, Fact, Missing, Origin};
@@ -70,7 +72,8 @@ impl<'a> FactPlan<'a> {
 
     /// Reads the rows that changes are merged with.
     pub fn compare(&self, day: NaiveDate) -> Step {
-        let why = "the loader merges the present rows with the changes by key, and stages the whole day again";
+        let why =
+            "the loader merges the present rows with the changes by key, and stages the whole day again";
         self.staging.step(StepName::Compare, why, vec![self.staging.rows_on(&self.staging.table, day).sql])
     }
 

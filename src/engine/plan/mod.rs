@@ -22,10 +22,11 @@ mod upkeep;
 mod work_tables;
 
 pub use self::batch::{
-    Action, BatchPlan, Changes, DeltaPlan, DeltaSource, DimensionInput, KeptRows, KeptTable, Plan, Purpose, Retry, RowSource, Slice,
+    Action, BatchPlan, Changes, DeltaPlan, DeltaSource, DimensionInput, KeptRows, KeptTable, Plan, Purpose,
+    Retry, RowSource, Slice,
 };
 pub use self::batches::Batches;
-pub use self::choices::{Choice, Lookups, MAX_GROUP_BYTES, connections};
+pub use self::choices::{Choice, MAX_GROUP_BYTES, connections};
 pub use self::days::{CatchUp, DimensionHistory, days_to_apply};
 pub use self::dimension::DimensionPlan;
 pub use self::explain::explain;

@@ -1,6 +1,7 @@
 //! Which partitions a load makes, for its own days and for those to come.
 
 use std::collections::BTreeSet;
+
 use chrono::{Days, NaiveDate};
 
 use super::Planner;
@@ -136,4 +137,3 @@ impl RecentDays {
         streak
     }
 }
-

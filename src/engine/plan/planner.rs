@@ -1,16 +1,12 @@
 //! All that the SQL of one batch depends on.
 
-use crate::db::Dialect;
-use crate::db::Table;
-use crate::db::TableState;
-use crate::journal::Batch;
-use crate::journal::Namespace;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Fact;
-use crate::model::Strategy;
-use crate::model::Warehouse;
 use std::collections::HashMap;
+
+use chrono::NaiveDate;
+
+use crate::db::{Dialect, Table, TableState};
+use crate::journal::{Batch, Namespace};
+use crate::model::{DateRange, Days, Fact, Strategy, Warehouse};
 
 /// The state of each table, by name.
 pub type Catalog = HashMap<String, TableState>;
@@ -49,7 +45,17 @@ impl<'a> Planner<'a> {
         namespace: &'a Namespace,
         catalog: &'a Catalog,
     ) -> Self {
-        Self { dialect, warehouse, strategy, namespace, catalog, batch: Batch::ANY, piece: 0, streak: 0, joined: &[] }
+        Self {
+            dialect,
+            warehouse,
+            strategy,
+            namespace,
+            catalog,
+            batch: Batch::ANY,
+            piece: 0,
+            streak: 0,
+            joined: &[],
+        }
     }
 
     /// One piece for all of the batch's days.
@@ -70,7 +76,8 @@ impl<'a> Planner<'a> {
                 || state.period_around(fact.partition, *a) == state.period_around(fact.partition, *b)
         };
         let days: Vec<_> = days.iter().collect();
-        let groups = days.chunk_by(share_a_stage).map(|days| DateRange::inclusive(days[0], days[days.len() - 1]));
+        let groups =
+            days.chunk_by(share_a_stage).map(|days| DateRange::inclusive(days[0], days[days.len() - 1]));
         let mut pieces: Vec<_> = groups.zip(1..).map(|(days, number)| Piece { days, number }).collect();
         if let [only] = pieces.as_mut_slice() {
             only.number = 0;

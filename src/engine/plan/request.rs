@@ -1,12 +1,9 @@
 //! What an operator asks a command to load, and what the flags allow.
 
-use crate::error::Error;
-use crate::model::DateRange;
-use crate::model::Graph;
-use crate::model::Warehouse;
-use crate::model::advice;
-use crate::error::Result;
+use chrono::NaiveDate;
 
+use crate::error::{Error, Result};
+use crate::model::{DateRange, Graph, Warehouse, advice};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
@@ -49,7 +46,8 @@ impl Request<'_> {
         if last <= tomorrow || self.ignore_bounds {
             return Ok(());
         }
-        Err(Error::refused(format!("{last} is in the future")).with_remedy("if that is right, pass --ignore-bounds"))
+        Err(Error::refused(format!("{last} is in the future"))
+            .with_remedy("if that is right, pass --ignore-bounds"))
     }
 
     pub fn require_known_table(self, warehouse: &Warehouse) -> Result<()> {

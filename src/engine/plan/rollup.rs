@@ -1,8 +1,7 @@
 //! The steps of an aggregate that is computed from published rows, and the views that a warehouse file declares.
 
-use crate::db::Swap;
 use super::planner::Planner;
-use crate::db::{AttributeJoin, Dialect, End, Filter, Grouping, Query, Select, Sql, Table, tables};
+use crate::db::{AttributeJoin, Dialect, End, Filter, Grouping, Query, Select, Sql, Swap, Table, tables};
 use crate::model::{
     Aggregate, Attribute, Column, DateRange, Fact, OPEN, Period, Treatment, Versions, Warehouse,
 };

@@ -1,14 +1,14 @@
 //! Which input a command reads on which day.
 
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Fact;
-use crate::model::Source;
-use crate::source::Delivery;
-use super::partitions::RecentDays;
-use super::request::Request;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+
+use chrono::NaiveDate;
+
+use super::partitions::RecentDays;
+use super::request::Request;
+use crate::model::{DateRange, Days, Fact, Source};
+use crate::source::Delivery;
 
 /// The input of some consecutive days, for every table that has a source.
 pub struct Schedule<'a> {
@@ -143,7 +143,9 @@ impl<'a> SourceSchedule<'a> {
 
     pub fn has_input_within(&self, days: DateRange) -> bool {
         match &self.inputs {
-            Inputs::Changes(files) => files_since(files, days.start).first().is_some_and(|(day, _)| *day < days.end),
+            Inputs::Changes(files) => {
+                files_since(files, days.start).first().is_some_and(|(day, _)| *day < days.end)
+            }
             Inputs::Daily(_) | Inputs::Whole(_) => !self.days_within(days).is_empty(),
         }
     }

@@ -1,9 +1,8 @@
 //! The stage of a fact or an aggregate: how it is made and checked, and how it is then published.
 
-use super::batch::KeptRows;
-use super::batch::KeptTable;
 use chrono::NaiveDate;
 
+use super::batch::{KeptRows, KeptTable};
 use super::{Planner, choices};
 use crate::db::design::{exchange_obstacle, is_view};
 use crate::db::{
@@ -11,7 +10,7 @@ use crate::db::{
     Views,
 };
 use crate::journal::Namespace;
-use crate::model::{Aggregate, Column, DateRange, Days, FIRST_DAY, Fact, Scope, SnapshotGuard, Value};
+use crate::model::{Aggregate, Column, DateRange, Days, FIRST_DAY, Fact, Scope, Value};
 use crate::step::{Step, StepName};
 
 /// One partition of a fact or an aggregate, and the stage for its new rows.
@@ -141,7 +140,11 @@ impl<'a> Staging<'a> {
 
     /// The step that makes a stage which is not exchanged. Any other is its publisher's to make.
     pub fn create_plain_stage(&self) -> Step {
-        if self.is_view() { self.create_plain(&self.stage) } else { self.creation(self.planner.make_empty(&self.twin)) }
+        if self.is_view() {
+            self.create_plain(&self.stage)
+        } else {
+            self.creation(self.planner.make_empty(&self.twin))
+        }
     }
 
     /// Makes the stage's partition first, where the server chooses its tablespace only then. The stage must be housed like
@@ -239,7 +242,12 @@ impl<'a> Staging<'a> {
         for KeptRows { holder, filters, days: kept_days } in kept {
             let days = days.within(*kept_days);
             if !days.is_empty() {
-                steps.push(self.copy_from(holder, &days, filters, "these are the rows that the run replaced"));
+                steps.push(self.copy_from(
+                    holder,
+                    &days,
+                    filters,
+                    "these are the rows that the run replaced",
+                ));
             }
         }
         Some(steps)
@@ -378,7 +386,8 @@ pub fn choose_method(tables: &[(&Staging, Found)], days: &Days) -> Method {
     let (fact, found_in_fact) = &tables[0];
     // Where a month is merged in only some of the tables, a stage fits no one partition, or shares one.
     let can_follow = |(staging, found): &(&Staging, Found)| {
-        let has_partition = staging.period == fact.period && staging.can_take_partition(days) && found.shared.is_none();
+        let has_partition =
+            staging.period == fact.period && staging.can_take_partition(days) && found.shared.is_none();
         staging.is_in_place() || has_partition && !found.needs_dml
     };
     if tables.iter().all(can_follow) { fact.method(days, found_in_fact) } else { Method::Replace }

@@ -1,8 +1,8 @@
 //! What follows once rows are published: statistics, and indexes where a strategy builds them again.
 
-use super::planner::Planner;
 use chrono::NaiveDate;
 
+use super::planner::Planner;
 use crate::db::design::{declared_indexes, missing_indexes};
 use crate::db::{Dialect, Sql, Statistics, Swap, Table, TableState, tables};
 use crate::model::{Scope, Strategy};

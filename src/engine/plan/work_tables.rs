@@ -1,7 +1,6 @@
 //! The tables that rows pass through: made for one batch, or lasting ones where a run may send no DDL.
 
-use super::FactPlan;
-use super::Planner;
+use super::{FactPlan, Planner};
 use crate::db::{Fill, Filter, FoundColumn, Index, Sql, Table, TableDdl, tables};
 use crate::journal::{Batch, Namespace};
 use crate::model::{Column, ColumnType};
@@ -10,7 +9,7 @@ impl Planner<'_> {
     /// The lasting tables that stand in for stages, where a run may not create those.
     pub fn work_tables(self) -> Vec<Table> {
         let dimensions = self.dimensions();
-let facts = self.facts();
+        let facts = self.facts();
         let stagings = facts.iter().flat_map(FactPlan::stagings).map(|staging| &staging.twin);
         let stages = dimensions.iter().map(|plan| &plan.stage).chain(stagings);
         let with_former = stages.flat_map(|stage| [stage.clone(), self.former_table(stage)]);

@@ -1,24 +1,17 @@
 //! The transaction that commits a batch. Before it, a crash leaves only stages to drop. After it, the batch will be published
 //! whatever happens, since the journal has the intent of each swap.
 
-use crate::db::Breach;
-use crate::db::Session;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Purpose;
-use crate::engine::runtime::Executor;
-use crate::engine::stage::delta::StagedDelta;
-use crate::journal::Batch;
-use crate::journal::Load;
-use crate::journal::SwapKind;
-use crate::journal::SwapRecord;
-use crate::journal::Watermarks;
-use crate::model::Days;
-use crate::step::StepName;
 use super::prepare::PendingSwap;
 use super::record::Recorder;
 use super::rollups;
+use crate::db::{Breach, Session};
+use crate::engine::plan::{BatchPlan, Purpose};
+use crate::engine::runtime::Executor;
+use crate::engine::stage::delta::StagedDelta;
 use crate::error::Result;
-
+use crate::journal::{Batch, Load, SwapKind, SwapRecord, Watermarks};
+use crate::model::Days;
+use crate::step::StepName;
 
 /// What a batch has ready to commit.
 pub struct Commit<'a> {
@@ -33,7 +26,11 @@ pub struct Commit<'a> {
 
 impl Commit<'_> {
     /// Applies the deltas, but for their retractions.
-    pub fn write_dimensions(&self, main: &mut Session, deltas: &mut [StagedDelta]) -> Result<Vec<SwapRecord>> {
+    pub fn write_dimensions(
+        &self,
+        main: &mut Session,
+        deltas: &mut [StagedDelta],
+    ) -> Result<Vec<SwapRecord>> {
         let mut swaps = Vec::new();
         for delta in deltas {
             swaps.extend(delta.write(main, self.batch)?);
@@ -46,7 +43,12 @@ impl Commit<'_> {
 
     /// Replaces the rows that are published by DML. Returns those swaps as done, and the others as intended, with an intent
     /// for each period of a rollup that has to follow.
-    pub fn write_facts(&self, main: &mut Session, pending: Vec<PendingSwap>, deltas: &[StagedDelta]) -> Result<Vec<SwapRecord>> {
+    pub fn write_facts(
+        &self,
+        main: &mut Session,
+        pending: Vec<PendingSwap>,
+        deltas: &[StagedDelta],
+    ) -> Result<Vec<SwapRecord>> {
         let Self { executor, plan, batch, watermarks, .. } = self;
         let restated: Vec<_> = deltas.iter().filter_map(StagedDelta::restated).collect();
         let mut requested = plan.recompute.clone();
@@ -55,12 +57,13 @@ impl Commit<'_> {
                 requested.extend(rollups::without_kept_rows(executor.target, main, slice, undone)?);
             }
         }
-        let pending = rollups::with_intents(executor, main, *batch, pending, &requested, &restated, watermarks)?;
+        let pending =
+            rollups::with_intents(executor, main, *batch, pending, &requested, &restated, watermarks)?;
 
         let mut swaps = Vec::new();
         for PendingSwap { record, days, in_transaction, breaches } in pending {
             self.require_writable(&record.table, &days)?;
-            Breach::require_none(executor, main, &record.table, &breaches)?;
+            Breach::require_none(*executor, main, &record.table, &breaches)?;
             executor.execute_all(main, in_transaction.as_slice())?;
             swaps.push(if record.kind == SwapKind::Replace { record.done() } else { record });
         }

@@ -1,29 +1,16 @@
 //! Chooses how the checked stages of a slice will take the place of its days, and makes them ready for that.
 
-use crate::db::Breach;
-use crate::db::Session;
-use crate::db::SwapFingerprints;
-use crate::engine::inspect::loaded_days::count_present_rows;
-use crate::engine::inspect::loaded_days::days_to_regroup;
+use crate::db::{Breach, Session, SwapFingerprints};
+use crate::engine::inspect::loaded_days::{count_present_rows, days_to_regroup};
 use crate::engine::partitions;
 use crate::engine::partitions::guard;
-use crate::engine::plan::Found;
-use crate::engine::plan::Method;
-use crate::engine::plan::Planner;
-use crate::engine::plan::Staging;
-use crate::engine::plan::choose_method;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::parallel;
-use crate::engine::stage::check::CheckedSlice;
-use crate::engine::stage::check::CheckedStage;
-use crate::journal::Namespace;
-use crate::journal::SwapKind;
-use crate::journal::SwapRecord;
-use crate::model::Days;
-use crate::step::Step;
-use crate::step::StepName;
+use crate::engine::plan::{Found, Method, Planner, Staging, choose_method};
+use crate::engine::runtime::{Executor, parallel};
+use crate::engine::stage::check::{CheckedSlice, CheckedStage};
 use crate::error::Result;
-
+use crate::journal::{Namespace, SwapKind, SwapRecord};
+use crate::model::Days;
+use crate::step::{Step, StepName};
 
 /// A table's new rows, checked and waiting for the commit.
 pub struct PendingSwap {
@@ -62,12 +49,17 @@ impl Preparation<'_> {
             return Ok(Vec::new());
         }
         let plan = planner.fact(&planner.warehouse.facts[slice.fact]);
-        let stages = plan.stagings().zip(&slice.stages).filter_map(|(staging, stage)| Some((staging, stage.as_ref()?)));
-        let tables = parallel::each(stages, |(staging, stage)| Ok((staging, self.inspect_partition(staging, stage)?)))?;
+        let stages = plan
+            .stagings()
+            .zip(&slice.stages)
+            .filter_map(|(staging, stage)| Some((staging, stage.as_ref()?)));
+        let tables = parallel::each(stages, |(staging, stage)| {
+            Ok((staging, self.inspect_partition(staging, stage)?))
+        })?;
 
         let mut method = choose_method(&tables, &slice.days);
-        let minds_replicas =
-            method == Method::Exchange && guard::minds_replicas(executor, &mut executor.target.database.session()?)?;
+        let minds_replicas = method == Method::Exchange
+            && guard::minds_replicas(executor, &mut executor.target.database.session()?)?;
         if minds_replicas && !tables.iter().all(|(staging, found)| staging.suits_replicas(found)) {
             method = Method::Replace;
         }
@@ -105,7 +97,8 @@ impl Preparation<'_> {
         if shared.is_none()
             && let Some(query) = staging.kept_rows(days, found.staged)
         {
-            let kept = executor.timed_on(session, (table, StepName::Inspect), |session, _| session.integer(&query))?;
+            let kept = executor
+                .timed_on(session, (table, StepName::Inspect), |session, _| session.integer(&query))?;
             found.kept = kept.unwrap_or(0).unsigned_abs();
         }
         if staging.can_take_partition(days) {
@@ -129,7 +122,12 @@ impl Preparation<'_> {
             marks: self.fingerprints(session, staging)?,
             ..SwapRecord::new(staging.planner.batch, &staging.table.name, SwapKind::Exchange, &stage)
         };
-        Ok(PendingSwap { record, days: self.slice.days.clone(), in_transaction: Some(fill), breaches: Vec::new() })
+        Ok(PendingSwap {
+            record,
+            days: self.slice.days.clone(),
+            in_transaction: Some(fill),
+            breaches: Vec::new(),
+        })
     }
 
     fn prepare(self, staging: &Staging, found: &Found, method: Method) -> Result<PendingSwap> {

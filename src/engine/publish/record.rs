@@ -1,23 +1,13 @@
 //! What a batch does to the journal's loads: it adds some, or takes earlier ones out of force.
 
-use crate::db::Session;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Changes;
-use crate::engine::plan::RowSource;
-use crate::engine::runtime::Target;
-use crate::error::ErrorKind;
-use crate::journal::Batch;
-use crate::journal::Counts;
-use crate::journal::Journal;
-use crate::journal::Load;
-use crate::journal::LoadState;
-use crate::journal::SwapKind;
-use crate::journal::SwapRecord;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Dimension;
-use crate::error::Result;
+use chrono::NaiveDate;
 
+use crate::db::Session;
+use crate::engine::plan::{BatchPlan, Changes, RowSource};
+use crate::engine::runtime::Target;
+use crate::error::{ErrorKind, Result};
+use crate::journal::{Batch, Counts, Journal, Load, LoadState, SwapKind, SwapRecord};
+use crate::model::{DateRange, Days, Dimension};
 
 const UNDONE: [LoadState; 2] = [LoadState::Published, LoadState::Undone];
 const REWOUND: [LoadState; 2] = [LoadState::Published, LoadState::Rewound];
@@ -42,7 +32,11 @@ impl Recorder<'_> {
                 && swap.days.contains(load.day)
         };
         let state = |load: &Load| {
-            if swaps.iter().any(|swap| is_still_to_publish(load, swap)) { LoadState::Publishing } else { LoadState::Published }
+            if swaps.iter().any(|swap| is_still_to_publish(load, swap)) {
+                LoadState::Publishing
+            } else {
+                LoadState::Published
+            }
         };
         journal.record_loads(main, warehouse, self.batch, loads, state)?;
         journal.record_batch(main, self.batch, self.undo_depth)
@@ -80,7 +74,13 @@ impl Recorder<'_> {
     }
 
     /// Marks as rewound what the batch takes back of the input `since` a day.
-    pub fn rewind(self, main: &mut Session, since: NaiveDate, loads: &[Load], swaps: &[SwapRecord]) -> Result<()> {
+    pub fn rewind(
+        self,
+        main: &mut Session,
+        since: NaiveDate,
+        loads: &[Load],
+        swaps: &[SwapRecord],
+    ) -> Result<()> {
         let Target { journal, warehouse, .. } = self.target;
         let days = self.batch.days;
         for slice in &self.plan.slices {
@@ -115,7 +115,9 @@ impl Recorder<'_> {
             load.held = None;
             load.sums.clear();
         }
-        for (table, days) in self.plan.input_days(warehouse).into_iter().filter(|(table, _)| warehouse.is_daily(table)) {
+        for (table, days) in
+            self.plan.input_days(warehouse).into_iter().filter(|(table, _)| warehouse.is_daily(table))
+        {
             for day in days.iter() {
                 if !loads.iter().any(|load| load.table == table && load.day == day) {
                     loads.push(Load::new(table, day, None, Counts::default()));

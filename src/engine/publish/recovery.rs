@@ -2,8 +2,7 @@
 //! count as failed, and the warehouse goes on loading.
 
 use crate::db::{Filter, Session, Swap, Table, query_totals, tables};
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Target;
+use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, ErrorKind, Result, Symptom};
 use crate::journal::{LoadState, SwapKind, SwapRecord};
 use crate::model::{Column, DateRange, Days, PARKED};
@@ -149,12 +148,17 @@ pub fn give_up_lost(
     // The fact's old rows cannot stay if they may point at members that the batch takes back.
     let fact = warehouse.fact_of(&group[0].record.table);
     let is_looked_up = |table: &str| {
-        fact.is_some_and(|fact| fact.lookups().any(|(_, lookup)| warehouse.dimensions[lookup.dimension].name == table))
+        fact.is_some_and(|fact| {
+            fact.lookups().any(|(_, lookup)| warehouse.dimensions[lookup.dimension].name == table)
+        })
     };
-    let retracts = records
-        .iter()
-        .any(|record| record.kind == SwapKind::Dimension && record.done_at.is_none() && is_looked_up(&record.table));
-    if is_fact_lost && retracts && let Some(intent) = group.iter().find(|intent| is_fact(intent) && intent.swap.state.forbids_dml()) {
+    let retracts = records.iter().any(|record| {
+        record.kind == SwapKind::Dimension && record.done_at.is_none() && is_looked_up(&record.table)
+    });
+    if is_fact_lost
+        && retracts
+        && let Some(intent) = group.iter().find(|intent| is_fact(intent) && intent.swap.state.forbids_dml())
+    {
         return Err(cannot_be_emptied(intent.record, &reason));
     }
     let mut losses = Vec::new();

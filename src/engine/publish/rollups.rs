@@ -1,10 +1,6 @@
 //! Aggregates that are computed from published rows. A batch commits the intent, so that they catch up after any crash,
 //! and a range computes each period once.
 
-use crate::engine::inspect::loaded_days::loaded_days;
-use crate::engine::inspect::loaded_days::recent_days;
-use crate::engine::plan::Planner;
-use crate::engine::plan::Slice;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
@@ -13,13 +9,14 @@ use chrono::NaiveDate;
 use super::prepare::PendingSwap;
 use super::{outdated, recovery};
 use crate::db::design::is_view;
-use crate::db::{Expected, Session, Swap, query_totals};
+use crate::db::{Expected, Session, query_totals};
+use crate::engine::inspect::loaded_days::{loaded_days, recent_days};
 use crate::engine::partitions;
-use crate::engine::plan::{Catalog, RollupPlan};
+use crate::engine::plan::{Catalog, Planner, RollupPlan, Slice};
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Batch, Command, Load, LoadRecord, LoadState, SwapKind, SwapRecord, Watermarks};
-use crate::model::{Aggregate, DateRange, Days, Fact, Period};
+use crate::model::{Aggregate, DateRange, Days, Fact};
 
 fn plan<'a>(target: Target<'a>, fact: &'a Fact, aggregate: &'a Aggregate) -> RollupPlan<'a> {
     RollupPlan::new(target.database.dialect(), target.warehouse, fact, aggregate)
@@ -32,7 +29,12 @@ pub fn intent(batch: Batch, aggregate: &Aggregate) -> SwapRecord {
 }
 
 /// For a slice that undoes a batch: the days of the fact's aggregates which the kept rows cannot restore.
-pub fn without_kept_rows(target: Target, main: &mut Session, slice: &Slice, undone: Batch) -> Result<Vec<(String, Days)>> {
+pub fn without_kept_rows(
+    target: Target,
+    main: &mut Session,
+    slice: &Slice,
+    undone: Batch,
+) -> Result<Vec<(String, Days)>> {
     let fact = &target.warehouse.facts[slice.fact];
     let mut requests = Vec::new();
     let Some(extent) = slice.days.extent() else { return Ok(requests) };
@@ -49,7 +51,10 @@ pub fn without_kept_rows(target: Target, main: &mut Session, slice: &Slice, undo
         // A day that the batch loaded first has no kept rows, and a rollup that is built on the aggregate would lack it.
         let loaded_before = days_where(&|load| (load.run, load.batch) < (undone.run, undone.number));
         let has_rollups = fact.rollups.iter().any(|rollup| fact.source_of(rollup) == aggregate.name);
-        let days = slice.days.iter().filter(|day| computed_since.contains(*day) || has_rollups && !loaded_before.contains(*day));
+        let days = slice
+            .days
+            .iter()
+            .filter(|day| computed_since.contains(*day) || has_rollups && !loaded_before.contains(*day));
         requests.push((aggregate.name.clone(), days.collect()));
     }
     Ok(requests)
@@ -74,15 +79,25 @@ pub fn with_intents(
 ) -> Result<Vec<PendingSwap>> {
     let (target, warehouse) = (executor.target, executor.target.warehouse);
     let spans = |list: &[PendingSwap], table: &str| -> Vec<DateRange> {
-        list.iter().filter(|own| own.record.table == table).flat_map(|own| own.days.spans().to_vec()).collect()
+        list.iter()
+            .filter(|own| own.record.table == table)
+            .flat_map(|own| own.days.spans().to_vec())
+            .collect()
     };
     for fact in &warehouse.facts {
         // The days on which each table changes.
         let mut changed = HashMap::from([(fact.name.as_str(), spans(&pending, &fact.name))]);
         let mut wanted = Vec::new();
         for aggregate in fact.summaries() {
-            let (mut own, upstream) =
-                (Vec::from_iter(requested.iter().filter(|(table, _)| *table == aggregate.name).flat_map(|(_, days)| days.spans().to_vec())), changed[fact.source_of(aggregate)].clone());
+            let (mut own, upstream) = (
+                Vec::from_iter(
+                    requested
+                        .iter()
+                        .filter(|(table, _)| *table == aggregate.name)
+                        .flat_map(|(_, days)| days.spans().to_vec()),
+                ),
+                changed[fact.source_of(aggregate)].clone(),
+            );
             own.extend(upstream.iter().filter(|_| !aggregate.is_staged()));
             own.extend(regrouped_days(target, main, (fact, aggregate), restated, watermarks)?.spans());
             changed.insert(&aggregate.name, [own.clone(), upstream].concat());
@@ -109,7 +124,12 @@ pub fn with_intents(
                     continue;
                 }
                 let record = intent(Batch { days: unit, ..batch }, plan.aggregate);
-pending.push(PendingSwap { record, days: days.within(unit), in_transaction: None, breaches: Vec::new() });
+                pending.push(PendingSwap {
+                    record,
+                    days: days.within(unit),
+                    in_transaction: None,
+                    breaches: Vec::new(),
+                });
             }
         }
     }
@@ -259,9 +279,8 @@ impl Refresh<'_> {
         let state = main.describe_declared(&plan.table, expected.as_ref())?.ok_or_else(gone)?;
         let catalog = Catalog::from([(name.clone(), state)]);
         let streak = recent_days(target, main)?.streak_before(unit.start);
-let planner = Planner { streak, ..target.planner(&catalog, self.batch()) };
-        let shared =
-            partitions::add(executor, main, planner, &plan.table, days.days())?;
+        let planner = Planner { streak, ..target.planner(&catalog, self.batch()) };
+        let shared = partitions::add(executor, main, planner, &plan.table, days.days())?;
         let watermarks = target.journal.watermarks(main)?;
         let loads = main.transaction(|main| {
             executor.execute(main, &plan.refresh(unit))?;

@@ -2,11 +2,9 @@
 //! dimension rows that nothing points at any more. It needs only the journal and the stages, so the next command can finish
 //! what a dead one began.
 
-use super::recovery::Intent;
-use super::recovery::Loss;
 use chrono::NaiveDate;
 
-use super::recovery::Progress;
+use super::recovery::{Intent, Loss, Progress};
 use super::{recovery, rollups};
 use crate::db::{Change, PendingExchange, Session, Swap, tables};
 use crate::engine::partitions::guard;
@@ -67,8 +65,21 @@ struct Swapping<'a> {
 }
 
 impl<'a> Swapping<'a> {
-    fn new(executor: &'a Executor<'a>, catalog: &'a Catalog, records: &'a [SwapRecord], in_doubt: bool) -> Self {
-        Self { executor, catalog, records, in_doubt, statistics: Vec::new(), is_guarded: false, losses: Vec::new() }
+    fn new(
+        executor: &'a Executor<'a>,
+        catalog: &'a Catalog,
+        records: &'a [SwapRecord],
+        in_doubt: bool,
+    ) -> Self {
+        Self {
+            executor,
+            catalog,
+            records,
+            in_doubt,
+            statistics: Vec::new(),
+            is_guarded: false,
+            losses: Vec::new(),
+        }
     }
 
     fn all(&mut self, main: &mut Session, rollups_due: NaiveDate) -> Result<()> {
@@ -78,7 +89,11 @@ impl<'a> Swapping<'a> {
 
         // Each piece of a fact changes together with its aggregates. The dimensions come last, and together.
         let piece_of = |intent: &Intent| {
-            executor.target.warehouse.fact_of(&intent.record.table).map(|fact| (&fact.name, intent.record.days))
+            executor
+                .target
+                .warehouse
+                .fact_of(&intent.record.table)
+                .map(|fact| (&fact.name, intent.record.days))
         };
         let mut has_rollups = self.records.iter().any(|record| record.kind == SwapKind::Rollup);
         for group in intents.chunk_by_mut(|a, b| piece_of(a) == piece_of(b)) {
@@ -109,7 +124,9 @@ impl<'a> Swapping<'a> {
                 continue;
             }
             let is_first_piece = self.statistics.iter().all(|step| step.table != *table);
-            if is_first_piece && let Some(fact) = target.warehouse.facts.iter().find(|fact| fact.name == *table) {
+            if is_first_piece
+                && let Some(fact) = target.warehouse.facts.iter().find(|fact| fact.name == *table)
+            {
                 self.statistics.push(target.upkeep().indexes(&tables::fact(target.warehouse, fact), state));
             }
             if *kind != SwapKind::Dimension {
@@ -117,7 +134,9 @@ impl<'a> Swapping<'a> {
             }
             if record.done_at.is_none() {
                 let progress = match kind {
-                    SwapKind::Exchange if self.in_doubt => recovery::examine(self.executor, main, record, swap)?,
+                    SwapKind::Exchange if self.in_doubt => {
+                        recovery::examine(self.executor, main, record, swap)?
+                    }
                     SwapKind::Exchange => Progress::Staged,
                     _ => Progress::InPlace,
                 };

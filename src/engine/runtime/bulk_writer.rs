@@ -1,16 +1,14 @@
 //! Sends one stream of rows to a table over several connections.
 
-use crate::db::Session;
-use crate::db::Table;
-use crate::error::Error;
-use crate::model::Rows;
-use crate::model::Value;
-use crate::spill::Reader;
 use crossbeam_channel::Sender;
+
 use super::executor::Effort;
-use super::target::Target;
-use crate::error::Result;
 use super::parallel::join;
+use super::target::Target;
+use crate::db::{Session, Table};
+use crate::error::{Error, Result};
+use crate::model::{Rows, Value};
+use crate::spill::Reader;
 
 /// Takes rows for a table, and sends them on in chunks.
 pub struct BulkWriter<'a> {
@@ -71,7 +69,12 @@ pub fn stream<T>(
 }
 
 /// Loads rows that have waited on disk, over one connection. Each gets the `first_value` in front, if there is one.
-pub fn send_spooled(session: &mut Session, table: &Table, first_value: Option<&str>, rows: &mut Reader) -> Result<()> {
+pub fn send_spooled(
+    session: &mut Session,
+    table: &Table,
+    first_value: Option<&str>,
+    rows: &mut Reader,
+) -> Result<()> {
     rows.each_chunk(|chunk| {
         session.database.settings.interrupt.check()?;
         let Some(first) = first_value else { return session.load(table, chunk) };

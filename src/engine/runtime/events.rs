@@ -1,16 +1,13 @@
 //! Tells an observer what a command is doing, and gathers the same for its report.
 
-use crate::journal::Counts;
-use crate::journal::Load;
-use crate::journal::StepTime;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Warehouse;
-use crate::step::StepName;
-use parking_lot::Mutex;
 use std::time::Duration;
-use super::report::Report;
 
+use parking_lot::Mutex;
+
+use super::report::Report;
+use crate::journal::{Counts, Load, StepTime};
+use crate::model::{DateRange, Days, Warehouse};
+use crate::step::StepName;
 
 pub enum Event<'a> {
     BatchStarted(DateRange),

@@ -1,12 +1,5 @@
 //! The one place where steps are executed and timed.
 
-use crate::db::Session;
-use crate::db::Work;
-use crate::interrupt::Interrupt;
-use crate::journal::StepTime;
-use crate::peak_memory::peak_memory;
-use crate::step::Step;
-use crate::step::StepName;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -14,7 +7,12 @@ use parking_lot::Mutex;
 use super::events::{Event, Events, Notice, Observer};
 use super::report::Report;
 use super::target::Target;
+use crate::db::{Session, Work};
 use crate::error::{Error, ErrorKind, Result};
+use crate::interrupt::Interrupt;
+use crate::journal::StepTime;
+use crate::peak_memory::peak_memory;
+use crate::step::{Step, StepName};
 
 const PROGRESS_ROWS: u64 = 16_384;
 

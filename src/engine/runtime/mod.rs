@@ -2,16 +2,16 @@
 
 mod bulk_writer;
 mod events;
-mod report;
 mod executor;
 #[cfg(feature = "failpoints")]
 pub mod failpoint;
 pub mod parallel;
+mod report;
 mod step_runner;
 mod target;
 
 pub use self::bulk_writer::{BulkWriter, send_spooled, stream};
 pub use self::events::{Event, Events, Observer};
-pub use self::executor::{Effort, Executor, read_only};
+pub use self::executor::{Executor, read_only};
 pub use self::report::{CheckCount, Report};
 pub use self::target::Target;

@@ -18,9 +18,11 @@ pub fn join<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-
 /// Does the same work for each item, all at once. The results are in the order of the items.
-pub fn each<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> Result<T> + Sync) -> Result<Vec<T>> {
+pub fn each<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
     let work = &work;
     all(items.into_iter().map(|item| Box::new(move || work(item)) as Task<T>).collect())
 }

@@ -1,12 +1,12 @@
 //! What a command tells when it ends.
 
-use crate::journal::Counts;
-use crate::journal::StepTime;
-use crate::model::Days;
-use crate::model::Warehouse;
-use serde::Serialize;
 use std::time::Duration;
 
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use crate::journal::{Counts, StepTime};
+use crate::model::{Days, Warehouse};
 
 #[derive(Debug, Serialize)]
 pub struct CheckCount {
@@ -51,4 +51,3 @@ impl Report {
         Self { tables, checks: checks.collect(), ..Self::default() }
     }
 }
-

@@ -36,6 +36,9 @@ impl<'a> Target<'a> {
 
     pub fn planner(self, catalog: &'a Catalog, batch: Batch) -> Planner<'a> {
         let Self { database, warehouse, strategy, journal } = self;
-        Planner { batch, ..Planner::new(database.dialect(), warehouse, strategy, &journal.namespace, catalog) }
+        Planner {
+            batch,
+            ..Planner::new(database.dialect(), warehouse, strategy, &journal.namespace, catalog)
+        }
     }
 }

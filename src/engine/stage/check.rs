@@ -1,29 +1,21 @@
 //! Checks a filled stage, stages the fact's aggregates, and indexes them all. It touches no published table, so the batches
 //! of a range can do it at the same time.
 
-use crate::db::Session;
-use crate::db::TotalsByDay;
-use crate::db::query_totals;
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+
+use super::slice_stage::{Contents, SliceStage, create_stage};
+use crate::db::{Session, TotalsByDay, query_totals};
 use crate::engine::partitions::guard;
-use crate::engine::plan::AggregatePlan;
-use crate::engine::plan::Piece;
-use crate::engine::plan::Planner;
-use crate::engine::plan::Staging;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::parallel;
+use crate::engine::plan::{AggregatePlan, Piece, Planner, Staging};
 use crate::engine::runtime::parallel::Task;
-use crate::engine::runtime::send_spooled;
-use crate::error::Error;
+use crate::engine::runtime::{Executor, parallel, send_spooled};
+use crate::error::{Error, Result};
 use crate::journal::Load;
 use crate::model::Days;
-use crate::step::Step;
-use crate::step::StepName;
-use std::collections::BTreeMap;
-use super::slice_stage::Contents;
-use super::slice_stage::SliceStage;
-use super::slice_stage::create_stage;
-use crate::error::Result;
-
+use crate::spill::Spool;
+use crate::step::{Step, StepName};
 
 /// The stages of a fact and its aggregates, checked.
 pub struct CheckedSlice {
@@ -82,16 +74,23 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
     let (expected, aggregate_rows): (_, Vec<_>) = match contents {
         Contents::New { totals, groups } => {
             let rows = groups.into_iter().map(|groups| groups.and_then(|groups| groups.rows));
-            (Some(totals), rows.map(|rows| rows.map_or(AggregateRows::Selected, AggregateRows::Grouped)).collect())
+            (
+                Some(totals),
+                rows.map(|rows| rows.map_or(AggregateRows::Selected, AggregateRows::Grouped)).collect(),
+            )
         }
         Contents::Restored { aggregates } => {
-            let rows = aggregates.into_iter().map(|copies| copies.map_or(AggregateRows::LeftAlone, AggregateRows::Copied));
+            let rows = aggregates
+                .into_iter()
+                .map(|copies| copies.map_or(AggregateRows::LeftAlone, AggregateRows::Copied));
             (None, rows.collect())
         }
     };
     let had_rows = present.iter().flat_map(|present| present.keys().copied());
-    let cleared = had_rows.filter(|day| expected.as_ref().is_some_and(|totals| !totals.contains_key(day))).collect();
-    let mut checked = CheckedSlice { fact, piece, days, stages: Vec::new(), cleared, is_restored: expected.is_none() };
+    let cleared =
+        had_rows.filter(|day| expected.as_ref().is_some_and(|totals| !totals.contains_key(day))).collect();
+    let mut checked =
+        CheckedSlice { fact, piece, days, stages: Vec::new(), cleared, is_restored: expected.is_none() };
     if !is_created {
         return Ok(checked);
     }
@@ -119,7 +118,8 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
     parallel::each(stages, |(stage, staging)| {
         let session = &mut database.session()?;
         // Where replicas are read, this stage's rows are copied in any case.
-        stage.is_indexed = staging.fills_partition(&checked.days) && !guard::minds_replicas(executor, session)?;
+        stage.is_indexed =
+            staging.fills_partition(&checked.days) && !guard::minds_replicas(executor, session)?;
         if stage.is_indexed {
             session.publisher().finish_stage(executor, session, staging.swap())?;
         }
@@ -128,7 +128,11 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
     Ok(checked)
 }
 
-fn stage_aggregate(executor: &Executor, plan: &AggregatePlan, rows: AggregateRows) -> Result<Option<CheckedStage>> {
+fn stage_aggregate(
+    executor: &Executor,
+    plan: &AggregatePlan,
+    rows: AggregateRows,
+) -> Result<Option<CheckedStage>> {
     let AggregatePlan { staging, in_server, .. } = plan;
     match rows {
         AggregateRows::LeftAlone => return Ok(None),
@@ -184,9 +188,13 @@ impl CheckedSlice {
             let stage = self.stages.get(position).and_then(Option::as_ref);
             for day in self.days.iter() {
                 let totals = stage.and_then(|stage| stage.totals.get(&day)).cloned().unwrap_or_default();
-                let is_complete =
-                    loads.iter().any(|load| load.table == plan.fact.name && load.day == day && load.is_complete);
-                loads.push(Load { is_complete, ..Load::of_totals(&staging.table.name, day, &staging.summed, totals) });
+                let is_complete = loads
+                    .iter()
+                    .any(|load| load.table == plan.fact.name && load.day == day && load.is_complete);
+                loads.push(Load {
+                    is_complete,
+                    ..Load::of_totals(&staging.table.name, day, &staging.summed, totals)
+                });
             }
         }
     }

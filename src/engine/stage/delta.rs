@@ -1,14 +1,13 @@
 //! What a batch changes in one dimension: gathered from its members, staged, and written.
 
-use crate::engine::runtime::send_spooled;
 use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 
-use crate::db::{Change, Session, Table};
+use crate::db::{Change, Session};
 use crate::engine::partitions;
 use crate::engine::plan::DimensionPlan;
-use crate::engine::runtime::Executor;
+use crate::engine::runtime::{Executor, send_spooled};
 use crate::engine::validate::stored_times;
 use crate::error::{Error, Result};
 use crate::journal::{Batch, SwapKind, SwapRecord};
@@ -83,7 +82,8 @@ impl DimensionDelta {
         self.restated_from = self.restated_from.into_iter().chain(members.restated_from()).min();
         for overwrite in &members.overwrites {
             for (position, value) in members.former_values(overwrite) {
-                let (column, text) = (&plan.dimension.columns[plan.shape.order[position]].name, value.to_string());
+                let (column, text) =
+                    (&plan.dimension.columns[plan.shape.order[position]].name, value.to_string());
                 let value = if value.is_null() { value } else { text.as_str().into() };
                 self.former_values.push_row([
                     overwrite.day.into(),
@@ -111,7 +111,15 @@ impl DimensionDelta {
         session: &mut Session,
         plan: &'a DimensionPlan,
     ) -> Result<StagedDelta<'a>> {
-        let Self { rows, closing_days, former_values, keeps_stage, has_partitions, highest_key, restated_from } = self;
+        let Self {
+            rows,
+            closing_days,
+            former_values,
+            keeps_stage,
+            has_partitions,
+            highest_key,
+            restated_from,
+        } = self;
         let kinds = kinds().zip(rows).filter(|(_, rows)| rows.len() > 0);
         let mut kinds = kinds
             .map(|(change, rows)| Ok((change, rows.len(), rows.into_reader()?)))
@@ -134,7 +142,8 @@ impl DimensionDelta {
             executor.execute(session, &plan.create_stage())?;
             executor.timed_on(session, (&plan.table.name, plan.load().name), |session, sent| {
                 for (change, count, rows) in kinds.iter_mut().filter(|(change, ..)| is_staged(*change)) {
-                    send_spooled(session,
+                    send_spooled(
+                        session,
                         &plan.stage,
                         Some(change.map_or(Change::BEFORE, Change::code)),
                         rows,

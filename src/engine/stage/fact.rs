@@ -1,37 +1,25 @@
 //! Fills one fact's stage from the input of one batch.
 
-use crate::db::Totals;
-use crate::db::TotalsByDay;
-use crate::engine::inspect::loaded_days::count_present_rows;
-use crate::engine::inspect::loaded_days::loaded_days;
-use crate::engine::plan::Changes;
-use crate::engine::plan::FactPlan;
-use crate::engine::plan::Planner;
-use crate::engine::plan::RowSource;
-use crate::engine::plan::Slice;
-use crate::engine::plan::Staging;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::stream;
-use crate::engine::validate::reload::require_no_undeclared_values;
-use crate::engine::validate::reload::would_be_emptied;
-use crate::journal::Load;
-use crate::model::DateRange;
-use crate::model::Rows;
-use crate::model::Value;
-use crate::scd::MemberCounts;
-use crate::step::StepName;
+use chrono::NaiveDate;
+
 use super::fact_merge::FactMerge;
-use super::fact_rows::FactRows;
-use super::fact_rows::Keys;
+use super::fact_rows::{FactRows, Keys};
 use super::join::JoinedDay;
 use super::lookups::Dimensions;
-use super::merge_join::MergeJoin;
-use super::merge_join::Side;
+use super::merge_join::{MergeJoin, Side};
 use super::merged_day;
 use super::slice_stage::SliceStage;
 use super::source_reader::SourceReader;
+use crate::db::{Totals, TotalsByDay};
+use crate::engine::inspect::loaded_days::{count_present_rows, loaded_days};
+use crate::engine::plan::{Changes, FactPlan, Planner, RowSource, Slice, Staging};
+use crate::engine::runtime::{Executor, stream};
+use crate::engine::validate::reload::{require_no_undeclared_values, would_be_emptied};
 use crate::error::Result;
-
+use crate::journal::Load;
+use crate::model::{DateRange, Rows, Value};
+use crate::scd::MemberCounts;
+use crate::step::StepName;
 
 pub struct FactLoad<'a> {
     executor: &'a Executor<'a>,
@@ -70,9 +58,23 @@ impl PresentRows {
 }
 
 impl<'a> FactLoad<'a> {
-    pub fn new(executor: &'a Executor<'a>, planner: Planner<'a>, slice: &'a Slice, plan: &'a FactPlan<'a>) -> Self {
+    pub fn new(
+        executor: &'a Executor<'a>,
+        planner: Planner<'a>,
+        slice: &'a Slice,
+        plan: &'a FactPlan<'a>,
+    ) -> Self {
         let stage = SliceStage::new(slice.fact, planner.whole_batch(), plan);
-        Self { executor, planner, slice, plan, stage, merged: Vec::new(), unsent: Rows::default(), loads: Vec::new() }
+        Self {
+            executor,
+            planner,
+            slice,
+            plan,
+            stage,
+            merged: Vec::new(),
+            unsent: Rows::default(),
+            loads: Vec::new(),
+        }
     }
 
     pub fn into_stages(self) -> Vec<SliceStage> {
@@ -80,7 +82,12 @@ impl<'a> FactLoad<'a> {
     }
 
     /// Reads the day's input, and creates the stage once there are rows to add or to remove.
-    pub fn open_day(&mut self, reader: &mut SourceReader, present: &mut PresentRows, day: NaiveDate) -> Result<()> {
+    pub fn open_day(
+        &mut self,
+        reader: &mut SourceReader,
+        present: &mut PresentRows,
+        day: NaiveDate,
+    ) -> Result<()> {
         let Self { executor, plan, .. } = *self;
         if let RowSource::Merge(Changes::File(file)) = &self.slice.rows {
             return reader.open(executor, day, Some(file));
@@ -103,8 +110,11 @@ impl<'a> FactLoad<'a> {
             return Err(would_be_emptied(&extract.delivery().name(), day).during(&plan.fact.name));
         }
         // A day that is compared in the loader may turn out to need no stage.
-        let needs_stage =
-            if self.had_rows(day) { !plan.fact.is_resent() || plan.is_joined() } else { extract.rows_on(day) > 0 };
+        let needs_stage = if self.had_rows(day) {
+            !plan.fact.is_resent() || plan.is_joined()
+        } else {
+            extract.rows_on(day) > 0
+        };
         if needs_stage {
             self.stage.create(executor, plan)?;
         }
@@ -116,12 +126,19 @@ impl<'a> FactLoad<'a> {
     }
 
     /// Judges the day's rows, gives them their keys, and sends them to the stage.
-    pub fn load_day(&mut self, reader: &mut SourceReader, dimensions: Dimensions, day: NaiveDate) -> Result<()> {
+    pub fn load_day(
+        &mut self,
+        reader: &mut SourceReader,
+        dimensions: Dimensions,
+        day: NaiveDate,
+    ) -> Result<()> {
         let Self { executor, planner, plan, .. } = *self;
         if plan.fact.takes_changes() {
-            let judged = reader.judge(executor, planner.batch, day).map_err(|error| error.during(&plan.fact.name))?;
+            let judged =
+                reader.judge(executor, planner.batch, day).map_err(|error| error.during(&plan.fact.name))?;
             if let Some((validator, extract)) = judged {
-                let changed = FactMerge::new(planner, plan, validator).apply(extract, dimensions, &mut self.loads)?;
+                let changed =
+                    FactMerge::new(planner, plan, validator).apply(extract, dimensions, &mut self.loads)?;
                 self.merged = merged_day::stage(executor, planner, self.slice.fact, changed)?;
             }
             return Ok(());
@@ -141,7 +158,8 @@ impl<'a> FactLoad<'a> {
                 return self.stage.end_day(day, Totals::default());
             }
         } else if plan.fact.is_resent() {
-            self.last_load().counts.members = Some(MemberCounts { new: totals.rows, ..MemberCounts::default() });
+            self.last_load().counts.members =
+                Some(MemberCounts { new: totals.rows, ..MemberCounts::default() });
         }
         if self.had_rows(day) && !reader.schedule.may_take_away {
             let session = &mut executor.target.database.session()?;
@@ -160,18 +178,20 @@ impl<'a> FactLoad<'a> {
         let staging = &plan.staging;
         let mut lacks_a_load = false;
         let mut session = executor.target.database.session()?;
-        let (counts, rows) = executor.timed_on(&mut session, (&plan.fact.name, StepName::Compare), |session, _| {
-            if plan.is_joined() {
-                for table in std::iter::once(&staging.stage).chain(&staging.landing) {
-                    comparison.read(Side::Given, session, &staging.rows_on(table, day))?;
+        let (counts, rows) =
+            executor.timed_on(&mut session, (&plan.fact.name, StepName::Compare), |session, _| {
+                if plan.is_joined() {
+                    for table in std::iter::once(&staging.stage).chain(&staging.landing) {
+                        comparison.read(Side::Given, session, &staging.rows_on(table, day))?;
+                    }
                 }
-            }
-            comparison.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
-            for Staging { table, .. } in plan.stagings() {
-                lacks_a_load |= loaded_days(executor.target, session, &table.name, DateRange::day(day))?.is_empty();
-            }
-            comparison.replacing()
-        })?;
+                comparison.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
+                for Staging { table, .. } in plan.stagings() {
+                    lacks_a_load |=
+                        loaded_days(executor.target, session, &table.name, DateRange::day(day))?.is_empty();
+                }
+                comparison.replacing()
+            })?;
         drop(session);
         let is_replaced = counts.has_changes() || lacks_a_load;
         self.last_load().counts.members = Some(counts);
@@ -197,7 +217,8 @@ impl<'a> FactLoad<'a> {
     /// None if the day has no input.
     fn join_day(&mut self, reader: &mut SourceReader, keys: Keys, day: NaiveDate) -> Result<Option<Totals>> {
         let Self { executor, planner, plan, .. } = *self;
-        let judged = reader.judge(executor, planner.batch, day).map_err(|error| error.during(&plan.fact.name))?;
+        let judged =
+            reader.judge(executor, planner.batch, day).map_err(|error| error.during(&plan.fact.name))?;
         let Some((validator, extract)) = judged else { return Ok(None) };
         JoinedDay { executor, plan, keys, day }.load(extract, validator, &mut self.loads).map(Some)
     }
@@ -214,24 +235,25 @@ impl<'a> FactLoad<'a> {
         let table = plan.fact.name.as_str();
         let mut totals: Option<Totals> = None;
         executor.timed(table, StepName::Load, |effort| {
-            let streamed = stream(executor.target, plan.staging.inlet(), &mut self.unsent, effort, |writer| {
-                if let Some((validator, extract)) = reader.judge(executor, planner.batch, day)? {
-                    let mut rows = FactRows::new(plan.fact, keys, validator);
-                    let mut send = |values: &[Value]| match &mut comparison {
-                        Some(comparison) => comparison.add(Side::Given, values, &[]),
-                        None => self.stage.send(writer, values),
-                    };
-                    let total = extract.rows_on(day);
-                    let mut done = 0;
-                    extract.each_row(day, |row| {
-                        done += 1;
-                        executor.progress((table, StepName::Load), done, total)?;
-                        rows.take(row, &mut send)
-                    })?;
-                    totals = Some(rows.finish(&mut send, &mut self.loads)?);
-                }
-                if day == planner.batch.days.last() { writer.flush() } else { Ok(()) }
-            });
+            let streamed =
+                stream(executor.target, plan.staging.inlet(), &mut self.unsent, effort, |writer| {
+                    if let Some((validator, extract)) = reader.judge(executor, planner.batch, day)? {
+                        let mut rows = FactRows::new(plan.fact, keys, validator);
+                        let mut send = |values: &[Value]| match &mut comparison {
+                            Some(comparison) => comparison.add(Side::Given, values, &[]),
+                            None => self.stage.send(writer, values),
+                        };
+                        let total = extract.rows_on(day);
+                        let mut done = 0;
+                        extract.each_row(day, |row| {
+                            done += 1;
+                            executor.progress((table, StepName::Load), done, total)?;
+                            rows.take(row, &mut send)
+                        })?;
+                        totals = Some(rows.finish(&mut send, &mut self.loads)?);
+                    }
+                    if day == planner.batch.days.last() { writer.flush() } else { Ok(()) }
+                });
             effort.rows = totals.as_ref().map(|totals| totals.rows);
             streamed
         })?;

@@ -1,19 +1,17 @@
 //! Merges a fact's published rows by key with changes: those of a file, or the inverse of those that files have made.
 
-use super::merged_day::MergedDay;
-use crate::engine::plan::Slice;
-use crate::engine::runtime::Target;
-use super::merged_day;
-use super::slice_stage::SliceStage;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use super::fact_rows::{find_key, key_or_reject};
 use super::lookups::Dimensions;
 use super::merge_join::{Meeting, MergeJoin, Side, class};
+use super::merged_day;
+use super::merged_day::MergedDay;
+use super::slice_stage::SliceStage;
 use crate::db::Session;
-use crate::engine::plan::{FactPlan, Planner};
-use crate::engine::runtime::Executor;
+use crate::engine::plan::{FactPlan, Planner, Slice};
+use crate::engine::runtime::{Executor, Target};
 use crate::engine::validate::row_validator::RowValidator;
 use crate::engine::validate::stored_times;
 use crate::error::{Error, Result};
@@ -69,7 +67,12 @@ impl<'a> FactMerge<'a> {
     }
 
     /// Returns the days that change, with all the rows that they are to have.
-    pub fn apply(mut self, extract: &mut Extract, dimensions: Dimensions, loads: &mut Vec<Load>) -> Result<Vec<MergedDay>> {
+    pub fn apply(
+        mut self,
+        extract: &mut Extract,
+        dimensions: Dimensions,
+        loads: &mut Vec<Load>,
+    ) -> Result<Vec<MergedDay>> {
         let Self { executor, plan, today, .. } = self;
         let table = &plan.fact.name;
         let mut days = extract.days();
@@ -299,7 +302,10 @@ pub fn take_back(
             }
             present.iter().try_for_each(|row| merged.push(row))
         })?;
-        corrections.values().filter_map(|correction| correction.before(first)).try_for_each(|row| merged.push(row))
+        corrections
+            .values()
+            .filter_map(|correction| correction.before(first))
+            .try_for_each(|row| merged.push(row))
     })?;
     drop(session);
 

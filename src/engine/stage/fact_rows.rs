@@ -1,6 +1,5 @@
 //! One day of a fact's input -> finished rows: keys looked up, rejects set aside, sums added up.
 
-use crate::journal::Load;
 use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
@@ -8,7 +7,7 @@ use chrono::NaiveDate;
 use crate::db::{Sum, Totals};
 use crate::engine::validate::row_validator::RowValidator;
 use crate::error::Result;
-use crate::journal::Rejected;
+use crate::journal::{Load, Rejected};
 use crate::model::{Fact, Lookup, Missing, Origin, UNKNOWN_KEY, Value, Warehouse, pack, unpack};
 use crate::scd::KeyIndex;
 use crate::source::{Problem, Row};
@@ -156,7 +155,11 @@ impl<'a> FactRows<'a> {
     }
 
     /// The totals of the day's rows. Fails if the day is refused.
-    pub fn finish(mut self, send: &mut impl FnMut(&[Value]) -> Result<()>, loads: &mut Vec<Load>) -> Result<Totals> {
+    pub fn finish(
+        mut self,
+        send: &mut impl FnMut(&[Value]) -> Result<()>,
+        loads: &mut Vec<Load>,
+    ) -> Result<Totals> {
         for group in std::mem::take(&mut self.held).into_values() {
             let lines: Vec<_> = group.iter().take(2).map(|held| held.row.line).collect();
             for Held { mut row, packed, key } in group {

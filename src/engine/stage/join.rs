@@ -3,16 +3,15 @@
 //! The rows are landed and joined into the stage. The loader then judges them all as it always does, knowing which
 //! ones the join left out and why. So both ways reject the same rows for the same reasons.
 
-use crate::engine::runtime::stream;
-use crate::journal::Load;
 use chrono::NaiveDate;
 
 use super::fact_rows::{FactRows, Keys, find_key};
 use crate::db::Totals;
 use crate::engine::plan::FactPlan;
-use crate::engine::runtime::Executor;
+use crate::engine::runtime::{Executor, stream};
 use crate::engine::validate::row_validator::RowValidator;
 use crate::error::Result;
+use crate::journal::Load;
 use crate::model::{Origin, Rows, Value, unpack};
 use crate::source::Extract;
 use crate::spill::Spool;
@@ -29,7 +28,12 @@ pub struct JoinedDay<'a> {
 }
 
 impl JoinedDay<'_> {
-    pub fn load(self, extract: &mut Extract, validator: RowValidator, loads: &mut Vec<Load>) -> Result<Totals> {
+    pub fn load(
+        self,
+        extract: &mut Extract,
+        validator: RowValidator,
+        loads: &mut Vec<Load>,
+    ) -> Result<Totals> {
         let Self { executor, plan, day, .. } = self;
         let (session, rows) = (|| executor.target.database.session(), extract.rows_on(day));
         let (mut kept, mut joined) = (Spool::default(), 0);

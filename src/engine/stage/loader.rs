@@ -1,32 +1,22 @@
 //! Goes through a batch's input day by day: the dimensions' input changes their members, and then the facts' rows get
 //! their keys from those members and go to the stages.
 
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Changes;
-use crate::engine::plan::DeltaPlan;
-use crate::engine::plan::DeltaSource;
-use crate::engine::plan::Planner;
-use crate::engine::plan::RowSource;
-use crate::engine::plan::Schedule;
-use crate::engine::plan::Slice;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::parallel;
-use crate::engine::runtime::parallel::Task;
-use crate::engine::validate::keys_in_use::guard_retraction;
-use crate::engine::validate::target_constraints::TargetConstraints;
-use crate::journal::Load;
-use crate::model::DateRange;
-use crate::model::Size;
-use crate::scd::Members;
+use chrono::NaiveDate;
+
 use super::dimension::DimensionLoad;
-use super::fact::FactLoad;
-use super::fact::PresentRows;
-use super::lookups::Dimensions;
-use super::lookups::Named;
+use super::fact::{FactLoad, PresentRows};
+use super::lookups::{Dimensions, Named};
 use super::slice_stage::Staged;
 use super::source_reader::SourceReader;
+use crate::engine::plan::{BatchPlan, Changes, DeltaPlan, DeltaSource, Planner, RowSource, Schedule, Slice};
+use crate::engine::runtime::parallel::Task;
+use crate::engine::runtime::{Executor, parallel};
+use crate::engine::validate::keys_in_use::guard_retraction;
+use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::error::Result;
-
+use crate::journal::Load;
+use crate::model::{DateRange, Size};
+use crate::scd::Members;
 
 /// What passes from one batch to the next, so that none has to wait for the commit of the one before. A command that reads
 /// no input uses the default, which is empty.
@@ -69,7 +59,13 @@ impl<'a> Loader<'a> {
     }
 
     /// Stages those parts of the batch that come from input.
-    pub fn load(&mut self, executor: &Executor, planner: Planner, plan: &BatchPlan, loads: &mut Vec<Load>) -> Result<Staged> {
+    pub fn load(
+        &mut self,
+        executor: &Executor,
+        planner: Planner,
+        plan: &BatchPlan,
+        loads: &mut Vec<Load>,
+    ) -> Result<Staged> {
         let dimension_plans = planner.dimensions();
         let fact_plans = planner.facts();
         let mut batch = BatchLoad { executor, plan, dimensions: Vec::new(), facts: Vec::new() };
@@ -81,13 +77,20 @@ impl<'a> Loader<'a> {
         for DeltaPlan { dimension, source } in &plan.deltas {
             if let DeltaSource::Input(input) = source {
                 let state = &mut self.dimensions[*dimension];
-                let load = DimensionLoad::new(executor, &dimension_plans[*dimension], input, &mut state.members, state.size);
+                let load = DimensionLoad::new(
+                    executor,
+                    &dimension_plans[*dimension],
+                    input,
+                    &mut state.members,
+                    state.size,
+                );
                 batch.dimensions[*dimension] = Some(load);
             }
         }
         for slice in &plan.slices {
             if let RowSource::Input | RowSource::Merge(Changes::File(_)) = slice.rows {
-                batch.facts[slice.fact] = Some(FactLoad::new(executor, planner, slice, &fact_plans[slice.fact]));
+                batch.facts[slice.fact] =
+                    Some(FactLoad::new(executor, planner, slice, &fact_plans[slice.fact]));
             }
         }
         if batch.dimensions.is_empty() && batch.facts.is_empty() {
@@ -165,7 +168,10 @@ impl BatchLoad<'_> {
     /// The slices whose rows of this day look the dimension up.
     fn users(&self, dimension: usize, day: NaiveDate) -> impl Iterator<Item = &Slice> {
         let facts = &self.executor.target.warehouse.facts;
-        self.plan.slices.iter().filter(move |slice| facts[slice.fact].looks_up(dimension) && slice.days.contains(day))
+        self.plan
+            .slices
+            .iter()
+            .filter(move |slice| facts[slice.fact].looks_up(dimension) && slice.days.contains(day))
     }
 
     fn apply_dimensions(&mut self, loader: &mut Loader, day: NaiveDate) -> Result<()> {
@@ -174,7 +180,8 @@ impl BatchLoad<'_> {
             .map(|position| self.users(position, day).any(|slice| matches!(slice.rows, RowSource::Input)))
             .collect();
         let dimensions = self.dimensions.iter_mut().zip(&mut loader.dimensions).zip(needs_all_keys);
-        let dimensions = dimensions.filter_map(|((load, state), needs_all)| Some((load.as_mut()?, state, needs_all)));
+        let dimensions =
+            dimensions.filter_map(|((load, state), needs_all)| Some((load.as_mut()?, state, needs_all)));
         parallel::each(dimensions, |(dimension, state, needs_all_keys)| {
             if dimension.input.is_past {
                 dimension.read_past_keys(day, needs_all_keys)
@@ -202,7 +209,9 @@ impl BatchLoad<'_> {
     fn settle_keys(&mut self, day: NaiveDate) -> Result<()> {
         let target = self.executor.target;
         let is_reloaded = |fact: &Option<FactLoad>| {
-            fact.as_ref().is_some_and(|fact| matches!(fact.slice.rows, RowSource::Input) && fact.slice.days.contains(day))
+            fact.as_ref().is_some_and(|fact| {
+                matches!(fact.slice.rows, RowSource::Input) && fact.slice.days.contains(day)
+            })
         };
         let is_reloaded: Vec<_> = self.facts.iter().map(is_reloaded).collect();
         let is_looked_up: Vec<_> =
@@ -223,6 +232,9 @@ impl BatchLoad<'_> {
 }
 
 /// Pairs each table that has a part in the batch with what the loader keeps of it.
-fn with_state<'b, L, S>(loads: &'b mut [Option<L>], states: &'b mut [S]) -> impl Iterator<Item = (&'b mut L, &'b mut S)> {
+fn with_state<'b, L, S>(
+    loads: &'b mut [Option<L>],
+    states: &'b mut [S],
+) -> impl Iterator<Item = (&'b mut L, &'b mut S)> {
     loads.iter_mut().zip(states).filter_map(|(load, state)| Some((load.as_mut()?, state)))
 }

@@ -67,8 +67,8 @@ impl Named {
                         inferred.insert(natural_key.clone());
                     }
                     if day < today || load.reads_keys_by_name {
-named.insert(natural_key);
-}
+                        named.insert(natural_key);
+                    }
                 }
                 executor.interrupt().check()
             })

@@ -1,17 +1,15 @@
 //! A day of a fact whose rows the loader has merged with changes.
 
-use crate::db::Sum;
-use crate::db::Totals;
-use crate::engine::plan::Planner;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::stream;
-use crate::model::Fact;
-use crate::model::Rows;
-use crate::model::unpack;
-use crate::step::StepName;
-use super::slice_stage::SliceStage;
-use crate::error::Result;
+use chrono::NaiveDate;
 
+use super::slice_stage::SliceStage;
+use crate::db::{Sum, Totals};
+use crate::engine::plan::Planner;
+use crate::engine::runtime::{Executor, stream};
+use crate::error::Result;
+use crate::model::{Fact, Rows, unpack};
+use crate::spill::Spool;
+use crate::step::StepName;
 
 pub struct MergedDay {
     pub day: NaiveDate,
@@ -42,7 +40,12 @@ impl MergedDay {
 }
 
 /// Fills a stage for each partition that the `days` fall in. They must be in order.
-pub fn stage(executor: &Executor, planner: Planner, position: usize, days: Vec<MergedDay>) -> Result<Vec<SliceStage>> {
+pub fn stage(
+    executor: &Executor,
+    planner: Planner,
+    position: usize,
+    days: Vec<MergedDay>,
+) -> Result<Vec<SliceStage>> {
     let fact = &planner.warehouse.facts[position];
     let pieces = planner.pieces(fact, &days.iter().map(|merged| merged.day).collect());
     let mut days = days.into_iter().peekable();

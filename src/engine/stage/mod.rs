@@ -18,20 +18,13 @@ mod sorted_spill;
 pub mod source_reader;
 pub mod undo;
 
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::Changes;
-use crate::engine::plan::DeltaPlan;
-use crate::engine::plan::DeltaSource;
-use crate::engine::plan::Planner;
-use crate::engine::plan::RowSource;
-use crate::engine::runtime::Executor;
-use crate::journal::Load;
-use self::slice_stage::SliceStage;
-use crate::error::Result;
-
-
 pub use self::loader::Loader;
+use self::slice_stage::SliceStage;
 pub use self::slice_stage::{Staged, create_stage};
+use crate::engine::plan::{BatchPlan, Changes, DeltaPlan, DeltaSource, Planner, RowSource};
+use crate::engine::runtime::Executor;
+use crate::error::Result;
+use crate::journal::Load;
 
 /// Finds a batch's deltas, and fills a stage for each of its slices. The loads of its input are added to `loads` even if
 /// it fails, since the journal then records their rejects.
@@ -58,7 +51,9 @@ pub fn fill(
     for slice in &plan.slices {
         staged.stages.extend(match &slice.rows {
             RowSource::Input | RowSource::Merge(Changes::File(_)) => continue,
-            RowSource::Merge(Changes::Retry(rejects)) => retry::stage(executor, planner, slice, rejects, loads)?,
+            RowSource::Merge(Changes::Retry(rejects)) => {
+                retry::stage(executor, planner, slice, rejects, loads)?
+            }
             RowSource::Merge(Changes::TakenBackSince(day)) => {
                 fact_merge::take_back(executor, planner, slice, *day, loads)?
             }

@@ -3,31 +3,23 @@
 //! The day gets a new load, which takes over the rejects that remain. A row that was added is no longer among those, so it
 //! cannot be added twice.
 
-use crate::db::Filter;
-use crate::db::Select;
-use crate::db::Session;
-use crate::db::Totals;
-use crate::engine::plan::FactPlan;
-use crate::engine::plan::Planner;
-use crate::engine::plan::Retry;
-use crate::engine::plan::Slice;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Target;
+use std::collections::HashSet;
+
+use chrono::NaiveDate;
+
+use super::fact_rows::FactRows;
+use super::slice_stage::SliceStage;
+use crate::db::{Filter, Select, Session, Totals};
+use crate::engine::plan::{FactPlan, Planner, Retry, Slice};
+use crate::engine::runtime::{Executor, Target};
 use crate::engine::validate::row_validator::RowValidator;
 use crate::engine::validate::target_constraints::TargetConstraints;
-use crate::journal::Counts;
-use crate::journal::Load;
-use crate::model::DateRange;
-use crate::model::Rows;
-use crate::model::Value;
+use crate::error::Result;
+use crate::journal::{Counts, Load};
+use crate::model::{DateRange, Rows, Value};
 use crate::scd::KeyIndex;
 use crate::source::Extract;
 use crate::step::StepName;
-use std::collections::HashSet;
-use super::fact_rows::FactRows;
-use super::slice_stage::SliceStage;
-use crate::error::Result;
-
 
 /// There is no stage if no row passes.
 pub fn stage(
@@ -76,7 +68,10 @@ fn judge(
     let day = earlier.day;
 
     let counts = Counts { rejected: *unkept, ..earlier.counts };
-    let load = Load { definition: earlier.definition.clone(), ..Load::new(&fact.name, day, Some(input.clone()), counts) };
+    let load = Load {
+        definition: earlier.definition.clone(),
+        ..Load::new(&fact.name, day, Some(input.clone()), counts)
+    };
     let constraints = TargetConstraints::new(planner).of(&fact.name);
     let mut validator = RowValidator::new(executor, planner.batch, &fact.source, constraints, load);
     carried.iter().try_for_each(|row| validator.reject(row))?;
@@ -105,7 +100,8 @@ fn judge(
     if !fact.key.is_empty() {
         let key: Vec<_> = fact.key.iter().map(|&position| fact.columns[position].name.as_str()).collect();
         let days = DateRange::day(day).into();
-        let select = Select { columns: &key, filters: &[Filter::On(fact.date_column(), &days)], ..Select::default() };
+        let select =
+            Select { columns: &key, filters: &[Filter::On(fact.date_column(), &days)], ..Select::default() };
         session.query(&session.dialect().select(&staging.table, select), |key| {
             rows.exclude(key);
             Ok(())
@@ -116,7 +112,12 @@ fn judge(
 }
 
 /// For each member that the rows name, finds the version that is valid on the day, or else the first one after it.
-fn read_keys(session: &mut Session, plan: &FactPlan, mut rows: Extract, day: NaiveDate) -> Result<Vec<Option<KeyIndex>>> {
+fn read_keys(
+    session: &mut Session,
+    plan: &FactPlan,
+    mut rows: Extract,
+    day: NaiveDate,
+) -> Result<Vec<Option<KeyIndex>>> {
     let mut named = HashSet::new();
     rows.each_row(day, |row| {
         for (_, lookup) in plan.fact.lookups() {

@@ -1,25 +1,17 @@
 //! The stage of one slice while it is being filled. Rows reach it in two ways: the loader sends them, or the server copies
 //! them.
 
-use crate::db::Session;
-use crate::db::Totals;
-use crate::db::TotalsByDay;
-use crate::engine::plan::FactPlan;
-use crate::engine::plan::KeptTable;
-use crate::engine::plan::Piece;
-use crate::engine::plan::Planner;
-use crate::engine::plan::Slice;
-use crate::engine::plan::Staging;
-use crate::engine::runtime::BulkWriter;
-use crate::engine::runtime::Executor;
-use crate::model::Days;
-use crate::model::Value;
-use crate::model::unpack;
-use crate::step::Step;
+use chrono::NaiveDate;
+
 use super::delta::DimensionDelta;
 use super::groups::Groups;
+use crate::db::{Session, Totals, TotalsByDay};
+use crate::engine::plan::{FactPlan, KeptTable, Piece, Planner, Slice, Staging};
+use crate::engine::runtime::{BulkWriter, Executor};
 use crate::error::Result;
-
+use crate::model::{Days, Value, unpack};
+use crate::spill::Spool;
+use crate::step::Step;
 
 /// A batch whose stages have all their rows.
 #[derive(Default)]
@@ -64,16 +56,23 @@ impl SliceStage {
 
     /// Fills a stage for each piece of the slice with the rows that were `kept`, or with none. They are copied and not
     /// exchanged back, so they stay whole until the commit, and fit a table that has gained an index since.
-    pub fn restore(executor: &Executor, planner: Planner, slice: &Slice, kept: Option<&[KeptTable]>) -> Result<Vec<Self>> {
+    pub fn restore(
+        executor: &Executor,
+        planner: Planner,
+        slice: &Slice,
+        kept: Option<&[KeptTable]>,
+    ) -> Result<Vec<Self>> {
         let fact = &planner.warehouse.facts[slice.fact];
         let mut stages = Vec::new();
         // Days that had a partition each may share one by now.
         for piece in planner.pieces(fact, &slice.days) {
             let plan = planner.for_piece(piece).fact(fact);
             let days = slice.days.within(piece.days);
-            let aggregates = plan.aggregates.iter().map(|aggregate| aggregate.staging.restore(kept, &days)).collect();
+            let aggregates =
+                plan.aggregates.iter().map(|aggregate| aggregate.staging.restore(kept, &days)).collect();
             let contents = Contents::Restored { aggregates };
-            let mut stage = Self { fact: slice.fact, piece, days, present: None, is_created: false, contents };
+            let mut stage =
+                Self { fact: slice.fact, piece, days, present: None, is_created: false, contents };
             stage.copy(executor, &plan, &plan.staging.restore(kept, &stage.days).unwrap_or_default())?;
             stages.push(stage);
         }

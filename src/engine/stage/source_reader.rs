@@ -1,24 +1,22 @@
 //! Reads one table's input day by day, as its schedule says, and refuses input that is too empty or too unusual.
 
-use crate::engine::plan::Inputs;
-use crate::engine::plan::SourceSchedule;
+use std::path::Path;
+use std::sync::Arc;
+
+use chrono::NaiveDate;
+
+use crate::engine::plan::{Inputs, SourceSchedule};
 use crate::engine::runtime::Executor;
 use crate::engine::validate::control_totals::ControlTotals;
 use crate::engine::validate::reload;
 use crate::engine::validate::row_validator::RowValidator;
-use crate::engine::validate::target_constraints::TableConstraints;
-use crate::engine::validate::target_constraints::TargetConstraints;
+use crate::engine::validate::target_constraints::{TableConstraints, TargetConstraints};
 use crate::engine::validate::volume_check::VolumeCheck;
-use crate::journal::Batch;
-use crate::journal::Counts;
-use crate::journal::Load;
-use crate::model::DateRange;
-use crate::source::Coverage;
-use crate::source::Extract;
-use crate::step::StepName;
-use std::sync::Arc;
 use crate::error::Result;
-use std::path::Path;
+use crate::journal::{Batch, Counts, Load};
+use crate::model::DateRange;
+use crate::source::{Coverage, Extract};
+use crate::step::StepName;
 
 /// A note names no more columns than this.
 const MAX_NAMED: usize = 50;
@@ -145,7 +143,8 @@ impl<'a> SourceReader<'a> {
         let filtered = if is_later_day { 0 } else { extract.on_other_days };
         let counts = Counts { read: rows + filtered, filtered, ..Counts::default() };
         let load = Load::new(table, day, Some(delivery), counts);
-        let mut validator = RowValidator::new(executor, batch, source, self.constraints.clone(), load).limited(&shares, control);
+        let mut validator = RowValidator::new(executor, batch, source, self.constraints.clone(), load)
+            .limited(&shares, control);
         validator.replaces_retried = source.date.is_some() && loaded.retried.contains(day);
         validator.screen(extract, &days)?;
         Ok(Some((validator, extract)))

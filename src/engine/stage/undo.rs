@@ -1,29 +1,30 @@
 //! Applies an inverse to the rows that a dimension has now, which gives the delta that takes it back.
 
+use std::collections::HashSet;
+
+use chrono::NaiveDate;
+
+use super::delta::DimensionDelta;
 use crate::db::End;
 use crate::engine::inspect::undo_log;
-use crate::engine::inspect::versions::VersionReader;
-use crate::engine::inspect::versions::Which;
-use crate::engine::inspect::versions::surrogate_keys;
-use crate::engine::plan::DimensionPlan;
-use crate::engine::plan::KeptRows;
-use crate::engine::plan::Purpose;
+use crate::engine::inspect::versions::{VersionReader, Which, surrogate_keys};
+use crate::engine::plan::{DimensionPlan, KeptRows, Purpose};
 use crate::engine::runtime::Executor;
-use crate::model::FIRST_DAY;
-use crate::model::Value;
-use crate::scd::Inverse;
-use crate::scd::Members;
-use crate::step::StepName;
-use std::collections::HashSet;
-use super::delta::DimensionDelta;
 use crate::error::Result;
-
+use crate::model::{FIRST_DAY, Value};
+use crate::scd::{Inverse, Members};
+use crate::step::StepName;
 
 /// So many rows that differ are held at a time. The rest of the delta waits on disk.
 const WINDOW: usize = 4096;
 
 /// Takes back all loads since `day`.
-pub fn since(executor: &Executor, plan: &DimensionPlan, day: NaiveDate, purpose: Purpose) -> Result<DimensionDelta> {
+pub fn since(
+    executor: &Executor,
+    plan: &DimensionPlan,
+    day: NaiveDate,
+    purpose: Purpose,
+) -> Result<DimensionDelta> {
     let session = &mut executor.target.database.session()?;
     executor.timed_on(session, (&plan.table.name, StepName::ReadMembers), |session, _| {
         let mut log = undo_log::since(executor.target.journal, session, plan, day)?;
@@ -62,10 +63,16 @@ pub fn of_batch(executor: &Executor, plan: &DimensionPlan, kept: &KeptRows) -> R
 
         let mut members = Members::new(&plan.shape, 0);
         let mut found = HashSet::new();
-        VersionReader { executor, plan }.each(session, Which::Surrogate(&keys), earliest_end, &[], |row| {
-            found.insert(plan.shape.surrogate_key(row));
-            members.add_undone(&plan.shape, &inverse, row)
-        })?;
+        VersionReader { executor, plan }.each(
+            session,
+            Which::Surrogate(&keys),
+            earliest_end,
+            &[],
+            |row| {
+                found.insert(plan.shape.surrogate_key(row));
+                members.add_undone(&plan.shape, &inverse, row)
+            },
+        )?;
         members.add_removed(&inverse, |key| found.contains(&key));
         let mut delta = DimensionDelta::default();
         delta.add(plan, &members)?;

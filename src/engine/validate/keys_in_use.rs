@@ -1,6 +1,7 @@
 //! The refusals that keep a surrogate key from being taken back while a fact points at it.
 
 use std::collections::HashSet;
+
 use chrono::NaiveDate;
 
 use crate::db::Session;

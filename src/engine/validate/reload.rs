@@ -1,71 +1,71 @@
 //! What a table's days hold before a command loads them again, and the refusals that keep a reload from losing rows
 //! which no new input replaces.
 
-use crate::engine::plan::Request;
-use crate::engine::plan::LoadedDays;
-use std::collections::BTreeMap;
-
 use chrono::NaiveDate;
 
 use crate::db::{Filter, Session};
-use crate::engine::plan::Staging;
+use crate::engine::plan::{LoadedDays, Request, Staging};
 use crate::engine::runtime::Target;
 use crate::error::{Error, Result};
 use crate::journal::LoadState;
 use crate::model::{DateRange, Days, Source};
 use crate::source::{Delivery, Extract, Part};
 
-    /// The days that an unfinished replay has emptied count with what they held.
-    pub fn read_loaded_days(target: Target, main: &mut Session, table: &str, request: Request) -> Result<LoadedDays> {
-        let mut loads = target.journal.attempts(main, table, request.days)?;
-        loads.retain(|load| matches!(load.state, LoadState::Published | LoadState::Rewound));
-        loads.dedup_by_key(|load| load.day);
-        loads.retain(|load| load.held > 0);
-        let mut loaded = LoadedDays::default();
-        let Some(first_run) = loads.iter().map(|load| load.run).min() else { return Ok(loaded) };
-        if !request.allow_empty {
-            let mut inputs = target.journal.inputs(main, table, request.days)?;
-            loaded.inputs =
-                loads.iter().map(|load| (load.day, inputs.remove(&load.id()).unwrap_or_default())).collect();
-        }
-        if !request.drop_corrections {
-            let retries = target.journal.retries_from(main, first_run)?;
-            loads.retain(|load| load.state == LoadState::Published && retries.contains(&load.run));
-            loaded.retried = loads.iter().rev().map(|load| load.day).collect();
-        }
-        Ok(loaded)
+/// The days that an unfinished replay has emptied count with what they held.
+pub fn read_loaded_days(
+    target: Target,
+    main: &mut Session,
+    table: &str,
+    request: Request,
+) -> Result<LoadedDays> {
+    let mut loads = target.journal.attempts(main, table, request.days)?;
+    loads.retain(|load| matches!(load.state, LoadState::Published | LoadState::Rewound));
+    loads.dedup_by_key(|load| load.day);
+    loads.retain(|load| load.held > 0);
+    let mut loaded = LoadedDays::default();
+    let Some(first_run) = loads.iter().map(|load| load.run).min() else { return Ok(loaded) };
+    if !request.allow_empty {
+        let mut inputs = target.journal.inputs(main, table, request.days)?;
+        loaded.inputs =
+            loads.iter().map(|load| (load.day, inputs.remove(&load.id()).unwrap_or_default())).collect();
     }
+    if !request.drop_corrections {
+        let retries = target.journal.retries_from(main, first_run)?;
+        loads.retain(|load| load.state == LoadState::Published && retries.contains(&load.run));
+        loaded.retried = loads.iter().rev().map(|load| load.day).collect();
+    }
+    Ok(loaded)
+}
 
-    /// For a dated source. A day with none of its input is refused or left alone, so it loses nothing.
-    pub fn require_files(loaded: &LoadedDays, table: &str, source: &Source) -> Result<()> {
-        for (&day, input) in loaded.inputs.iter().filter(|(day, _)| source.is_whole(**day)) {
-            if let [first, more @ ..] = input.vanished(source, day).as_slice() {
-                let others =
-                    if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
-                return Err(Error::refused(format!(
-                    "{table}: {day} was loaded from {first}{others}, which its input no longer includes; bring that back, \
+/// For a dated source. A day with none of its input is refused or left alone, so it loses nothing.
+pub fn require_files(loaded: &LoadedDays, table: &str, source: &Source) -> Result<()> {
+    for (&day, input) in loaded.inputs.iter().filter(|(day, _)| source.is_whole(**day)) {
+        if let [first, more @ ..] = input.vanished(source, day).as_slice() {
+            let others = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+            return Err(Error::refused(format!(
+                "{table}: {day} was loaded from {first}{others}, which its input no longer includes; bring that back, \
                      or to take its rows away pass --allow-empty"
-                )));
-            }
+            )));
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// For an undated source, of which only the rows show which days it still has.
-    pub fn require_rows(loaded: &LoadedDays, source: &Source, extract: &Extract, days: DateRange) -> Result<()> {
-        for (&day, before) in loaded.inputs.range(days.start..days.end) {
-            let now = extract.counted_delivery(Some(day));
-            let emptied = if now.parts.iter().any(has_rows) {
-                find_emptied(source, before, &now)
-            } else {
-                Some(now.name())
-            };
-            if let Some(name) = emptied {
-                return Err(would_be_emptied(&name, day));
-            }
+/// For an undated source, of which only the rows show which days it still has.
+pub fn require_rows(loaded: &LoadedDays, source: &Source, extract: &Extract, days: DateRange) -> Result<()> {
+    for (&day, before) in loaded.inputs.range(days.start..days.end) {
+        let now = extract.counted_delivery(Some(day));
+        let emptied = if now.parts.iter().any(has_rows) {
+            find_emptied(source, before, &now)
+        } else {
+            Some(now.name())
+        };
+        if let Some(name) = emptied {
+            return Err(would_be_emptied(&name, day));
         }
-        Ok(())
     }
+    Ok(())
+}
 
 pub fn would_be_emptied(input: &str, day: NaiveDate) -> Error {
     Error::refused(format!(

@@ -86,7 +86,13 @@ struct Allowance {
 }
 
 impl<'a> RowValidator<'a> {
-    pub fn new(executor: &'a Executor<'a>, batch: Batch, source: &'a Source, limits: Option<Arc<TableConstraints>>, mut load: Load) -> Self {
+    pub fn new(
+        executor: &'a Executor<'a>,
+        batch: Batch,
+        source: &'a Source,
+        limits: Option<Arc<TableConstraints>>,
+        mut load: Load,
+    ) -> Self {
         let delivery = load.input.clone().unwrap_or_default();
         load.failed_checks = vec![0; source.checks.len()];
         let (allowances, is_refused, control, unsaved, saved_bytes, shown, first_failed) = Default::default();

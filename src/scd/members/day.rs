@@ -1,15 +1,12 @@
 //! What a day's rows do to the current members.
 
-use crate::scd::counts::Class;
 use chrono::NaiveDate;
 
-use crate::scd::Entry;
 use super::rules::Effect;
-use super::Image;
-use super::Members;
-use super::Overwrite;
-use super::Version;
+use super::{Image, Members, Overwrite, Version};
 use crate::model::{FIRST_DAY, OPEN, Treatment, Value, prefix};
+use crate::scd::Entry;
+use crate::scd::counts::Class;
 
 impl Members {
     /// Keeps a snapshot from closing the member.

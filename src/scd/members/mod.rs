@@ -9,14 +9,16 @@ mod differences;
 mod history;
 mod rules;
 
+use std::collections::{BTreeMap, HashMap};
+
+use chrono::NaiveDate;
+
 pub use self::computed_keys::{KeyOwners, computed_key};
-use std::collections::BTreeMap;
-use std::collections::HashMap;
 use self::rules::{Rules, Spread};
-use super::key_index::{Entry, KeyIndex};
-use crate::error::Result;
 use super::inverse::{Before, Inverse};
+use super::key_index::{Entry, KeyIndex};
 use super::shape::RowShape;
+use crate::error::Result;
 use crate::model::{FIRST_DAY, OPEN, Rows, Size, Value, prefix, unpack};
 
 /// A row of the table, but for its surrogate key.
@@ -170,12 +172,7 @@ impl Members {
     }
 
     /// Adds a row as the table has it, if at all, and as it should be, if at all.
-    fn add_difference(
-        &mut self,
-        key: i64,
-        stored: Option<&[Value]>,
-        wanted: Option<&[Value]>,
-    ) {
+    fn add_difference(&mut self, key: i64, stored: Option<&[Value]>, wanted: Option<&[Value]>) {
         let [stored, wanted] = [stored, wanted].map(|row| {
             let (values, dates) = row?.split_at(self.rules.width());
             let valid_from = dates.first().and_then(|from| from.as_day()).unwrap_or(FIRST_DAY);
@@ -192,7 +189,8 @@ impl Members {
     /// Adds a row with the columns of `DimensionPlan::member_table`, and what it was before the day. The dates may be
     /// left out of a current one.
     pub fn add_stored(&mut self, row: &[Value], before: Before) {
-        let (key, (values, dates)) = (row[0].as_int().unwrap_or_default(), row[1..].split_at(self.rules.width()));
+        let (key, (values, dates)) =
+            (row[0].as_int().unwrap_or_default(), row[1..].split_at(self.rules.width()));
         let date = |at: usize, otherwise| dates.get(at).and_then(|date| date.as_day()).unwrap_or(otherwise);
         let stored = Image {
             row: self.add_row(values.iter().copied()),
@@ -270,4 +268,3 @@ impl Members {
             .map(|(position, (before, _))| (position, before))
     }
 }
-

@@ -3,8 +3,8 @@
 
 use chrono::NaiveDate;
 
-use crate::scd::RowShape;
 use crate::model::{Formula, Treatment, Value, pack, unpack};
+use crate::scd::RowShape;
 
 pub struct Rules {
     pub is_versioned: bool,

@@ -1,6 +1,5 @@
 //! One contender's load of one day. It runs in a process of its own, so that start-up and peak memory are a real run's.
 
-use crate::engine::plan::Request;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use super::workload::Workload;
 use crate::commands::run::load;
 use crate::db;
 use crate::db::{Database, Settings, Work};
+use crate::engine::plan::Request;
 use crate::error::Result;
 use crate::interrupt::Interrupt;
 use crate::journal::StepTime;

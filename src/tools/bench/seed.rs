@@ -27,7 +27,8 @@ pub fn record_past_day(target: Target, session: &mut Session, day: NaiveDate, ro
     let (Target { warehouse, journal, .. }, days) = (target, DateRange::day(day));
     let batch = Batch {
         run: journal.start_run(session, (target.warehouse, target.strategy), Command::Run, days, None)?,
-        number: 1, days
+        number: 1,
+        days,
     };
     let (mut loads, mut swaps, mut steps) = (Vec::new(), Vec::new(), Vec::new());
     for table in warehouse.table_names() {

@@ -1,34 +1,24 @@
 //! The server's share of a day, which no loader can avoid: finished rows go into a stage and are indexed there, while the
 //! dimensions are written. It publishes no facts.
 
+use std::time::Instant;
+
+use chrono::NaiveDate;
+
 use crate::commands::run::schedule;
-use crate::error::Result;
-use crate::engine::exec::locked_run::LockedRun;
+use crate::engine::exec::locked_run::{self, Access, LockedRun};
 use crate::engine::inspect::preflight;
-use crate::engine::plan::BatchPlan;
-use crate::engine::plan::DimensionInput;
-use crate::engine::plan::FactPlan;
-use crate::engine::plan::Purpose;
-use crate::engine::plan::Request;
+use crate::engine::plan::{BatchPlan, DimensionInput, FactPlan, Planner, Purpose, Request};
 use crate::engine::publish::record::Recorder;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Report;
-use crate::engine::runtime::Target;
-use crate::engine::runtime::parallel;
+use crate::engine::runtime::{Executor, Report, Target, parallel, stream};
 use crate::engine::stage::dimension::DimensionLoad;
 use crate::engine::stage::fact_rows::FactRows;
 use crate::engine::stage::source_reader::SourceReader;
 use crate::engine::validate::target_constraints::TargetConstraints;
-use crate::journal::Command;
-use crate::journal::Load;
-use crate::model::DateRange;
-use crate::model::Rows;
-use crate::model::Size;
-use crate::model::Value;
-use crate::step::StepName;
-use std::time::Instant;
-use super::results::Step;
-use crate::engine::exec::locked_run::{self, Access};
+use crate::error::Result;
+use crate::journal::{Command, Load};
+use crate::model::{DateRange, Rows, Size, Value};
+use crate::step::{Step, StepName};
 
 /// The report has only the steps that are measured, and their time. Every source needs a file for the day.
 pub fn floor(target: Target, day: NaiveDate) -> Result<Report> {
@@ -53,7 +43,13 @@ fn measure(locked: &mut LockedRun, planner: Planner) -> Result<Report> {
     let mut loads = Vec::new();
 
     let dimension_plans = planner.dimensions();
-    let input = DimensionInput { days: batch.days.into(), is_rerun: false, is_inferred: false, is_past: false, keeps_facts: false };
+    let input = DimensionInput {
+        days: batch.days.into(),
+        is_rerun: false,
+        is_inferred: false,
+        is_past: false,
+        keeps_facts: false,
+    };
     let mut dimensions = Vec::new();
     for (plan, source) in dimension_plans.iter().zip(&schedule.dimensions) {
         let mut reader = reader(source);
@@ -80,7 +76,8 @@ fn measure(locked: &mut LockedRun, planner: Planner) -> Result<Report> {
     executor.take_steps();
     let start = Instant::now();
     std::thread::scope(|scope| {
-        let facts = scope.spawn(|| facts.into_iter().try_for_each(|(plan, rows)| load_and_index(executor, plan, rows)));
+        let facts = scope
+            .spawn(|| facts.into_iter().try_for_each(|(plan, rows)| load_and_index(executor, plan, rows)));
         main.transaction(|main| deltas.iter_mut().try_for_each(|delta| delta.write(main, batch).map(drop)))?;
         parallel::join(facts)
     })?;
@@ -93,7 +90,13 @@ fn measure(locked: &mut LockedRun, planner: Planner) -> Result<Report> {
 }
 
 /// The day's rows with their keys, in chunks that are ready to be sent.
-fn finished_rows(executor: &Executor, plan: &FactPlan, mut reader: SourceReader, keys: crate::engine::stage::fact_rows::Keys, loads: &mut Vec<Load>) -> Result<Vec<Rows>> {
+fn finished_rows(
+    executor: &Executor,
+    plan: &FactPlan,
+    mut reader: SourceReader,
+    keys: crate::engine::stage::fact_rows::Keys,
+    loads: &mut Vec<Load>,
+) -> Result<Vec<Rows>> {
     let batch = plan.staging.planner.batch;
     let day = batch.days.start;
     let mut chunks = Vec::new();

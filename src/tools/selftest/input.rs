@@ -1,6 +1,5 @@
 //! The self-test's warehouse file, and its input files.
 
-use crate::engine::plan::Request;
 use std::fs;
 use std::path::Path;
 
@@ -8,6 +7,7 @@ use super::days::{Day, FILES, with_dates, without_last_spaces};
 use super::trial::Trial;
 use crate::commands::run::load;
 use crate::db::Database;
+use crate::engine::plan::Request;
 use crate::engine::runtime::{Observer, Report};
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Selection, Warehouse};

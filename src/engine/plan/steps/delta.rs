@@ -1,13 +1,11 @@
 //! The steps that apply a delta to a dimension.
 
+use super::phases::Phases;
 use crate::db::Change;
-use crate::engine::plan::batch::BatchPlan;
-use crate::engine::plan::batch::DeltaPlan;
-use crate::engine::plan::batch::DeltaSource;
+use crate::engine::plan::batch::{BatchPlan, DeltaPlan, DeltaSource};
 use crate::engine::plan::dimension::DimensionPlan;
 use crate::engine::plan::planner::Planner;
 use crate::model::Warehouse;
-use super::phases::Phases;
 
 pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &DeltaPlan) {
     let plan = planner.dimension(delta.dimension);
@@ -24,7 +22,8 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
                 phases.reading.push(plan.read_past_keys());
             }
             let facts = &planner.warehouse.facts;
-            if plan.is_joined && batch.slices.iter().any(|slice| facts[slice.fact].looks_up(delta.dimension)) {
+            if plan.is_joined && batch.slices.iter().any(|slice| facts[slice.fact].looks_up(delta.dimension))
+            {
                 phases.staging.push(plan.stage_keys());
                 phases.stages.push(plan.new_keys.name.clone());
             }
@@ -37,7 +36,8 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
     }
 
     let undoes = undoes(delta);
-    let keeps_stage = matches!(&delta.source, DeltaSource::Input(input) if input.is_rerun || !dimension.is_plain());
+    let keeps_stage =
+        matches!(&delta.source, DeltaSource::Input(input) if input.is_rerun || !dimension.is_plain());
     let is_staged = if keeps_stage || undoes { "a member differs" } else { "a stored member changes" };
     phases.staging.push(plan.add_partitions(batch.days.days()).only_if("a version is closed"));
     phases.staging.extend([plan.create_stage(), plan.load()].map(|step| step.only_if(is_staged)));

@@ -7,20 +7,15 @@ mod delta;
 mod phases;
 mod slice;
 
-use crate::db::design::is_view;
-use crate::journal::Namespace;
-use crate::journal::TableSet;
-use crate::model::Attribute;
-use crate::model::Fact;
-use crate::step::Step;
-use crate::step::StepName;
-use super::batch::BatchPlan;
-use super::batch::RowSource;
-use super::batch::Slice;
+pub use self::phases::Moment;
+use self::phases::Phases;
+use super::batch::{BatchPlan, RowSource, Slice};
 use super::planner::Planner;
 use super::rollup::RollupPlan;
-use self::phases::Phases;
-pub use self::phases::Moment;
+use crate::db::design::is_view;
+use crate::journal::Namespace;
+use crate::model::{Attribute, Fact, TableSet};
+use crate::step::{Step, StepName};
 
 /// The planner's batch must have the plan's days.
 pub fn of_batch(planner: Planner, plan: &BatchPlan, moment: &Moment) -> Vec<Step> {
@@ -44,23 +39,32 @@ fn rollups(planner: Planner, plan: &BatchPlan, fact: &Fact) -> Vec<Step> {
     let Planner { dialect, warehouse, .. } = planner;
     let slice = plan.slices.iter().find(|slice| warehouse.facts[slice.fact].name == fact.name);
     let may_restate = |attribute: &Attribute| {
-        plan.deltas.iter().any(|delta| delta.dimension == attribute.dimension && delta::may_restate(warehouse, delta))
+        plan.deltas
+            .iter()
+            .any(|delta| delta.dimension == attribute.dimension && delta::may_restate(warehouse, delta))
     };
     let mut steps = Vec::new();
     let mut recomputed = TableSet::new();
     for aggregate in fact.summaries() {
         let rollup = RollupPlan::new(dialect, warehouse, fact, aggregate);
-        let requested = plan.recompute.iter().find(|(table, _)| *table == aggregate.name).map(|(_, days)| days);
+        let requested =
+            plan.recompute.iter().find(|(table, _)| *table == aggregate.name).map(|(_, days)| days);
         let is_restated = aggregate.attributes.iter().any(may_restate);
         let (days, condition) = match (requested, slice) {
             _ if is_view(dialect, &rollup.table) => continue,
             (Some(days), _) => (days.clone(), None),
-            (None, Some(slice)) if !aggregate.is_staged() => (slice.days.clone(), slice::condition(planner, slice)),
+            (None, Some(slice)) if !aggregate.is_staged() => {
+                (slice.days.clone(), slice::condition(planner, slice))
+            }
             (None, Some(Slice { days, rows: RowSource::Kept(_), .. })) => {
                 (days.clone(), Some("no kept rows can restore the aggregate"))
             }
-            _ if recomputed.contains(fact.source_of(aggregate)) => (plan.days.into(), Some("its source is computed again")),
-            _ if is_restated => (plan.days.into(), Some("a version gets other attributes under the same key")),
+            _ if recomputed.contains(fact.source_of(aggregate)) => {
+                (plan.days.into(), Some("its source is computed again"))
+            }
+            _ if is_restated => {
+                (plan.days.into(), Some("a version gets other attributes under the same key"))
+            }
             _ => continue,
         };
         recomputed.insert(&aggregate.name);

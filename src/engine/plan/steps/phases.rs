@@ -1,16 +1,10 @@
 //! The steps of a batch, sorted by the phase in which they run.
 
-use crate::db::Dialect;
-use crate::db::tables;
-use crate::model::DateRange;
-use crate::model::Days;
-use crate::model::Source;
-use crate::model::Supply;
-use crate::step::Step;
-use crate::step::StepName;
-use std::collections::BTreeSet;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use crate::db::{Dialect, tables};
+use crate::model::{DateRange, Days, Source, Supply};
+use crate::step::{Step, StepName};
 
 /// What the server holds just before a batch, as far as that decides its steps.
 #[derive(Default)]
@@ -45,12 +39,16 @@ impl Phases {
         for input in &source.inputs {
             let Supply::Query(query) = &input.supply else { continue };
             for staged in &query.staged {
-                let why = format!("the query of {table} reads {} there, uncommitted", staged.source.name_on(days.start));
+                let why = format!(
+                    "the query of {table} reads {} there, uncommitted",
+                    staged.source.name_on(days.start)
+                );
                 let sql = vec![dialect.bulk_load(&tables::input(staged))];
                 self.reading.push(Step::new(&staged.name, StepName::LandInput, why, sql));
             }
             let place = if query.url.is_some() { "at its `url`" } else { "in the warehouse" };
-            let why = format!("the source is a query {place}, where :from is {} and :to {}", days.start, days.end);
+            let why =
+                format!("the source is a query {place}, where :from is {} and :to {}", days.start, days.end);
             self.reading.push(Step::new(table, StepName::RunQuery, why, vec![query.sql.trim().to_owned()]));
         }
         let why = format!("{} is parsed and sorted by key in the loader", source.name_on(days.start));
@@ -72,7 +70,11 @@ impl Phases {
         let why = "the dimension changes, the journal and the intent of each exchange commit together";
         let commit = vec![Step::new("", StepName::Commit, why, vec!["COMMIT".into()])];
         // A rollup may hold the keys that are about to be retracted.
-        let last = if retracting.is_empty() { [statistics, rolling_up, retracting] } else { [rolling_up, retracting, statistics] };
+        let last = if retracting.is_empty() {
+            [statistics, rolling_up, retracting]
+        } else {
+            [rolling_up, retracting, statistics]
+        };
         let writing = [staging, committing, commit, swapping].into_iter().chain(last).flatten();
         reading.into_iter().chain(writing.filter(|step| !step.sql.is_empty())).collect()
     }

@@ -1,25 +1,14 @@
 //! The steps that replace a slice of a fact and its aggregates.
 
-use crate::db::EXCHANGE_REFUSED;
-use crate::db::Breach;
-use crate::db::CopyIn;
-use crate::db::Swap;
-use crate::engine::plan::batch::Changes;
-use crate::engine::plan::batch::KeptTable;
-use crate::engine::plan::batch::RowSource;
-use crate::engine::plan::batch::Slice;
+use super::phases::{Moment, Phases};
+use crate::db::{Breach, CopyIn, EXCHANGE_REFUSED, Swap};
+use crate::engine::plan::batch::{Changes, KeptTable, RowSource, Slice};
 use crate::engine::plan::fact::FactPlan;
 use crate::engine::plan::planner::Planner;
-use crate::engine::plan::staging::Found;
-use crate::engine::plan::staging::Method;
-use crate::engine::plan::staging::Staging;
-use crate::engine::plan::staging::choose_method;
+use crate::engine::plan::staging::{Found, Method, Staging, choose_method};
 use crate::journal::Namespace;
-use crate::model::Days;
-use crate::model::SnapshotGuard;
-use crate::step::Step;
-use crate::step::StepName;
-use super::phases::{Moment, Phases};
+use crate::model::{Days, SnapshotGuard};
+use crate::step::{Step, StepName};
 
 pub fn add(phases: &mut Phases, planner: Planner, slice: &Slice, moment: &Moment) {
     let fact = &planner.warehouse.facts[slice.fact];
@@ -48,7 +37,9 @@ pub fn add(phases: &mut Phases, planner: Planner, slice: &Slice, moment: &Moment
 /// What must hold for the slice to be written at all.
 pub fn condition(planner: Planner, slice: &Slice) -> Option<&'static str> {
     match slice.rows {
-        RowSource::Input if planner.warehouse.facts[slice.fact].is_resent() => Some("the input's rows differ from the table's"),
+        RowSource::Input if planner.warehouse.facts[slice.fact].is_resent() => {
+            Some("the input's rows differ from the table's")
+        }
         RowSource::Merge(Changes::File(_)) => Some("a row changes"),
         RowSource::Merge(Changes::Retry(_)) => Some("a row passes"),
         _ => None,
@@ -89,7 +80,10 @@ impl<'a> SliceSteps<'a> {
         for aggregate in &plan.aggregates {
             let in_server = aggregate.in_server.clone();
             if aggregate.obstacle.is_none() && loader_sees_all_rows {
-                self.stage(&aggregate.staging, [aggregate.in_loader(), in_server.only_if("the loader has too many groups")]);
+                self.stage(
+                    &aggregate.staging,
+                    [aggregate.in_loader(), in_server.only_if("the loader has too many groups")],
+                );
             } else {
                 self.stage(&aggregate.staging, [in_server]);
             }
@@ -151,7 +145,11 @@ impl<'a> SliceSteps<'a> {
             !staging.add_partitions(days).sql.is_empty() || !staging.breaches(days, found).is_empty()
         });
         if counts_decide {
-            self.publish_by(&tables, Method::Exchange, Some("the partition's other days hold few enough rows"));
+            self.publish_by(
+                &tables,
+                Method::Exchange,
+                Some("the partition's other days hold few enough rows"),
+            );
             self.publish_by(&tables, Method::Replace, Some("the partition's other days hold too many rows"));
         } else {
             self.publish_by(&tables, method, None);
@@ -197,7 +195,9 @@ impl<'a> SliceSteps<'a> {
             phases.committing.push(Breach::step(name, &publication.breaches));
             match publication.method {
                 Method::Replace => phases.committing.push(publication.publish),
-                Method::Exchange => exchanged.push((*staging, staging.stage.name.clone(), found.replaced > 0)),
+                Method::Exchange => {
+                    exchanged.push((*staging, staging.stage.name.clone(), found.replaced > 0))
+                }
                 Method::Refresh => refreshes.push(publication.publish),
             }
         }
@@ -216,18 +216,23 @@ impl<'a> SliceSteps<'a> {
 fn exchange(phases: &mut Phases, planner: Planner, tables: &[(&Staging, String, bool)]) {
     let Planner { dialect, strategy, .. } = planner;
     let swaps: Vec<_> = tables.iter().map(|(staging, stage, _)| Swap { stage, ..staging.swap() }).collect();
-    let guard = if dialect.capabilities().ddl_hides_rows { strategy.snapshot_guard } else { SnapshotGuard::Off };
+    let guard =
+        if dialect.capabilities().ddl_hides_rows { strategy.snapshot_guard } else { SnapshotGuard::Off };
     if guard != SnapshotGuard::Always {
         phases.swapping.extend(dialect.publisher().exchange_steps(&swaps));
     }
     let condition = match guard {
         SnapshotGuard::Always => None,
-        SnapshotGuard::Auto => Some("a REPEATABLE READ snapshot may be open, which would see the day empty after an exchange"),
+        SnapshotGuard::Auto => {
+            Some("a REPEATABLE READ snapshot may be open, which would see the day empty after an exchange")
+        }
         SnapshotGuard::Off => Some(EXCHANGE_REFUSED),
     };
     for (swap, (_, stage, has_rows)) in swaps.iter().zip(tables) {
         let former = has_rows.then(|| Namespace::former_rows(stage));
-        let Some(CopyIn { prepare, publish, analyze }) = dialect.publisher().copy_in(*swap, former.as_deref()) else {
+        let Some(CopyIn { prepare, publish, analyze }) =
+            dialect.publisher().copy_in(*swap, former.as_deref())
+        else {
             continue;
         };
         let with_condition = |step: Step| match condition {

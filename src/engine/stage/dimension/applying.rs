@@ -1,18 +1,15 @@
 //! Applies one day's input to a dimension's members.
 
-use crate::engine::stage::source_reader::SourceReader;
-use crate::scd::computed_key;
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
 use crate::engine::runtime::Executor;
+use crate::engine::stage::source_reader::SourceReader;
 use crate::engine::validate::row_validator::RowValidator;
 use crate::engine::validate::volume_check;
 use crate::error::Result;
 use crate::model::{Dimension, FIRST_DAY, Limit, Mode, Operation, Size, pack, prefix, unpack};
-use crate::scd::Class;
-use crate::scd::MemberCounts;
-use crate::scd::Members;
+use crate::scd::{Class, MemberCounts, Members, computed_key};
 use crate::source::{Extract, Row};
 use crate::step::StepName;
 
@@ -191,4 +188,3 @@ pub fn reject_uncomputable(dimension: &Dimension, row: &mut Row, natural_key: &[
         row.reject(&dimension.source.key, why);
     }
 }
-

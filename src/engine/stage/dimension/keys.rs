@@ -1,14 +1,14 @@
 //! The surrogate keys that a dimension gives to the facts of a day.
 
-use crate::engine::runtime::send_spooled;
-use crate::engine::stage::dimension::BTreeMap;
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
 use crate::engine::inspect::versions::{Keys, Which};
+use crate::engine::runtime::send_spooled;
+use crate::engine::stage::dimension::BTreeMap;
 use crate::error::Result;
 use crate::scd::{Entry, KeyIndex};
-use crate::step::{Step, StepName};
+use crate::step::StepName;
 
 impl DimensionLoad<'_> {
     /// Reads the keys of a past day. Unless the facts need all of them, that waits until `resolve` has their names.

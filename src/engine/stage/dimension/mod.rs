@@ -7,30 +7,24 @@ mod applying;
 mod keys;
 mod reading;
 
-use crate::db::Change;
-use crate::engine::inspect::versions::VersionReader;
-use crate::engine::partitions;
-use crate::engine::plan::DimensionInput;
-use crate::engine::plan::DimensionPlan;
-use crate::engine::runtime::Executor;
-use crate::engine::runtime::Target;
-use crate::engine::validate::keys_in_use::Retraction;
-use crate::error::Error;
-use crate::journal::Batch;
-use crate::journal::Load;
-use crate::model::DateRange;
-use crate::model::Size;
-use crate::scd::KeyIndex;
-use crate::scd::Members;
-use crate::scd::UndoLog;
-use super::delta::DimensionDelta;
-use crate::error::Result;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 
 pub use self::applying::{closes_absent, reject_uncomputable};
+use super::delta::DimensionDelta;
 use super::sorted_spill::Waiting;
+use crate::db::Change;
+use crate::engine::inspect::versions::VersionReader;
+use crate::engine::partitions;
+use crate::engine::plan::{DimensionInput, DimensionPlan};
+use crate::engine::runtime::{Executor, Target};
+use crate::engine::validate::keys_in_use::Retraction;
+use crate::error::{Error, Result};
+use crate::journal::{Batch, Load};
+use crate::model::{DateRange, Size};
+use crate::scd::{KeyIndex, Members, UndoLog};
+use crate::spill::Spool;
 
 pub struct DimensionLoad<'a> {
     executor: &'a Executor<'a>,
@@ -116,7 +110,8 @@ impl<'a> DimensionLoad<'a> {
         if self.executor.target.database.session()?.integer(&query)?.is_some() {
             return Ok(());
         }
-        let missing = Error::invalid("the unknown member is missing").with_remedy("run `flatload init` to add it");
+        let missing =
+            Error::invalid("the unknown member is missing").with_remedy("run `flatload init` to add it");
         Err(missing.during(&self.plan.table.name))
     }
 

@@ -1,12 +1,11 @@
 //! Reads a dimension's members from its table.
 
-use crate::engine::inspect::undo_log;
-use crate::engine::inspect::versions::surrogate_keys;
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
 use crate::db::{End, Select, Session};
-use crate::engine::inspect::versions::{Keys, Which};
+use crate::engine::inspect::undo_log;
+use crate::engine::inspect::versions::{Keys, Which, surrogate_keys};
 use crate::engine::plan::DimensionPlan;
 use crate::engine::stage::sorted_spill::Queue;
 use crate::error::{Error, Result};
@@ -23,11 +22,12 @@ impl DimensionLoad<'_> {
             (&step.table, step.name),
             |session, rows| {
                 let newest = executor.target.journal.newest(session, &step.table)?;
-                if self.input.is_rerun && newest.as_ref().is_some_and(|newest| newest.day == batch.days.start) {
-let mut log = undo_log::since(executor.target.journal, session, plan, batch.days.start)?;
-log.keeps_placeholders = self.input.keeps_facts;
-self.undo_log = Some(log);
-}
+                if self.input.is_rerun && newest.as_ref().is_some_and(|newest| newest.day == batch.days.start)
+                {
+                    let mut log = undo_log::since(executor.target.journal, session, plan, batch.days.start)?;
+                    log.keeps_placeholders = self.input.keeps_facts;
+                    self.undo_log = Some(log);
+                }
                 let next_key =
                     first_free_key(session, plan, newest.and_then(|newest| Some(newest.keys?.end)))?;
                 let retired = executor.target.journal.retired_keys_end(session, &step.table)?;
@@ -115,10 +115,7 @@ self.undo_log = Some(log);
         let session = &mut self.executor.target.database.session()?;
         self.versions().each(session, Which::Natural(natural_keys), ending_from, closed.as_slice(), |row| {
             if !row[0].as_int().is_some_and(|key| held.contains(&key)) {
-                self.members.add_stored(
-                    row,
-                    Before::Present { values: None, is_open: false },
-                );
+                self.members.add_stored(row, Before::Present { values: None, is_open: false });
             }
             Ok(())
         })
