@@ -34,10 +34,7 @@ fn all_missing_grants_are_named_before_anything_is_written() {
 
 #[test]
 fn the_documented_grants_are_enough() {
-    on_each(servers_with_accounts(), |like| {
-        // On MySQL, other tests' snapshots would turn its exchanges into copies.
-        let sandbox = (!like.is_oracle()).then(|| Sandbox::like(like, &[]));
-        let server = sandbox.as_ref().map_or(like, |sandbox| &sandbox.server);
+    on_each(servers_with_accounts(), |server| {
         let w = &Warehouse::new(server, &with_owner(server, &STAR.whole()));
         let on_mysql = "select, insert, update, delete, create, drop, alter, trigger";
         let account = Account::new(w, PASSWORD, w.either(on_mysql, Account::TO_LOAD_ON_ORACLE));

@@ -111,10 +111,7 @@ fn fill_in_paths(w: &Warehouse) {
 
 #[test]
 fn the_guide_takes_a_naive_warehouse_to_a_flat_one_with_the_same_rows() {
-    on_each(servers(), |like| {
-        let sandbox =
-            (!like.is_oracle()).then(|| Sandbox::like(like, &["--innodb-flush-log-at-trx-commit=0"]));
-        let server = sandbox.as_ref().map_or(like, |sandbox| &sandbox.server);
+    on_each(servers(), |server| {
         let w = &Warehouse::new(server, &with_strategy(SALES, "naive"));
         chrono::NaiveDate::from_ymd_opt(2024, 3, 1)
             .unwrap()

@@ -3,7 +3,7 @@
 //!
 //! | Variable | Holds |
 //! |---|---|
-//! | `FLATLOAD_TEST_MYSQL_URL`, `FLATLOAD_TEST_MARIADB_URL` | An admin URL. Each test makes a database |
+//! | `FLATLOAD_TEST_MYSQL_URL`, `FLATLOAD_TEST_MARIADB_URL` | Admin URLs, with spaces between. Each serves one test at a time |
 //! | `FLATLOAD_TEST_EMULATOR_URL` | What `scripts/emulator` prints. Each test makes a database |
 //! | `FLATLOAD_TEST_ORACLE_URL` | A scratch schema. Tests take turns, and drop their tables and `FLATLOAD_*` |
 //! | `FLATLOAD_TEST_EVERY_POINT` | Anything, to stop commands at all their failure points and statements |

@@ -4,13 +4,6 @@ use crate::harness::*;
 
 const DAYS: [&str; 5] = ["2024-01-10", "2024-01-20", "2024-02-10", "2024-02-29", "2024-04-05"];
 
-/// Other tests' snapshots would hold up a merge.
-fn unguarded(w: &Warehouse) -> &Warehouse {
-    w.write("own.toml", "[readers]\nsnapshot_guard = 'off'\n");
-    w.write("flatload.toml", &with_strategy(&w.read("flatload.toml"), "own.toml"));
-    w
-}
-
 /// The tree has a new name on each day.
 fn four_months(w: &Warehouse) {
     for (number, day) in (1..).zip(DAYS) {
@@ -25,7 +18,7 @@ fn with_retention(file: &str, table: &str, retention: &str) -> String {
 #[test]
 fn old_days_are_merged_into_months_on_mysql_and_can_still_be_reloaded() {
     on_each_server(&STAR.whole(), |w| {
-        four_months(unguarded(w));
+        four_months(w);
         let partitions = || ["fact_sale", "agg_sale", "dim_tree"].map(|table| w.partitions(table));
         let (before, merges) = (partitions(), w.server == "mysql");
         assert_eq!(w.does("status").json()["maintenance_due"], merges);
@@ -54,9 +47,8 @@ fn old_days_are_merged_into_months_on_mysql_and_can_still_be_reloaded() {
 
 #[test]
 fn a_merge_waits_for_open_snapshots() {
-    on_each(mysql_server("mysql"), |like| {
-        let sandbox = Sandbox::like(like, &[]);
-        let w = &Warehouse::new(&sandbox.server, &STAR.whole());
+    on_each(mysql_server("mysql"), |server| {
+        let w = &Warehouse::new(server, &STAR.whole());
         four_months(w.init());
         let (reader, before) = (w.reader(), w.partitions("fact_sale"));
         reader.execute("set transaction isolation level repeatable read").unwrap();
@@ -71,7 +63,7 @@ fn retention_takes_no_version_that_a_kept_row_points_at() {
     let file =
         with_retention(&with_retention(&STAR.whole(), "dim_tree", "'1 day'"), "fact_sale", "'2 months'");
     on_each_server(&file, |w| {
-        four_months(unguarded(w));
+        four_months(w);
         w.does("maintain").notes("agg_sale");
         w.has("select amount from fact_sale", &["3", "4", "5"]);
         w.has("select name from agg_sale join dim_tree using (tree_sk)", &["v1", "v2", "v3", "v4", "v5"]);
@@ -92,7 +84,7 @@ fn an_archive_takes_the_rows_and_never_replaces_a_table_that_has_some() {
     on_each_server(
         &with_retention(&STAR.whole(), "fact_sale", "{ keep = '2 months', archive = true }"),
         |w| {
-            four_months(unguarded(w));
+            four_months(w);
             w.execute("create table fact_sale_archive_20240110 as select * from dim_tree");
             w.unchanged_by(|| {
                 w.tries("maintain").ends("invalid").says(&["fact_sale_archive_20240110", "rename"])
@@ -144,7 +136,7 @@ const MONTHS: &str = "
 #[test]
 fn a_rollup_that_is_added_after_retention_has_only_whole_periods() {
     on_each_server(&with_retention(&STAR.whole(), "fact_sale", "'2 months'"), |w| {
-        four_months(unguarded(w));
+        four_months(w);
         w.does("maintain");
         w.write("flatload.toml", &(w.read("flatload.toml") + MONTHS));
         w.init().load(DAYS[4]).notes("agg_trees is not computed before 2025-01-01");
@@ -159,7 +151,7 @@ fn a_rollup_that_is_added_after_retention_has_only_whole_periods() {
 fn a_month_that_is_merged_in_only_some_tables_takes_changes_to_several_days() {
     let late = Star { sales: "mode = 'changes', operation = 'op'", ..CHANGES }.only_fact();
     on_each_server(&late, |w| {
-        unguarded(w).changes("D1_1", &["I,D1,1,7,10"]).changes("D2_1", &["I,D2,1,7,20"]);
+        w.changes("D1_1", &["I,D1,1,7,10"]).changes("D2_1", &["I,D2,1,7,20"]);
         w.changes("2024-06-01_1", &["I,2024-06-01,1,7,1"]).does("run --missing");
         w.does("maintain");
         let added = "\n[aggregate.agg_new]\nfrom = 'fact_sale'\nmeasures = { total = 'sum(amount)' }";
@@ -177,7 +169,7 @@ fn changes_to_expired_days_are_neither_applied_again_nor_replayed() {
     let undated = Star { sale_path: "sales/*.csv", ..CHANGES };
     for (star, is_dated) in [(undated, false), (CHANGES, true)] {
         on_each_server(&with_retention(&star.only_fact(), "fact_sale", "'1 day'"), |w| {
-            unguarded(w).changes("D1_1", &["I,D1,1,7,10"]).load(D1);
+            w.changes("D1_1", &["I,D1,1,7,10"]).load(D1);
             w.changes("D3_1", &["I,D1,2,7,1", "I,D3,1,7,30"]).load(D3);
             w.changes("D5_1", &["I,D5,1,7,50"]).load(D5);
             w.does("maintain");
@@ -194,7 +186,6 @@ fn changes_to_expired_days_are_neither_applied_again_nor_replayed() {
 fn an_altered_dimension_is_archived_with_its_columns_once_the_server_allows_that() {
     let file = with_retention(&STAR.only_dimension(), "dim_tree", "{ keep = '1 day', archive = true }");
     on_each_server(&file, |w| {
-        unguarded(w);
         for (day, name) in [(D1, "oak"), (D2, "elm"), (D4, "ash")] {
             w.trees(day, &[&format!("7,{name}")]).load(day);
         }

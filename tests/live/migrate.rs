@@ -8,15 +8,12 @@ use chrono::NaiveDate;
 use crate::common::Outcome;
 use crate::harness::*;
 
-/// Other tests have snapshots open, which would decide between an exchange and a copy.
-const UNGUARDED: &str = "[readers]\nsnapshot_guard = 'off'\n";
 const YEARLY: &str =
     "[aggregate.agg_year]\nfrom = 'agg_sale'\nperiod = 'year'\nmeasures = { revenue = 'sum(revenue)' }\n";
 const AMOUNT: &str = "amount = 'decimal(12,2)'";
 
 fn declare(w: &Warehouse, file: &str) {
-    w.write("unguarded.toml", UNGUARDED);
-    w.write("flatload.toml", &with_strategy(file, "unguarded.toml"));
+    w.write("flatload.toml", file);
 }
 
 fn load_two_days(w: &Warehouse) {
@@ -36,7 +33,6 @@ fn on_naive_star(servers: Vec<Server>, test: impl Fn(&Warehouse) + Sync) {
 
 fn on_loaded_star(test: impl Fn(&Warehouse) + Sync) {
     on_each_server(&STAR.whole(), |w| {
-        declare(w, &STAR.whole());
         load_two_days(w);
         test(w);
     });

@@ -47,11 +47,8 @@ fn a_blocked_run_lets_other_readers_through_and_succeeds_once_the_blocker_commit
 
 #[test]
 fn after_the_lock_wait_the_blocker_is_named_and_no_table_has_the_new_day() {
-    on_each(servers(), |like| {
-        // Alone on its MySQL server, so that other tests' transactions are no suspects.
-        let sandbox = (!like.is_oracle()).then(|| Sandbox::like(like, &[]));
-        let w = &Warehouse::new(sandbox.as_ref().map_or(like, |sandbox| &sandbox.server), &STAR.only_fact());
-        w.init().sales(D1, &["1,7,10"]).load(D1);
+    on_each_server(&STAR.only_fact(), |w| {
+        w.sales(D1, &["1,7,10"]).load(D1);
         // Oracle publishes a fact before its aggregates, and not together with them.
         let blocker = w.blocker(w.either("agg_sale", "fact_sale"));
         let own_id = w.either("select connection_id()", "select sys_context('USERENV', 'SID') from dual");
@@ -104,7 +101,7 @@ fn one_query_never_sees_a_fact_without_its_aggregate() {
 
 #[test]
 fn an_old_snapshot_goes_on_seeing_the_old_rows_unless_the_guard_is_off() {
-    on_quiet_servers(&STAR.whole(), &[], |w| {
+    on_mysql_and_mariadb(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]).load(D2).never_shows("copied in");
         let reader = w.reader();
@@ -134,7 +131,7 @@ fn an_old_snapshot_goes_on_seeing_the_old_rows_unless_the_guard_is_off() {
 
 #[test]
 fn without_a_global_grant_a_day_is_exchanged_unless_an_older_snapshot_is_open() {
-    on_quiet_servers(&STAR.whole(), &[], |w| {
+    on_mysql_and_mariadb(&STAR.whole(), |w| {
         let account = Account::new(w, Account::PASSWORD, "all");
         let load = |amount: u32| {
             w.trees(D1, &["7,oak"]).sales(D1, &[&format!("1,7,{amount}")]);
@@ -161,7 +158,7 @@ fn without_a_global_grant_a_day_is_exchanged_unless_an_older_snapshot_is_open() 
 
 #[test]
 fn a_late_day_hides_no_row_from_a_snapshot_whatever_partition_takes_it() {
-    on_quiet_servers(&STAR.only_fact(), &[], |w| {
+    on_mysql_and_mariadb(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,1"]).load(D1);
         w.sales(D3, &["1,7,2"]).load(D3);
         let mut totals = (2, 3);
@@ -212,7 +209,7 @@ fn sums_during(w: &Warehouse, line: &str) -> BTreeSet<String> {
 
 #[test]
 fn snapshots_that_start_at_any_moment_of_a_merge_a_split_or_a_migration_see_every_row() {
-    on_quiet_servers(&STAR.only_fact(), &[], |w| {
+    on_mysql_and_mariadb(&STAR.only_fact(), |w| {
         for day in ["2024-01-10", "2024-01-11", "2024-02-10", "2024-02-12", D1] {
             w.sales(day, &["1,7,1", "2,7,2"]).load(day);
         }
@@ -250,7 +247,7 @@ impl Dump {
 #[test]
 fn a_run_waits_for_a_dump_before_it_adds_a_partition_and_drops_no_table_under_it() {
     let file = format!("[warehouse]\nrollback_depth = 1\n{}", STAR.whole());
-    on_quiet_servers(&file, &[], |w| {
+    on_mysql_and_mariadb(&file, |w| {
         let day_of = |day: &str, name: &str| w.trees(day, &[&format!("7,{name}")]).sales(day, &["1,7,10"]);
         day_of(D1, "oak").load(D1).never_shows("copied in");
         w.load(D1);
@@ -296,7 +293,10 @@ fn a_feed_of_weekdays_seldom_adds_partitions() {
 #[test]
 fn a_copy_that_is_too_large_for_the_binary_log_waits_for_an_exchange() {
     let settings = ["--log-bin=log", "--server-id=1", "--binlog-cache-size=4096"];
-    on_quiet_servers(&STAR.only_fact(), &settings, |w| {
+    on_each(mysql_servers(), |like| {
+        let sandbox = Sandbox::like(like, &settings);
+        let w = &Warehouse::new(&sandbox.server, &STAR.only_fact());
+        w.init();
         let rows: Vec<_> = (1..=3000).map(|id| format!("{id},7,1")).collect();
         w.sales(D1, &borrowed(&rows)).load(D1);
         // A day fits into one transaction, but not the old one twice and the new one as well.

@@ -115,7 +115,7 @@ fn the_server_shows_the_tag_of_a_running_statement() {
         let file = format!(
             "[fact.f]\nsource = {{ query = \"{query}\" }}\ndate = 'day'\ncolumns = {{ day = 'date', sent = 'text' }}"
         );
-        // The shared server may have `performance_schema` off.
+        // The usual server may have `performance_schema` off.
         let own = (server.name == "mysql").then(|| Sandbox::like(server, &[]));
         let w = Warehouse::new(own.as_ref().map_or(server, |own| &own.server), &file);
         let result = w.init().load(D1).json();

@@ -54,45 +54,44 @@ impl Drop for Stall {
     }
 }
 
-fn a_dead_network_fails_the_run_and_its_hook_hears_of_it() {
-    on_mysql_and_mariadb(&STAR.only_fact(), |w| {
-        let stall = Stall::before(w, Reach::AllConnections);
-        Outcome::wait(stall.start_run(w)).ends("failed").says(&["has stalled"]);
-        assert!(w.read("told").contains(r#""status":"failed""#));
-        drop(stall);
-        w.load(D1);
-        w.has_totals(&["D1|10|1"]);
-    });
+fn a_dead_network_fails_the_run_and_its_hook_hears_of_it(server: &Server) {
+    let w = &Warehouse::new(server, &STAR.only_fact());
+    let stall = Stall::before(w.init(), Reach::AllConnections);
+    Outcome::wait(stall.start_run(w)).ends("failed").says(&["has stalled"]);
+    assert!(w.read("told").contains(r#""status":"failed""#));
+    drop(stall);
+    w.load(D1);
+    w.has_totals(&["D1|10|1"]);
 }
 
 /// The server takes the session for alive, and it holds the writer lock.
-fn a_forgotten_connection_is_ended_and_the_run_starts_again() {
-    on_mysql_and_mariadb(&STAR.only_fact(), |w| {
-        let stall = Stall::before(w, Reach::OneConnection);
-        Outcome::wait(stall.start_run(w)).ends("ok").says(&["has stalled", "trying again"]);
-        w.has_totals(&["D1|10|1"]);
-        w.verifies();
-    });
+fn a_forgotten_connection_is_ended_and_the_run_starts_again(server: &Server) {
+    let w = &Warehouse::new(server, &STAR.only_fact());
+    let stall = Stall::before(w.init(), Reach::OneConnection);
+    Outcome::wait(stall.start_run(w)).ends("ok").says(&["has stalled", "trying again"]);
+    w.has_totals(&["D1|10|1"]);
+    w.verifies();
 }
 
-fn a_long_statement_is_waited_for() {
+fn a_long_statement_is_waited_for(server: &Server) {
     let file = "[fact.f]
         source = { query = 'select :from as day, sleep(35) as slept' }
         date = 'day'
         columns = { day = 'date', slept = 'int' }";
-    on_mysql_and_mariadb(file, |w| {
-        w.load(D1).never_shows("stalled");
-        w.has("select slept from f", &["0"]);
-    });
+    let w = &Warehouse::new(server, file);
+    w.init().load(D1).never_shows("stalled");
+    w.has("select slept from f", &["0"]);
 }
 
 /// Side by side, since each does little but wait.
 #[test]
 fn a_stall_is_told_from_a_long_statement() {
-    thread::scope(|scope| {
-        scope.spawn(a_dead_network_fails_the_run_and_its_hook_hears_of_it);
-        scope.spawn(a_forgotten_connection_is_ended_and_the_run_starts_again);
-        scope.spawn(a_long_statement_is_waited_for);
+    on_each(mysql_servers(), |server| {
+        thread::scope(|scope| {
+            scope.spawn(|| a_dead_network_fails_the_run_and_its_hook_hears_of_it(server));
+            scope.spawn(|| a_forgotten_connection_is_ended_and_the_run_starts_again(server));
+            scope.spawn(|| a_long_statement_is_waited_for(server));
+        });
     });
 }
 

@@ -114,10 +114,8 @@ fn each_further_day_costs_the_same_number_of_reads() {
     const STRETCH: usize = 12;
     let days: Vec<_> =
         D1.parse::<NaiveDate>().unwrap().iter_days().take(3 * STRETCH).map(|day| day.to_string()).collect();
-    on_each(mysql_servers_because("it counts the rows read by MySQL's status variables"), |like| {
-        // The counters are those of the whole server.
-        let sandbox = Sandbox::like(like, &[]);
-        let w = &Warehouse::new(&sandbox.server, &STAR.whole());
+    on_each(mysql_servers_because("it counts the rows read by MySQL's status variables"), |server| {
+        let w = &Warehouse::new(server, &STAR.whole());
         for (number, day) in days.iter().enumerate() {
             w.trees(day, &[&format!("7,n{number}"), "8,box"]).sales(day, &["1,7,10", "2,8,1"]);
         }

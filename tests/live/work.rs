@@ -47,7 +47,7 @@ fn a_correction_reads_only_its_own_days_facts_and_a_rollup_of_an_aggregate_none(
 /// To list one table's partitions, MySQL may scan every partition on the server.
 #[test]
 fn an_ordinary_day_asks_for_no_list_of_partitions() {
-    on_quiet_servers(&Star { scd: 1, ..STAR }.whole(), &[], |w| {
+    on_mysql_and_mariadb(&Star { scd: 1, ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]);
         let proxy = Proxy::meddling(&w.url, |_| {});

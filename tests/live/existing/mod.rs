@@ -9,11 +9,7 @@ use crate::common::Outcome;
 use crate::harness::*;
 
 fn with_tables(server: &Server, file: &str, statements: &[&str]) -> Warehouse {
-    // Other tests' snapshots would decide between an exchange and a copy.
-    let file =
-        if file.contains("[warehouse]") { file.to_owned() } else { with_strategy(file, "unguarded.toml") };
-    let w = Warehouse::new(server, &file);
-    w.write("unguarded.toml", "[readers]\nsnapshot_guard = 'off'");
+    let w = Warehouse::new(server, file);
     statements.iter().for_each(|sql| w.execute(&w.with_sized_ints(&with_dates(sql))));
     w.init();
     w

@@ -204,18 +204,14 @@ fn instants_are_stored_and_partitioned_in_the_warehouse_s_zone() {
         "range (unix_timestamp(sold_on)) (partition old values less than (1709503200))",
     );
     let fact = fact_with(&[("sold_on = 'date'", "sold_on = 'timestamp'"), ("sales/{date}.csv", "sales.csv")]);
-    on_mysql_tables(
-        &format!("[warehouse]\nstrategy = 'unguarded.toml'\ntimezone = '+02:00'\n{fact}"),
-        &[&create, MYSQL_INDEX],
-        |w| {
-            let outcome = w.sales_file("sales.csv", &["D1 00:00:00,1,7,1", "D1 23:59:59,2,7,2"]).load(D1);
-            assert!(has_step(&outcome, "fact_sale", "exchange"));
-            w.has(
-                "select unix_timestamp(sold_on) from fact_sale partition (p20240304)",
-                &["1709503200", "1709589599"],
-            );
-        },
-    );
+    on_mysql_tables(&format!("[warehouse]\ntimezone = '+02:00'\n{fact}"), &[&create, MYSQL_INDEX], |w| {
+        let outcome = w.sales_file("sales.csv", &["D1 00:00:00,1,7,1", "D1 23:59:59,2,7,2"]).load(D1);
+        assert!(has_step(&outcome, "fact_sale", "exchange"));
+        w.has(
+            "select unix_timestamp(sold_on) from fact_sale partition (p20240304)",
+            &["1709503200", "1709589599"],
+        );
+    });
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Changes, rollups, replays, closing and upkeep.
 
-use super::{points_of, set_guard, stopped, stride};
+use super::{drop_stages_at_once, points_of, stopped, stride};
 use crate::harness::*;
 
 const BY_NAME: &str = "
@@ -15,7 +15,7 @@ fn survives(file: &str, args: &[&str], stride: usize, prepare: fn(&Warehouse), c
     on_each(servers(), |server| {
         let prepared = || {
             let w = Warehouse::new(server, file);
-            set_guard(&w, "off");
+            drop_stages_at_once(&w);
             prepare(w.init());
             w
         };
@@ -68,7 +68,7 @@ fn a_replay_goes_on_from_where_it_was_killed() {
 #[test]
 fn a_killed_replay_keeps_other_writers_out_and_passes_over_the_days_that_it_has_loaded() {
     on_each_server(&STAR.whole(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]);
         w.range(D1, D2).ends("ok");
         // Two batches empty the days, one takes the dimension back, and the fourth loads the first day.

@@ -1,6 +1,6 @@
 //! What a command makes of one error, one lost connection or one kill at a chosen statement.
 
-use super::set_guard;
+use super::drop_stages_at_once;
 use crate::harness::*;
 use crate::statements::*;
 
@@ -15,7 +15,7 @@ fn number(w: &Warehouse, on_mysql: u32, on_oracle: u32) -> u32 {
 #[track_caller]
 fn before_the_second_day(test: impl Fn(&Warehouse) + Sync) {
     on_each_server(&STAR.whole(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         test(w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]));
     });

@@ -19,18 +19,20 @@ fn stopped(w: &Warehouse, order: &str, args: &[&str]) -> Outcome {
     Outcome::of(w.command(args).arg("--json").env("FLATLOAD_FAIL", order))
 }
 
-/// Fixes the steps, which would otherwise follow the snapshots that other tests have open.
-fn set_guard(w: &Warehouse, guard: &str) {
-    set_strategy(w, "", guard);
+/// Oracle's stages get no grace period, so that a needless one goes at once on every server.
+fn set_strategy(w: &Warehouse, strategy: &str) {
+    let mut strategy: toml::Table = strategy.parse().unwrap();
+    set_key(&mut strategy, "physical", "stage_grace_minutes", 0);
+    w.write("own.toml", &strategy.to_string());
+    w.write("flatload.toml", &with_strategy(&w.read("flatload.toml"), "own.toml"));
 }
 
-/// Oracle's stages get no grace period, so that a needless one goes at once on every server.
-fn set_strategy(w: &Warehouse, strategy: &str, guard: &str) {
-    let mut strategy: toml::Table = strategy.parse().unwrap();
-    set_key(&mut strategy, "readers", "snapshot_guard", guard);
-    set_key(&mut strategy, "physical", "stage_grace_minutes", 0);
-    w.write("guard.toml", &strategy.to_string());
-    w.write("flatload.toml", &with_strategy(&w.read("flatload.toml"), "guard.toml"));
+fn drop_stages_at_once(w: &Warehouse) {
+    set_strategy(w, "");
+}
+
+fn always_copy(w: &Warehouse) {
+    set_strategy(w, "[readers]\nsnapshot_guard = 'always'");
 }
 
 fn set_key(strategy: &mut toml::Table, section: &str, key: &str, value: impl Into<toml::Value>) {
@@ -108,7 +110,7 @@ fn state(w: &Warehouse, day: &str) -> (BTreeMap<String, Vec<String>>, usize) {
 /// can go round once for each point. MySQL and the emulator, which are slower, get a third of them.
 fn survives(strategy: &str, cycle: &[Command], usual: usize, actions: &[&str]) {
     on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.with_every_method(), |w| {
-        set_strategy(w, if strategy.is_empty() { "[partitions]\nahead = 0" } else { strategy }, "off");
+        set_strategy(w, if strategy.is_empty() { "[partitions]\nahead = 0" } else { strategy });
         w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,100"]).load(D1);
         // A new day each round, so that each has its partitions to make.
         let day_of =
@@ -174,7 +176,7 @@ fn joins_and_lasting_work_tables_survive_kills_and_errors() {
 #[test]
 fn a_range_that_is_stopped_with_later_days_staged_is_finished_by_the_same_command() {
     on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         for (day, name) in [(D1, "oak"), (D2, "elm"), (D3, "elm"), (D4, "ash")] {
             w.trees(day, &[&format!("7,{name}")]).sales(day, &["1,7,10"]);
         }
@@ -195,7 +197,7 @@ fn a_range_that_is_stopped_with_later_days_staged_is_finished_by_the_same_comman
 #[test]
 fn the_snapshot_guards_copy_survives_a_kill() {
     on_mysql_and_mariadb(&STAR.whole(), |w| {
-        set_guard(w, "always");
+        always_copy(w);
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D1, &["7,elm"]).sales(D1, &["1,7,20"]);
         for point in ["after fact_sale/snapshot guard #1", "after agg_sale/snapshot guard #2"] {
@@ -213,7 +215,7 @@ fn the_snapshot_guards_copy_survives_a_kill() {
 #[test]
 fn a_killed_reload_shows_the_old_sum_or_the_new_and_ends_with_the_new() {
     on_each_server(&STAR.only_fact(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         w.sales(D1, &["1,7,10", "2,7,20"]).load(D1);
         w.sales(D1, &["1,7,10", "2,7,20", "3,7,5"]);
         for (point, sum) in [("before /commit #1", "30"), ("after fact_sale/exchange #1", "35")] {
@@ -237,7 +239,7 @@ fn a_killed_reload_shows_the_old_sum_or_the_new_and_ends_with_the_new() {
 #[test]
 fn a_committed_day_is_published_without_its_input_and_new_input_then_replaces_it() {
     on_each_server(&STAR.whole(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]);
         stopped(w, "kill before fact_sale/exchange #1", &["run", "--date", D1]).exits(137);
         w.trees(D1, &["7,elm"]).sales(D1, &["2,7,20"]).load(D1).notes("finished publishing");
@@ -255,7 +257,7 @@ fn a_committed_day_is_published_without_its_input_and_new_input_then_replaces_it
 #[test]
 fn a_repeated_rollback_without_a_run_id_finishes_the_one_that_was_killed() {
     on_each_server(&STAR.only_fact(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         w.sales(D1, &["1,7,10"]).load(D1);
         w.sales(D2, &["1,7,20"]).load(D2);
         stopped(w, "kill after fact_sale/exchange #1", &["rollback"]).exits(137);
@@ -269,7 +271,7 @@ fn a_repeated_rollback_without_a_run_id_finishes_the_one_that_was_killed() {
 #[test]
 fn catching_up_again_after_a_crash_loads_corrected_input_and_only_that() {
     on_each_server(&STAR.only_fact(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         for (day, correction, expected) in [(D1, "1,7,11", 2), (D2, "1,7,10", 3)] {
             w.sales(day, &["1,7,10"]);
             stopped(w, "kill before fact_sale/exchange #1", &["run", "--missing"]).exits(137);
@@ -283,7 +285,7 @@ fn catching_up_again_after_a_crash_loads_corrected_input_and_only_that() {
 #[test]
 fn init_finishes_a_killed_run_before_it_adds_an_index() {
     on_each_server(&STAR.only_fact(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         stopped(w.sales(D1, &["1,7,10"]), "kill before fact_sale/exchange #1", &["run", "--date", D1])
             .exits(137);
         w.write("flatload.toml", &w.read("flatload.toml").replace("['amount']", "['amount'], ['tree_id']"));
@@ -306,8 +308,8 @@ fn an_index_that_a_killed_rebuild_left_dropped_comes_back_with_the_repeat() {
 
 #[test]
 fn a_snapshot_from_the_middle_of_a_rerun_keeps_its_versions_when_the_next_partition_is_made() {
-    on_quiet_servers(&STAR.whole(), &[], |w| {
-        set_guard(w, "always");
+    on_mysql_and_mariadb(&STAR.whole(), |w| {
+        always_copy(w);
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]).load(D2);
         w.trees(D2, &["7,oak"]);

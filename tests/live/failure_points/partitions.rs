@@ -4,12 +4,6 @@ use super::{points_of, stopped};
 use crate::common::Outcome;
 use crate::harness::*;
 
-/// Runs `test` on a private MySQL server, since a merge waits for every snapshot.
-fn on_mysql(test: impl Fn(&Server) + Sync) {
-    let servers = mysql_servers().into_iter().filter(|server| server.name == "mysql");
-    on_each(servers.collect(), |like| test(&Sandbox::like(like, &[]).server));
-}
-
 /// January is ready to be merged.
 fn with_old_month(server: &Server) -> Warehouse {
     let w = Warehouse::new(server, &STAR.only_fact());
@@ -24,7 +18,7 @@ fn with_old_month(server: &Server) -> Warehouse {
 
 #[test]
 fn after_a_kill_at_any_step_of_a_merge_readers_get_all_rows_or_an_error_and_any_command_finishes_it() {
-    on_mysql(|server| {
+    on_each(mysql_server("mysql"), |server| {
         let mut points = points_of(&with_old_month(server), &["maintain"]);
         points.retain(|point| point.contains("fact_sale/") && !point.contains("/statistics"));
         assert!(points.iter().filter(|point| point.contains("move partitions")).count() > 5, "{points:?}");
@@ -45,7 +39,7 @@ fn after_a_kill_at_any_step_of_a_merge_readers_get_all_rows_or_an_error_and_any_
 
 #[test]
 fn a_merge_loses_no_write_of_another_program_and_leaves_a_table_that_cannot_be_exchanged() {
-    on_mysql(|server| {
+    on_each(mysql_server("mysql"), |server| {
         let w = &with_old_month(server);
         // The merge goes by whole seconds, and compares all rows anyway if the last write was in this one.
         w.rows("select sleep(1.1)");

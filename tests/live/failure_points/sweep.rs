@@ -76,7 +76,9 @@ impl Scenario {
         let mut strategy: toml::Table = self.strategy.parse().unwrap();
         // With no partitions ahead, each load makes its own.
         set_key(&mut strategy, "partitions", "ahead", 0);
-        set_strategy(&w, &strategy.to_string(), "off");
+        // What the guard sends depends on timing, so a fault could not find its statement again.
+        set_key(&mut strategy, "readers", "snapshot_guard", "off");
+        set_strategy(&w, &strategy.to_string());
         (self.prepare)(w.init());
         w
     }

@@ -1,13 +1,13 @@
 //! Whatever happens between a batch's commit and its exchange, readers are told, and the warehouse goes on loading.
 
-use super::{set_guard, stopped};
+use super::{drop_stages_at_once, stopped};
 use crate::harness::*;
 
 const BEFORE_FACT: &str = "kill before fact_sale/exchange #1";
 
 /// Loads D1, and kills a rerun of it that renames its tree. Returns the names of the fact's and the aggregate's stages.
 fn kill_rerun(w: &Warehouse, point: &str, tree: &str) -> [String; 2] {
-    set_guard(w, "off");
+    drop_stages_at_once(w);
     w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
     w.trees(D1, &[tree]).sales(D1, &["1,7,20", "2,7,5"]);
     stopped(w, point, &["run", "--date", D1]).exits(137);
@@ -63,7 +63,7 @@ fn another_command_does_its_work_and_then_fails_once_for_the_day_that_it_gave_up
 #[test]
 fn old_rows_do_not_outlast_the_members_that_a_lost_batch_took_back() {
     on_each_server(&STAR.whole(), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,1"]).load(D1);
         w.trees(D2, &["7,elm"]).sales(D2, &["1,7,2"]).load(D2);
         stopped(w.trees(D2, &["7,oak"]), BEFORE_FACT, &["run", "--date", D2]).exits(137);
@@ -110,7 +110,7 @@ fn no_day_shows_as_complete_between_its_exchanges() {
 fn a_rollup_does_not_show_as_complete_while_it_lags_its_fact() {
     let rollup = "[aggregate.agg_month]\nfrom = 'fact_sale'\nperiod = 'month'\nmeasures = { revenue = 'sum(amount)' }\n";
     on_each_server(&(STAR.only_fact() + rollup), |w| {
-        set_guard(w, "off");
+        drop_stages_at_once(w);
         let status = "select status from flatload_days where table_name = 'agg_month'";
         w.sales(D1, &["1,7,10"]).load(D1);
         w.has(status, &["complete"]);

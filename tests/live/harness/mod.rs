@@ -1,6 +1,7 @@
 //! Gives a test a fresh warehouse on each server.
 
 mod account;
+mod lease;
 mod proxy;
 mod sandbox;
 mod session;
@@ -41,9 +42,15 @@ pub fn borrowed(rows: &[String]) -> Vec<&str> {
     rows.iter().map(String::as_str).collect()
 }
 
+/// The server of that name for this test. MySQL and MariaDB serve one test at a time, so their variables may hold
+/// several URLs.
 pub fn configured(name: &'static str) -> Option<Server> {
     let variable = format!("FLATLOAD_TEST_{}_URL", name.to_uppercase());
-    let url = env::var(&variable).ok().filter(|url| !url.is_empty())?;
+    let text = env::var(&variable).ok().filter(|text| !text.trim().is_empty())?;
+    let url = match name {
+        "mysql" | "mariadb" => lease::own_url(name, &text.split_whitespace().collect::<Vec<_>>()),
+        _ => text,
+    };
     Some(Server { name, url: url.parse().unwrap_or_else(|error| panic!("{variable}: {error}")) })
 }
 
@@ -142,16 +149,6 @@ pub fn with_owner(server: &Server, file: &str) -> String {
 #[track_caller]
 pub fn on_mysql_and_mariadb(file: &str, test: impl Fn(&Warehouse) + Sync) {
     on_each(mysql_servers(), |server| test(Warehouse::new(server, file).init()));
-}
-
-/// Runs `test` on private servers, where no other test's snapshot is open and its own disturb nobody. Every test that
-/// keeps a snapshot open needs that, since the snapshot guard looks at the whole server.
-#[track_caller]
-pub fn on_quiet_servers(file: &str, settings: &[&str], test: impl Fn(&Warehouse) + Sync) {
-    on_each(mysql_servers(), |like| {
-        let sandbox = Sandbox::like(like, settings);
-        test(Warehouse::new(&sandbox.server, file).init());
-    });
 }
 
 /// The warehouse file with a strategy, which is a built-in one or the path of a file.

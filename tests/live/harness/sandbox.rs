@@ -83,7 +83,7 @@ impl Drop for Background {
     }
 }
 
-/// A private server, for tests that need global settings.
+/// A new server, for tests that change global settings. It takes seconds to start.
 pub struct Sandbox {
     pub server: Server,
     pub command: Background,

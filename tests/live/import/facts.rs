@@ -274,9 +274,7 @@ fn reload_one_period(w: &Warehouse, design: &Design) {
     let (untouched, ids) = (w.rows(&others), 11..19);
     let input: String = ids.clone().map(|id| format!("2015-03-0{},{id},7{cells}\n", 2 + id % 2)).collect();
     w.write("sales.csv", &format!("sold,sale_id,amount{names}\n{input}"));
-    // Other tests' open snapshots would have it copy the rows.
-    w.write("unguarded.toml", "[readers]\nsnapshot_guard = 'off'");
-    w.does(&format!("run --from {first} --to {last} --strategy unguarded.toml --allow-empty"));
+    w.does(&format!("run --from {first} --to {last} --allow-empty"));
     assert_eq!(w.rows(&others), untouched);
     let expected: Vec<_> = ids.map(|id| format!("{id}|7{}", cells.replace(',', "|"))).collect();
     w.has(&format!("select sale_id, amount{names} from sales where {within}"), &borrowed(&expected));

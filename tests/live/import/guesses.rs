@@ -200,8 +200,7 @@ fn a_generated_column_that_keeps_mariadb_from_an_exchange_is_named() {
              columns (day) (partition p0 values less than ('D2'), partition p1 values less than ('D3'))",
         );
         let file = "[fact.fact_x]\nsource = { path = '{date}.csv' }\ndate = 'day'\ncolumns = { day = 'date', a = 'int' }";
-        w.write("unguarded.toml", "[readers]\nsnapshot_guard = 'off'\n");
-        w.write("flatload.toml", &with_strategy(file, "unguarded.toml"));
+        w.write("flatload.toml", file);
         w.write("D2.csv", "day,a\nD2,2\n");
         let loaded = w.init().load(D2).never_shows("was altered");
         w.has("select g from fact_x", &["1"]);

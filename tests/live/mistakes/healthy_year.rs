@@ -95,7 +95,7 @@ impl Business {
 fn a_healthy_year_meets_no_refusal() {
     let settings = "[warehouse]\nstrategy = 'unguarded.toml'";
     on_each_server_before_init(&format!("{settings}{DIMENSION}{SALES}"), |w| {
-        // Other tests' snapshots must not slow it down.
+        // The guard would pause before each of some 800 exchanges, until the server lists its transactions anew.
         w.write("unguarded.toml", "[readers]\nsnapshot_guard = 'off'");
         w.write("pay.toml", &format!("{settings}{DIMENSION}{PAYMENTS}"));
         w.init().does("init --config pay.toml");

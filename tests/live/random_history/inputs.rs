@@ -65,7 +65,7 @@ impl Design {
         let pay = fact("pay", &changes, if missing == "reject" { "unknown" } else { missing });
         format!(
             "[warehouse]
-             strategy = 'own.toml' # {strategy}
+             strategy = '{strategy}'
              [dimension.dim_tree]
              source = {{ path = 'trees/{{date}}.csv', max_rejects = '100%'{mode} }}
              key = ['id']

@@ -77,12 +77,8 @@ fn ends_as_from_scratch(first_seed: u64, design: Design) {
     }
 }
 
-/// Other tests' snapshots must not keep a merge waiting.
 fn new_warehouse(server: &Server, design: Design) -> Warehouse {
-    let (w, folder) = (Warehouse::new(server, &design.file()), env!("CARGO_MANIFEST_DIR"));
-    let strategy = std::fs::read_to_string(format!("{folder}/strategies/{}.toml", design.strategy)).unwrap();
-    let strategy = if design.strategy == "exchange" { String::new() } else { strategy };
-    w.write("own.toml", &format!("{strategy}\n[readers]\nsnapshot_guard = 'off'"));
+    let w = Warehouse::new(server, &design.file());
     w.init();
     w
 }

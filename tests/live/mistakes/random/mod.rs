@@ -35,8 +35,6 @@ fn no_mistake_leaves_a_wrong_row() {
     for seed in 1..=seeds {
         on_each(servers(), |server| {
             let w = &Warehouse::new(server, &file(BOTH, 1));
-            // Other tests' snapshots must not slow it down.
-            w.write("unguarded.toml", "[readers]\nsnapshot_guard = 'off'");
             w.init();
             let mut operator = Operator::new(w, seed);
             let mut deeds = [DEEDS, DEEDS].concat();
@@ -78,10 +76,7 @@ fn file(declared: Declared, factor: i64) -> String {
         _ => "[aggregate.sale_day]\nfrom = 'sale'\nmeasures = { revenue = 'sum(amount)' }\n".into(),
     });
     let dimension = STAR.only_dimension();
-    format!(
-        "[warehouse]\nstrategy = 'unguarded.toml'\ntimezone = '${{ZONE:-UTC}}'\n{dimension}{}",
-        tables.collect::<String>()
-    )
+    format!("[warehouse]\ntimezone = '${{ZONE:-UTC}}'\n{dimension}{}", tables.collect::<String>())
 }
 
 struct Operator<'a> {
