@@ -30,7 +30,7 @@ public final class Dictionary {
 
     /** Null if there is no such view here. */
     public static View<?> find(String name) {
-        return VIEWS.get(name.replaceFirst("^USER_", "ALL_"));
+        return VIEWS.get(name.startsWith("USER_") ? "ALL_" + name.substring("USER_".length()) : name);
     }
 
     /** Runs a statement that reads these views. Such statements take turns, since some rows depend on the user. */

@@ -49,6 +49,9 @@ final class Lexer {
         } else if (first == '"') {
             int end = endOf("\"", at + 1);
             add(Kind.QUOTED_NAME, checked(sql.substring(at + 1, end - 1)), end);
+        } else if ("(),".indexOf(first) >= 0) {
+            // These are the commonest symbols, and would otherwise be tried against every pattern.
+            add(Kind.SYMBOL, String.valueOf(first), at + 1);
         } else if (!(match(WORD, Kind.WORD) || match(NUMBER, Kind.NUMBER) || match(BIND, Kind.BIND)
             || match(SYMBOL, Kind.SYMBOL))) {
             throw Ora.INVALID_CHARACTER.error(first);

@@ -63,6 +63,10 @@ public final class Tokens {
     }
 
     public boolean at(String phrase) {
+        // This is asked many times for each token, and most phrases are ruled out without being split.
+        if (!phrase.startsWith(peek().text())) {
+            return false;
+        }
         String[] words = phrase.split(" ");
         for (int ahead = 0; ahead < words.length; ahead++) {
             if (!peek(ahead).is(words[ahead])) {
