@@ -40,6 +40,16 @@ fn plain_dimensions_in_batches_of_several_days_do() {
 }
 
 #[test]
+fn marks_and_mixed_types_in_batches_of_several_days_do_while_corrections_follow_day_by_day() {
+    ends_as_from_scratch(6, Design { partition: "week", ..ALL });
+}
+
+#[test]
+fn inferred_members_in_batches_of_several_days_do() {
+    ends_as_from_scratch(7, Design { partition: "week", missing: "infer", marks: false, corrects: false, ..ALL });
+}
+
+#[test]
 fn joins_in_the_server_do() {
     ends_as_from_scratch(4, Design { strategy: "textbook", missing: "unknown", corrects: false, ..ALL });
 }
@@ -67,7 +77,8 @@ fn ends_as_from_scratch(first_seed: u64, design: Design) {
                 w.verifies();
                 (course.inputs, tables(w, design))
             };
-            let scratch = &new_warehouse(server, design);
+            // With daily partitions no two days share a batch, so this also holds longer batches to what single days give.
+            let scratch = &new_warehouse(server, Design { partition: "day", ..design });
             inputs.write(scratch);
             scratch.range(&date(0), &date(inputs.len() - 1)).ends("ok");
             for (found, expected) in found.iter().zip(tables(scratch, design)) {
