@@ -31,6 +31,20 @@ pub enum ColumnType {
 }
 
 impl ColumnType {
+    /// This has one of each type, for an editor to offer.
+    pub(super) const SAMPLES: [Self; 10] = [
+        Self::Int,
+        Self::Bigint,
+        Self::Decimal { precision: 12, scale: 2 },
+        Self::Double,
+        Self::Varchar(60),
+        Self::LongText,
+        Self::Date,
+        Self::DayNumber,
+        Self::Timestamp,
+        Self::Bool,
+    ];
+
     pub fn is_exact_number(self) -> bool {
         matches!(self, Self::Int | Self::Bigint | Self::Decimal { .. })
     }

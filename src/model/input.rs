@@ -50,7 +50,7 @@ pub enum Take<'a> {
 }
 
 /// A value that stands in for an input column.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Constant {
     /// As it is written.
     pub text: String,

@@ -7,10 +7,11 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use super::Variables;
-use super::document::{Document, Node, read_text};
+use super::document::{FromToml, Node, read_text};
+use super::keys::strategy::{AggregateMethod, Grouping, PhysicalKeys, StrategyFile, TableCompression};
 use crate::error::{Error, Result};
 
-/// The first is the default, and sets every key.
+/// The first built-in strategy is the default, and sets every key.
 const BUILT_IN: [(&str, &str); 4] = [
     ("exchange", include_str!("../../strategies/exchange.toml")),
     ("textbook", include_str!("../../strategies/textbook.toml")),
@@ -26,10 +27,10 @@ pub struct Strategy {
     pub partitioned: bool,
     /// Whether a run may send DDL.
     pub ddl: bool,
-    /// None leaves it to the optimizer, as with `lookup` and `publish`.
+    /// `None` leaves the choice to the optimizer, here and in `lookup` and `publish`.
     pub connections: Option<u32>,
     pub lookup: Option<Place>,
-    /// In bytes.
+    /// The loader's memory budget, in bytes.
     pub memory: u64,
     pub partitions_at_once: u32,
     pub publish: Option<Publishing>,
@@ -66,24 +67,25 @@ pub enum Scope {
     Table,
 }
 
-/// What flags say in place of a strategy's file.
+/// The settings that flags on the command line override.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Overrides {
     pub connections: Option<u32>,
     pub memory: Option<u64>,
 }
 
-/// A memory budget in bytes.
+/// Reads a memory budget as a number of bytes. The error says what to write instead.
 pub fn parse_memory(text: &str) -> Result<u64, String> {
-    let size = text.trim().parse().ok().filter(|size| *size >= LEAST_MEMORY);
-    size.map(|size: ByteSize| size.as_u64())
-        .ok_or_else(|| "write a size of at least 64MiB with its unit, such as 512MiB or 2GiB".into())
+    match text.trim().parse::<ByteSize>() {
+        Ok(size) if size >= LEAST_MEMORY => Ok(size.as_u64()),
+        _ => Err("write a size of at least 64MiB with its unit, such as 512MiB or 2GiB".into()),
+    }
 }
 
 /// When rows are copied in and not exchanged, so that no older snapshot can misread them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SnapshotGuard {
-    /// Unless the server shows that there is no such snapshot.
+    /// Rows are copied unless the server shows that no such snapshot is open.
     #[default]
     Auto,
     Always,
@@ -107,23 +109,25 @@ impl Physical {
     pub fn is_default(&self) -> bool {
         Strategy::find(Strategy::DEFAULT, Path::new("")).is_ok_and(|default| default.physical == *self)
     }
-}
 
-const SECTIONS: [(&str, &[&str]); 7] = [
-    ("tables", &["partitioned", "ddl"]),
-    ("load", &["connections", "lookup", "memory", "partitions_at_once"]),
-    ("publish", &["method", "indexes", "statistics"]),
-    ("aggregates", &["compute", "refresh", "method", "atomic_refresh"]),
-    ("partitions", &["ahead"]),
-    ("readers", &["snapshot_guard", "snapshots_on_replicas", "bypass_change_capture"]),
-    ("physical", &["tablespace", "compression", "pctfree", "parallel", "nologging", "stage_grace_minutes"]),
-];
+    fn apply(&mut self, keys: &PhysicalKeys) {
+        if let Some(name) = keys.tablespace.value() {
+            self.tablespace = if name.is_empty() { None } else { Some(name) };
+        }
+        set(&mut self.compressed, keys.compression.value().map(|kind| kind == TableCompression::Basic));
+        set(&mut self.pctfree, keys.pctfree.value().map(|percent| Some(percent.0)));
+        set(&mut self.parallel, keys.parallel.value().map(|degree| degree.0));
+        set(&mut self.nologging, keys.nologging.value());
+        let grace = keys.stage_grace_minutes.value().map(|minutes| Duration::from_mins(minutes.0.into()));
+        set(&mut self.stage_grace, grace);
+    }
+}
 
 impl Strategy {
     pub const DEFAULT: &str = BUILT_IN[0].0;
     pub const MAX_CONNECTIONS: u32 = 64;
 
-    /// A built-in strategy by name, or a file by its path from `folder`.
+    /// Finds a built-in strategy by its name, or reads a file by its path from `folder`.
     pub fn find(name: &str, folder: &Path) -> Result<Self> {
         let mut strategy = Self { name: name.to_owned(), ..Self::default() };
         strategy.apply(Self::DEFAULT, BUILT_IN[0].1)?;
@@ -139,9 +143,10 @@ impl Strategy {
                 )));
             }
         }
-        strategy
-            .conflict()
-            .map_or(Ok(strategy), |conflict| Err(Error::invalid(format!("{name}: {conflict}"))))
+        match strategy.conflict() {
+            Some(conflict) => Err(Error::invalid(format!("{name}: {conflict}"))),
+            None => Ok(strategy),
+        }
     }
 
     pub fn with(self, Overrides { connections, memory }: Overrides) -> Self {
@@ -152,92 +157,88 @@ impl Strategy {
         self.publish == Some(Publishing::InPlace)
     }
 
-    /// Two settings that cannot both be honoured.
+    /// Names the first setting that cannot be honoured, and the other setting that it needs.
     fn conflict(&self) -> Option<String> {
-        let in_place = (self.is_in_place(), "`publish.method = \"in-place\"`");
-        let exchange = (!self.is_in_place(), "another `publish.method` than \"in-place\"");
-        let ddl = (self.ddl, "`tables.ddl = true`");
-        let needs = [
-            (!self.partitioned, "`tables.partitioned = false`", in_place),
-            (!self.ddl, "`tables.ddl = false`", in_place),
-            (self.refresh == Scope::Table, "`aggregates.refresh = \"table\"`", in_place),
-            (self.indexes == Scope::Table, "`publish.indexes = \"table\"`", in_place),
-            (self.indexes == Scope::Table, "`publish.indexes = \"table\"`", ddl),
-            (self.statistics == Scope::Table, "`publish.statistics = \"table\"`", ddl),
-            (self.physical.materialized_views, "a materialized view", exchange),
-            (self.physical.compressed, "`physical.compression`", exchange),
-            (self.physical.nologging, "`physical.nologging`", exchange),
+        const TABLE_INDEXES: &str = "`publish.indexes = \"table\"`";
+        let need_in_place = [
+            (!self.partitioned, "`tables.partitioned = false`"),
+            (!self.ddl, "`tables.ddl = false`"),
+            (self.refresh == Scope::Table, "`aggregates.refresh = \"table\"`"),
+            (self.indexes == Scope::Table, TABLE_INDEXES),
         ];
-        let (_, setting, (_, needed)) =
-            needs.into_iter().find(|(is_set, _, (is_met, _))| *is_set && !is_met)?;
-        Some(format!("{setting} needs {needed}"))
+        let need_ddl = [
+            (self.indexes == Scope::Table, TABLE_INDEXES),
+            (self.statistics == Scope::Table, "`publish.statistics = \"table\"`"),
+        ];
+        let need_exchange = [
+            (self.physical.materialized_views, "a materialized view"),
+            (self.physical.compressed, "`physical.compression`"),
+            (self.physical.nologging, "`physical.nologging`"),
+        ];
+        let first_set = |settings: &[(bool, &'static str)]| {
+            settings.iter().find(|(is_set, _)| *is_set).map(|(_, setting)| *setting)
+        };
+        if !self.is_in_place()
+            && let Some(setting) = first_set(&need_in_place)
+        {
+            return Some(format!("{setting} needs `publish.method = \"in-place\"`"));
+        }
+        if !self.ddl
+            && let Some(setting) = first_set(&need_ddl)
+        {
+            return Some(format!("{setting} needs `tables.ddl = true`"));
+        }
+        if self.is_in_place()
+            && let Some(setting) = first_set(&need_exchange)
+        {
+            return Some(format!("{setting} needs another `publish.method` than \"in-place\""));
+        }
+        None
     }
 
+    /// Overwrites the settings that the file names, and leaves the others.
     fn apply(&mut self, name: &str, text: &str) -> Result<()> {
-        let document = Document { name, text, variables: &Variables::new() };
-        let value = document.parse()?;
-        let root = document.root(&value).section(&SECTIONS.map(|(section, _)| section))?;
-        for (section, keys) in SECTIONS {
-            root.read(section, |node| node.section(keys))?;
-            root.entries(section)?.iter().try_for_each(|setting| self.set(section, setting))?;
+        let file = StrategyFile::from_toml(&Node::parse(name, text)?, &Variables::new())?;
+        if let Some(keys) = file.tables.get() {
+            set(&mut self.partitioned, keys.partitioned.value());
+            set(&mut self.ddl, keys.ddl.value());
+        }
+        if let Some(keys) = file.load.get() {
+            set(&mut self.connections, keys.connections.value().map(|count| count.0));
+            set(&mut self.lookup, keys.lookup.value());
+            set(&mut self.memory, keys.memory.value().map(|bytes| bytes.0));
+            set(&mut self.partitions_at_once, keys.partitions_at_once.value().map(|count| count.0));
+        }
+        if let Some(keys) = file.publish.get() {
+            set(&mut self.publish, keys.method.value());
+            set(&mut self.indexes, keys.indexes.value());
+            set(&mut self.statistics, keys.statistics.value());
+        }
+        if let Some(keys) = file.aggregates.get() {
+            set(&mut self.groups_in_server, keys.compute.value().map(|place| place == Grouping::Server));
+            set(&mut self.refresh, keys.refresh.value());
+            let uses_views = keys.method.value().map(|method| method == AggregateMethod::MaterializedView);
+            set(&mut self.physical.materialized_views, uses_views);
+            set(&mut self.physical.atomic_refresh, keys.atomic_refresh.value());
+        }
+        if let Some(keys) = file.partitions.get() {
+            set(&mut self.partitions_ahead, keys.ahead.value().map(|days| days.0));
+        }
+        if let Some(keys) = file.readers.get() {
+            set(&mut self.snapshot_guard, keys.snapshot_guard.value());
+            set(&mut self.snapshots_on_replicas, keys.snapshots_on_replicas.value());
+            set(&mut self.bypasses_change_capture, keys.bypass_change_capture.value());
+        }
+        if let Some(keys) = file.physical.get() {
+            self.physical.apply(keys);
         }
         Ok(())
     }
+}
 
-    fn set(&mut self, section: &str, setting: &Node) -> Result<()> {
-        let physical = &mut self.physical;
-        let scope = || setting.choice(&[("partition", Scope::Partition), ("table", Scope::Table)]);
-        match setting.key {
-            "partitioned" => self.partitioned = setting.flag()?,
-            "ddl" => self.ddl = setting.flag()?,
-            "connections" if setting.scalar()? == "auto" => self.connections = None,
-            "connections" => self.connections = Some(setting.number(1..=Self::MAX_CONNECTIONS)?),
-            "lookup" => {
-                use Place::{Loader, Server};
-                self.lookup =
-                    setting.choice(&[("auto", None), ("loader", Some(Loader)), ("server", Some(Server))])?
-            }
-            "memory" => {
-                let text = setting.scalar()?;
-                self.memory = parse_memory(&text)
-                    .map_err(|help| setting.error(format!("`memory` cannot be `{text}`"), help))?
-            }
-            "partitions_at_once" => self.partitions_at_once = setting.number(1..=16)?,
-            "method" if section == "publish" => {
-                use Publishing::{Exchange, InPlace};
-                self.publish = setting.choice(&[
-                    ("auto", None),
-                    ("exchange", Some(Exchange)),
-                    ("in-place", Some(InPlace)),
-                ])?
-            }
-            "indexes" => self.indexes = scope()?,
-            "statistics" => self.statistics = scope()?,
-            "refresh" => self.refresh = scope()?,
-            "compute" => self.groups_in_server = setting.choice(&[("auto", false), ("server", true)])?,
-            "ahead" => self.partitions_ahead = setting.number(0..=366)?,
-            "snapshot_guard" => {
-                use SnapshotGuard::{Always, Auto, Off};
-                self.snapshot_guard = setting.choice(&[("auto", Auto), ("always", Always), ("off", Off)])?
-            }
-            "snapshots_on_replicas" => self.snapshots_on_replicas = setting.flag()?,
-            "bypass_change_capture" => self.bypasses_change_capture = setting.flag()?,
-            "tablespace" => physical.tablespace = Some(setting.text()?).filter(|name| !name.is_empty()),
-            "compression" => physical.compressed = setting.choice(&[("none", false), ("basic", true)])?,
-            "pctfree" => physical.pctfree = Some(setting.number(0..=99)?),
-            "parallel" => physical.parallel = setting.number(1..=256)?,
-            "nologging" => physical.nologging = setting.flag()?,
-            "stage_grace_minutes" => {
-                physical.stage_grace = Duration::from_mins(setting.number(0..=10_080)?.into())
-            }
-            "method" => {
-                physical.materialized_views =
-                    setting.choice(&[("exchange", false), ("materialized-view", true)])?
-            }
-            "atomic_refresh" => physical.atomic_refresh = setting.flag()?,
-            other => unreachable!("`{other}` is listed in SECTIONS, but not read"),
-        }
-        Ok(())
+fn set<T>(setting: &mut T, given: Option<T>) {
+    if let Some(value) = given {
+        *setting = value;
     }
 }
 

@@ -1,96 +1,225 @@
 //! The keys of a column, a lookup, a check and an index.
 
-use std::ops::RangeInclusive;
+use chrono::NaiveDate;
+use schemars::{Schema, SchemaGenerator, json_schema};
 
-use super::Shape::{self, Choice, Codes, ColumnType, Either, Items, List, Number, Scalar, Table, Text};
-use super::{FLAG, Key, Keys, NAMES, key, required};
-use crate::model::{Case, Missing, Unmapped};
+use super::values::{DateFormats, InputName, InputNames, define, reference};
+use crate::error::Result;
+use crate::model::document::{FromToml, Items, Node, Number, OrTable, Scalar, Table, choices, keys};
+use crate::model::{Case, ColumnType, DateStyle, Missing, Unmapped, Variables};
 
-pub const CASES: [(&str, Case); 2] = [("upper", Case::Upper), ("lower", Case::Lower)];
-pub const UNMAPPED: [(&str, Unmapped); 3] =
-    [("reject", Unmapped::Reject), ("keep", Unmapped::Keep), ("null", Unmapped::Null)];
-pub const SCD_TYPES: [(&str, u8); 3] = [("1", 1), ("2", 2), ("3", 3)];
-pub const MISSING: [(&str, Missing); 3] =
-    [("reject", Missing::Reject), ("unknown", Missing::Unknown), ("infer", Missing::Infer)];
-/// Whether it rejects.
-pub const SEVERITIES: [(&str, bool); 2] = [("reject", true), ("warn", false)];
+keys! {
+    pub struct DateKeys as "dates" {
+        optional {
+            /// How dates are written, such as "%d/%m/%Y", or a list of such formats.
+            date_format: DateFormats,
+            /// The first year that a year of two digits may stand for.
+            century_starts: Number<1000, 9900>,
+        }
+    }
+}
 
-const TYPE: Key = required("type", ColumnType, "Such as int, decimal(12,2), varchar(60) or date.");
-pub(super) const DATE_FORMAT: Key =
-    key("date_format", NAMES, "How dates are written, such as \"%d/%m/%Y\", or a list of such formats.");
-pub const CENTURIES: RangeInclusive<u32> = 1000..=9900;
-pub(super) const CENTURY: Key =
-    key("century_starts", Number(CENTURIES), "The first year that a year of two digits may stand for.");
+impl DateKeys {
+    pub fn style(&self) -> DateStyle {
+        DateStyle {
+            formats: self.date_format.value().map(|formats| formats.0).unwrap_or_default(),
+            century_starts: self.century_starts.value().map(|year| year.0),
+        }
+    }
+}
 
-const FIELD: &[Key] = &[
-    TYPE,
-    key(
-        "from",
-        Items(&NAMES),
-        "The input column to read, its names over time, or the parts of a map's code.",
-    ),
-    key("since", Scalar, "The first day whose input must have the column."),
-    key("required", FLAG, "Whether a NULL rejects its row."),
-    DATE_FORMAT,
-    CENTURY,
-    key("default", Scalar, "The value in place of a NULL."),
-    key("trim", FLAG, "Whether spaces at the ends are removed."),
-    key("case", Choice(&CASES), "The case to put text in."),
-    key("map", Either(&[Text, Codes]), "The name of a map, or codes with their values."),
-    key("unmapped", Choice(&UNMAPPED), "What becomes of a code that the map lacks."),
-    key("value", Scalar, "A formula that computes the column."),
-    key("store", FLAG, "False for a column that only serves formulas and lookups."),
-];
+keys! {
+    pub struct TypeKeys as "type" {
+        include { dates: DateKeys }
+        required {
+            /// Such as int, decimal(12,2), varchar(60) or date.
+            r#type: ColumnType = "\"varchar(60)\"",
+        }
+    }
+}
 
-pub const PLAIN: Keys = Keys { title: "column", groups: &[FIELD] };
+keys! {
+    pub struct ColumnKeys as "column" {
+        include { typed: TypeKeys }
+        optional {
+            /// The input column to read, its names over time, or the parts of a map's code.
+            from: Items<InputNames>,
+            /// The first day whose input must have the column.
+            since: NaiveDate,
+            /// Whether a NULL rejects its row.
+            required: bool,
+            /// The value in place of a NULL.
+            default: Scalar,
+            /// Whether spaces at the ends are removed.
+            trim: bool,
+            /// The case to put text in.
+            case: Case,
+            /// The name of a map, or codes with their values.
+            map: OrTable<String, Codes>,
+            /// What becomes of a code that the map lacks.
+            unmapped: Unmapped,
+            /// A formula that computes the column.
+            value: Scalar,
+            /// False for a column that only serves formulas and lookups.
+            store: bool,
+        }
+    }
+}
 
-pub const OF_DIMENSION: Keys = Keys {
-    title: "dimension_column",
-    groups: &[
-        FIELD,
-        &[key("scd", Choice(&SCD_TYPES), "1 overwrites, 2 makes a version, 3 keeps the value before.")],
-    ],
-};
+choices!(Case, [("upper", Case::Upper), ("lower", Case::Lower)]);
+choices!(Unmapped, [("reject", Unmapped::Reject), ("keep", Unmapped::Keep), ("null", Unmapped::Null)]);
 
-pub const LOOKUP: Keys = Keys {
-    title: "lookup",
-    groups: &[&[
-        required("lookup", Text, "The dimension whose surrogate key the column holds."),
-        required("on", NAMES, "An input column for each column of the dimension's key."),
-        key("missing", Choice(&MISSING), "What becomes of a row whose member is not there."),
-    ]],
-};
+keys! {
+    pub struct DimensionColumnKeys as "dimension_column" {
+        include { column: ColumnKeys }
+        optional {
+            /// 1 overwrites, 2 makes a version, 3 keeps the value before.
+            scd: ColumnScd,
+        }
+    }
+}
 
-pub const ORDER: Keys = Keys {
-    title: "order",
-    groups: &[&[required("from", NAMES, "An input column that is not stored."), TYPE, DATE_FORMAT, CENTURY]],
-};
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ColumnScd {
+    Type1,
+    Type2,
+    Type3,
+}
 
-pub(super) const ORDER_BY: Key = key(
-    "order_by",
-    Either(&[Text, Table(&ORDER)]),
-    "Of the rows that share a key, the highest in this column counts.",
-);
+choices!(ColumnScd, [("1", ColumnScd::Type1), ("2", ColumnScd::Type2), ("3", ColumnScd::Type3)]);
 
-pub const CHECK: Keys = Keys {
-    title: "check",
-    groups: &[&[
-        key("name", Text, "What the output calls it."),
-        required("rule", Scalar, "A condition on one row, such as \"amount >= 0\"."),
-        key("severity", Choice(&SEVERITIES), "Whether a row that fails is rejected, or only counted."),
-    ]],
-};
+keys! {
+    pub struct LookupKeys as "lookup" {
+        required {
+            /// The dimension whose surrogate key the column holds.
+            lookup: String = "\"dim_customer\"",
+        }
+        optional {
+            /// An input column for each column of the dimension's key.
+            on: Items<InputName>,
+            /// What becomes of a row whose member is not there.
+            missing: Missing,
+        }
+    }
+}
 
-pub(super) const CHECKS: Key = key("checks", Items(&Table(&CHECK)), "Rules for each row.");
+choices!(Missing, [("reject", Missing::Reject), ("unknown", Missing::Unknown), ("infer", Missing::Infer)]);
 
-pub const INDEX: Keys = Keys {
-    title: "index",
-    groups: &[&[
-        required("columns", NAMES, "Its columns, in order."),
-        key("bitmap", FLAG, "Whether it is a bitmap index, where the server has those."),
-    ]],
-};
+/// A fact's column is a lookup if it has any of a lookup's keys.
+#[derive(Clone)]
+pub enum FactColumn {
+    Plain(OrTable<ColumnType, ColumnKeys>),
+    Lookup(Box<LookupKeys>),
+}
 
-const INDEX_LIST: Shape = List(&Either(&[List(&Text), Table(&INDEX)]));
-pub(super) const INDEXES: Key =
-    key("indexes", Either(&[INDEX_LIST, Table(&INDEX)]), "The indexes, each a list of columns.");
+impl FromToml for FactColumn {
+    fn from_toml(node: &Node, variables: &Variables) -> Result<Self> {
+        let lookup_keys = LookupKeys::names();
+        if node.find_entry(|key| lookup_keys.contains(&key)).is_some() {
+            Ok(Self::Lookup(Box::new(LookupKeys::from_toml(node, variables)?)))
+        } else {
+            Ok(Self::Plain(OrTable::from_toml(node, variables)?))
+        }
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        // The reader asks for `on` only once it knows the dimension, so that its error can show that one's key.
+        let lookup = json_schema!({ "allOf": [LookupKeys::schema(generator)], "required": ["on"] });
+        json_schema!({ "anyOf": [ColumnType::schema(generator), ColumnKeys::schema(generator), lookup] })
+    }
+}
+
+/// The codes of a map, each as its parts and its value. A code of several parts is written as tables within tables.
+#[derive(Clone)]
+pub struct Codes(pub Vec<(Vec<String>, String)>);
+
+impl FromToml for Codes {
+    fn from_toml(node: &Node, variables: &Variables) -> Result<Self> {
+        let mut codes = Vec::new();
+        for entry in node.entries()? {
+            let first_part = entry.key().to_owned();
+            if entry.is_table() {
+                for (mut parts, value) in Self::from_toml(entry, variables)?.0 {
+                    parts.insert(0, first_part.clone());
+                    codes.push((parts, value));
+                }
+            } else {
+                codes.push((vec![first_part], entry.scalar(variables)?));
+            }
+        }
+        Ok(Self(codes))
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        let value = json_schema!({ "anyOf": [Scalar::schema(generator), reference("codes")] });
+        define(generator, "codes", json_schema!({ "type": "object", "additionalProperties": value }))
+    }
+}
+
+keys! {
+    pub struct OrderKeys as "order" {
+        include { typed: TypeKeys }
+        required {
+            /// An input column that is not stored.
+            from: InputNames = "\"changed_at\"",
+        }
+    }
+}
+
+keys! {
+    pub struct CheckKeys as "check" {
+        required {
+            /// A condition on one row, such as "amount >= 0".
+            rule: Scalar = "\"amount >= 0\"",
+        }
+        optional {
+            /// What the output calls it.
+            name: String,
+            /// Whether a row that fails is rejected, or only counted.
+            severity: Severity,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Severity {
+    Reject,
+    Warn,
+}
+
+choices!(Severity, [("reject", Severity::Reject), ("warn", Severity::Warn)]);
+
+keys! {
+    pub struct IndexKeys as "index" {
+        required {
+            /// Its columns, in order.
+            columns: Items<String> = "[\"customer_sk\"]",
+        }
+        optional {
+            /// Whether it is a bitmap index, where the server has those.
+            bitmap: bool,
+        }
+    }
+}
+
+/// A list of indexes. Each is a list of columns or a table, and a single table may stand for the list.
+#[derive(Clone)]
+pub struct Indexes(pub Items<OrTable<Items<String>, IndexKeys>>);
+
+impl FromToml for Indexes {
+    fn from_toml(node: &Node, variables: &Variables) -> Result<Self> {
+        // A list such as ["a", "b"] could mean one index or two.
+        if let Some(name) = node.items().iter().find(|index| !index.is_list() && !index.is_table()) {
+            let help = "write indexes = [[\"a\"], [\"b\", \"c\"]]";
+            return Err(name.error("each index is a list of columns", help));
+        }
+        Items::from_toml(node, variables).map(Self)
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        let table = IndexKeys::schema(generator);
+        let index =
+            json_schema!({ "anyOf": [{ "type": "array", "items": String::schema(generator) }, table] });
+        json_schema!({ "anyOf": [{ "type": "array", "items": index }, table] })
+    }
+}

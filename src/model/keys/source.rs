@@ -1,136 +1,203 @@
 //! The keys of a `source` and of its `control`.
 
-use std::ops::RangeInclusive;
+use schemars::{Schema, SchemaGenerator};
 
-use super::Shape::{Choice, Either, Items, Limit, List, Named, Number, Scalar, Table, Text};
-use super::column::{CENTURY, DATE_FORMAT, ORDER_BY};
-use super::settings::DAY_COUNT;
-use super::{FLAG, Key, Keys, NAMES, key, required};
-use crate::model::{Compression, Mode, Pick};
+use super::column::{DateKeys, OrderKeys};
+use super::files::FileKeys;
+use super::values::{DayCount, InputName, InputNames, PartLimit};
+use crate::error::Result;
+use crate::model::document::{FromToml, Items, Lazy, Named, Node, OrTable, Scalar, choices, keys};
+use crate::model::{Constant, DayTemplate, Limit, Mode, Variables};
 
-pub const SKIPPED_LINES: RangeInclusive<u32> = 0..=100;
-/// Each with a file name's extension that stands for it.
-pub const FORMATS: [(&str, Option<&str>); 7] = [
-    ("csv", Some(".csv")),
-    ("fixed", None),
-    ("jsonl", Some(".jsonl")),
-    ("xml", Some(".xml")),
-    ("excel", Some(".xlsx")),
-    ("parquet", Some(".parquet")),
-    ("dbf", Some(".dbf")),
-];
-pub const COMPRESSIONS: [(&str, Compression); 3] =
-    [("none", Compression::None), ("gzip", Compression::Gzip), ("zstd", Compression::Zstd)];
-pub const PICKS: [(&str, Pick); 2] = [("all", Pick::All), ("newest", Pick::Newest)];
-pub const DECIMAL_MARKS: [(&str, char); 2] = [(".", '.'), (",", ',')];
-pub const DIMENSION_MODES: [(&str, Mode); 2] = [("snapshot", Mode::Snapshot), ("changes", Mode::Changes)];
-/// Whether it takes changes.
-pub const FACT_MODES: [(&str, bool); 2] = [("replace", false), ("changes", true)];
+/// The value of a table's `source`, which is one source or a list of them. There is at least one.
+#[derive(Clone)]
+pub struct SourceList<T>(pub Items<T>);
 
-pub const FILES: &[Key] = &[
-    key("path", Text, "The files, from the warehouse file's folder. It may hold {date} and wildcards."),
-    key("pick", Choice(&PICKS), "Which of a wildcard's files count: all, or the last by name."),
-    key("ready", Text, "A file that must be there before the input counts as having come."),
-    key("format", Choice(&FORMATS), "How the files are written, if their names do not say."),
-    key("compression", Choice(&COMPRESSIONS), "How the files are compressed."),
-    key("encoding", Text, "Such as utf-8, windows-1252 or utf-16le."),
-    key("delimiter", Text, "The character between fields, or \"tab\"."),
-    key(
-        "header",
-        Either(&[FLAG, List(&Text)]),
-        "Whether the file names its columns, or their names in order.",
-    ),
-    key("skip_lines", Number(SKIPPED_LINES), "The lines to pass over at the start."),
-    key("trailer_lines", Number(SKIPPED_LINES), "The lines to pass over at the end."),
-    key("widths", Named(&Scalar), "Each fixed-width column's width, or its place such as \"7-26\"."),
-    key("record", Text, "The XML element that is one row."),
-    key("sheet", Text, "The Excel sheet to read."),
-];
+impl<T> SourceList<T> {
+    /// Returns the first source, which has the keys that hold for the whole table.
+    pub fn first(&self) -> &T {
+        &self.0[0]
+    }
+}
 
-const VALUES: &[Key] = &[
-    key("null", Items(&Scalar), "The spellings of NULL."),
-    DATE_FORMAT,
-    CENTURY,
-    key("decimal", Choice(&DECIMAL_MARKS), "The decimal mark."),
-];
+impl<T: FromToml> FromToml for SourceList<T> {
+    fn from_toml(node: &Node, variables: &Variables) -> Result<Self> {
+        if node.items().is_empty() || !node.items().iter().all(Node::is_table) {
+            let help = "write source = { path = \"folder/{date}.csv\" }";
+            return Err(node.error("`source` must be a table, or a list of them", help));
+        }
+        Items::from_toml(node, variables).map(Self)
+    }
 
-const QUERY: &[Key] = &[
-    key("query", Text, "A SELECT in place of files. :from is the first day, and :to the day after the last."),
-    key("url", Text, "The server of the query, if that is not the warehouse."),
-    key("trust_definitions", FLAG, "Whether the views and routines that the query uses go unchecked."),
-];
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        Items::<T>::schema(generator)
+    }
+}
 
-const INPUT: &[Key] = &[
-    key(
-        "columns",
-        Named(&NAMES),
-        "This source's own name for a column of the table, or its names over time.",
-    ),
-    key(
-        "constants",
-        Named(&Scalar),
-        "A value for a column that this source lacks. {date} is the input's day.",
-    ),
-    key("filter", Scalar, "A condition. Rows that do not meet it are filtered out."),
-    key("optional", FLAG, "Whether a missing file leaves the table alone for that day."),
-    key("allow_empty", FLAG, "Whether input without rows is accepted."),
-];
+keys! {
+    pub struct ValueKeys as "values" {
+        include { dates: DateKeys }
+        optional {
+            /// The spellings of NULL.
+            null: Items<Scalar>,
+            /// The decimal mark.
+            decimal: DecimalMark,
+        }
+    }
+}
 
-const MAX_REJECTS: &[Key] =
-    &[key("max_rejects", Limit, "The rows that may be rejected before the day is refused.")];
+#[derive(Clone, Copy)]
+pub struct DecimalMark(pub char);
 
-const WHOLE_TABLE: &[Key] = &[
-    key("control", Table(&CONTROL), "Where the count and the sums are that the input must match."),
-    key("min_rows", Limit, "The fewest rows to accept: a count, or a share of the usual."),
-    key("max_rows", Limit, "The most rows to accept: a count, or a share of the usual."),
-    ORDER_BY,
-    key(
-        "operation",
-        Either(&[Text, Table(&OPERATION)]),
-        "The input column that marks inserts, updates and deletes.",
-    ),
-];
+choices!(DecimalMark, [(".", DecimalMark('.')), (",", DecimalMark(','))]);
 
-const WHOLE_DIMENSION: &[Key] = &[
-    key("mode", Choice(&DIMENSION_MODES), "Whether the input holds every member, or only some."),
-    key("max_deleted", Limit, "The most members that one day may take away."),
-];
+keys! {
+    pub struct QueryKeys as "query" {
+        optional {
+            /// A SELECT in place of files. :from is the first day, and :to the day after the last.
+            query: String,
+            /// The server of the query, if that is not the warehouse.
+            url: Lazy<String>,
+            /// Whether the views and routines that the query uses go unchecked.
+            trust_definitions: bool,
+        }
+    }
+}
 
-const WHOLE_FACT: &[Key] = &[
-    key("mode", Choice(&FACT_MODES), "Whether the input replaces its day, or changes rows by key."),
-    key("late_days", Number(DAY_COUNT), "How many days before its file a changed row may be."),
-];
+// Every source has these keys. The source of a staging input or a map has no others.
+keys! {
+    pub struct InputKeys as "plain_source" {
+        include { files: FileKeys, values: ValueKeys, query: QueryKeys }
+        optional {
+            /// This source's own name for a column of the table, or its names over time.
+            columns: Named<InputNames>,
+            /// A value for a column that this source lacks. {date} is the input's day.
+            constants: Named<Constant>,
+            /// A condition. Rows that do not meet it are filtered out.
+            filter: Scalar,
+            /// Whether a missing file leaves the table alone for that day.
+            optional: bool,
+            /// Whether input without rows is accepted.
+            allow_empty: bool,
+        }
+    }
+}
 
-/// Any but the first of a table's sources.
-pub const OF_LATER: Keys =
-    Keys { title: "later_source", groups: &[FILES, VALUES, QUERY, INPUT, MAX_REJECTS] };
-pub const OF_DIMENSION: Keys = Keys {
-    title: "dimension_source",
-    groups: &[FILES, VALUES, QUERY, INPUT, MAX_REJECTS, WHOLE_TABLE, WHOLE_DIMENSION],
-};
-pub const OF_FACT: Keys = Keys {
-    title: "fact_source",
-    groups: &[FILES, VALUES, QUERY, INPUT, MAX_REJECTS, WHOLE_TABLE, WHOLE_FACT],
-};
-/// That of a staging input or a map.
-pub const OF_HELPER: Keys = Keys { title: "plain_source", groups: &[FILES, VALUES, QUERY, INPUT] };
+impl FromToml for Constant {
+    /// Braces are plain text in a constant that has no `{date`.
+    fn from_toml(node: &Node, variables: &Variables) -> Result<Self> {
+        let text = node.scalar(variables)?;
+        let value = if text.contains("{date") {
+            DayTemplate::parse(&text).map_err(|help| node.error("this day is not valid", help))?
+        } else {
+            DayTemplate::literal(&text)
+        };
+        Ok(Self { text, value })
+    }
 
-pub const OPERATION: Keys = Keys {
-    title: "operation",
-    groups: &[&[
-        required("from", NAMES, "The input column that holds the marks."),
-        key("insert", Items(&Scalar), "The marks of an insert."),
-        key("update", Items(&Scalar), "The marks of an update."),
-        key("delete", Items(&Scalar), "The marks of a delete."),
-    ]],
-};
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        Scalar::schema(generator)
+    }
+}
 
-const CONTROL_DATE: &[Key] = &[key("date", Text, "The control file's column that holds the day.")];
-const TOTALS: &[Key] = &[
-    key("rows", Text, "The control's column that holds the count of rows."),
-    key("sums", Named(&Text), "For a column of the table, the control's column that holds its sum."),
-];
+// Each source of a dimension or a fact may have these keys. Any other key belongs in the first source.
+keys! {
+    pub struct PerSourceKeys as "later_source" {
+        include { input: InputKeys }
+        optional {
+            /// The rows that may be rejected before the day is refused.
+            max_rejects: PartLimit,
+        }
+    }
+}
 
-const CONTROL: Keys = Keys { title: "control", groups: &[FILES, VALUES, CONTROL_DATE, QUERY, TOTALS] };
-pub const CONTROL_FILE: Keys = Keys { groups: &[FILES, VALUES, CONTROL_DATE, TOTALS], ..CONTROL };
-pub const CONTROL_QUERY: Keys = Keys { groups: &[QUERY, TOTALS], ..CONTROL };
+keys! {
+    pub struct OrderByKey as "order_by" {
+        optional {
+            /// Of the rows that share a key, the highest in this column counts.
+            order_by: OrTable<String, OrderKeys>,
+        }
+    }
+}
+
+// These keys hold for all sources of a dimension or a fact together.
+keys! {
+    pub struct TableWideKeys as "table_wide" {
+        include { order: OrderByKey }
+        optional {
+            /// Where the count and the sums are that the input must match.
+            control: ControlKeys,
+            /// The fewest rows to accept: a count, or a share of the usual.
+            min_rows: Limit,
+            /// The most rows to accept: a count, or a share of the usual.
+            max_rows: Limit,
+            /// The input column that marks inserts, updates and deletes.
+            operation: OrTable<InputNames, OperationKeys>,
+        }
+    }
+}
+
+keys! {
+    pub struct DimensionSourceKeys as "dimension_source" {
+        include { per_source: PerSourceKeys, table_wide: TableWideKeys }
+        optional {
+            /// Whether the input holds every member, or only some.
+            mode: Mode,
+            /// The most members that one day may take away.
+            max_deleted: PartLimit,
+        }
+    }
+}
+
+choices!(Mode, [("snapshot", Mode::Snapshot), ("changes", Mode::Changes)]);
+
+keys! {
+    pub struct FactSourceKeys as "fact_source" {
+        include { per_source: PerSourceKeys, table_wide: TableWideKeys }
+        optional {
+            /// Whether the input replaces its day, or changes rows by key.
+            mode: FactMode,
+            /// How many days before its file a changed row may be.
+            late_days: DayCount,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FactMode {
+    Replace,
+    Changes,
+}
+
+choices!(FactMode, [("replace", FactMode::Replace), ("changes", FactMode::Changes)]);
+
+keys! {
+    pub struct OperationKeys as "operation" {
+        required {
+            /// The input column that holds the marks.
+            from: InputNames = "\"op\"",
+        }
+        optional {
+            /// The marks of an insert.
+            insert: Items<Scalar>,
+            /// The marks of an update.
+            update: Items<Scalar>,
+            /// The marks of a delete.
+            delete: Items<Scalar>,
+        }
+    }
+}
+
+keys! {
+    pub struct ControlKeys as "control" {
+        include { files: FileKeys, values: ValueKeys, query: QueryKeys }
+        optional {
+            /// The control file's column that holds the day.
+            date: InputName,
+            /// The control's column that holds the count of rows.
+            rows: InputName,
+            /// For a column of the table, the control's column that holds its sum.
+            sums: Named<InputName>,
+        }
+    }
+}

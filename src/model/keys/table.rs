@@ -1,148 +1,233 @@
 //! The keys of dimensions, facts, aggregates, staging inputs and maps.
 
-use std::ops::RangeInclusive;
+use super::column::{CheckKeys, Codes, ColumnKeys, DimensionColumnKeys, FactColumn, Indexes};
+use super::source::{DimensionSourceKeys, FactSourceKeys, InputKeys, OrderByKey, SourceList};
+use super::values::{BusinessDay, InputName};
+use crate::model::document::{Items, Named, Number, OrTable, Scalar, choices, keys};
+use crate::model::{Age, ColumnType, Period};
 
-use super::Shape::{self, Age, Choice, Codes, Either, Items, Named, Number, Scalar, Table, Text};
-use super::column::{self, CHECKS, INDEXES, ORDER_BY};
-use super::{FLAG, Key, Keys, NAMES, key, required, source};
-use crate::model::{ColumnType, Period};
+// No key of a dimension is required here, since one with a `calendar` needs no other.
+keys! {
+    pub struct DimensionKeys as "dimension" {
+        include { order: OrderByKey }
+        optional {
+            /// Where its rows come from: files or a query, or a list of such.
+            source: SourceList<DimensionSourceKeys>,
+            /// Makes a row for each day, in place of a source.
+            calendar: CalendarKeys,
+            /// The columns of the natural key.
+            key: Items<String>,
+            /// The name of the key that flatload adds.
+            surrogate_key: OrTable<String, SurrogateKeyKeys>,
+            /// 1 overwrites a changed member, and 2 keeps its versions.
+            scd: DimensionScd,
+            /// The columns that say when a version is valid.
+            versions: VersionsKeys,
+            /// The period of one partition of closed versions.
+            partition: Period,
+            /// Its columns by name, each a type or a table with one.
+            columns: Named<OrTable<ColumnType, DimensionColumnKeys>>,
+            /// Rules for each row.
+            checks: Items<CheckKeys>,
+            /// The name of a view of the members as they are now.
+            current_view: String,
+            /// How long its rows are kept.
+            retention: OrTable<Age, RetentionKeys>,
+        }
+    }
+}
 
-pub const SCD_TYPES: [(&str, u8); 2] = [("1", 1), ("2", 2)];
-pub const VERSION_TYPES: [(&str, ColumnType); 3] =
-    [("date", ColumnType::Date), ("timestamp", ColumnType::Timestamp), ("yyyymmdd", ColumnType::DayNumber)];
-/// Whether it is inclusive.
-pub const VERSION_ENDS: [(&str, bool); 2] = [("exclusive", false), ("inclusive", true)];
-pub const MONTHS: RangeInclusive<u32> = 1..=12;
-/// Whether it is named by its start.
-pub const YEAR_NAMINGS: [(&str, bool); 2] = [("start", true), ("end", false)];
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DimensionScd {
+    Type1,
+    Type2,
+}
 
-const PERIOD: Shape = Choice(&Period::NAMES);
-const SOURCE: &str = "Where its rows come from: files or a query, or a list of such.";
-const COLUMNS: &str = "Its columns by name, each a type or a table with one.";
-const KEPT_FOR: Key = key("retention", Either(&[Age, Table(&RETENTION)]), "How long its rows are kept.");
+choices!(DimensionScd, [("1", DimensionScd::Type1), ("2", DimensionScd::Type2)]);
 
-pub const DIMENSION: Keys = Keys {
-    title: "dimension",
-    groups: &[&[
-        key("source", Items(&Table(&source::OF_DIMENSION)), SOURCE),
-        key("calendar", Table(&CALENDAR), "Makes a row for each day, in place of a source."),
-        key("key", NAMES, "The columns of the natural key."),
-        key(
-            "surrogate_key",
-            Either(&[Text, Table(&SURROGATE_KEY)]),
-            "The name of the key that flatload adds.",
-        ),
-        key("scd", Choice(&SCD_TYPES), "1 overwrites a changed member, and 2 keeps its versions."),
-        key("versions", Table(&VERSIONS), "The columns that say when a version is valid."),
-        key("partition", PERIOD, "The period of one partition of closed versions."),
-        key("columns", Named(&Either(&[Shape::ColumnType, Table(&column::OF_DIMENSION)])), COLUMNS),
-        CHECKS,
-        ORDER_BY,
-        key("current_view", Text, "The name of a view of the members as they are now."),
-        KEPT_FOR,
-    ]],
-};
+keys! {
+    pub struct FactKeys as "fact" {
+        include { order: OrderByKey }
+        required {
+            /// Its columns by name, each a type, a table with one, or a lookup.
+            columns: Named<FactColumn> = "{ sale_date = \"date\" }",
+            /// The column that gives a row its business day.
+            date: String = "\"sale_date\"",
+            /// Where its rows come from: files or a query, or a list of such.
+            source: SourceList<FactSourceKeys> = "{ path = \"folder/{date}.csv\" }",
+        }
+        optional {
+            /// The period of one partition.
+            partition: Period,
+            /// The columns that are unique within a day.
+            key: Items<String>,
+            /// The indexes, each a list of columns.
+            indexes: Indexes,
+            /// Rules for each row.
+            checks: Items<CheckKeys>,
+            /// How long its rows are kept.
+            retention: OrTable<Age, RetentionKeys>,
+        }
+    }
+}
 
-pub const FACT: Keys = Keys {
-    title: "fact",
-    groups: &[&[
-        required("source", Items(&Table(&source::OF_FACT)), SOURCE),
-        required("date", Text, "The column that gives a row its business day."),
-        key("partition", PERIOD, "The period of one partition."),
-        key("key", NAMES, "The columns that are unique within a day."),
-        INDEXES,
-        required(
-            "columns",
-            Named(&Either(&[Shape::ColumnType, Table(&column::PLAIN), Table(&column::LOOKUP)])),
-            "Its columns by name, each a type, a table with one, or a lookup.",
-        ),
-        CHECKS,
-        ORDER_BY,
-        KEPT_FOR,
-    ]],
-};
+keys! {
+    pub struct AggregateKeys as "aggregate" {
+        required {
+            /// The fact or the aggregate that it sums up.
+            from: String = "\"fact_sales\"",
+            /// Its measures by name, such as revenue = "sum(amount)".
+            measures: Named<String> = "{ revenue = \"sum(amount)\" }",
+        }
+        optional {
+            /// Columns of the fact, or attributes such as customer_sk.city.
+            group_by: Items<String>,
+            /// The days that one row covers.
+            period: Period,
+            /// How long its rows are kept.
+            retention: OrTable<Age, RetentionKeys>,
+        }
+    }
+}
 
-pub const AGGREGATE: Keys = Keys {
-    title: "aggregate",
-    groups: &[&[
-        required("from", Text, "The fact or the aggregate that it sums up."),
-        key("group_by", NAMES, "Columns of the fact, or attributes such as customer_sk.city."),
-        required("measures", Named(&Text), "Its measures by name, such as revenue = \"sum(amount)\"."),
-        key("period", PERIOD, "The days that one row covers."),
-        KEPT_FOR,
-    ]],
-};
+keys! {
+    pub struct StagingKeys as "staging" {
+        include { order: OrderByKey }
+        required {
+            /// Its columns by name, each a type or a table with one.
+            columns: Named<OrTable<ColumnType, ColumnKeys>> = "{ order_id = \"bigint\" }",
+            /// Where its rows come from: files or a query, or a list of such.
+            source: SourceList<InputKeys> = "{ path = \"folder/{date}.csv\" }",
+        }
+        optional {
+            /// The columns that are unique.
+            key: Items<String>,
+            /// The indexes, each a list of columns.
+            indexes: Indexes,
+        }
+    }
+}
 
-pub const STAGING: Keys = Keys {
-    title: "staging",
-    groups: &[&[
-        required("source", Items(&Table(&source::OF_HELPER)), SOURCE),
-        required("columns", Named(&Either(&[Shape::ColumnType, Table(&column::PLAIN)])), COLUMNS),
-        key("key", NAMES, "The columns that are unique."),
-        INDEXES,
-        ORDER_BY,
-    ]],
-};
+keys! {
+    pub struct MapKeys as "map" {
+        optional {
+            /// The codes with their values, in place of a source.
+            codes: Codes,
+            /// Where its rows come from: files or a query, or a list of such.
+            source: SourceList<InputKeys>,
+            /// The source's columns that hold the code.
+            from: Items<InputName>,
+            /// The source's column that holds the value.
+            to: InputName,
+        }
+    }
+}
 
-pub const MAP: Keys = Keys {
-    title: "map",
-    groups: &[&[
-        key("codes", Codes, "The codes with their values, in place of a source."),
-        key("source", Items(&Table(&source::OF_HELPER)), SOURCE),
-        key("from", NAMES, "The source's columns that hold the code."),
-        key("to", Text, "The source's column that holds the value."),
-    ]],
-};
+keys! {
+    pub struct RetentionKeys as "retention" {
+        required {
+            /// Such as "13 months".
+            keep: Age = "\"13 months\"",
+        }
+        optional {
+            /// Whether expired partitions become tables of their own, and are not dropped.
+            archive: bool,
+        }
+    }
+}
 
-pub const RETENTION: Keys = Keys {
-    title: "retention",
-    groups: &[&[
-        required("keep", Age, "Such as \"13 months\"."),
-        key("archive", FLAG, "Whether expired partitions become tables of their own, and are not dropped."),
-    ]],
-};
+keys! {
+    pub struct SurrogateKeyKeys as "surrogate_key" {
+        required {
+            /// The column's name.
+            name: String = "\"store_sk\"",
+        }
+        optional {
+            /// A formula that computes it from the natural key.
+            value: String,
+            /// The sequence to draw it from.
+            sequence: String,
+        }
+    }
+}
 
-pub const SURROGATE_KEY: Keys = Keys {
-    title: "surrogate_key",
-    groups: &[&[
-        required("name", Text, "The column's name."),
-        key("value", Text, "A formula that computes it from the natural key."),
-        key("sequence", Text, "The sequence to draw it from."),
-    ]],
-};
+keys! {
+    pub struct CalendarKeys as "calendar" {
+        required {
+            /// The first day.
+            from: BusinessDay = "2020-01-01",
+            /// The last day.
+            to: BusinessDay = "2035-12-31",
+        }
+        optional {
+            /// The first month of the fiscal year.
+            fiscal_year_starts: Number<1, 12>,
+            /// Which calendar year gives a fiscal year its number.
+            fiscal_year_named_by: YearNaming,
+        }
+    }
+}
 
-pub const CALENDAR: Keys = Keys {
-    title: "calendar",
-    groups: &[&[
-        required("from", Scalar, "The first day."),
-        required("to", Scalar, "The last day."),
-        key("fiscal_year_starts", Number(MONTHS), "The first month of the fiscal year."),
-        key(
-            "fiscal_year_named_by",
-            Choice(&YEAR_NAMINGS),
-            "Which calendar year gives a fiscal year its number.",
-        ),
-    ]],
-};
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum YearNaming {
+    Start,
+    End,
+}
 
-pub const VERSIONS: Keys = Keys {
-    title: "versions",
-    groups: &[&[
-        key("from", Text, "The column of a version's start."),
-        key("to", Text, "The column of a version's end."),
-        key("type", Choice(&VERSION_TYPES), "The type of those two."),
-        key("end", Choice(&VERSION_ENDS), "Whether a version is still valid at its end."),
-        key("open", Scalar, "The end of a current version: a far day, or \"null\"."),
-        key("current", Table(&CURRENT_FLAG), "A column that marks the current version."),
-    ]],
-};
+choices!(YearNaming, [("start", YearNaming::Start), ("end", YearNaming::End)]);
 
-pub const CURRENT_FLAG: Keys = Keys {
-    title: "current_flag",
-    groups: &[&[
-        required("column", Text, "Its name."),
-        key("type", Shape::ColumnType, "Its type."),
-        key("yes", Scalar, "Its value in a current version."),
-        key("no", Scalar, "Its value in a closed version."),
-    ]],
-};
+keys! {
+    pub struct VersionsKeys as "versions" {
+        optional {
+            /// The column of a version's start.
+            from: String,
+            /// The column of a version's end.
+            to: String,
+            /// The type of those two.
+            r#type: VersionType,
+            /// Whether a version is still valid at its end.
+            end: VersionEnd,
+            /// The end of a current version: a far day, or "null".
+            open: Scalar,
+            /// A column that marks the current version.
+            current: CurrentFlagKeys,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct VersionType(pub ColumnType);
+
+choices!(
+    VersionType,
+    [
+        ("date", VersionType(ColumnType::Date)),
+        ("timestamp", VersionType(ColumnType::Timestamp)),
+        ("yyyymmdd", VersionType(ColumnType::DayNumber)),
+    ]
+);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum VersionEnd {
+    Exclusive,
+    Inclusive,
+}
+
+choices!(VersionEnd, [("exclusive", VersionEnd::Exclusive), ("inclusive", VersionEnd::Inclusive)]);
+
+keys! {
+    pub struct CurrentFlagKeys as "current_flag" {
+        required {
+            /// Its name.
+            column: String = "\"is_current\"",
+        }
+        optional {
+            /// Its type.
+            r#type: ColumnType,
+            /// Its value in a current version.
+            yes: Scalar,
+            /// Its value in a closed version.
+            no: Scalar,
+        }
+    }
+}

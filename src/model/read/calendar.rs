@@ -1,12 +1,12 @@
-//! A dimension's `calendar`.
+//! Reads a dimension's `calendar`.
 
 use crate::error::Result;
-use crate::model::document::Node;
-use crate::model::keys::table::{CALENDAR, MONTHS, YEAR_NAMINGS};
-use crate::model::{Calendar, Span, parse_business_day};
+use crate::model::document::{FromToml, Node, Table};
+use crate::model::keys::table::{CalendarKeys, DimensionKeys, YearNaming};
+use crate::model::{Calendar, Span, Variables};
 
-/// What such a dimension has unless it says otherwise. The columns are all that a calendar gives.
-pub const DEFAULTS: &str = r#"
+/// A dimension with a calendar has these keys unless it says otherwise. The columns are all that a calendar gives.
+const DEFAULTS: &str = r#"
 scd = 1
 key = "calendar_date"
 surrogate_key = "date_sk"
@@ -30,26 +30,31 @@ fiscal_quarter = "int"
 fiscal_month = "int"
 "#;
 
-/// YYYYMMDD.
+/// Fills in the keys that a dimension with a calendar may leave out.
+pub fn with_defaults(given: &DimensionKeys) -> Result<DimensionKeys> {
+    let defaults =
+        DimensionKeys::from_toml(&Node::parse("a calendar's defaults", DEFAULTS)?, &Variables::new())?;
+    let mut keys = given.clone();
+    keys.scd = given.scd.or(&defaults.scd).clone();
+    keys.key = given.key.or(&defaults.key).clone();
+    keys.surrogate_key = given.surrogate_key.or(&defaults.surrogate_key).clone();
+    keys.columns = given.columns.or(&defaults.columns).clone();
+    Ok(keys)
+}
+
+/// Returns the formula that gives a date column's day as the number YYYYMMDD.
 pub fn key_formula(column: &str) -> String {
     let day = format!("\"{}\"", column.replace('"', "\"\""));
     format!("year({day}) * 10000 + month({day}) * 100 + day({day})")
 }
 
-pub fn read(node: &Node) -> Result<Calendar> {
-    let section = node.table(&CALENDAR)?;
-    let day = |key, example| {
-        let node = section.need(key, example)?;
-        parse_business_day(&node.scalar()?).map_err(|help| node.error("this is no business day", help))
-    };
-    let (from, to) = (day("from", "2020-01-01")?, day("to", "2035-12-31")?);
-    if from > to {
-        return Err(node.key_error("the calendar ends before it starts", "swap `from` and `to`"));
+pub fn read(keys: &CalendarKeys) -> Result<Calendar> {
+    if keys.from.0 > keys.to.0 {
+        return Err(keys.node().key_error("the calendar ends before it starts", "swap `from` and `to`"));
     }
-    let by_start = section.read("fiscal_year_named_by", |node| node.choice(&YEAR_NAMINGS))?;
     Ok(Calendar {
-        days: Span::inclusive(from, to),
-        first_month: section.read("fiscal_year_starts", |node| node.number(MONTHS))?.unwrap_or(1),
-        is_named_by_start: by_start.unwrap_or(false),
+        days: Span::inclusive(keys.from.0, keys.to.0),
+        first_month: keys.fiscal_year_starts.value().map_or(1, |month| month.0),
+        is_named_by_start: keys.fiscal_year_named_by.value() == Some(YearNaming::Start),
     })
 }

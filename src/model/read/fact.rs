@@ -1,56 +1,36 @@
-//! `[fact.TABLE]`.
+//! Reads `[fact.TABLE]`.
 
-use super::fields::{self, Fields};
+use super::fields::{DeclaredColumn, Fields};
 use super::names::{Names, position_of, positions_of};
 use super::source::{Role, Sources};
-use super::{Shared, control, marking, retention};
+use super::{Shared, indexes, retention, table_wide};
 use crate::error::Result;
-use crate::model::document::{Node, Section, advice};
-use crate::model::keys::column::{INDEX, LOOKUP, MISSING, PLAIN};
-use crate::model::keys::settings::DAY_COUNT;
-use crate::model::keys::source::FACT_MODES;
-use crate::model::keys::table::FACT;
+use crate::model::document::{Table, advice};
+use crate::model::keys::column::{FactColumn, LookupKeys};
+use crate::model::keys::source::{FactMode, FactSourceKeys};
+use crate::model::keys::table::FactKeys;
 use crate::model::{
-    Column, ColumnType, DeclaredIndex, Dimension, Fact, Field, Lookup, Missing, Origin, Period, Source,
-    Supply,
+    Column, ColumnType, Dimension, Fact, Field, Lookup, Missing, Origin, Period, Source, Supply,
 };
 
-const LATE_DAYS: u32 = 31;
+const DEFAULT_LATE_DAYS: u32 = 31;
 
-pub fn read(node: &Node, shared: &Shared, dimensions: &mut [Dimension]) -> Result<Fact> {
-    let section = node.table(&FACT)?;
-    let mut names = Names::new("column");
-    let (mut fields, mut columns, mut origins) = (Fields::default(), Vec::new(), Vec::new());
-    let [stored, others] = fields::split(section.need("columns", "{ sale_date = \"date\" }")?)?;
-    for column in &stored {
-        names.add_key(column)?;
-        if is_lookup(column) {
-            origins.push(Origin::Lookup(lookup(column, dimensions, &mut fields)?));
-            columns.push(Column::new(column.key, ColumnType::Bigint));
-        } else {
-            let field = fields.declare(column, &PLAIN)?;
-            let own = &fields.list[field];
-            let (nullable, kind) = (!own.required || own.starts_as_null(), own.kind);
-            origins.push(Origin::Field(field));
-            columns.push(Column { nullable, ..Column::new(column.key, kind) });
+/// A lookup may change its dimension, which then needs an unknown member or the columns for placeholders.
+pub fn read(keys: &FactKeys, shared: &Shared, dimensions: &mut [Dimension]) -> Result<Fact> {
+    let mut fields = Fields::default();
+    let (mut columns, origins) = columns(keys, &mut fields, dimensions)?;
+
+    let date = position_of(&keys.date, &columns)?;
+    let date_field = match origins[date] {
+        Origin::Field(field) if columns[date].kind.is_temporal() => field,
+        _ => {
+            let problem = format!("`{}` is a {}", columns[date].name, columns[date].kind);
+            return Err(keys.date.error(problem, "`date` names a date or timestamp column"));
         }
-    }
-    for column in &others {
-        names.add_key(column)?;
-        fields.declare(column, &PLAIN)?;
-    }
-
-    let date_node = section.need("date", "\"sale_date\"")?;
-    let date = position_of(date_node, &columns)?;
-    let (&Origin::Field(date_field), true) = (&origins[date], columns[date].kind.is_temporal()) else {
-        let problem = format!("`{}` is a {}", columns[date].name, columns[date].kind);
-        return Err(date_node.error(problem, "`date` names a date or timestamp column"));
     };
-    let key = positions_of(&section.items("key"), &columns)?;
+    let key = positions_of(keys.key.list(), &columns)?;
     if let Some(at) = key.iter().position(|&position| columns[position].kind == ColumnType::LongText) {
-        return Err(
-            section.items("key")[at].error("a text cannot be part of a key", "declare it as a varchar")
-        );
+        return Err(keys.key.list()[at].error("a text cannot be part of a key", "declare it as a varchar"));
     }
     for &position in key.iter().chain([&date]) {
         columns[position].nullable = false;
@@ -62,30 +42,30 @@ pub fn read(node: &Node, shared: &Shared, dimensions: &mut [Dimension]) -> Resul
         Origin::Field(field) => std::slice::from_ref(field),
         Origin::Lookup(lookup) => &lookup.fields,
     });
-    let (sources, plain) = (Sources::of(&section, Role::Fact)?, fields.plain());
+
+    let first = keys.source.first();
+    let per_source: Vec<_> = keys.source.0.iter().map(|source| &source.per_source).collect();
+    let sources = Sources::of_table(Role::Fact, keys.node(), &per_source)?;
+    let plain_columns = fields.plain_columns();
     let mut source = Source {
         key: key_fields.copied().collect(),
         date: Some(date_field),
-        ..sources.read(fields, shared)?
+        ..sources.read(fields, keys.checks.list(), shared)?
     };
-    let (source_section, late_days) = (sources.first(), late_days(sources.first(), &source)?);
-    let falls_back =
-        |at: &usize| matches!(&origins[*at], Origin::Lookup(lookup) if lookup.missing == Missing::Unknown);
-    if let Some(position) = key.iter().position(falls_back).filter(|_| late_days.is_some()) {
-        return Err(section.items("key")[position].error(
-            "rows of different unknown members would share a key, and one's changes would replace the other",
-            "give the lookup missing = \"infer\", or take it out of the key",
-        ));
+    let late_days = late_days(first, &source)?;
+    source.holds_changes = late_days.is_some();
+    if source.holds_changes {
+        refuse_unknown_members_in_key(keys, &key, &origins)?;
     }
-    source.control = control::read(source_section, shared, &source, &plain)?;
-    marking::order_by([&section, source_section], &mut source, &plain)?;
-    marking::operation(source_section, &mut source, late_days.is_some())?;
-    sources.check_names(&source)?;
+    table_wide::read(&first.table_wide, &keys.order, &mut source, &plain_columns, shared)?;
+    sources.check_columns(&source)?;
+
+    let name = keys.node().key();
     Ok(Fact {
-        name: node.key.to_owned(),
+        name: name.to_owned(),
         source,
-        partition: section.read("partition", |node| node.choice(&Period::NAMES))?.unwrap_or(Period::Day),
-        indexes: indexes(&section, &columns)?,
+        partition: keys.partition.value().unwrap_or(Period::Day),
+        indexes: indexes::read(&keys.indexes, &columns)?,
         columns,
         origins,
         date,
@@ -93,94 +73,111 @@ pub fn read(node: &Node, shared: &Shared, dimensions: &mut [Dimension]) -> Resul
         aggregates: Vec::new(),
         rollups: Vec::new(),
         late_days,
-        retention: retention::read(&section)?,
+        retention: retention::read(&keys.retention, name)?,
     })
 }
 
-/// None unless the source holds changes.
-fn late_days(section: &Section, source: &Source) -> Result<Option<u32>> {
-    let takes_changes = section.read("mode", |node| node.choice(&FACT_MODES))?;
-    let Some(mode) = section.get("mode").filter(|_| takes_changes == Some(true)) else {
-        let unfit = |node: &Node| node.key_error("only changes can be late", "add mode = \"changes\"");
-        return section.get("late_days").map_or(Ok(None), |node| Err(unfit(node)));
+/// Declares the fields of all columns. It returns the stored columns, and where the value of each comes from.
+fn columns<'a>(
+    keys: &'a FactKeys,
+    fields: &mut Fields<'a>,
+    dimensions: &mut [Dimension],
+) -> Result<(Vec<Column>, Vec<Origin>)> {
+    let mut names = Names::new("column");
+    let mut columns = Vec::new();
+    let mut origins = Vec::new();
+    let mut unstored = Vec::new();
+    for column in keys.columns.iter() {
+        names.add_key(&column.node)?;
+        match &column.value {
+            FactColumn::Lookup(keys) => {
+                origins.push(Origin::Lookup(lookup(keys, dimensions, fields)?));
+                columns.push(Column::new(column.name(), ColumnType::Bigint));
+            }
+            FactColumn::Plain(plain) => {
+                let declared = DeclaredColumn::new(plain);
+                if !declared.is_stored() {
+                    unstored.push(declared);
+                    continue;
+                }
+                let position = fields.declare(declared)?;
+                let field = &fields.list[position];
+                let nullable = !field.required || field.starts_as_null();
+                origins.push(Origin::Field(position));
+                columns.push(Column { nullable, ..Column::new(column.name(), field.kind) });
+            }
+        }
+    }
+    for declared in unstored {
+        fields.declare(declared)?;
+    }
+    Ok((columns, origins))
+}
+
+/// Adds the input columns of the lookup to `fields`, with the types of the dimension's key.
+fn lookup<'a>(keys: &'a LookupKeys, dimensions: &mut [Dimension], fields: &mut Fields<'a>) -> Result<Lookup> {
+    let name = &keys.lookup.value;
+    let Some(position) = dimensions.iter().position(|dimension| dimension.name == *name) else {
+        let names = dimensions.iter().map(|dimension| dimension.name.as_str());
+        return Err(keys.lookup.error(format!("there is no dimension `{name}`"), advice(name, names)));
+    };
+    let dimension = &mut dimensions[position];
+    let missing = keys.missing.value().unwrap_or(Missing::Reject);
+    match missing {
+        Missing::Reject => {}
+        Missing::Unknown => dimension.needs_unknown = true,
+        Missing::Infer => dimension.allow_placeholders(),
+    }
+
+    let key: Vec<_> = dimension.key_columns().collect();
+    let key_names = format!("{:?}", key.iter().map(|column| &column.name).collect::<Vec<_>>());
+    let on = keys.on.need(keys.node(), &key_names)?;
+    if on.len() != key.len() {
+        let help = format!("name one input column for each of {key_names}, in that order");
+        return Err(on.error(format!("`on` does not match the key of `{name}`"), help));
+    }
+    let required = missing != Missing::Unknown;
+    let key_fields =
+        on.iter().zip(key).map(|(input, column)| Field { required, ..Field::new(&input.0, column.kind) });
+    let fields = fields.declare_lookup(keys.node().key(), key_fields.collect());
+    Ok(Lookup { dimension: position, fields, missing })
+}
+
+/// Returns `None` unless the source holds changes.
+fn late_days(keys: &FactSourceKeys, source: &Source) -> Result<Option<u32>> {
+    let Some(mode) = keys.mode.get().filter(|mode| mode.value == FactMode::Changes) else {
+        if let Some(late_days) = keys.late_days.get() {
+            return Err(late_days.key_error("only changes can be late", "add mode = \"changes\""));
+        }
+        return Ok(None);
     };
     if source.key.is_empty() {
         return Err(mode.error("changes are applied by key", "give the fact a `key`"));
     }
     // Each file is applied once, and is known by its name.
-    let path = match (&source.inputs[0].supply, source.inputs.len()) {
-        (Supply::Files(files), 1) if !files.path.has_wildcard_folder() => &files.path,
+    let path = match &source.inputs[0].supply {
+        Supply::Files(files) if source.inputs.len() == 1 && !files.path.has_wildcard_folder() => &files.path,
         _ => {
             let help = "give it one source with a `path`, and wildcards only in the file's name";
             return Err(mode.error("a fact's changes come as files in one folder", help));
         }
     };
-    if let Some(control) = section.get("control").filter(|_| path.has_wildcard()) {
+    if path.has_wildcard()
+        && let Some(control) = keys.table_wide.control.get()
+    {
         return Err(control.key_error("one control cannot speak for each of a day's files", "remove the key"));
     }
-    Ok(section.read("late_days", |node| node.number(DAY_COUNT))?.or(Some(LATE_DAYS)))
+    Ok(Some(keys.late_days.value().map_or(DEFAULT_LATE_DAYS, |days| days.0)))
 }
 
-fn is_lookup(column: &Node) -> bool {
-    let marks =
-        |entries: Vec<Node>| entries.iter().any(|entry| LOOKUP.iter().any(|key| key.name == entry.key));
-    column.is_table() && column.entries().is_ok_and(marks)
-}
-
-/// Adds the input columns of the lookup to `fields`, typed as the dimension's key.
-fn lookup<'a>(node: &Node<'a>, dimensions: &mut [Dimension], fields: &mut Fields<'a>) -> Result<Lookup> {
-    let section = node.table(&LOOKUP)?;
-    let target = section.need("lookup", "\"dim_customer\"")?;
-    let name = target.text()?;
-    let position = dimensions.iter().position(|dimension| dimension.name == name).ok_or_else(|| {
-        let names = dimensions.iter().map(|dimension| dimension.name.as_str());
-        target.error(format!("there is no dimension `{name}`"), advice(&name, names))
-    })?;
-    let missing = section.read("missing", |node| node.choice(&MISSING))?.unwrap_or(Missing::Reject);
-    let dimension = &mut dimensions[position];
-    dimension.needs_unknown |= missing == Missing::Unknown;
-    if missing == Missing::Infer {
-        dimension.allow_placeholders();
-    }
-
-    let key: Vec<_> = dimension.key_columns().collect();
-    let key_names = format!("{:?}", key.iter().map(|column| &column.name).collect::<Vec<_>>());
-    let on = section.need("on", &key_names)?;
-    if on.items().len() != key.len() {
-        let help = format!("name one input column for each of {key_names}, in that order");
-        return Err(on.error(format!("`on` does not match the key of `{name}`"), help));
-    }
-    let required = missing != Missing::Unknown;
-    let field = |(item, column): (&Node, &Column)| {
-        Ok(Field { required, ..Field::new(&fields::header(item)?, column.kind) })
-    };
-    let own = on.items().iter().zip(key).map(field).collect::<Result<_>>()?;
-    Ok(Lookup { dimension: position, fields: fields.declare_lookup(node.key, own), missing })
-}
-
-pub fn indexes(section: &Section, columns: &[Column]) -> Result<Vec<DeclaredIndex>> {
-    let mut indexes: Vec<DeclaredIndex> = Vec::new();
-    for node in section.items("indexes") {
-        let (list, bitmap) = if node.is_table() {
-            let index = node.table(&INDEX)?;
-            (
-                index.need("columns", "[\"customer_sk\"]")?.items(),
-                index.read("bitmap", Node::flag)?.unwrap_or(false),
-            )
-        } else if node.is_list() {
-            (node.items(), false)
-        } else {
-            // ["a", "b"] could mean one index or two.
-            return Err(
-                node.error("each index is a list of columns", "write indexes = [[\"a\"], [\"b\", \"c\"]]")
-            );
-        };
-        let names: Vec<_> =
-            positions_of(&list, columns)?.iter().map(|&at| columns[at].name.clone()).collect();
-        if names.is_empty() || indexes.iter().any(|index| index.columns == names) {
-            return Err(node.error("this index is empty or listed twice", "remove it"));
+fn refuse_unknown_members_in_key(keys: &FactKeys, key: &[usize], origins: &[Origin]) -> Result<()> {
+    for (listed, &position) in keys.key.list().iter().zip(key) {
+        if matches!(&origins[position], Origin::Lookup(lookup) if lookup.missing == Missing::Unknown) {
+            return Err(listed.error(
+                "rows of different unknown members would share a key, and one's changes would replace the other",
+                "give the lookup missing = \"infer\", or take it out of the key",
+            ));
         }
-        indexes.push(DeclaredIndex { columns: names, bitmap });
     }
-    Ok(indexes)
+    Ok(())
 }

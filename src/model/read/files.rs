@@ -1,168 +1,132 @@
-//! The keys of a source that say where its files are and how they are written.
+//! Reads where a source's files are and how they are written.
 
-use std::ops::Range;
 use std::path::Path;
 
-use super::fields::header;
 use crate::error::Result;
-use crate::model::document::{Node, Section};
-use crate::model::keys::source::{COMPRESSIONS, FILES, FORMATS, PICKS, SKIPPED_LINES};
+use crate::model::document::{Spanned, Table};
+use crate::model::keys::files::{FileKeys, FormatName, Header};
 use crate::model::{Files, Format, PathTemplate, is_url};
 
-const MAX_WIDTH: u32 = 1 << 20;
-
-/// `declared` gives the columns of a file with `header = false`, if their order is plain.
-pub fn read(section: &Section, folder: &Path, declared: Option<Vec<String>>) -> Result<Files> {
-    let path = section.need("path", "\"folder/{date}.csv\"")?;
-    let template = template(section, path, folder)?;
-    let mut format = match section.read("format", format)? {
-        None if section.get("widths").is_some() => Format::Fixed { places: Vec::new() },
-        given => given.unwrap_or(Format::of_name(&path.text()?)),
-    };
-    let own_keys: &[&str] = match format {
-        Format::Csv { .. } => {
-            &["compression", "encoding", "delimiter", "header", "skip_lines", "trailer_lines"]
-        }
-        Format::Fixed { .. } => &["compression", "encoding", "widths", "skip_lines", "trailer_lines"],
-        Format::JsonLines => &["compression", "encoding", "header", "skip_lines"],
-        Format::Xml { .. } => &["compression", "encoding", "header", "record"],
-        Format::Excel { .. } => &["sheet", "header", "skip_lines", "trailer_lines"],
-        Format::Parquet => &[],
-        Format::Dbf { .. } => &["compression", "encoding"],
-    };
-    let foreign: Vec<_> =
-        FILES[4..].iter().map(|key| key.name).filter(|key| !own_keys.contains(key)).collect();
-    section.forbid(&foreign, "does not go with this source's format", "remove the key, or set `format`")?;
-    let mut header = section.read("header", |node| names(node, declared))?.flatten();
+/// `declared` has the columns of a file with `header = false`. It is `None` if their order cannot be told.
+pub fn read(keys: &FileKeys, folder: &Path, declared: Option<Vec<String>>) -> Result<Files> {
+    let path = keys.path.need(keys.node(), "\"folder/{date}.csv\"")?;
+    let template = template(keys, path, folder)?;
+    let mut format = format(keys, path);
+    refuse_keys_of_other_formats(keys, &format)?;
+    let mut header = header(keys, declared)?;
     match &mut format {
-        Format::Csv { delimiter: own } => *own = section.read("delimiter", delimiter)?,
+        Format::Csv { delimiter } => *delimiter = keys.delimiter.value().map(|given| given.0),
         Format::Fixed { places } => {
-            let (names, own) = widths(section.need("widths", "{ id = 6, name = 20 }")?)?.into_iter().unzip();
-            (header, *places) = (Some(names), own);
+            let widths = keys.widths.need(keys.node(), "{ id = 6, name = 20 }")?;
+            header = Some(widths.0.iter().map(|(name, _)| name.clone()).collect());
+            *places = widths.0.iter().map(|(_, place)| place.clone()).collect();
         }
-        Format::Xml { record } => *record = section.read("record", self::header)?,
-        Format::Excel { sheet } => *sheet = section.read("sheet", Node::text)?,
+        Format::Xml { record } => *record = keys.record.value().map(|name| name.0),
+        Format::Excel { sheet } => *sheet = keys.sheet.value(),
         Format::JsonLines | Format::Parquet | Format::Dbf { .. } => {}
     }
-    let lines = |key| section.read(key, |node| node.number(SKIPPED_LINES)).map(Option::unwrap_or_default);
     let mut files = Files {
         path: template,
         format,
-        compression: section.read("compression", |node| node.choice(&COMPRESSIONS))?,
+        compression: keys.compression.value(),
         encoding: None,
         header,
-        skip_lines: lines("skip_lines")?,
-        trailer_lines: lines("trailer_lines")?,
+        skip_lines: keys.skip_lines.value().map_or(0, |lines| lines.0),
+        trailer_lines: keys.trailer_lines.value().map_or(0, |lines| lines.0),
     };
-    section.read("encoding", |node| {
-        let label = node.text()?;
-        files.set_encoding(&label).map_err(|help| node.error(format!("unknown encoding `{label}`"), help))
-    })?;
+    if let Some(label) = keys.encoding.get() {
+        files
+            .set_encoding(label)
+            .map_err(|help| label.error(format!("unknown encoding `{}`", label.value), help))?;
+    }
     Ok(files)
 }
 
-fn template(section: &Section, path: &Node, folder: &Path) -> Result<PathTemplate> {
-    let mut template = local_path(path, folder)?;
-    template.ready = section.read("ready", |ready| local_path(ready, folder).map(Box::new))?;
-    if !template.has_wildcard() {
-        section.forbid(
-            &["pick"],
-            "chooses among the files of a wildcard",
-            "put a * in the `path`, or remove the key",
-        )?;
+/// Returns the format without its settings. Unless it is named, `widths` or the end of the path decides.
+fn format(keys: &FileKeys, path: &str) -> Format {
+    match keys.format.value() {
+        Some(FormatName::Csv) => Format::Csv { delimiter: None },
+        Some(FormatName::Fixed) => Format::Fixed { places: Vec::new() },
+        Some(FormatName::JsonLines) => Format::JsonLines,
+        Some(FormatName::Xml) => Format::Xml { record: None },
+        Some(FormatName::Excel) => Format::Excel { sheet: None },
+        Some(FormatName::Parquet) => Format::Parquet,
+        Some(FormatName::Dbf) => Format::Dbf { dos_code_page: None },
+        None if keys.widths.is_given() => Format::Fixed { places: Vec::new() },
+        None => Format::of_name(path),
     }
-    template.pick = section.read("pick", |node| node.choice(&PICKS))?;
+}
+
+fn refuse_keys_of_other_formats(keys: &FileKeys, format: &Format) -> Result<()> {
+    use Format::{Csv, Excel, Fixed, JsonLines, Parquet, Xml};
+    let keys_and_whether_they_apply = [
+        (keys.compression.node(), !matches!(format, Excel { .. } | Parquet)),
+        (keys.encoding.node(), !matches!(format, Excel { .. } | Parquet)),
+        (keys.delimiter.node(), matches!(format, Csv { .. })),
+        (keys.header.node(), matches!(format, Csv { .. } | JsonLines | Xml { .. } | Excel { .. })),
+        (keys.skip_lines.node(), matches!(format, Csv { .. } | Fixed { .. } | JsonLines | Excel { .. })),
+        (keys.trailer_lines.node(), matches!(format, Csv { .. } | Fixed { .. } | Excel { .. })),
+        (keys.widths.node(), matches!(format, Fixed { .. })),
+        (keys.record.node(), matches!(format, Xml { .. })),
+        (keys.sheet.node(), matches!(format, Excel { .. })),
+    ];
+    for (key, applies) in keys_and_whether_they_apply {
+        if !applies && let Some(key) = key {
+            return Err(
+                key.misplaced("does not go with this source's format", "remove the key, or set `format`")
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Returns the names of the file's columns, or `None` if the file has them itself.
+fn header(keys: &FileKeys, declared: Option<Vec<String>>) -> Result<Option<Vec<String>>> {
+    let Some(header) = keys.header.get() else { return Ok(None) };
+    match &header.value {
+        Header::InFile => Ok(None),
+        Header::Listed(names) => Ok(Some(names.clone())),
+        Header::AsDeclared if declared.is_some() => Ok(declared),
+        Header::AsDeclared => Err(header.error(
+            "the declared columns do not show the file's order",
+            "list them: header = [\"id\", \"name\"]",
+        )),
+    }
+}
+
+fn template(keys: &FileKeys, path: &Spanned<String>, folder: &Path) -> Result<PathTemplate> {
+    let mut template = local_path(path, folder)?;
+    if let Some(ready) = keys.ready.get() {
+        template.ready = Some(Box::new(local_path(ready, folder)?));
+    }
+    if !template.has_wildcard() {
+        keys.pick
+            .forbid("chooses among the files of a wildcard", "put a * in the `path`, or remove the key")?;
+    }
+    template.pick = keys.pick.value();
     Ok(template)
 }
 
-fn local_path(node: &Node, folder: &Path) -> Result<PathTemplate> {
-    let text = node.text()?;
-    if is_url(&text) {
+fn local_path(path: &Spanned<String>, folder: &Path) -> Result<PathTemplate> {
+    if is_url(path) {
         let help = "fetch the files into a folder before the run, and name that folder here";
-        return Err(
-            node.key_error(format!("`{}` is a URL, and flatload reads only local files", node.key), help)
-        );
+        return Err(path.node.misplaced("is a URL, and flatload reads only local files", help));
     }
-    check_backslashes(node, folder)?;
-    PathTemplate::parse(&text, folder).map_err(|help| node.error("this path is not valid", help))
+    // In double quotes, the `\n` of a Windows path is a line break.
+    if path.contains(char::is_control) {
+        let help = "put a Windows path in single quotes, or write it with /";
+        return Err(path.error("this path has a control character", help));
+    }
+    if !cfg!(windows) && is_windows_path(path, folder) {
+        let help = "write it as this system names the file, with / between folders";
+        return Err(path.error("this is a Windows path", help));
+    }
+    PathTemplate::parse(path, folder).map_err(|help| path.error("this path is not valid", help))
 }
 
-/// In double quotes, the `\n` of a Windows path is a line break. Elsewhere than on Windows, `\` parts no folders.
-fn check_backslashes(path: &Node, folder: &Path) -> Result<()> {
-    let text = path.text()?;
-    let is_folder = |start: &str| start.len() == 2 && start.ends_with(':') || folder.join(start).is_dir();
-    if text.contains(char::is_control) {
-        Err(path.error(
-            "this path has a control character",
-            "put a Windows path in single quotes, or write it with /",
-        ))
-    } else if !cfg!(windows)
-        && text.split_once('\\').is_some_and(|(start, _)| !start.ends_with('/') && is_folder(start))
-    {
-        Err(path.error(
-            "this is a Windows path",
-            "write it as this system names the file, with / between folders",
-        ))
-    } else {
-        Ok(())
-    }
-}
-
-fn format(node: &Node) -> Result<Format> {
-    Ok(node.choice(&FORMATS)?.map_or(Format::Fixed { places: Vec::new() }, Format::of_name))
-}
-
-fn names(node: &Node, declared: Option<Vec<String>>) -> Result<Option<Vec<String>>> {
-    if node.is_list() {
-        return node
-            .items()
-            .iter()
-            .map(|name| Ok(name.text()?.trim().to_owned()))
-            .collect::<Result<_>>()
-            .map(Some);
-    }
-    let unordered = || {
-        node.error(
-            "the declared columns do not show the file's order",
-            "list them: header = [\"id\", \"name\"]",
-        )
-    };
-    if node.flag()? { Ok(None) } else { declared.map(Some).ok_or_else(unordered) }
-}
-
-/// A column is a width, or its first and last character such as "7-26".
-fn widths(node: &Node) -> Result<Vec<(String, Range<usize>)>> {
-    let mut columns: Vec<(String, Range<usize>)> = Vec::new();
-    for column in node.entries()? {
-        let end = columns.last().map_or(0, |(_, place)| place.end);
-        let text = column.scalar()?;
-        let place = match text
-            .split_once('-')
-            .map(|(first, last)| [first, last].map(|at| at.trim().parse::<u32>().ok()))
-        {
-            None => end..end + column.number(1..=MAX_WIDTH)? as usize,
-            Some([Some(first), Some(last)])
-                if end < first as usize && (first..=MAX_WIDTH).contains(&last) =>
-            {
-                first as usize - 1..last as usize
-            }
-            Some(_) => {
-                let help =
-                    "give a width, or the first and the last character such as \"7-26\", from left to right";
-                return Err(column.error(format!("`{}` cannot be at `{text}`", column.key), help));
-            }
-        };
-        columns.push((column.key.to_owned(), place));
-    }
-    Ok(columns)
-}
-
-fn delimiter(node: &Node) -> Result<u8> {
-    match node.text()?.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] if !matches!(byte, b'"' | b'\r' | b'\n') => Ok(byte),
-        _ => {
-            Err(node.error("this cannot be a delimiter", "use one ASCII character, such as \";\" or \"\\t\""))
-        }
-    }
+/// Tells whether the path's first backslash follows a drive or a folder. Otherwise it may be part of a file's name.
+fn is_windows_path(path: &str, folder: &Path) -> bool {
+    let Some((start, _)) = path.split_once('\\') else { return false };
+    let is_drive = start.len() == 2 && start.ends_with(':');
+    !start.ends_with('/') && (is_drive || folder.join(start).is_dir())
 }

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use crate::error::{Error, Result};
-use crate::model::document::{Node, advice};
+use crate::model::document::{Node, Spanned, advice};
 use crate::model::{Column, OWN_PREFIX};
 
-/// MySQL's limit.
+/// MySQL allows this many characters in a name.
 pub const MAX_LENGTH: usize = 64;
 /// Oracle allows 1,000 columns, and stages add a few.
 const MAX_NAMES: usize = 990;
@@ -22,24 +22,15 @@ impl Names {
         Self { kind, taken: HashSet::new() }
     }
 
-    /// The name of one of flatload's own tables that stands for a declared one.
-    pub fn own(kind: &str, declared: &str) -> String {
-        let name = format!("{OWN_PREFIX}{kind}{declared}");
-        if name.chars().count() <= MAX_LENGTH {
-            return name;
-        }
-        let hash = &blake3::hash(declared.as_bytes()).to_hex()[..8];
-        format!("{name:.*}_{hash}", MAX_LENGTH - hash.len() - 1)
-    }
-
     pub fn reserve(&mut self, name: &str) {
         self.taken.insert(name.to_lowercase());
     }
 
     pub fn add_key(&mut self, node: &Node) -> Result<()> {
-        self.add(node.key, |problem, help| node.key_error(problem, help))
+        self.add(node.key(), |problem, help| node.key_error(problem, help))
     }
 
+    /// Fails if the name is not allowed or is taken. `error` makes the error from a problem and its remedy.
     pub fn add(&mut self, name: &str, error: impl Fn(String, String) -> Error) -> Result<()> {
         let kind = self.kind;
         let unfit = |rule: String| Err(error(format!("`{name}` cannot name a {kind}"), rule));
@@ -60,16 +51,26 @@ impl Names {
     }
 }
 
-pub fn position_of(node: &Node, columns: &[Column]) -> Result<usize> {
-    let name = node.text()?;
+/// Names one of flatload's own tables after a declared one. A name that would be too long ends in a hash.
+pub fn internal_table_name(kind: &str, declared: &str) -> String {
+    let name = format!("{OWN_PREFIX}{kind}{declared}");
+    if name.chars().count() <= MAX_LENGTH {
+        return name;
+    }
+    let hash = &blake3::hash(declared.as_bytes()).to_hex()[..8];
+    format!("{name:.*}_{hash}", MAX_LENGTH - hash.len() - 1)
+}
+
+pub fn position_of(given: &Spanned<String>, columns: &[Column]) -> Result<usize> {
+    let name = &given.value;
     columns.iter().position(|column| column.name.to_lowercase() == name.to_lowercase()).ok_or_else(|| {
         let names = columns.iter().map(|column| column.name.as_str());
-        node.error(format!("there is no column `{name}`"), advice(&name, names))
+        given.error(format!("there is no column `{name}`"), advice(name, names))
     })
 }
 
-/// The positions of listed columns, none of them twice.
-pub fn positions_of(items: &[Node], columns: &[Column]) -> Result<Vec<usize>> {
+/// Finds the positions of the listed columns, and fails if one is listed twice.
+pub fn positions_of(items: &[Spanned<String>], columns: &[Column]) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
     for item in items {
         let position = position_of(item, columns)?;

@@ -1,55 +1,44 @@
-//! `[staging.TABLE]`, and the queries that may name it.
+//! Reads `[staging.TABLE]`.
 
-use super::fields::{self, Fields};
+use super::fields::{DeclaredColumn, Fields};
 use super::names::{Names, positions_of};
-use super::source::{Role, Sources};
-use super::{Shared, fact, marking};
+use super::source::Sources;
+use super::{Shared, indexes, table_wide};
 use crate::error::Result;
-use crate::model::document::{Node, Section};
-use crate::model::keys::column::PLAIN;
-use crate::model::keys::table::STAGING;
-use crate::model::{Column, Secret, Source, StagingInput, UserQuery, user_sql};
+use crate::model::document::Table;
+use crate::model::keys::table::StagingKeys;
+use crate::model::{Column, Source, StagingInput};
 
-pub fn read(node: &Node, shared: &Shared) -> Result<StagingInput> {
-    let section = node.table(&STAGING)?;
-    let (mut names, mut fields, mut columns) = (Names::new("column"), Fields::default(), Vec::new());
-    let [stored, others] = fields::split(section.need("columns", "{ order_id = \"bigint\" }")?)?;
-    for column in stored.iter().chain(&others) {
-        names.add_key(column)?;
-        let field = fields.declare(column, &PLAIN)?;
-        columns.extend((field < stored.len()).then(|| Column::nullable(column.key, fields.list[field].kind)));
+pub fn read(keys: &StagingKeys, shared: &Shared) -> Result<StagingInput> {
+    let mut declared: Vec<_> = keys.columns.iter().map(|column| DeclaredColumn::new(column)).collect();
+    // The stored columns come first, so that each has the position of its field.
+    declared.sort_by_key(|column| !column.is_stored());
+    let mut names = Names::new("column");
+    let mut fields = Fields::default();
+    let mut columns = Vec::new();
+    for column in declared {
+        names.add_key(column.node)?;
+        fields.declare(column)?;
+        if column.is_stored() {
+            columns.push(Column::nullable(column.name(), column.kind));
+        }
     }
-    let key = positions_of(&section.items("key"), &columns)?;
-    key.iter().for_each(|&field| fields.list[field].required = true);
-    let (sources, plain) = (Sources::of(&section, Role::Helper)?, fields.plain());
+    let key = positions_of(keys.key.list(), &columns)?;
+    for &position in &key {
+        fields.list[position].required = true;
+    }
+
     let mut indexes: Vec<_> =
-        fact::indexes(&section, &columns)?.into_iter().map(|index| index.columns).collect();
-    let by_key: Vec<_> = key.iter().map(|&position| columns[position].name.clone()).collect();
-    indexes.extend((!key.is_empty() && !indexes.contains(&by_key)).then_some(by_key));
-    let mut source = Source { key, ..sources.read(fields, shared)? };
-    marking::order_by([&section, sources.first()], &mut source, &plain)?;
-    sources.check_names(&source)?;
-    Ok(StagingInput { name: node.key.to_owned(), source, columns, indexes })
-}
+        indexes::read(&keys.indexes, &columns)?.into_iter().map(|index| index.columns).collect();
+    let key_index: Vec<_> = key.iter().map(|&position| columns[position].name.clone()).collect();
+    if !key_index.is_empty() && !indexes.contains(&key_index) {
+        indexes.push(key_index);
+    }
 
-/// `node` is the section's `query`. One that `reads_staging` has the inputs that it names landed for it.
-pub fn query(section: &Section, node: &Node, shared: &Shared, reads_staging: bool) -> Result<UserQuery> {
-    let (sql, url) = (node.text()?, section.get("url").map(Node::text).map(Secret));
-    if !user_sql::is_query(&sql) {
-        return Err(
-            node.key_error("a `query` must start with SELECT or WITH", "write query = \"select ...\"")
-        );
-    }
-    let would_find_empty =
-        |name: &&String| url.is_none() && !reads_staging && user_sql::mentions_alone(&sql, name);
-    if let Some(name) = shared.staging_names.iter().find(would_find_empty) {
-        return Err(node.key_error(
-            format!("only the query of a dimension or a fact can read the staging input `{name}`"),
-            "if the query means something else by that name, rename the staging input",
-        ));
-    }
-    let is_read = |name: &str| url.is_none() && reads_staging && user_sql::mentions(&sql, name);
-    let staged = shared.staging.iter().filter(|staged| is_read(&staged.name)).cloned().collect();
-    let trusts_definitions = section.read("trust_definitions", Node::flag)?.unwrap_or_default();
-    Ok(UserQuery { sql, url, staged, trusts_definitions })
+    let plain_columns = fields.plain_columns();
+    let sources = Sources::of_helper(keys.node(), &keys.source);
+    let mut source = Source { key, ..sources.read(fields, &[], shared)? };
+    table_wide::order_by(&keys.order, &mut source, &plain_columns)?;
+    sources.check_columns(&source)?;
+    Ok(StagingInput { name: keys.node().key().to_owned(), source, columns, indexes })
 }

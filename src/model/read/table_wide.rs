@@ -1,77 +1,97 @@
-//! The input columns that say which rows count and what they ask for: `order_by` and `operation`.
+//! Reads the keys that hold for all of a table's sources: `control`, the bounds on rows, `order_by` and `operation`.
 
-use super::fields::{headers, typed};
+use super::fields::typed_field;
+use super::{Shared, control};
 use crate::error::Result;
-use crate::model::document::{Node, Section, advice};
-use crate::model::keys::column::ORDER;
-use crate::model::keys::source::OPERATION;
+use crate::model::document::{OrTable, Spanned, advice};
+use crate::model::keys::source::{OperationKeys, OrderByKey, TableWideKeys};
+use crate::model::keys::values::InputNames;
 use crate::model::{ColumnType, Field, Marking, Operation, Source, Tidying};
 
-const OPERATIONS: [(&str, Operation, [&str; 2]); 3] = [
-    ("insert", Operation::Insert, ["I", "insert"]),
-    ("update", Operation::Update, ["U", "update"]),
-    ("delete", Operation::Delete, ["D", "delete"]),
-];
-
-/// It may stand in the table or in its source. `columns` has the fields of those that are read straight from the input.
-pub fn order_by(sections: [&Section; 2], source: &mut Source, columns: &[(&str, usize)]) -> Result<()> {
-    let node = match sections.map(|section| section.get("order_by")) {
-        [Some(node), Some(_)] => return Err(node.key_error("`order_by` is in the source too", "remove one")),
-        [None, None] => return Ok(()),
-        [Some(node), None] | [None, Some(node)] => node,
-    };
-    if source.key.is_empty() {
-        return Err(
-            node.key_error("`order_by` picks one of the rows that share a key", "give the table a `key`")
-        );
+/// Completes the source of a dimension or a fact, which must have its key and know whether it holds changes.
+///
+/// `order_by` may stand in the source or, as `table_order`, in the table. `columns` has each column that is no lookup,
+/// with the position of its field.
+pub fn read(
+    keys: &TableWideKeys,
+    table_order: &OrderByKey,
+    source: &mut Source,
+    columns: &[(&str, usize)],
+    shared: &Shared,
+) -> Result<()> {
+    source.min_rows = keys.min_rows.value();
+    source.max_rows = keys.max_rows.value();
+    if let Some(control) = keys.control.get() {
+        source.control = Some(control::read(control, source, columns, shared)?.into());
     }
-    let field = if node.is_table() {
-        let section = node.table(&ORDER)?;
-        let from = headers(section.need("from", "\"changed_at\"")?)?;
-        source.fields.push(Field { name: from[0].clone(), from, ..typed(&section)? });
-        source.fields.len() - 1
+    if keys.order.order_by.is_given() {
+        table_order.order_by.forbid("is in the source too", "remove one")?;
+        order_by(&keys.order, source, columns)?;
     } else {
-        let name = node.text()?;
-        let found = columns.iter().find(|(column, _)| column.to_lowercase() == name.to_lowercase());
-        found.map(|(_, field)| *field).ok_or_else(|| {
-            let help = format!(
-                "{} For an input column that is not stored, write {{ from = \"{name}\", type = \"timestamp\" }}",
-                advice(&name, columns.iter().map(|(column, _)| *column)).trim_end_matches('?').to_owned() + "."
-            );
-            node.error(format!("there is no column `{name}`"), help)
-        })?
-    };
-    if source.fields[field].kind == ColumnType::Double {
-        return Err(
-            node.error("a double is too inexact to order by", "use an integer, a decimal or a timestamp")
-        );
+        order_by(table_order, source, columns)?;
     }
-    (source.fields[field].required, source.order_by) = (true, Some(field));
+    if let Some(given) = keys.operation.get() {
+        operation(given, source)?;
+    }
     Ok(())
 }
 
-pub fn operation(section: &Section, source: &mut Source, takes_changes: bool) -> Result<()> {
-    source.holds_changes = takes_changes;
-    let Some(node) = section.get("operation") else { return Ok(()) };
-    if !takes_changes {
-        return Err(node.key_error("only changes can mark what each row asks for", "add mode = \"changes\""));
+pub fn order_by(keys: &OrderByKey, source: &mut Source, columns: &[(&str, usize)]) -> Result<()> {
+    let Some(given) = keys.order_by.get() else { return Ok(()) };
+    if source.key.is_empty() {
+        return Err(given.node.misplaced("picks one of the rows that share a key", "give the table a `key`"));
     }
-    let own = node.is_table().then(|| node.table(&OPERATION)).transpose()?;
-    let from = headers(own.as_ref().map_or(Ok(node), |own| own.need("from", "\"op\""))?)?;
+    let position = match &given.value {
+        OrTable::Short(name) => ordering_column(name, columns)?,
+        OrTable::Table(keys) => {
+            let from = keys.from.0.clone();
+            let field = typed_field(&from[0], &keys.typed)?;
+            source.fields.push(Field { from, ..field });
+            source.fields.len() - 1
+        }
+    };
+    if source.fields[position].kind == ColumnType::Double {
+        return Err(
+            given.error("a double is too inexact to order by", "use an integer, a decimal or a timestamp")
+        );
+    }
+    source.fields[position].required = true;
+    source.order_by = Some(position);
+    Ok(())
+}
+
+fn ordering_column(given: &Spanned<String>, columns: &[(&str, usize)]) -> Result<usize> {
+    let name = &given.value;
+    if let Some((_, field)) = columns.iter().find(|(column, _)| column.to_lowercase() == name.to_lowercase())
+    {
+        return Ok(*field);
+    }
+    let advice = advice(name, columns.iter().map(|(column, _)| *column));
+    let help = format!(
+        "{}. For an input column that is not stored, write {{ from = \"{name}\", type = \"timestamp\" }}",
+        advice.trim_end_matches('?')
+    );
+    Err(given.error(format!("there is no column `{name}`"), help))
+}
+
+fn operation(given: &Spanned<OrTable<InputNames, OperationKeys>>, source: &mut Source) -> Result<()> {
+    if !source.holds_changes {
+        return Err(given.key_error("only changes can mark what each row asks for", "add mode = \"changes\""));
+    }
     let mut spellings: Vec<(String, Operation)> = Vec::new();
-    for (key, operation, usual) in OPERATIONS {
-        let given = own.as_ref().and_then(|own| own.get(key));
-        let marks = given.map_or(Ok(usual.map(String::from).into()), |given| {
-            given.items().iter().map(Node::scalar).collect::<Result<Vec<_>>>()
-        })?;
-        for mark in marks {
+    for operation in [Operation::Insert, Operation::Update, Operation::Delete] {
+        for mark in marks(given.table(), operation) {
             if spellings.iter().any(|(other, _)| other.eq_ignore_ascii_case(mark.trim())) {
                 let help = "list the marks of `insert`, `update` and `delete`, each once";
-                return Err(node.error(format!("the mark `{mark}` has two meanings"), help));
+                return Err(given.error(format!("the mark `{mark}` has two meanings"), help));
             }
             spellings.push((mark.trim().to_owned(), operation));
         }
     }
+    let from = match &given.value {
+        OrTable::Short(names) => &names.0,
+        OrTable::Table(keys) => &keys.from.0,
+    };
     source.operation = Some(Marking { field: source.fields.len(), spellings });
     source.fields.push(Field {
         tidying: Tidying { trim: true, case: None },
@@ -79,4 +99,17 @@ pub fn operation(section: &Section, source: &mut Source, takes_changes: bool) ->
         ..Field::new(&from[0], ColumnType::LongText)
     });
     Ok(())
+}
+
+/// Returns the marks that the file lists for an operation, or else the usual ones.
+fn marks(keys: Option<&OperationKeys>, operation: Operation) -> Vec<&str> {
+    let (listed, usual) = match operation {
+        Operation::Insert => (keys.and_then(|keys| keys.insert.get()), ["I", "insert"]),
+        Operation::Update => (keys.and_then(|keys| keys.update.get()), ["U", "update"]),
+        Operation::Delete => (keys.and_then(|keys| keys.delete.get()), ["D", "delete"]),
+    };
+    match listed {
+        Some(marks) => marks.iter().map(|mark| mark.0.as_str()).collect(),
+        None => usual.to_vec(),
+    }
 }

@@ -101,3 +101,47 @@ fn what_cannot_be_rolled_up_or_applied_by_key_is_refused_with_the_reason() {
         );
     }
 }
+
+#[test]
+fn a_setting_that_is_not_used_needs_no_variable() {
+    let text = format!(
+        "[warehouse]\ntimezone = '${{ZONE}}'\nurl = '${{URL}}'\nrollback_depth = 7\n\
+         [profile.day]\ntimezone = '+02:00'\n\
+         [profile.night]\nkeep_rejects = '${{KEPT}}'\nvars = {{ A = '${{B}}' }}\n{SALES}"
+    );
+    let warehouse = parse(&text, &Selection { profile: Some("day".into()), ..Selection::default() }).unwrap();
+    assert_eq!(warehouse.timezone.to_string(), "+02:00");
+    assert_eq!(warehouse.rollback_depth, 7);
+    assert!(warehouse.url.unwrap().unwrap_err().message.contains("`URL` is not set"));
+    assert!(parse(&text, &Selection::default()).unwrap_err().message.contains("`ZONE` is not set"));
+}
+
+#[test]
+fn a_key_in_the_wrong_place_says_where_it_belongs() {
+    let source = "{ path = \"sales/{date}.csv\" }";
+    for (right, wrong, problem) in [
+        (source, "[{ path = 'a' }, { path = 'b', min_rows = 1 }]", "`min_rows` holds for all"),
+        (source, "{ query = 'select 1', sheet = 'a' }", "`sheet` is for files"),
+        (source, "{ path = 'a.csv', url = 'u' }", "`url` is for a source with a `query`"),
+        (source, "{ path = 'a.parquet', encoding = 'latin1' }", "`encoding` does not go with"),
+        (
+            source,
+            "{ path = 'a', control = { query = 'select 1', rows = 'n', null = '-' } }",
+            "`null` is for a",
+        ),
+        (source, "{ path = 'a', control = { path = 'c', rows = 'n', url = 'u' } }", "`url` is for a control"),
+        ("\"varchar(1)\"", "{ type = 'text', store = false, scd = 1 }", "`scd` is of no use"),
+        ("\"varchar(1)\"", "{ type = 'text', from = [['a', 'b']] }", "`from` must be text"),
+    ] {
+        assert!(SALES.contains(right), "{right}");
+        let message = parse(&SALES.replacen(right, wrong, 1), &Selection::default()).unwrap_err().message;
+        assert!(message.contains(problem), "{message}");
+    }
+}
+
+#[test]
+fn a_key_with_too_many_dots_is_refused_at_its_line() {
+    let message =
+        parse(&format!("\n\na{} = 1", ".a".repeat(200)), &Selection::default()).unwrap_err().message;
+    assert!(message.starts_with("flatload.toml line 3: this is nested deeper"), "{message}");
+}
