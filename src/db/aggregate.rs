@@ -192,6 +192,9 @@ impl dyn Dialect + '_ {
                     }
                 }
             }
+            Expr::Constant(_) | Expr::Call(..) | Expr::Like(..) | Expr::Case { .. } => {
+                unreachable!("the grammar of measures allows only arithmetic")
+            }
         }
     }
 }

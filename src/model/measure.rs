@@ -1,23 +1,20 @@
 //! An aggregate's measures: a function of arithmetic over fact columns, and the type of its result.
 
-use sqlparser::ast;
-use sqlparser::dialect::GenericDialect;
-use sqlparser::parser::Parser;
-use sqlparser::tokenizer::Token;
-
 use super::column_type::{MAX_PRECISION, MAX_SCALE};
 use super::document::advice;
-use super::{Column, ColumnType, Value};
+use super::expression::{AggregateCall, Grammar, Operations};
+use super::{Column, ColumnType, Expr, Kind, Operator, Value};
 
 const MAX_LENGTH: usize = 1000;
-/// A server recurses once for each, and MariaDB 10.11 crashes on a sum of 450 decimals.
+/// A server recurses once for each operator, and MariaDB 10.11 crashes on a sum of 450 decimals.
 const MAX_OPERATORS: usize = 100;
-/// Brackets within brackets, the function's own included.
-const MAX_DEPTH: usize = 32;
-/// Between two brackets the parser may descend through a sum, a product and a sign.
-const PARSER_DEPTH: usize = 4 * MAX_DEPTH;
-/// Rounding a double names its operand twice, so the SQL doubles with each division.
+/// This limits brackets within brackets, and counts those of the function too.
+const MAX_BRACKETS: usize = 32;
+/// Rounding a double names its operand twice, so the SQL doubles in length with each division.
 const MAX_DIVISIONS: usize = 8;
+/// The dialects can render only arithmetic. The depth is enough for all that the limits above let through.
+const GRAMMAR: Grammar =
+    Grammar { operations: Operations::Arithmetic, max_depth: MAX_OPERATORS + MAX_BRACKETS + 1 };
 const QUOTIENT_SCALE: u8 = 6;
 const FORM: &str = "write sum, count, min, max or avg of an expression, such as sum(quantity * price)";
 
@@ -25,7 +22,7 @@ const FORM: &str = "write sum, count, min, max or avg of an expression, such as 
 pub struct Measure {
     pub column: Column,
     pub function: Function,
-    /// None in `count(*)`.
+    /// This is `None` in `count(*)`. It has only columns, numbers, signs and the four operators.
     pub argument: Option<Expr>,
 }
 
@@ -37,63 +34,23 @@ pub enum Function {
     Max,
     Avg,
     CountDistinct,
-    /// An average from partial sums and counts: the argument is the one divided by the other.
+    /// This is an average that is computed from partial sums and counts. The argument is the sum divided by the count.
     Ratio,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Expr {
-    Column(Column),
-    Number(Value<'static>),
-    Negated(Box<Expr>),
-    Binary(Box<Expr>, Operator, Box<Expr>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-}
-
 impl Measure {
+    /// Makes the measure `name` from a text such as `sum(a * b)` over these columns. An error says what to change.
     pub fn parse(name: &str, text: &str, columns: &[Column]) -> Result<Self, String> {
         check_size(text)?;
-        let (function, is_distinct, argument) =
-            parse_call(text).map_err(|error| format!("{error}; {FORM}"))?;
-        let function = match function.to_lowercase().as_str() {
-            "count" if is_distinct && argument.is_some() => Function::CountDistinct,
-            _ if is_distinct => {
-                return Err("only count takes `distinct`, as in count(distinct customer_sk)".into());
-            }
-            "sum" => Function::Sum,
-            "count" => Function::Count,
-            "min" => Function::Min,
-            "max" => Function::Max,
-            "avg" => Function::Avg,
-            _ => return Err(FORM.into()),
-        };
-        let argument = argument.map(|argument| Expr::from_sql(&argument, columns)).transpose()?;
-        let column = match (function, &argument) {
-            (Function::Count | Function::CountDistinct, None | Some(Expr::Column(_))) => {
-                Column::new(name, ColumnType::Bigint)
-            }
-            (Function::Min | Function::Max, Some(Expr::Column(column))) => {
-                Column::nullable(name, column.kind)
-            }
-            (_, None) => return Err("only count takes `*`".into()),
-            (_, Some(argument)) => match (function, argument.scale()?) {
-                (Function::Count | Function::CountDistinct, _) => Column::new(name, ColumnType::Bigint),
-                (_, None) => Column::nullable(name, ColumnType::Double),
-                (Function::Avg, _) => Column::nullable(name, widest(QUOTIENT_SCALE)),
-                (_, Some(scale)) => Column::nullable(name, widest(scale)),
-            },
-        };
+        let call = GRAMMAR.parse_aggregate(text).map_err(|error| format!("{error}; {FORM}"))?;
+        let function = function_of(&call)?;
+        let argument = GRAMMAR.argument_of(&call, &mut |name| resolve(name, columns));
+        let argument = argument.map_err(|error| error.to_string())?;
+        let column = result_column(name, function, argument.as_ref())?;
         Ok(Self { column, function, argument })
     }
 
-    /// The sum and the count that an average is made of.
+    /// Returns the sum and the count that an average is made of, under the given names.
     pub fn parts(&self, sum: &str, count: &str) -> [Self; 2] {
         let scale = self.argument.as_ref().and_then(|argument| argument.scale().ok().flatten());
         let part = |column, function| Self { column, function, argument: self.argument.clone() };
@@ -105,13 +62,19 @@ impl Measure {
 }
 
 fn check_size(text: &str) -> Result<(), String> {
-    let depths = text.chars().scan(0_usize, |depth, letter| {
-        *depth = (*depth + usize::from(letter == '(')).saturating_sub(usize::from(letter == ')'));
-        Some(*depth)
-    });
+    let mut open_brackets = 0_usize;
+    let mut deepest = 0;
+    for letter in text.chars() {
+        match letter {
+            '(' => open_brackets += 1,
+            ')' => open_brackets = open_brackets.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(open_brackets);
+    }
     let sizes = [
         (text.chars().count(), MAX_LENGTH, "characters"),
-        (depths.max().unwrap_or(0), MAX_DEPTH, "levels of brackets"),
+        (deepest, MAX_BRACKETS, "levels of brackets"),
         (text.matches(['+', '-', '*', '/']).count(), MAX_OPERATORS, "operators"),
         (text.matches('/').count(), MAX_DIVISIONS, "divisions"),
     ];
@@ -121,69 +84,54 @@ fn check_size(text: &str) -> Result<(), String> {
     }
 }
 
+fn function_of(call: &AggregateCall) -> Result<Function, String> {
+    match call.name.to_lowercase().as_str() {
+        "count" if call.is_distinct && !call.is_of_all_rows() => Ok(Function::CountDistinct),
+        _ if call.is_distinct => Err("only count takes `distinct`, as in count(distinct customer_sk)".into()),
+        "sum" => Ok(Function::Sum),
+        "count" => Ok(Function::Count),
+        "min" => Ok(Function::Min),
+        "max" => Ok(Function::Max),
+        "avg" => Ok(Function::Avg),
+        _ => Err(FORM.into()),
+    }
+}
+
+fn resolve(name: &str, columns: &[Column]) -> Result<(Column, Kind), String> {
+    let Some(column) = columns.iter().find(|column| column.name.to_lowercase() == name.to_lowercase()) else {
+        let names = columns.iter().map(|column| column.name.as_str());
+        return Err(format!("there is no column `{name}`; {}", advice(name, names)));
+    };
+    // The server holds a bool as 0 or 1, so it can be added up.
+    let kind = if column.kind == ColumnType::Bool { Kind::Number } else { column.kind.into() };
+    Ok((column.clone(), kind))
+}
+
+fn result_column(name: &str, function: Function, argument: Option<&Expr>) -> Result<Column, String> {
+    let is_count = matches!(function, Function::Count | Function::CountDistinct);
+    let scale = match argument {
+        // A bare column of any type can be counted, and has a lowest and a highest value.
+        None | Some(Expr::Column(_)) if is_count => None,
+        Some(Expr::Column(column)) if matches!(function, Function::Min | Function::Max) => {
+            return Ok(Column::nullable(name, column.kind));
+        }
+        None => return Err("only count takes `*`".into()),
+        Some(argument) => argument.scale()?,
+    };
+    Ok(match scale {
+        _ if is_count => Column::new(name, ColumnType::Bigint),
+        None => Column::nullable(name, ColumnType::Double),
+        Some(_) if function == Function::Avg => Column::nullable(name, widest(QUOTIENT_SCALE)),
+        Some(scale) => Column::nullable(name, widest(scale)),
+    })
+}
+
 fn widest(scale: u8) -> ColumnType {
     ColumnType::Decimal { precision: MAX_PRECISION, scale }
 }
 
-/// `NAME(*)` or `NAME([DISTINCT] expression)` and nothing more, so no clause of SQL's can be silently ignored.
-fn parse_call(text: &str) -> Result<(String, bool, Option<ast::Expr>), Box<dyn std::error::Error>> {
-    let mut parser = Parser::new(&GenericDialect).with_recursion_limit(PARSER_DEPTH).try_with_sql(text)?;
-    let function = parser.parse_identifier()?.value;
-    parser.expect_token(&Token::LParen)?;
-    let is_distinct = parser.parse_keyword(sqlparser::keywords::Keyword::DISTINCT);
-    let argument = if parser.consume_token(&Token::Mul) { None } else { Some(parser.parse_expr()?) };
-    parser.expect_token(&Token::RParen)?;
-    parser.expect_token(&Token::EOF)?;
-    Ok((function, is_distinct, argument))
-}
-
 impl Expr {
-    fn from_sql(sql: &ast::Expr, columns: &[Column]) -> Result<Self, String> {
-        let boxed = |inner| Self::from_sql(inner, columns).map(Box::new);
-        let column = |name: &str| {
-            let names = columns.iter().map(|column| column.name.as_str());
-            let found = columns.iter().find(|column| column.name.to_lowercase() == name.to_lowercase());
-            let found =
-                found.ok_or_else(|| format!("there is no column `{name}`; {}", advice(name, names)))?;
-            Ok(Self::Column(found.clone()))
-        };
-        let unfit = || format!("`{sql}` is not a column, a plain number or + - * / of those");
-        match sql {
-            ast::Expr::Identifier(name) => column(&name.value),
-            // A column such as `user` parses as a function without brackets.
-            ast::Expr::Function(call) if call.args == ast::FunctionArguments::None => {
-                column(&call.to_string())
-            }
-            ast::Expr::Nested(inner) | ast::Expr::UnaryOp { op: ast::UnaryOperator::Plus, expr: inner } => {
-                Self::from_sql(inner, columns)
-            }
-            ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } => Ok(Self::Negated(boxed(expr)?)),
-            ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, false), .. }) => {
-                let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-                let scale =
-                    u8::try_from(decimals).ok().filter(|scale| *scale <= MAX_SCALE).ok_or_else(unfit)?;
-                match Value::from_plain(digits, widest(scale)) {
-                    Some(Value::Decimal { units, scale }) => {
-                        Ok(Self::Number(Value::Decimal { units, scale }))
-                    }
-                    _ => Err(unfit()),
-                }
-            }
-            ast::Expr::BinaryOp { left, op, right } => {
-                let operator = match op {
-                    ast::BinaryOperator::Plus => Operator::Add,
-                    ast::BinaryOperator::Minus => Operator::Subtract,
-                    ast::BinaryOperator::Multiply => Operator::Multiply,
-                    ast::BinaryOperator::Divide => Operator::Divide,
-                    _ => return Err(unfit()),
-                };
-                Ok(Self::Binary(boxed(left)?, operator, boxed(right)?))
-            }
-            _ => Err(unfit()),
-        }
-    }
-
-    /// The decimals of an exact result; none for a double.
+    /// Returns the number of decimals of an exact result, or `None` for a double.
     fn scale(&self) -> Result<Option<u8>, String> {
         let scale = match self {
             Self::Column(column) => match column.kind {
@@ -202,6 +150,9 @@ impl Expr {
                     Operator::Divide => QUOTIENT_SCALE,
                 })
             }
+            Self::Constant(_) | Self::Call(..) | Self::Like(..) | Self::Case { .. } => {
+                return Err("a measure is arithmetic on columns and plain numbers".into());
+            }
         };
         if scale.is_some_and(|scale| scale > MAX_SCALE) {
             return Err(format!("the result would have more than {MAX_SCALE} decimals"));
@@ -219,8 +170,14 @@ mod tests {
     use super::*;
 
     fn result_type(text: &str) -> Result<String, String> {
-        let columns = [("n", "int"), ("price", "decimal(9,2)"), ("w", "double"), ("user", "varchar(5)")]
-            .map(|(name, kind)| Column::new(name, kind.parse().unwrap()));
+        let columns = [
+            ("n", "int"),
+            ("price", "decimal(9,2)"),
+            ("w", "double"),
+            ("user", "varchar(5)"),
+            ("paid", "bool"),
+        ]
+        .map(|(name, kind)| Column::new(name, kind.parse().unwrap()));
         Measure::parse("m", text, &columns).map(|measure| measure.column.kind.to_string())
     }
 
@@ -236,6 +193,8 @@ mod tests {
             ("max(price / n)", "decimal(38,6)"),
             ("avg(n)", "decimal(38,6)"),
             ("sum(w * n)", "double"),
+            ("sum(+paid * price)", "decimal(38,2)"),
+            (&format!("sum({}{}n{})", "(".repeat(31), "n+".repeat(100), ")".repeat(31)), "decimal(38,0)"),
             ("max(\"user\")", "varchar(5)"),
         ] {
             assert_eq!(result_type(text).as_deref(), Ok(expected), "{text}");
@@ -254,6 +213,11 @@ mod tests {
             "sum(distinct n)",
             "count(distinct *)",
             "sum(sleep(1))",
+            "sum(abs(n))",
+            "sum(n % 2)",
+            "sum(null)",
+            "sum(case when n > 0 then n end)",
+            "count(user * 2)",
             "sum(n); drop table t",
             "median(n)",
             "sum(prize)",

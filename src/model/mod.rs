@@ -8,6 +8,7 @@ mod day_template;
 mod definition;
 mod dimension;
 mod document;
+mod expression;
 mod field;
 mod formula;
 mod input;
@@ -36,15 +37,16 @@ pub use day_template::DayTemplate;
 pub use definition::Definition;
 pub use dimension::{Dimension, History, Treatment};
 pub use document::{UNCHOSEN, Variables, advice, closest, read_bytes, read_text, read_text_up_to};
+pub use expression::{Datum, Expr, Kind, Operator};
 pub use field::{
     Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, are_alike, folded, spellings,
 };
-pub use formula::{Datum, Formula, Kind, Operands};
+pub use formula::{Formula, Operands};
 pub use input::{
     Calendar, Compression, Constant, Files, Format, Input, StagingInput, Supply, Take, UserQuery, Wanted,
 };
 pub use json_schema::json_schema;
-pub use measure::{Expr, Function, Measure, Operator};
+pub use measure::{Function, Measure};
 pub use moment::{Moment, Pass};
 pub use named_days::{NamedDay, NamedPeriod};
 pub use path_template::{PathTemplate, Pick, is_url};

@@ -330,6 +330,9 @@ fn describe_expr(expr: &Expr) -> Json {
             };
             json!([sign, describe_expr(left), describe_expr(right)])
         }
+        Expr::Constant(_) | Expr::Call(..) | Expr::Like(..) | Expr::Case { .. } => {
+            unreachable!("the grammar of measures allows only arithmetic")
+        }
     }
 }
 

@@ -1,96 +1,42 @@
-//! An expression over one row, in SQL's syntax. The loader computes it, so it gives the same on every server.
+//! An expression over one row: a column's `value`, a `filter`, a check or a computed key. The loader evaluates it, so it
+//! gives the same result on every server.
 
 mod evaluate;
-mod parse;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
-use std::fmt;
 
-use bigdecimal::BigDecimal;
-use chrono::NaiveTime;
-use regex::Regex;
+use super::expression::{ExprError, Grammar, Operations};
+use super::{ColumnType, Datum, Expr, Kind, Pass, Value};
 
-use super::{ColumnType, Moment, Pass, Value};
+const MAX_LENGTH: usize = 2000;
+const GRAMMAR: Grammar = Grammar { operations: Operations::All, max_depth: 64 };
 
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub text: String,
     pub kind: Kind,
-    /// The positions of the values that it reads.
+    /// These are the positions of the row's values that the formula reads.
     pub fields: Vec<usize>,
-    root: Term,
+    root: Expr<FieldRef>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Truth,
-    Number,
-    Text,
-    Time,
-    /// Of a bare NULL, which goes with any other.
-    Null,
+/// What a name in a formula stands for: the row's value at this position.
+#[derive(Clone, Copy, Debug)]
+struct FieldRef {
+    position: usize,
+    kind: Kind,
 }
 
-#[derive(Clone, Debug)]
-enum Term {
-    Field(usize, Kind),
-    Constant(Datum<'static>),
-    Call(Function, Vec<Term>),
-    Like(Box<Term>, Regex),
-    /// Where each `when` is a condition, the subject is `true`.
-    Case {
-        subject: Box<Term>,
-        branches: Vec<(Term, Term)>,
-        otherwise: Box<Term>,
-    },
-}
+/// Gives the position and the type of the value that a name stands for, or says why there is none.
+type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<(usize, ColumnType), String>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Function {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Modulo,
-    /// Whether it holds for less, for equal and for greater.
-    Compare([bool; 3]),
-    Between,
-    In,
-    And,
-    Or,
-    Not,
-    IsNull,
-    Coalesce,
-    NullIf,
-    Abs,
-    Round,
-    Concat,
-    Upper,
-    Lower,
-    Trim,
-    Length,
-    Substring,
-    Replace,
-    Year,
-    Month,
-    Day,
-}
-
-#[derive(Clone, Debug, PartialEq, PartialOrd)]
-pub enum Datum<'a> {
-    Null,
-    Truth(bool),
-    Number(BigDecimal),
-    Text(Cow<'a, str>),
-    Time(Moment),
-}
-
-/// One row's values, and for those timestamps that are not of the first pass through their hour, the pass.
+/// The row that a formula is evaluated on.
 #[derive(Clone, Copy)]
 pub struct Operands<'r, 'a> {
     pub values: &'r [Value<'a>],
+    /// A timestamp that is not of the first pass through its hour is listed here, by its position.
     pub passes: &'r [(usize, Pass)],
 }
 
@@ -100,75 +46,50 @@ impl<'r, 'a> Operands<'r, 'a> {
     }
 
     pub fn pass(self, field: usize) -> Pass {
-        self.passes.iter().find(|(own, _)| *own == field).map_or(Pass::First, |(_, pass)| *pass)
+        self.passes.iter().find(|(position, _)| *position == field).map_or(Pass::First, |(_, pass)| *pass)
     }
 }
 
 impl Formula {
-    /// One that only passes a value on.
+    pub fn parse(text: &str, resolve: Resolve) -> Result<Self, ExprError> {
+        if text.chars().count() > MAX_LENGTH {
+            return Err(ExprError::Invalid(format!(
+                "it is longer than the limit of {MAX_LENGTH} characters"
+            )));
+        }
+        let mut fields = Vec::new();
+        let (root, kind) = GRAMMAR.parse(text, &mut |name| {
+            let (position, column_type) = resolve(name)?;
+            if !fields.contains(&position) {
+                fields.push(position);
+            }
+            let kind = Kind::from(column_type);
+            Ok((FieldRef { position, kind }, kind))
+        })?;
+        Ok(Self { text: text.trim().to_owned(), kind, fields, root })
+    }
+
+    /// Makes a formula that only passes on the value at `position`.
     pub fn of_field(name: &str, position: usize, kind: ColumnType) -> Self {
         let kind = Kind::from(kind);
-        Self { text: name.to_owned(), kind, fields: vec![position], root: Term::Field(position, kind) }
+        let root = Expr::Column(FieldRef { position, kind });
+        Self { text: name.to_owned(), kind, fields: vec![position], root }
     }
 
-    /// Whether a result of these `values` is text that the input has spelled, and none of the formula's own constants.
+    /// Tells whether a result for these `values` is text that the input has spelled, and not a literal of the formula.
     pub fn is_text_of_input(&self, result: &Datum, values: &[Value]) -> bool {
-        let is_passed_on = |text: &str| {
-            self.fields.iter().filter_map(|&field| values[field].as_text()).any(|own| std::ptr::eq(own, text))
-        };
         match result {
-            Datum::Text(Cow::Borrowed(text)) => is_passed_on(text),
-            other => matches!(other, Datum::Text(_)),
+            Datum::Text(Cow::Borrowed(text)) => {
+                let mut inputs = self.fields.iter().filter_map(|&field| values[field].as_text());
+                inputs.any(|input| std::ptr::eq(input, *text))
+            }
+            Datum::Text(Cow::Owned(_)) => true,
+            _ => false,
         }
     }
 
-    /// For a condition. None where it is NULL.
+    /// Evaluates a condition. The result is `None` where it is NULL.
     pub fn holds(&self, row: Operands) -> Result<Option<bool>, String> {
         Ok(self.evaluate(row)?.truth())
-    }
-}
-
-impl From<ColumnType> for Kind {
-    fn from(kind: ColumnType) -> Self {
-        match kind {
-            ColumnType::Bool => Self::Truth,
-            ColumnType::Varchar(_) | ColumnType::LongText => Self::Text,
-            ColumnType::Date | ColumnType::Timestamp | ColumnType::DayNumber => Self::Time,
-            ColumnType::Int | ColumnType::Bigint | ColumnType::Decimal { .. } | ColumnType::Double => {
-                Self::Number
-            }
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Truth => "a condition",
-            Self::Number => "a number",
-            Self::Text => "text",
-            Self::Time => "a date",
-            Self::Null => "NULL",
-        })
-    }
-}
-
-impl Datum<'_> {
-    fn truth(&self) -> Option<bool> {
-        if let Self::Truth(truth) = self { Some(*truth) } else { None }
-    }
-}
-
-/// As clean input would spell it, so NULL is empty.
-impl fmt::Display for Datum<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Null => Ok(()),
-            Self::Truth(truth) => u8::from(*truth).fmt(f),
-            Self::Number(number) => number.write_plain_string(f),
-            Self::Text(text) => f.write_str(text),
-            Self::Time(Moment { local, .. }) if local.time() == NaiveTime::MIN => local.date().fmt(f),
-            Self::Time(moment) => moment.local.fmt(f),
-        }
     }
 }

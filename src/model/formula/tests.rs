@@ -14,9 +14,10 @@ fn computed(text: &str) -> Result<String, String> {
         ("nothing", "int", Value::Null),
     ];
     let formula = Formula::parse(text, &mut |name| {
-        let position = row.iter().position(|(own, ..)| *own == name).ok_or("no such column")?;
+        let position = row.iter().position(|(column, ..)| *column == name).ok_or("no such column")?;
         Ok((position, row[position].1.parse().unwrap()))
-    })?;
+    });
+    let formula = formula.map_err(|error| error.to_string())?;
     formula.evaluate(Operands::of(&row.map(|(.., value)| value))).map(|datum| datum.to_string())
 }
 
@@ -30,6 +31,8 @@ fn each_operation_gives_what_sql_does() {
         ("300 / 3", "100"),
         ("-0.0000005 / 1", "-0.0000005"),
         ("n / 0", ""),
+        ("+n - -0.50", "-6.50"),
+        ("1234567890123456789012345678901234567890 + n", "1234567890123456789012345678901234567883"),
         ("n % 4 || '/' || mod(n, 0)", "-3/"),
         ("round(-2.5) || round(price * 1.19, 2) || abs(n)", "-312.507"),
         ("round(1250, -2)", "1300"),
@@ -62,6 +65,7 @@ fn what_cannot_be_meant_says_why() {
     let swelling = (0..20).fold("user".to_owned(), |inner, _| format!("replace({inner}, 'l', 'llll')"));
     for (text, reason) in [
         ("user + 1", "text and a number"),
+        ("-day", "from a date"),
         ("day > 'soon'", "a date and text"),
         ("n = null", "a number and NULL"),
         ("user <> ''", "text and NULL"),

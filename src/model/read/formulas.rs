@@ -3,6 +3,7 @@
 use super::fields::{ColumnSource, Fields};
 use crate::error::Result;
 use crate::model::document::{Scalar, Spanned};
+use crate::model::expression::ExprError;
 use crate::model::keys::column::{CheckKeys, Severity};
 use crate::model::{Check, ColumnType, Field, Formula, Kind, Tidying, folded};
 
@@ -35,7 +36,7 @@ impl Fields<'_> {
         let mut resolver =
             Resolver { fields: self, as_input, as_input_position: None, last_undeclared: None };
         let formula = Formula::parse(&text.0, &mut |name| resolver.resolve(name));
-        formula.map_err(|problem| text.error(&problem, resolver.help(&problem)))
+        formula.map_err(|problem| text.error(problem.to_string(), resolver.help(&problem)))
     }
 }
 
@@ -75,14 +76,14 @@ impl Resolver<'_, '_> {
         existing.unwrap_or_else(|| self.fields.push(Field::new(name, ColumnType::LongText)))
     }
 
-    fn help(&self, problem: &str) -> String {
+    fn help(&self, problem: &ExprError) -> String {
         let names_itself_as_non_text =
             self.as_input_position.is_some_and(|position| !self.fields.list[position].kind.is_text());
-        if names_itself_as_non_text && problem.contains("text") {
+        if names_itself_as_non_text && problem.involves(Kind::Text) {
             "a column's own name has its type here; to edit its text, declare another column with its `from`, \
              type = \"text\" and store = false"
                 .into()
-        } else if problem.ends_with("NULL") {
+        } else if problem.involves(Kind::Null) {
             "write `is null` or `is not null`; empty text is NULL".into()
         } else if let Some(name) = &self.last_undeclared {
             format!(

@@ -35,9 +35,9 @@ pub fn read(name: &str, text: &str, parent: &Aggregate, fact: &Fact) -> Result<M
 fn measure_in<'a>(expression: &Expr, parent: &'a Aggregate) -> Option<&'a Measure> {
     match expression {
         Expr::Column(column) => parent.measures.iter().find(|measure| measure.column.name == column.name),
-        Expr::Number(_) => None,
         Expr::Negated(inner) => measure_in(inner, parent),
         Expr::Binary(left, _, right) => measure_in(left, parent).or_else(|| measure_in(right, parent)),
+        _ => None,
     }
 }
 

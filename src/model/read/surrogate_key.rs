@@ -47,7 +47,7 @@ pub fn formula(
     }
     let help = "write arithmetic on the natural key, such as \"branch_id * 1000 + store_id\"";
     let formula = Formula::parse(&text, &mut |name| key_column(name, natural_key))
-        .map_err(|problem| given.error(problem, help))?;
+        .map_err(|problem| given.error(problem.to_string(), help))?;
     if formula.kind != Kind::Number {
         return Err(given.error(format!("this gives {}, and a key is a number", formula.kind), help));
     }
