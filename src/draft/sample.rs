@@ -9,7 +9,7 @@ use super::feed::Feed;
 use super::reading;
 use super::setting::Setting;
 use crate::error::{Error, Result};
-use crate::import::toml::quoted;
+use crate::import::toml::{list, quoted};
 use crate::interrupt::Interrupt;
 use crate::model::{Files, Format, Input, Supply, folded};
 use crate::source::parsers::Header;
@@ -114,9 +114,11 @@ impl Sample {
                     question,
                 ));
             }
-            [lines] => {
-                self.settings.push(Setting::toml("trailer_lines", lines, "these last lines cannot be rows"))
-            }
+            [lines] => self.settings.push(Setting::toml(
+                "trailer_lines",
+                *lines as i64,
+                "these last lines cannot be rows",
+            )),
             _ => {
                 self.remarks.push("The files do not all end in the same trailer; see `trailer_lines`.".into())
             }
@@ -141,7 +143,7 @@ impl Sample {
                 names.last_mut().into_iter().for_each(String::clear);
             }
             let comment = "the first line looks like a row: name the columns";
-            self.settings.insert(0, Setting::toml("header", format!("{names:?}"), comment));
+            self.settings.insert(0, Setting::toml("header", list(&names), comment));
         }
         self.columns.retain(|_, seen| {
             let has_gone = seen.files.len() < files - seen.files[0];
@@ -204,7 +206,7 @@ impl Sample {
         if !nulls.is_empty() {
             let hits_text = texts.iter().any(|seen| !seen.evidence.nulls.is_disjoint(&nulls));
             let comment = if hits_text { "this holds in the text columns too: is that right?" } else { "" };
-            self.settings.push(Setting::toml("null", format!("{:?}", Vec::from_iter(&nulls)), comment));
+            self.settings.push(Setting::toml("null", list(&nulls), comment));
         }
         self.nulls = nulls;
     }
@@ -223,7 +225,7 @@ fn name_columns(files: &mut Files, first_row: &Header) -> Vec<Setting> {
         let choices = vec![files.skip_lines.to_string(), "0".into()];
         settings.push(Setting::one_of("skip_lines", choices, "are the first lines a title, or rows?"));
     } else if files.skip_lines > 0 {
-        settings.push(Setting::toml("skip_lines", files.skip_lines, "a title, it seems"));
+        settings.push(Setting::toml("skip_lines", i64::from(files.skip_lines), "a title, it seems"));
     }
     settings
 }

@@ -7,6 +7,7 @@ use super::column::{Dates, Guess};
 use super::names::Names;
 use super::sample::Sample;
 use super::setting::Setting;
+use crate::import::toml::{inline, quoted};
 use crate::model::{ColumnType, Span};
 use crate::plan::naming::{MEMBER_DATES, has_word, is_identifier, singular};
 
@@ -136,7 +137,7 @@ impl Table {
             Some((column, dates)) => Some(BusinessDate::Column(column, dates)),
             None if self.key.is_empty() && self.sample.feed.is_dated() => {
                 let name = self.names.give("day", "column");
-                let constants = format!("{{ {name} = \"{{date}}\" }}");
+                let constants = inline([(name.as_str(), quoted("{date}"))]);
                 self.sample.settings.push(Setting::toml(
                     "constants",
                     constants,

@@ -1,15 +1,16 @@
-//! Tables -> TOML with comments.
+//! Writes the drafted tables as a warehouse file, with a comment on each guess.
 
 use chrono::NaiveDate;
 
 use super::sample::Aside;
 use super::setting::{Choices, Setting};
 use super::table::{BusinessDate, Column, Table};
-use crate::import::toml::{comment, key, line, list, quoted};
+use crate::import::toml::{File, Lines, comment, inline, line, list, quoted};
 use crate::model::{ColumnType, folded};
 
-/// MySQL's limits on a row, less room for flatload's own columns: in all, and within a page of InnoDB.
+/// MySQL allows a row this many bytes, less some room for flatload's own columns.
 const MAX_ROW: u32 = 65_000;
+/// InnoDB allows a row this many bytes within its page, less the same room.
 const MAX_INLINE: u32 = 7900;
 /// From this length on, InnoDB can keep a text outside its row's page.
 const OUTSIDE: u32 = 64;
@@ -20,100 +21,97 @@ pub fn file(tables: &[Table], days: Option<(NaiveDate, NaiveDate)>, choices: &mu
         Some((day, _)) => format!("--date {day}"),
         None => "--date yesterday".into(),
     };
-    let start = format!(
-        "# A draft from samples. Check each comment, and each type against what other days may bring: once a table is\n\
-         # made, only `migrate` alters it. Save this as flatload.toml in the folder where it was drafted, and then:\n\
-         #   flatload init\n\
-         #   flatload run {days}\n"
-    );
-    tables.iter().fold(start, |text, own| text + &table(own, choices))
+    let mut file = File::default();
+    file.comment("A draft from samples. Check each comment, and each type against what other days may bring: once a table is");
+    file.comment("made, only `migrate` alters it. Save this as flatload.toml in the folder where it was drafted, and then:");
+    file.comment("  flatload init");
+    file.comment(&format!("  flatload run {days}"));
+    for table in tables {
+        add_table(&mut file, table, choices);
+    }
+    file.to_string()
 }
 
-fn table(table: &Table, choices: &mut Choices) -> String {
-    let (title, sample) = (format!("{}.{}", table.kind(), key(&table.name)), &table.sample);
-    let is_in_part = (sample.origins.len() as u64) < sample.rows;
-    let part =
-        if is_in_part { format!(", and the first {} for keys", sample.origins.len()) } else { String::new() };
-    let mut text = format!("\n# Rows sampled: {}{part}.\n", sample.rows);
-    text.extend(sample.remarks.iter().map(|remark| comment(remark)));
-    let kinds = fitted(&table.columns);
-    if kinds.is_none() {
-        text += "# The row is too wide for MySQL: leave out some columns.\n";
-    }
-    let role = if table.date.is_some() {
-        "events of a day; if it lists things"
+fn add_table(file: &mut File, table: &Table, choices: &mut Choices) {
+    let sample = &table.sample;
+    file.blank_line();
+    if (sample.origins.len() as u64) < sample.rows {
+        file.comment(&format!(
+            "Rows sampled: {}, and the first {} for keys.",
+            sample.rows,
+            sample.origins.len()
+        ));
     } else {
-        "a list of things; if it has events"
+        file.comment(&format!("Rows sampled: {}.", sample.rows));
+    }
+    sample.remarks.iter().for_each(|remark| file.comment(remark));
+    let kinds = fitted(&table.columns).unwrap_or_else(|| {
+        file.comment("The row is too wide for MySQL: leave out some columns.");
+        table.columns.iter().map(|column| column.guess.kind).collect()
+    });
+    let role = if table.date.is_some() {
+        "events of a day; if it lists things, make it a dimension"
+    } else {
+        "a list of things; if it has events, make it a fact with a `date`"
     };
-    let other = if table.date.is_some() { "a dimension" } else { "a fact with a `date`" };
-    text += &format!("[{title}]  # {role}, make it {other}\n{}", design(table, choices));
-    text += &format!("\n[{title}.source]\n");
+    file.table(&[table.kind(), &table.name], role, &design(table, choices));
+
+    let mut source = Lines::default();
     for setting in [path(table)].iter().chain(&sample.settings).chain(&filter(table)) {
-        text += &line(setting.key, &choices.value(&table.name, setting), setting.comment);
+        source += &choices.line(&table.name, setting);
     }
-    text += &format!("\n[{title}.columns]\n");
-    if let Some(BusinessDate::OfFile(name)) = &table.date {
-        text += &line(name, "\"date\"", "");
-    }
-    if let Some(Aside { header, .. }) = &sample.subheader {
-        let value = format!("{{ type = \"text\", from = {}, store = false }}", quoted(header));
-        text += &line(&table.subheader_column, &value, "only for the `filter`");
-    }
-    for (at, own) in table.columns.iter().enumerate() {
-        text += &column(table, own, kinds.as_ref().map_or(own.guess.kind, |kinds| kinds[at]), choices);
-        for lookup in table.lookups.iter().filter(|lookup| lookup.columns.iter().max() == Some(&at)) {
-            let (missing, comment) = match lookup.is_complete {
-                true => ("", "each sampled value is a member; a row without one will be rejected"),
-                false => (", missing = \"unknown\"", "some sampled values may be no members"),
-            };
-            let on = list(lookup.columns.iter().map(|at| &table.columns[*at].header));
-            let value = format!("{{ lookup = {}, on = {on}{missing} }}", quoted(&lookup.dimension));
-            text += &line(&lookup.name, &value, comment);
-        }
-    }
-    text
+    file.blank_line();
+    file.table(&[table.kind(), &table.name, "source"], "", &source);
+    file.blank_line();
+    file.table(&[table.kind(), &table.name, "columns"], "", &columns(table, &kinds, choices));
 }
 
-fn design(table: &Table, choices: &mut Choices) -> String {
-    let names = |columns: &[usize]| list(columns.iter().map(|&at| &table.columns[at].name));
-    let key = match (table.key.is_empty(), &table.date) {
-        (false, _) => line("key", &names(&table.key), "unique in the sample; is it always?"),
-        (true, None) => {
-            let first = table
-                .columns
-                .iter()
-                .find(|own| own.first_file == 0 && own.guess.kind != ColumnType::LongText);
-            let keys =
-                vec![first.unwrap_or(&table.columns[0]).name.clone(), "a list of other columns".into()];
-            let setting =
-                Setting::one_of("key", keys, "no key is unique in the sample: what tells its members apart?");
-            line("key", &choices.value(&table.name, &setting), setting.comment)
-        }
-        (true, Some(_)) => "# No `key` was found, so a row that comes twice loads twice.\n".into(),
-    };
-    let (date, dates) = match &table.date {
-        Some(BusinessDate::Column(date, dates)) => (&table.columns[*date].name, dates),
-        Some(BusinessDate::OfFile(name)) => {
-            return line("date", &quoted(name), "the rows have no day of their own") + &key;
-        }
+/// Returns the keys that stand directly in the table's section.
+fn design(table: &Table, choices: &mut Choices) -> Lines {
+    let key = key(table, choices);
+    match &table.date {
         None => {
-            let scd = match table.lag() {
-                Some(_) => line(
+            let scd = if table.lag().is_some() {
+                line(
                     "scd",
-                    "2",
+                    &2.into(),
                     "keeps history, and closes a member that a day's file lacks; 1 overwrites",
-                ),
-                None => line("scd", "1", "overwrites a changed member; 2 keeps history"),
+                )
+            } else {
+                line("scd", &1.into(), "overwrites a changed member; 2 keeps history")
             };
-            return key + &line("surrogate_key", &quoted(&table.surrogate_key), "") + &scd;
+            Lines::from_iter([key, line("surrogate_key", &quoted(&table.surrogate_key), ""), scd])
         }
-    };
-    let comment = format!("gives a row its business day; the sample has {} to {}", dates.first, dates.last);
-    let mut text = line("date", &quoted(date), &comment) + &key;
-    if (dates.last - dates.first).num_days() > 92 {
-        text += &line("partition", "\"month\"", "the sample spans months; \"day\" suits large days");
+        Some(BusinessDate::OfFile(name)) => {
+            Lines::from_iter([line("date", &quoted(name), "the rows have no day of their own"), key])
+        }
+        Some(BusinessDate::Column(position, dates)) => {
+            let remark =
+                format!("gives a row its business day; the sample has {} to {}", dates.first, dates.last);
+            let mut lines = line("date", &quoted(&table.columns[*position].name), &remark);
+            lines += &key;
+            if (dates.last - dates.first).num_days() > 92 {
+                lines +=
+                    &line("partition", &quoted("month"), "the sample spans months; \"day\" suits large days");
+            }
+            lines
+        }
     }
-    text
+}
+
+fn key(table: &Table, choices: &mut Choices) -> Lines {
+    if !table.key.is_empty() {
+        let names = list(table.key.iter().map(|&at| &table.columns[at].name));
+        return line("key", &names, "unique in the sample; is it always?");
+    }
+    if table.date.is_some() {
+        return comment("No `key` was found, so a row that comes twice loads twice.");
+    }
+    let may_be_key = |column: &&Column| column.first_file == 0 && column.guess.kind != ColumnType::LongText;
+    let likeliest = table.columns.iter().find(may_be_key).unwrap_or(&table.columns[0]);
+    let keys = vec![likeliest.name.clone(), "a list of other columns".into()];
+    let question = "no key is unique in the sample: what tells its members apart?";
+    choices.line(&table.name, &Setting::one_of("key", keys, question))
 }
 
 fn path(table: &Table) -> Setting {
@@ -143,51 +141,97 @@ fn path(table: &Table) -> Setting {
     )
 }
 
-/// A total that reads like a row cannot be a trailer, since that could hide a file that was cut short.
+/// Leaves out the lines that read like rows and are none. A total of that kind cannot be declared a trailer, since that
+/// could hide a file that was cut short.
 fn filter(table: &Table) -> Option<Setting> {
-    let total = table.sample.total.as_ref().and_then(|aside| {
-        let column =
-            table.columns.iter().find(|own| own.header == aside.header && own.guess.kind.is_text())?;
-        Some((&column.name, aside))
-    });
-    let asides: Vec<_> =
-        table.sample.subheader.iter().map(|aside| (&table.subheader_column, aside)).chain(total).collect();
+    let mut asides = Vec::new();
+    if let Some(subheader) = &table.sample.subheader {
+        asides.push((&table.subheader_column, subheader));
+    }
+    if let Some(total) = &table.sample.total
+        && let Some(column) =
+            table.columns.iter().find(|column| column.header == total.header && column.guess.kind.is_text())
+    {
+        asides.push((&column.name, total));
+    }
+    if asides.is_empty() {
+        return None;
+    }
     let rules = asides
         .iter()
         .map(|(name, aside)| format!("coalesce(\"{name}\" <> '{}', true)", aside.label.replace('\'', "''")));
-    let filter = Some(rules.collect::<Vec<_>>().join(" and ")).filter(|filter| !filter.is_empty())?;
-    Some(match asides.iter().all(|(_, aside)| aside.is_sure) {
-        true => {
-            Setting::text("filter", &filter, "leaves out a line that is no row, such as of units or of sums")
-        }
-        false => Setting::one_of(
+    let filter = rules.collect::<Vec<_>>().join(" and ");
+    if asides.iter().all(|(_, aside)| aside.is_sure) {
+        Some(Setting::text(
             "filter",
-            vec![filter, "no filter".into()],
-            "is that line a row, or a total or a remark?",
-        ),
-    })
-}
-
-fn column(table: &Table, column: &Column, kind: ColumnType, choices: &mut Choices) -> String {
-    let from = (folded(&column.header) != column.name).then(|| Setting::text("from", &column.header, ""));
-    let first_day = table.sample.feed.files[column.first_file].day.filter(|_| column.first_file > 0);
-    let since = first_day.map(|day| {
-        let day = table.days().map_or(day, |days| days[column.first_file]);
-        Setting::text("since", &day.to_string(), "the earlier files lack it")
-    });
-    let (owner, mut more, mut remark) = (format!("{}.{}", table.name, column.name), String::new(), None);
-    for setting in from.iter().chain(&since).chain(&column.guess.settings) {
-        more += &format!(", {} = {}", setting.key, choices.value(&owner, setting));
-        remark = Some(setting.comment).filter(|own| !own.is_empty()).or(remark);
+            &filter,
+            "leaves out a line that is no row, such as of units or of sums",
+        ))
+    } else {
+        let question = "is that line a row, or a total or a remark?";
+        Some(Setting::one_of("filter", vec![filter, "no filter".into()], question))
     }
-    let value =
-        if more.is_empty() { format!("\"{kind}\"") } else { format!("{{ type = \"{kind}\"{more} }}") };
-    let longest = if kind.is_text() { format!("the longest has {}", column.longest) } else { String::new() };
-    line(&column.name, &value, remark.or(column.guess.comment).unwrap_or(&longest))
 }
 
-/// The types, with other lengths of text if only those let a row fit MySQL. None if none do.
+/// `kinds` has the type of each of the table's columns.
+fn columns(table: &Table, kinds: &[ColumnType], choices: &mut Choices) -> Lines {
+    let mut lines = Lines::default();
+    if let Some(BusinessDate::OfFile(name)) = &table.date {
+        lines += &line(name, &quoted("date"), "");
+    }
+    if let Some(Aside { header, .. }) = &table.sample.subheader {
+        let value = inline([("type", quoted("text")), ("from", quoted(header)), ("store", false.into())]);
+        lines += &line(&table.subheader_column, &value, "only for the `filter`");
+    }
+    for (at, drafted) in table.columns.iter().enumerate() {
+        lines += &column(table, drafted, kinds[at], choices);
+        // A lookup follows the last of the columns that it goes by.
+        for lookup in table.lookups.iter().filter(|lookup| lookup.columns.iter().max() == Some(&at)) {
+            let on = list(lookup.columns.iter().map(|at| &table.columns[*at].header));
+            let mut entries = vec![("lookup", quoted(&lookup.dimension)), ("on", on)];
+            let remark = if lookup.is_complete {
+                "each sampled value is a member; a row without one will be rejected"
+            } else {
+                entries.push(("missing", quoted("unknown")));
+                "some sampled values may be no members"
+            };
+            lines += &line(&lookup.name, &inline(entries), remark);
+        }
+    }
+    lines
+}
+
+fn column(table: &Table, column: &Column, kind: ColumnType, choices: &mut Choices) -> Lines {
+    let mut settings = Vec::new();
+    if folded(&column.header) != column.name {
+        settings.push(Setting::text("from", &column.header, ""));
+    }
+    if column.first_file > 0
+        && let Some(day_in_name) = table.sample.feed.files[column.first_file].day
+    {
+        let day = table.days().map_or(day_in_name, |days| days[column.first_file]);
+        settings.push(Setting::text("since", &day.to_string(), "the earlier files lack it"));
+    }
+    settings.extend(column.guess.settings.iter().cloned());
+
+    let kind_name = quoted(&kind.to_string());
+    let value = if settings.is_empty() {
+        kind_name
+    } else {
+        let owner = format!("{}.{}", table.name, column.name);
+        let entries = settings.iter().map(|setting| (setting.key, choices.value(&owner, setting)));
+        inline([("type", kind_name)].into_iter().chain(entries))
+    };
+    // The line has room for one remark, and that of its last setting matters most.
+    let of_setting = settings.iter().map(|setting| setting.comment).rfind(|remark| !remark.is_empty());
+    let longest = if kind.is_text() { format!("the longest has {}", column.longest) } else { String::new() };
+    line(&column.name, &value, of_setting.or(column.guess.comment).unwrap_or(&longest))
+}
+
+/// Returns the columns' types, with other lengths of text where only those let a row fit MySQL. It returns `None` if
+/// no lengths do.
 fn fitted(columns: &[Column]) -> Option<Vec<ColumnType>> {
+    // Each gives a length from the guessed one and that of the longest sample. They are tried in this order.
     let sizings: [fn(u32, u32) -> u32; 3] = [
         |guess, _| guess,
         |guess, _| if guess > 10 { guess.max(OUTSIDE) } else { guess },
@@ -202,14 +246,22 @@ fn fitted(columns: &[Column]) -> Option<Vec<ColumnType>> {
         };
         columns.iter().map(kind).collect::<Vec<_>>()
     };
-    let bytes = |kind: &ColumnType| match *kind {
-        ColumnType::Varchar(length) => (length * 4 + 2, if length < OUTSIDE { length * 4 + 1 } else { 41 }),
-        ColumnType::LongText => (12, 41),
-        ColumnType::Decimal { .. } => (18, 18),
-        _ => (8, 8),
-    };
-    sizings.into_iter().map(sized).find(|kinds| {
-        let (all, inline) = kinds.iter().map(bytes).fold((0, 0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
-        all <= MAX_ROW && inline <= MAX_INLINE
-    })
+    sizings.into_iter().map(sized).find(|kinds| row_fits(kinds))
+}
+
+fn row_fits(kinds: &[ColumnType]) -> bool {
+    let mut in_row = 0;
+    let mut in_page = 0;
+    for kind in kinds {
+        let (bytes, bytes_in_page) = match *kind {
+            ColumnType::Varchar(length) if length < OUTSIDE => (length * 4 + 2, length * 4 + 1),
+            ColumnType::Varchar(length) => (length * 4 + 2, 41),
+            ColumnType::LongText => (12, 41),
+            ColumnType::Decimal { .. } => (18, 18),
+            _ => (8, 8),
+        };
+        in_row += bytes;
+        in_page += bytes_in_page;
+    }
+    in_row <= MAX_ROW && in_page <= MAX_INLINE
 }

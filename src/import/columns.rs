@@ -1,7 +1,7 @@
 //! Which columns the input must bring, and the line that declares each.
 
 use super::found::Found;
-use super::toml::{comment, line, quoted};
+use super::toml::{Lines, comment, line, quoted};
 use super::write::inline;
 use crate::db::{Fill, FoundColumn};
 use crate::model::{Column, ColumnType, OWN_PREFIX};
@@ -26,16 +26,16 @@ pub fn why_left_out(table: &Found, column: &FoundColumn) -> Option<String> {
     })
 }
 
-pub fn left_out(column: &FoundColumn, why: &str) -> String {
+pub fn left_out(column: &FoundColumn, why: &str) -> Lines {
     comment(&format!("`{}` is left out: {why}", column.name))
 }
 
 /// A column of a key is required without saying so.
-pub fn declare(found: &FoundColumn, column: &Column, is_in_key: bool, scd: Option<u8>) -> String {
+pub fn declare(found: &FoundColumn, column: &Column, is_in_key: bool, scd: Option<u8>) -> Lines {
     let (kind, mut remarks) = (quoted(&column.kind.to_string()), Vec::new());
-    let mut more = Vec::from_iter((!found.nullable && !is_in_key).then(|| ("required", "true".to_owned())));
+    let mut more = Vec::from_iter((!found.nullable && !is_in_key).then(|| ("required", true.into())));
     if let Some(scd) = scd {
-        more.push(("scd", scd.to_string()));
+        more.push(("scd", i64::from(scd).into()));
         remarks.push(format!("`previous_{}` keeps the value before", column.name));
     }
     if found.is_any_number {

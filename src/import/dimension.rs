@@ -1,7 +1,7 @@
 //! A table as a dimension: its two keys, and whether it keeps history.
 
 use super::found::{Found, Schema};
-use super::toml::{comment, line, list, quoted};
+use super::toml::{Lines, comment, line, list, quoted};
 use super::versions::Dates;
 use super::write::{DIMENSION, Section, inline, path};
 use super::{Guess, columns, period};
@@ -87,8 +87,11 @@ impl<'a> Dimension<'a> {
         match self.dates {
             Some(dates) => {
                 let (conventions, flag) = dates.conventions(table, &key)?;
-                keys +=
-                    &line("scd", "2", "it has the dates of versions; a change of any column makes a new one");
+                keys += &line(
+                    "scd",
+                    &2.into(),
+                    "it has the dates of versions; a change of any column makes a new one",
+                );
                 keys += &conventions;
                 keys += &match state.partitioning {
                     Some(_) => period::partition(state, &dates.to.name),
@@ -99,12 +102,13 @@ impl<'a> Dimension<'a> {
             None if Dates::are_possible(table) => {
                 keys += &line(
                     "scd",
-                    "1",
+                    &1.into(),
                     "CHECK it: if its start and end are those of versions, make this 2 and name them in `versions`",
                 )
             }
             None => {
-                keys += &line("scd", "1", "it has no dates of versions, so a change overwrites the member")
+                keys +=
+                    &line("scd", &1.into(), "it has no dates of versions, so a change overwrites the member")
             }
         }
         let is_in_key = |column: &FoundColumn| key.iter().any(|part| part.name == column.name);
@@ -116,7 +120,7 @@ impl<'a> Dimension<'a> {
                 && !is_in_key(new)
                 && !is_in_key(old)
         };
-        let mut lines = String::new();
+        let mut lines = Lines::default();
         for column in attributes.filter(|old| !declarable.clone().any(|new| is_previous(old, new))) {
             lines += &match columns::why_left_out(table, column) {
                 Some(why) => columns::left_out(column, &why),
@@ -129,7 +133,7 @@ impl<'a> Dimension<'a> {
         Ok(Section { kind: DIMENSION, name: table.name.clone(), why: why.into(), keys, columns: lines })
     }
 
-    fn surrogate_key_line(&self, schema: &Schema) -> String {
+    fn surrogate_key_line(&self, schema: &Schema) -> Lines {
         let FoundColumn { name, fill, .. } = self.surrogate_key;
         let is_named = |sequence: &&String| {
             let words = snake(sequence);

@@ -2,7 +2,7 @@
 
 use super::found::{Found, is_temporal};
 use super::lookups::Link;
-use super::toml::{comment, line, list, quoted};
+use super::toml::{Lines, Value, comment, line, list, quoted};
 use super::write::{FACT, Section, inline, path};
 use super::{columns, period};
 use crate::db::{Fill, FoundColumn, Index, same_name};
@@ -84,7 +84,7 @@ impl<'a> Fact<'a> {
         let left_out =
             |column: &FoundColumn| columns::why_left_out(table, column).filter(|_| !is_date(column));
         let key = key(table, &date.column, |column| left_out(column).is_none());
-        let (mut declared, mut lookups, mut lines) = (Vec::new(), Vec::new(), String::new());
+        let (mut declared, mut lookups, mut lines) = (Vec::new(), Vec::new(), Lines::default());
         let mut taken: Vec<_> = table.state.columns.iter().map(|column| column.name.clone()).collect();
         for column in &table.state.columns {
             if let Some(why) = left_out(column) {
@@ -138,7 +138,7 @@ fn key(table: &Found, date: &Column, is_declared: impl Fn(&FoundColumn) -> bool)
 }
 
 /// Those that a warehouse file can say all of. A load keeps up the others too.
-fn indexes(table: &Found, declared: &[Column]) -> Option<String> {
+fn indexes(table: &Found, declared: &[Column]) -> Option<Value> {
     let columns = |index: &Index| -> Option<Vec<&String>> {
         let plain = index.parts.iter().map(|part| {
             let is_plain = !part.descending && part.prefix.is_none() && part.expression.is_none();
@@ -151,11 +151,11 @@ fn indexes(table: &Found, declared: &[Column]) -> Option<String> {
         let Some(columns) = columns(index).filter(|columns| !seen.contains(columns)) else { continue };
         let names = list(&columns);
         entries.push(if index.bitmap {
-            inline([("columns", names), ("bitmap", "true".into())])
+            inline([("columns", names), ("bitmap", true.into())])
         } else {
             names
         });
         seen.push(columns);
     }
-    (!entries.is_empty()).then(|| format!("[{}]", entries.join(", ")))
+    (!entries.is_empty()).then(|| Value::from_iter(entries))
 }

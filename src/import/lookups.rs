@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::dimension::Dimension;
 use super::found::{Found, Schema};
-use super::toml::{line, list, quoted};
+use super::toml::{Lines, line, list, quoted};
 use super::write::inline;
 use crate::db::{Filter, FoundColumn, same_name};
 use crate::error::Result;
@@ -60,7 +60,7 @@ impl<'a> Link<'a> {
     }
 
     /// `taken` has the input columns that mean something else, and gets these.
-    pub fn line(self, mut why: String, taken: &mut Vec<String>) -> Result<String> {
+    pub fn line(self, mut why: String, taken: &mut Vec<String>) -> Result<Lines> {
         let Self { column, dimension, .. } = self;
         let (role, mut on) = (role(column, dimension).unwrap_or_default(), Vec::new());
         for part in &dimension.key {

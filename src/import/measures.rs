@@ -9,7 +9,7 @@ use bigdecimal::BigDecimal;
 use super::Guess;
 use super::fact::Fact;
 use super::found::Found;
-use super::toml::{line, quoted};
+use super::toml::{Lines, line, quoted};
 use crate::db::{AttributeJoin, Filter, FoundColumn, Grouping, Query, same_name};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, Function, Measure, Span, Value};
@@ -175,7 +175,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// One for each stored measure.
-    pub fn lines(&self, is_named_aggregate: bool) -> Guess<String> {
+    pub fn lines(&self, is_named_aggregate: bool) -> Guess<Lines> {
         // A few of another fact's rows may happen to be its lowest or its highest.
         let adds_up = |&at: &usize| !matches!(self.all[at].0.function, Function::Min | Function::Max);
         if !(is_named_aggregate || self.has_summarized && self.left.iter().flatten().any(adds_up)) {

@@ -1,6 +1,6 @@
 //! The width of a table's partitions.
 
-use super::toml::{comment, line, quoted};
+use super::toml::{Lines, comment, line, quoted};
 use crate::db::{Interval, TableState, same_name};
 use crate::model::{FIRST_DAY, Period};
 
@@ -8,7 +8,7 @@ use crate::model::{FIRST_DAY, Period};
 const NEWEST: usize = 5;
 
 /// The line for a table whose days are in `date`.
-pub fn partition(state: &TableState, date: &str) -> String {
+pub fn partition(state: &TableState, date: &str) -> Lines {
     let Some(partitioning) = &state.partitioning else {
         return comment("No `partition`, as the table has none: it loads in place, which is not flat.");
     };

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 
 use super::Guess;
 use super::found::{Found, is_temporal, moment};
-use super::toml::{comment, line, quoted};
+use super::toml::{self, Lines, comment, line, quoted};
 use super::write::inline;
 use crate::db::{Filter, FoundColumn, Select};
 use crate::error::Result;
@@ -69,7 +69,7 @@ impl<'a> Dates<'a> {
     }
 
     /// The lines that state the conventions, and the name of the flag.
-    pub fn conventions(self, table: &Found, key: &[Column]) -> Result<(String, Option<String>)> {
+    pub fn conventions(self, table: &Found, key: &[Column]) -> Result<(Lines, Option<String>)> {
         let kinds = [table.typed(self.from)?.kind, table.typed(self.to)?.kind];
         let kind = match kinds[1] {
             _ if !is_temporal(self.to) => ColumnType::DayNumber,
@@ -84,9 +84,6 @@ impl<'a> Dates<'a> {
             None => (Some(OPEN.into()), "CHECK it, as no row shows it"),
         };
         let open = mark.map(|mark| mark.date());
-        let written = |mark: NaiveDateTime| {
-            if mark.time() == NaiveTime::MIN { mark.date().to_string() } else { mark.to_string() }
-        };
         let versions = self.sample(table, key, kind, open)?;
         let (exclusive, inclusive) = successions(&versions);
         let why_end = match exclusive.max(inclusive) {
@@ -98,7 +95,7 @@ impl<'a> Dates<'a> {
             ("to", quoted(&to.name)),
             ("type", quoted(&kind.to_string())),
             ("end", quoted(if inclusive > exclusive { "inclusive" } else { "exclusive" })),
-            ("open", mark.map_or(quoted("null"), written)),
+            ("open", mark.map_or(quoted("null"), toml::moment)),
         ];
         let flag = self.flag.and_then(|flag| Some((flag, marks(flag, &versions)?)));
         entries.extend(flag.as_ref().map(|(flag, [yes, no])| {
