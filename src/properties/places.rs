@@ -1,4 +1,4 @@
-//! Path templates and partition bounds.
+//! The properties of path templates and partition bounds.
 
 use std::path::Path;
 
@@ -9,7 +9,8 @@ use crate::db::{mysql_bound, oracle};
 use crate::model::{FIRST_DAY, PathTemplate};
 
 pub fn path_templates(bytes: &[u8]) {
-    let (draw, folder) = (&mut Draw(bytes), Path::new("[in]{date}*"));
+    let draw = &mut Draw(bytes);
+    let folder = Path::new("[in]{date}*");
     let day = FIRST_DAY + Days::new(draw.below(401_767) as u64);
     let pieces =
         ["{", "}", "{{", "{date}", "{date:", "%", "%Y", "%-", "%3", "j", "*", "?", "[", "]", "/", "é", "a"];
@@ -27,7 +28,9 @@ pub fn path_templates(bytes: &[u8]) {
         ("{date:%Y/%m%d}", format!("{year}/{month:02}{date:02}")),
         ("{date:%-d.%-m.%y}", format!("{date}.{month}.{:02}", year % 100)),
     ];
-    let (mut text, mut expected, mut is_dated) = ("x".to_owned(), "x".to_owned(), false);
+    let mut text = "x".to_owned();
+    let mut expected = "x".to_owned();
+    let mut is_dated = false;
     for _ in 0..draw.below(4) {
         let literal = draw.text(&["{", "}", "date", "%Y", ":", "[", "]", "/", "\\", "é", "?", "_*"], 5);
         let (place, spelled) = &places[draw.below(places.len())];
@@ -68,7 +71,8 @@ pub fn partition_bounds(bytes: &[u8]) {
 
     let day = draw.day();
     let time = NaiveTime::MIN + TimeDelta::milliseconds((draw.below(86_400_000) * draw.below(2)) as i64);
-    let (moment, expected) = (day.and_time(time), (time == NaiveTime::MIN).then_some(Some(day)));
+    let moment = day.and_time(time);
+    let expected = (time == NaiveTime::MIN).then_some(Some(day));
     assert_eq!(mysql_bound(&format!("'{day}'")), Some(Some(day)));
     assert_eq!(mysql_bound(&format!("'{moment}'")), expected, "{moment}");
     assert_eq!(mysql_bound(&format!("'{day}','{day}'")), None);

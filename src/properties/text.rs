@@ -1,4 +1,4 @@
-//! Delimited records, fixed columns and spools.
+//! The properties of delimited records, fixed columns and spools.
 
 use std::ops::Range;
 
@@ -45,7 +45,8 @@ struct Found {
 impl Sink for Found {
     fn start(&mut self, header: Header) -> Result<()> {
         assert!(header.positions.iter().flatten().all(|at| *at < header.names.len()));
-        (self.line, self.header) = (header.line, header);
+        self.line = header.line;
+        self.header = header;
         Ok(())
     }
 
@@ -57,7 +58,8 @@ impl Sink for Found {
 }
 
 fn read(text: &str, files: &Files, wanted: &[&str]) -> Result<Table> {
-    let (input, mut found) = (&Input::new(Supply::Files(Files::default())), Found::default());
+    let input = &Input::new(Supply::Files(Files::default()));
+    let mut found = Found::default();
     let ask = Ask {
         input,
         wanted: &Wanted::all(wanted.iter().copied()),
@@ -77,22 +79,26 @@ fn is_flawed(row: &[String]) -> bool {
 
 pub fn records(bytes: &[u8]) {
     let draw = &mut Draw(bytes);
-    let (delimiter, noise) = (draw.pick(b",;\t|"), draw.noise(&NOISE, 30));
+    let delimiter = draw.pick(b",;\t|");
+    let noise = draw.noise(&NOISE, 30);
     agrees_with_the_csv_crate(&noise, delimiter);
     let header = draw.flag().then(|| names(2));
-    let (skip_lines, trailer_lines) = (draw.below(2) as u32, draw.below(2) as u32);
+    let skip_lines = draw.below(2) as u32;
+    let trailer_lines = draw.below(2) as u32;
     let files = Files { header, skip_lines, trailer_lines, ..Files::default() };
     drop(read(&noise, &files, draw.pick(&[&[][..], &["c0"], &["c1", "c0"]])));
 
-    let (columns, end) = (2 + draw.below(3), draw.pick(&["\n", "\r\n", "\r"]));
+    let columns = 2 + draw.below(3);
+    let end = draw.pick(&["\n", "\r\n", "\r"]);
     let cell = |draw: &mut Draw| draw.text(&["a", "é", " ", "\"", ",", ";", "\t", "|", "\r", "\n"], 5);
     let mut rows: Table = (0..draw.below(6)).map(|_| (0..columns).map(|_| cell(draw)).collect()).collect();
     let mut text = draw.pick(&["", "\u{feff}", "\"A title\n\n"]).to_owned();
     for row in [names(columns)].iter().chain(&rows) {
         let cells = row.iter().map(|cell| {
-            match cell.starts_with('"') || cell.contains([delimiter.into(), '\r', '\n']) || draw.flag() {
-                true => format!("\"{}\"", cell.replace('"', "\"\"")),
-                false => cell.clone(),
+            if cell.starts_with('"') || cell.contains([delimiter.into(), '\r', '\n']) || draw.flag() {
+                format!("\"{}\"", cell.replace('"', "\"\""))
+            } else {
+                cell.clone()
             }
         });
         text += &(cells.collect::<Vec<_>>().join(&char::from(delimiter).to_string()) + end);
@@ -101,12 +107,13 @@ pub fn records(bytes: &[u8]) {
     assert_eq!(read(&text, &Files::default(), &["c1", "c0"]).unwrap(), rows, "{text:?}");
 }
 
-/// Up to the first quote that this reader objects to and that one forgives, or whose padding that one keeps.
+/// The comparison ends at the first quote that our reader objects to and the crate forgives, or whose padding it keeps.
 fn agrees_with_the_csv_crate(text: &str, delimiter: u8) {
     let has_padded_quote = |record: &str| record.contains("\" ") || record.contains("\"\t");
     let mut builder = csv::ReaderBuilder::new();
     let theirs = builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
-    let (mut theirs, mut ours) = (theirs.into_records(), Records::new(text.as_bytes(), encoding_rs::UTF_8));
+    let mut theirs = theirs.into_records();
+    let mut ours = Records::new(text.as_bytes(), encoding_rs::UTF_8);
     loop {
         match ours.next(Some(delimiter)).map(|next| next.map(|record| record.text)) {
             Ok(Some("")) => {}
@@ -149,7 +156,10 @@ pub fn fixed_width(bytes: &[u8]) {
         rows.push(widths.iter().map(|width| cell(draw, *width, letters)).collect());
     }
     rows.retain(|row| !row.concat().is_empty());
-    let (gap, is_trimmed, to_the_right) = (draw.pick(&[" ", ",", " | "]), draw.flag(), draw.byte());
+    let gap = draw.pick(&[" ", ",", " | "]);
+    let is_trimmed = draw.flag();
+    // Each bit says whether one column is aligned to the right.
+    let to_the_right = draw.byte();
     let line = |row: &Vec<String>| {
         let cells =
             row.iter().zip(&widths).enumerate().map(|(at, (cell, &width))| match to_the_right >> at & 1 {
@@ -185,11 +195,11 @@ fn places(widths: &[usize], gap: usize) -> Vec<Range<usize>> {
     ends.zip(widths).map(|(start, width)| start..start + width).collect()
 }
 
-/// As with SET TAB ON: a tab stands for the spaces before a tab stop.
+/// Puts a tab in place of the spaces before each tab stop, as SQL*Plus does with SET TAB ON.
 fn with_tabs(line: &str) -> String {
     let letters: Vec<_> = line.chars().collect();
     let stretches = letters.chunks(8).map(String::from_iter);
     stretches
-        .map(|own| if own.ends_with("  ") { format!("{}\t", own.trim_end_matches(' ')) } else { own })
+        .map(|text| if text.ends_with("  ") { format!("{}\t", text.trim_end_matches(' ')) } else { text })
         .collect()
 }

@@ -1,4 +1,4 @@
-//! Numbers and dates.
+//! The properties of numbers and dates.
 
 use chrono::{Datelike, NaiveTime, TimeDelta, Timelike};
 
@@ -38,10 +38,11 @@ fn any_number_keeps_its_digits(draw: &mut Draw, decimal: ColumnType) {
     let pieces = [
         "0", "1", "9", "25", "000", "123", "99999999", ".", ",", " ", "'", "’", "-", "−", "(", ")", "+", "e",
     ];
-    let (stated, text) = (draw.pick(&[None, Some('.'), Some(',')]), draw.noise(&pieces, 9));
+    let stated = draw.pick(&[None, Some('.'), Some(',')]);
+    let text = draw.noise(&pieces, 9);
     let Ok(read) = parse_number(&text, kind, stated) else { return };
-    let (plain, again) =
-        (read.value.to_string(), |text, mark| parse_number(text, kind, mark).map(|read| read.value));
+    let plain = read.value.to_string();
+    let again = |text, mark| parse_number(text, kind, mark).map(|read| read.value);
     assert_eq!(again(&plain, Some('.')), Ok(read.value), "{text}");
     assert_eq!(again(&text, read.mark.or(stated)), Ok(read.value), "{text}");
     if kind != ColumnType::Double && !text.contains(['e', 'E']) {
@@ -133,14 +134,17 @@ fn any_date_reads_back(draw: &mut Draw) {
             "{text}"
         );
     }
-    if let Some(year) = day.filter(|_| format.is_none()).map(|day| day.year()) {
+    if format.is_none()
+        && let Some(year) = day.map(|day| day.year())
+    {
         // An offset can move it into the year before or after.
         assert!((year - 1..=year + 1).any(|year| text.contains(&format!("{year:04}"))), "{text}");
     }
 }
 
 fn a_written_moment_reads_back(draw: &mut Draw) {
-    let (day, zone) = (draw.day(), Zone::default());
+    let day = draw.day();
+    let zone = Zone::default();
     let time = NaiveTime::MIN + TimeDelta::microseconds(draw.below(86_400_000_000) as i64);
     let (clock, time) = draw.pick(&[
         ("", NaiveTime::MIN),
