@@ -4,28 +4,28 @@ use super::{Column, Measure, Period, Retention};
 
 #[derive(Debug)]
 pub struct Aggregate {
-    /// Of the table. It is one of flatload's own where there is a `view`.
+    /// This is the table's name. Where there is a `view`, that has the declared name, and the table an internal one.
     pub name: String,
     pub period: Period,
     pub partition: Period,
     pub group_by: Vec<Column>,
-    /// Those of `group_by` that are type 2 attributes behind a lookup.
+    /// These columns of `group_by` are type 2 attributes of a dimension, which are reached through a lookup.
     pub attributes: Vec<Attribute>,
-    /// Over the fact's columns, whatever the aggregate is built on.
+    /// The measures refer to the fact's columns, even where the aggregate is built on another aggregate.
     pub measures: Vec<Measure>,
-    /// Present where it is built on another aggregate.
+    /// This is present where the aggregate is built on another aggregate.
     pub parent: Option<Derivation>,
     pub view: Option<AggregateView>,
     pub retention: Option<Retention>,
 }
 
 impl Aggregate {
-    /// The name in the warehouse file.
+    /// Returns the name that the warehouse file gives the aggregate.
     pub fn declared_name(&self) -> &str {
         self.view.as_ref().map_or(&self.name, |view| &view.name)
     }
 
-    /// Whether a day's staged facts are all that it needs.
+    /// Tells whether the aggregate can be computed from a day's staged facts alone, before those are published.
     pub fn is_staged(&self) -> bool {
         self.period == Period::Day && self.parent.is_none() && self.attributes.is_empty()
     }
@@ -36,7 +36,7 @@ impl Aggregate {
 pub struct Attribute {
     pub name: String,
     pub lookup: String,
-    /// A position in the warehouse's dimensions.
+    /// This is a position in the warehouse's dimensions.
     pub dimension: usize,
 }
 
@@ -44,14 +44,16 @@ pub struct Attribute {
 #[derive(Debug)]
 pub struct Derivation {
     pub table: String,
-    /// The groups that the table lacks, and has the lookup column for.
+    /// The table lacks these groups and has their lookup columns, so they are joined from their dimensions.
     pub attributes: Vec<Attribute>,
-    /// Over the table's columns.
+    /// These measures refer to the columns of `table`.
     pub measures: Vec<Measure>,
 }
 
-/// One overwritten attribute would regroup every period. So the table holds the surrogate key, and this groups by
-/// the attribute as it is now.
+/// A view that serves an aggregate which is grouped by a type 1 or 3 attribute.
+///
+/// Overwriting one such attribute would regroup every period. So the table holds the surrogate key, and the view groups
+/// by the attribute as it is now.
 #[derive(Debug)]
 pub struct AggregateView {
     pub name: String,

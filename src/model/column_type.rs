@@ -5,10 +5,11 @@ use std::str::FromStr;
 
 use super::closest;
 
-/// Oracle's limit on digits, and MySQL's on decimals.
+/// Oracle allows a number this many digits.
 pub const MAX_PRECISION: u8 = 38;
+/// MySQL allows a number this many decimals.
 pub const MAX_SCALE: u8 = 30;
-/// What fits MySQL's row at four bytes a character.
+/// This many characters fit MySQL's row, at four bytes each.
 const MAX_VARCHAR: u32 = 16_383;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +62,7 @@ impl ColumnType {
         matches!(self, Self::Date | Self::Timestamp | Self::DayNumber)
     }
 
-    /// The type of a temporal value's day.
+    /// Returns the type of the day that a value of this temporal type falls on.
     pub fn of_day(self) -> Self {
         if self == Self::DayNumber { self } else { Self::Date }
     }

@@ -18,7 +18,7 @@ enum Part {
 }
 
 impl DayTemplate {
-    /// `{{` is a literal brace. Fails with what to write instead.
+    /// In the template, `{{` stands for a brace. An error says what to write instead.
     pub fn parse(template: &str) -> Result<Self, String> {
         let mut parts = Vec::new();
         let mut rest = template;
@@ -29,16 +29,16 @@ impl DayTemplate {
                 rest = after;
                 continue;
             }
-            let inside;
-            (inside, rest) =
+            let (inside, after) =
                 after.split_once('}').ok_or("a `{` is not closed; write `{{` for the brace itself")?;
             parts.push(date(inside)?);
+            rest = after;
         }
         parts.push(Part::Text(rest.to_owned()));
         Ok(Self(parts))
     }
 
-    /// One that is the same on every day, braces and all.
+    /// Makes a template that gives this very text on every day, even if it has braces.
     pub fn literal(text: &str) -> Self {
         Self(vec![Part::Text(text.to_owned())])
     }

@@ -7,27 +7,27 @@ use super::{Column, ColumnType, Formula, Limit, Mode, Period, Retention, Source,
 #[derive(Debug)]
 pub struct Dimension {
     pub name: String,
-    /// Its first fields are the declared columns, in the same order.
+    /// The source's first fields are the declared columns, in the same order.
     pub source: Source,
     pub mode: Mode,
     /// How many of the current members one snapshot may close.
     pub max_deleted: Option<Limit>,
     pub history: History,
-    /// Counts only where the `history` has versions.
+    /// This is ignored unless `history` keeps versions.
     pub versions: Versions,
-    /// The one that other programs take its keys from, if any.
+    /// Keys are drawn from this sequence, where other programs take theirs from it too.
     pub sequence: Option<String>,
     pub surrogate_key: String,
-    /// Gives that key from the values of the natural one. Without it, keys count up.
+    /// This computes the surrogate key from the natural key. Without it, keys count up.
     pub key_formula: Option<Formula>,
-    /// Those declared, and then those that the loader fills by itself.
+    /// The declared columns come first, and then those that the loader fills by itself.
     pub columns: Vec<Column>,
-    /// For each column.
+    /// Each of the `columns` has its treatment here, at the same position.
     pub treatments: Vec<Treatment>,
     /// Whether a lookup falls back to the unknown member.
     pub needs_unknown: bool,
     pub current_view: Option<String>,
-    /// Of closed versions.
+    /// This says how long closed versions are kept.
     pub retention: Option<Retention>,
 }
 
@@ -35,26 +35,28 @@ pub struct Dimension {
 pub enum History {
     /// No column is of type 2.
     Overwrite,
-    /// With closed versions in partitions of this size.
+    /// Closed versions are kept, in partitions of this size.
     Versions(Period),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Treatment {
     Key,
-    /// Type 2.
+    /// The column is of type 2: a change makes a new version.
     Versioned,
-    /// Type 1 or 3: all versions of a member have its newest value.
+    /// The column is of type 1 or 3: all versions of a member have its newest value.
     Overwritten,
-    /// The value before that, of the type 3 column at this position.
+    /// The column holds the previous value of the type 3 column at this position.
     Previous(usize),
-    /// 1 while the row is a placeholder.
+    /// The column is 1 while the row is a placeholder for an inferred member.
     Inferred,
-    /// The day on which input gave the row its values; NULL in a placeholder.
+    /// The column holds the day on which input gave the row its values. It is NULL in a placeholder.
     Arrived,
-    /// What `valid_from` is to a version, for a type 1 member that may have been inferred or whose key does not count up.
+    /// The column holds the day on which a type 1 member was added. A dimension has it where members may be inferred,
+    /// or where keys are computed and so do not count up.
     Since,
-    /// 1 once input has marked a type 1 member as deleted. Facts may point at it, so it stays.
+    /// The column is 1 once input has marked a type 1 member as deleted. Facts may point at the member, so its row
+    /// stays.
     Deleted,
 }
 
@@ -63,7 +65,7 @@ impl Treatment {
         matches!(self, Self::Key | Self::Versioned | Self::Overwritten)
     }
 
-    /// None for the columns that a placeholder shares with the real member.
+    /// Returns the column's value in a placeholder, or `None` where a placeholder has the same as the real member.
     pub fn in_placeholder(self) -> Option<Value<'static>> {
         match self {
             Self::Key | Self::Since => None,
@@ -73,7 +75,7 @@ impl Treatment {
         }
     }
 
-    /// Whether all versions of a member have the same value.
+    /// Tells whether all versions of a member have the same value in this column.
     pub fn is_shared(self) -> bool {
         matches!(self, Self::Overwritten | Self::Previous(_))
     }
@@ -89,41 +91,43 @@ impl Dimension {
     }
 
     pub fn column_for(&self, treatment: Treatment) -> Option<&Column> {
-        self.treatments.iter().position(|own| *own == treatment).map(|position| &self.columns[position])
+        self.treatments.iter().position(|other| *other == treatment).map(|position| &self.columns[position])
     }
 
     pub fn infers(&self) -> bool {
         self.treatments.contains(&Treatment::Inferred)
     }
 
-    /// Whether a change may have to be written to closed versions too.
+    /// Tells whether a change may have to be written to closed versions too.
     pub fn overwrites_versions(&self) -> bool {
         self.is_versioned() && self.treatments.contains(&Treatment::Overwritten)
     }
 
-    /// Whether a row is just its input, and all its attributes are of one type.
+    /// Tells whether a row holds only what its input gave, and all its attributes have the same `scd` type.
     pub fn is_plain(&self) -> bool {
         self.treatments.iter().all(|treatment| treatment.is_declared()) && !self.overwrites_versions()
     }
 
-    /// Whether a day's work starts from what the day before has published.
+    /// Tells whether a day's work must start from what the day before has published.
     pub fn goes_day_by_day(&self) -> bool {
-        self.treatments.iter().any(|own| !own.is_declared() && *own != Treatment::Since)
+        self.treatments.iter().any(|treatment| !treatment.is_declared() && *treatment != Treatment::Since)
             || self.overwrites_versions()
             || self.deletes_last()
     }
 
-    /// Whether a member counts only from the day that brought it. Those of a type 1 file without a date have no day.
+    /// Tells whether a member exists only from the day that brought it. The members of an undated type 1 file have no
+    /// day.
     pub fn dates_members(&self) -> bool {
         self.source.is_dated || self.is_versioned() || self.infers()
     }
 
-    /// Whether the facts of a day still find a version that was closed on it. A delete mark takes effect after them.
+    /// Tells whether a day's facts still find a version that was closed on that day. They do where the input has delete
+    /// marks, which take effect after the day's facts.
     pub fn deletes_last(&self) -> bool {
         self.is_versioned() && self.source.operation.is_some()
     }
 
-    /// The earliest end of a version that a fact of `day` can point at.
+    /// Returns the earliest end that a version can have if a fact of `day` points at it.
     pub fn first_end(&self, day: NaiveDate) -> NaiveDate {
         if self.deletes_last() { day } else { Span::day(day).end }
     }

@@ -8,22 +8,22 @@ use super::{ColumnType, DateStyle, Formula, Source};
 
 #[derive(Clone, Debug)]
 pub struct Field {
-    /// Of the declared column that it serves, or else that of its input column.
+    /// This is the name of the declared column that the field serves, or else the name of its input column.
     pub name: String,
-    /// The names that its input column may have. The first that an input has counts.
+    /// The input column may have any of these names. The first that an input has is used.
     pub from: Vec<String>,
-    /// Input of earlier days may lack the column.
+    /// Input of the days before this one may lack the column.
     pub since: Option<NaiveDate>,
     pub kind: ColumnType,
     pub required: bool,
     pub dates: DateStyle,
     pub tidying: Tidying,
-    /// In place of NULL, spelled as in clean input.
+    /// This value takes the place of NULL. It is spelled as in clean input.
     pub default: Option<String>,
     pub derived: Option<Derived>,
-    /// Whether only the inputs whose `filter` names it need to have it.
+    /// If this is set, only the inputs whose `filter` names the field need to have its column.
     pub is_for_filters: bool,
-    /// Whether a lookup finds its member by it.
+    /// This is set where a lookup finds its member by the field.
     pub is_for_lookup: bool,
 }
 
@@ -42,7 +42,7 @@ pub enum Case {
 #[derive(Clone, Debug)]
 pub enum Derived {
     Computed(Formula),
-    /// `code` has the fields that make up the code.
+    /// The value is looked up in a map. `code` has the positions of the fields that make up the code.
     Mapped {
         map: Arc<CodeMap>,
         code: Vec<usize>,
@@ -53,14 +53,14 @@ pub enum Derived {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unmapped {
     Reject,
-    /// The code's last part.
+    /// The code's last part becomes the value.
     Keep,
     Null,
 }
 
 #[derive(Debug)]
 pub struct CodeMap {
-    /// For messages, such as "the map `countries`".
+    /// Messages call the map by this, such as "the map `countries`".
     pub title: String,
     /// How many parts each code has.
     pub width: usize,
@@ -70,7 +70,7 @@ pub struct CodeMap {
 #[derive(Debug)]
 pub enum MapEntries {
     Listed(Vec<(Vec<String>, String)>),
-    /// Its first fields are the parts of the code, and then the value.
+    /// The source's first fields are the parts of the code, and the next is the value.
     Read(Box<Source>),
 }
 
@@ -78,7 +78,7 @@ pub enum MapEntries {
 pub struct Check {
     pub name: String,
     pub rule: Formula,
-    /// Or else it only warns.
+    /// A check that does not reject a failing row only warns of it.
     pub rejects: bool,
 }
 
@@ -99,27 +99,27 @@ impl Field {
         }
     }
 
-    /// The present name of its input column.
+    /// Returns the present name of the field's input column.
     pub fn header(&self) -> &str {
         &self.from[0]
     }
 
-    /// Whether its input column may have that name.
+    /// Tells whether the field's input column may have this name.
     pub fn is_read_from(&self, name: &str) -> bool {
-        self.from.iter().any(|own| folded(own) == folded(name))
+        self.from.iter().any(|known| folded(known) == folded(name))
     }
 
-    /// Whether input that reaches no further than that day may lack it.
+    /// Tells whether input that ends on `last_day` may lack the column, because that is before `since`.
     pub fn is_early(&self, last_day: NaiveDate) -> bool {
         self.since.is_some_and(|since| last_day < since)
     }
 
-    /// Whether it is NULL for the days before `since`, even if it is `required`.
+    /// Tells whether the field is NULL for the days before `since`, even if it is `required`.
     pub fn starts_as_null(&self) -> bool {
         self.since.is_some() && self.default.is_none()
     }
 
-    /// The fields that it is derived from.
+    /// Returns the positions of the fields that this one is derived from.
     pub fn needs(&self) -> &[usize] {
         match &self.derived {
             None => &[],
@@ -129,17 +129,17 @@ impl Field {
     }
 }
 
-/// What counts in the name of an input column.
+/// Returns the form in which names of input columns are compared: in lower case, and without outer spaces.
 pub fn folded(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
-/// Whether two names of input columns differ in no more than case, spaces, hyphens and underscores.
+/// Tells whether two names of input columns differ in no more than case, spaces, hyphens and underscores.
 pub fn are_alike(one: &str, other: &str) -> bool {
     spellings(one).into_iter().zip(spellings(other)).any(|(one, other)| one == other && !one.is_empty())
 }
 
-/// Three forms of a name, each looser than the last: `sale date`, `sale_date` and `saledate` for `Sale Date`.
+/// Returns three forms of a name, each looser than the last: `sale date`, `sale_date` and `saledate` for `Sale Date`.
 pub fn spellings(name: &str) -> [String; 3] {
     let exact = folded(name);
     // At either end a hyphen is a minus, as in `amount-`.
@@ -147,6 +147,7 @@ pub fn spellings(name: &str) -> [String; 3] {
     let words = inner.split(|letter: char| letter.is_whitespace() || matches!(letter, '-' | '_'));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let minus = if inner.len() < exact.len() { "-" } else { "" };
-    let (parted, joined) = (words.join("_") + minus, words.concat() + minus);
+    let parted = words.join("_") + minus;
+    let joined = words.concat() + minus;
     [exact, parted, joined]
 }

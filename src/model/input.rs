@@ -15,15 +15,15 @@ use super::{
 #[derive(Debug)]
 pub struct Input {
     pub supply: Supply,
-    /// None where each value decides.
+    /// This is the decimal mark. Without one, each value's own spelling decides.
     pub decimal: Option<char>,
     pub dates: DateStyle,
     pub null: Vec<String>,
-    /// This input's own names for the columns that the table reads.
+    /// Each pair is a column that the table reads, and the names that this input has for it.
     pub renamed: Vec<(String, Vec<String>)>,
     pub constants: Vec<(String, Constant)>,
     pub filter: Option<Formula>,
-    /// The names of the fields that it reads.
+    /// These are the names of the fields that `filter` reads.
     pub filtered_by: Vec<String>,
     pub max_rejects: Limit,
     pub optional: bool,
@@ -40,19 +40,19 @@ pub enum Supply {
 /// Where an input has a field's text.
 #[derive(Clone, Copy, Debug)]
 pub enum Take<'a> {
-    /// The first of these that it has.
+    /// The text is in the first of these columns that the input has.
     Column(&'a [String]),
     Constant(&'a Constant),
-    /// From other fields.
+    /// The value is derived from other fields.
     Derived,
-    /// Nowhere, since only another input's `filter` reads it.
+    /// The input need not have the field, since only another input's `filter` reads it.
     Nothing,
 }
 
 /// A value that stands in for an input column.
 #[derive(Clone, Debug)]
 pub struct Constant {
-    /// As it is written.
+    /// This is the constant as the warehouse file has it, with any `{date}` not yet filled in.
     pub text: String,
     pub value: DayTemplate,
 }
@@ -60,14 +60,14 @@ pub struct Constant {
 /// A column that an input is asked for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wanted<'a> {
-    /// The first of them that the input has counts.
+    /// The first of these names that the input has is used.
     pub names: Vec<&'a str>,
     pub may_lack: bool,
     pub is_time: bool,
 }
 
 impl<'a> Wanted<'a> {
-    /// Columns that have one name each, and must be there.
+    /// Asks for columns that have one name each, and must all be there.
     pub fn all(names: impl IntoIterator<Item = &'a str>) -> Vec<Self> {
         names.into_iter().map(|name| Self { names: vec![name], may_lack: false, is_time: false }).collect()
     }
@@ -77,10 +77,10 @@ impl<'a> Wanted<'a> {
 pub struct Files {
     pub path: PathTemplate,
     pub format: Format,
-    /// None where each file's name decides.
+    /// Without this, the end of each file's name decides.
     pub compression: Option<Compression>,
     pub encoding: Option<&'static Encoding>,
-    /// The columns of a file that does not name them all itself.
+    /// These are the names of the columns, for a file that does not name them all itself.
     pub header: Option<Vec<String>>,
     pub skip_lines: u32,
     pub trailer_lines: u32,
@@ -92,7 +92,7 @@ pub enum Format {
     Csv {
         delimiter: Option<u8>,
     },
-    /// The characters of each column of `Files::header`.
+    /// Each column of `Files::header` has the range of its characters in `places`.
     Fixed {
         places: Vec<Range<usize>>,
     },
@@ -126,9 +126,9 @@ pub enum Compression {
 #[derive(Debug)]
 pub struct UserQuery {
     pub sql: String,
-    /// None for the warehouse.
+    /// Without a URL, the query runs in the warehouse.
     pub url: Option<Secret>,
-    /// Those that it names.
+    /// These are the staging inputs that the query names.
     pub staged: Vec<Arc<StagingInput>>,
     /// Whether the user vouches for the views and routines that the query uses. If so, only `sql` is checked.
     pub trusts_definitions: bool,
@@ -138,7 +138,7 @@ pub struct UserQuery {
 #[derive(Debug)]
 pub struct StagingInput {
     pub name: String,
-    /// Its first fields are the columns, in the same order.
+    /// The source's first fields are the `columns`, in the same order.
     pub source: Source,
     pub columns: Vec<Column>,
     pub indexes: Vec<Vec<String>>,
@@ -147,20 +147,22 @@ pub struct StagingInput {
 #[derive(Debug)]
 pub struct Calendar {
     pub days: Span,
-    /// The month in which a fiscal year starts.
+    /// A fiscal year starts in this month.
     pub first_month: u32,
     /// Whether a fiscal year has the number of the year in which it starts, and not of that in which it ends.
     pub is_named_by_start: bool,
 }
 
 impl Files {
-    /// Fails with what to write instead.
+    /// Sets the encoding by its name. An error says what to write instead.
     pub fn set_encoding(&mut self, label: &str) -> Result<(), &'static str> {
-        /// Those that DOS wrote DBF files in, and that the web's encodings lack.
+        /// DOS wrote DBF files in these code pages, which `encoding_rs` lacks.
         const DOS_CODE_PAGES: [u16; 9] = [437, 737, 850, 852, 857, 860, 861, 863, 865];
         let page =
             DOS_CODE_PAGES.into_iter().find(|number| label.eq_ignore_ascii_case(&format!("cp{number}")));
-        if let (Format::Dbf { dos_code_page }, Some(_)) = (&mut self.format, page) {
+        if page.is_some()
+            && let Format::Dbf { dos_code_page } = &mut self.format
+        {
             *dos_code_page = page;
             return Ok(());
         }
@@ -171,7 +173,7 @@ impl Files {
 }
 
 impl Compression {
-    /// What the end of a file's name says, and the name without that.
+    /// Returns the compression that the end of a file's name stands for, and the name without that end.
     pub fn of_name(name: &str) -> (Self, &str) {
         let (rest, extension) = name.rsplit_once('.').unwrap_or_default();
         match extension.to_lowercase().as_str() {
@@ -183,7 +185,7 @@ impl Compression {
 }
 
 impl Format {
-    /// The one that the end of a file's name stands for.
+    /// Returns the format that the end of a file's name stands for.
     pub fn of_name(name: &str) -> Self {
         let (_, extension) = Compression::of_name(name).1.rsplit_once('.').unwrap_or_default();
         match extension.to_lowercase().as_str() {
@@ -198,39 +200,40 @@ impl Format {
 }
 
 impl Input {
-    /// With every default.
+    /// Makes an input that has the default of every setting.
     pub fn new(supply: Supply) -> Self {
-        let (decimal, dates, null, renamed, constants, filter, optional, allow_empty) = Default::default();
-        let max_rejects = Limit::Count(0);
         Self {
             supply,
-            decimal,
-            dates,
-            null,
-            renamed,
-            constants,
-            filter,
+            decimal: None,
+            dates: DateStyle::default(),
+            null: Vec::new(),
+            renamed: Vec::new(),
+            constants: Vec::new(),
+            filter: None,
             filtered_by: Vec::new(),
-            max_rejects,
-            optional,
-            allow_empty,
+            max_rejects: Limit::Count(0),
+            optional: false,
+            allow_empty: false,
         }
     }
 
     pub fn take<'a>(&'a self, field: &'a Field) -> Take<'a> {
         fn find<'a, T>(pairs: &'a [(String, T)], field: &Field) -> Option<&'a T> {
-            let named = |name: &String| pairs.iter().find(|(own, _)| folded(own) == folded(name));
+            let named = |name: &String| pairs.iter().find(|(column, _)| folded(column) == folded(name));
             field.from.iter().chain([&field.name]).find_map(named).map(|(_, value)| value)
         }
-        match find(&self.constants, field) {
-            _ if field.derived.is_some() => Take::Derived,
-            _ if field.is_for_filters && !self.filtered_by.contains(&field.name) => Take::Nothing,
-            Some(constant) => Take::Constant(constant),
-            None => Take::Column(find(&self.renamed, field).unwrap_or(&field.from)),
+        if field.derived.is_some() {
+            Take::Derived
+        } else if field.is_for_filters && !self.filtered_by.contains(&field.name) {
+            Take::Nothing
+        } else if let Some(constant) = find(&self.constants, field) {
+            Take::Constant(constant)
+        } else {
+            Take::Column(find(&self.renamed, field).unwrap_or(&field.from))
         }
     }
 
-    /// The column of each field that is read from one, for input that reaches `last_day`.
+    /// Lists the columns to ask of input that ends on `last_day`: one for each field that is read from a column.
     pub fn wanted<'a>(&'a self, fields: &'a [Field], last_day: NaiveDate) -> Vec<Wanted<'a>> {
         let wanted = |field: &'a Field| {
             let Take::Column(names) = self.take(field) else { return None };
@@ -243,12 +246,12 @@ impl Input {
         fields.iter().filter_map(wanted).collect()
     }
 
-    /// Whether it is lines of text, in which nothing but habit says how numbers are written.
+    /// Tells whether the input is lines of text, in which nothing but habit says how numbers are written.
     pub fn is_lines(&self) -> bool {
         matches!(&self.supply, Supply::Files(Files { format: Format::Csv { .. } | Format::Fixed { .. }, .. }))
     }
 
-    /// Whether its format has numbers and dates of its own, besides text.
+    /// Tells whether the input's format has numbers and dates of its own, besides text.
     pub fn is_typed(&self) -> bool {
         use Format::{Csv, Fixed, Xml};
         !matches!(&self.supply, Supply::Files(Files { format: Csv { .. } | Fixed { .. } | Xml { .. }, .. }))
@@ -259,13 +262,14 @@ impl Input {
         matches!(&self.supply, Supply::Files(Files { format: Csv { .. } | Fixed { .. } | Excel { .. }, .. }))
     }
 
-    /// Whether some of its rows come from a database, which keeps no day as it was.
+    /// Tells whether some of the rows come from a database, where a past day may have changed when it is read again.
     pub fn is_live(&self) -> bool {
         let Supply::Query(UserQuery { staged, .. }) = &self.supply else { return false };
         staged.is_empty() || staged.iter().flat_map(|staged| &staged.source.inputs).any(Self::is_live)
     }
 
-    /// Its own, or those of the staging inputs behind it, each with whether it is optional.
+    /// Lists the input's path, or the paths of the staging inputs that its query reads, each with whether it is
+    /// optional.
     pub fn paths(&self) -> Vec<(&PathTemplate, bool)> {
         match &self.supply {
             Supply::Files(files) => vec![(&files.path, self.optional)],
@@ -276,35 +280,36 @@ impl Input {
         }
     }
 
-    /// Those that are there.
+    /// Lists the day's files that exist.
     pub fn files(&self, day: NaiveDate) -> Vec<PathBuf> {
         self.paths().into_iter().flat_map(|(path, _)| path.files(day)).collect()
     }
 
-    /// For the files that it cannot do without, the paths at which there are none, or those of their `ready` markers.
+    /// Lists the paths at which the day needs a file and has none. Where a `ready` marker is missing, it lists the
+    /// marker.
     pub fn lacks(&self, day: NaiveDate) -> impl Iterator<Item = PathBuf> {
         let is_left_out = self.optional && !self.exists(day);
-        let paths = self.paths().into_iter();
-        let lacking =
-            paths.filter(
-                move |(path, optional)| {
-                    if *optional { path.is_arriving(day) } else { !is_left_out && !path.exists(day) }
-                },
-            );
+        let lacking = self.paths().into_iter().filter(move |(path, optional)| {
+            if *optional {
+                return path.is_arriving(day);
+            }
+            !is_left_out && !path.exists(day)
+        });
         lacking.map(move |(path, _)| path.awaited(day).unwrap_or_else(|| path.on(day)))
     }
 
-    /// Whether files of the day wait for their `ready` marker.
+    /// Tells whether some of the day's files are there, and still wait for their `ready` marker.
     pub fn is_arriving(&self, day: NaiveDate) -> bool {
         self.paths().iter().any(|(path, _)| path.is_arriving(day))
     }
 
     pub fn exists(&self, day: NaiveDate) -> bool {
         match &self.supply {
-            // Left out, its rows would be missing from a day that counts as loaded. So it is there, and refuses the day.
+            // If an arriving input were left out, a day without its rows would count as loaded. So it counts as there,
+            // and its missing marker refuses the day.
             _ if self.optional && self.is_arriving(day) => true,
             Supply::Files(files) => files.path.exists(day),
-            // With only some of its files it is there, and so refuses the day.
+            // A query with only some of its staged files counts as there, so that the missing ones refuse the day.
             Supply::Query(_) if self.optional => {
                 let paths = self.paths();
                 paths.is_empty() || paths.iter().any(|(path, _)| path.exists(day))
@@ -313,7 +318,7 @@ impl Input {
         }
     }
 
-    /// Tells it from the table's other inputs, wherever it stands among them.
+    /// Returns a hash that tells this input from the table's others, wherever it stands in their list.
     pub fn identity(&self) -> String {
         let place = match &self.supply {
             Supply::Files(files) => files.path.text_on(FIRST_DAY),
@@ -325,7 +330,7 @@ impl Input {
         blake3::hash(serde_json::json!([place, constants]).to_string().as_bytes()).to_string()
     }
 
-    /// For messages. It never shows a URL.
+    /// Names the input for a message, without ever showing a URL. It is at `position` of the table's `among` inputs.
     pub fn name_on(&self, day: NaiveDate, position: usize, among: usize) -> String {
         match &self.supply {
             Supply::Files(files) => files.path.on(day).display().to_string(),

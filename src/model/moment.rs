@@ -6,7 +6,7 @@ use chrono::{DurationRound, NaiveDateTime, TimeDelta};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
-    /// What the clocks show, and what a `timestamp` column holds.
+    /// This is what the clocks show, and what a `timestamp` column holds.
     pub local: NaiveDateTime,
     pub pass: Pass,
 }
@@ -14,7 +14,8 @@ pub struct Moment {
 /// When clocks are put back, they pass through one hour twice. This says which pass a local time belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Pass {
-    /// The only time, or the first of two. A time that was written without a zone counts as this.
+    /// The clocks show this time only once, or this is the first of the two times. A time that was written without a
+    /// zone counts as this.
     #[default]
     First,
     /// The clocks have been put back. `left` counts the minutes from this time to the end of the repeated hour, and
@@ -25,7 +26,8 @@ pub enum Pass {
 }
 
 impl Moment {
-    /// Sorts as the instants do: the second pass comes after all of the first, and before the hour that follows.
+    /// Returns a key that sorts as the instants do: the second pass comes after all of the first, and before the hour
+    /// that follows.
     pub fn place(self) -> (NaiveDateTime, bool, NaiveDateTime) {
         match self.pass {
             Pass::Second { left, .. } => {
@@ -36,7 +38,8 @@ impl Moment {
         }
     }
 
-    /// By the clocks, so that a day is 24 hours long. Only the second pass needs more to be later than the first.
+    /// Measures the time by the clocks, so that every day is 24 hours long. Between the two passes of a repeated hour,
+    /// it adds the minutes by which the clocks were put back, so that the second pass comes out later than the first.
     pub fn since(self, earlier: Self) -> TimeDelta {
         let repeated = |one: Self, other: Self| match (one.pass, other.pass) {
             (Pass::Second { put_back, .. }, Pass::First) if other < one => {

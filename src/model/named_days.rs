@@ -36,7 +36,7 @@ impl FromStr for NamedDay {
 #[derive(Clone, Copy, Debug)]
 pub enum NamedPeriod {
     Exact(Span),
-    /// The last one that has ended.
+    /// This stands for the latest such period that has ended.
     Last(Period),
 }
 
@@ -62,8 +62,9 @@ impl FromStr for NamedPeriod {
     }
 }
 
+/// Reads a period such as `2024`, `2024-03`, `2024-w10` or `2024-q1`, in lower case.
 fn exact(text: &str) -> Option<Span> {
-    let number = |digits: &str| digits.parse::<u32>().ok().filter(|_| !digits.starts_with('+'));
+    let number = |digits: &str| if digits.starts_with('+') { None } else { digits.parse::<u32>().ok() };
     let (year, part) = text.split_once('-').map_or((text, None), |(year, part)| (year, Some(part)));
     let year = number(year)?.try_into().ok()?;
     let month = |month| NaiveDate::from_ymd_opt(year, month, 1);

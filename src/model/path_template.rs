@@ -8,9 +8,9 @@ use glob::{MatchOptions, Pattern};
 use super::{DayTemplate, FIRST_DAY};
 
 const WILDCARDS: [char; 2] = ['*', '?'];
-/// How writers start the name of a file or a folder that is not data, or not yet: Hadoop and Spark, and Excel's lock.
+/// Hadoop, Spark and Excel start a name with one of these if the file or folder is not data, or not yet.
 const WORK_PREFIXES: [&str; 2] = ["_", "~$"];
-/// How editors, browsers, SFTP clients and Hadoop end such a name.
+/// Editors, browsers, SFTP clients and Hadoop end such a name with one of these.
 const WORK_SUFFIXES: [&str; 12] = [
     "~",
     ".tmp",
@@ -30,9 +30,9 @@ const WORK_SUFFIXES: [&str; 12] = [
 pub struct PathTemplate {
     folder: PathBuf,
     text: DayTemplate,
-    /// Without it all files count, unless they repeat each other.
+    /// Without this, all of a wildcard's files count, unless they repeat each other.
     pub pick: Option<Pick>,
-    /// A file without which the others have not come.
+    /// Until this marker file exists, the day's files count as not having come.
     pub ready: Option<Box<PathTemplate>>,
 }
 
@@ -40,7 +40,7 @@ pub struct PathTemplate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pick {
     All,
-    /// The last by name.
+    /// Only the file whose name sorts last counts.
     Newest,
 }
 
@@ -69,20 +69,22 @@ impl PathTemplate {
     }
 
     fn pattern(&self, day: NaiveDate) -> String {
-        let own = Pattern::escape(&self.text_on(day)).replace("[*]", "*").replace("[?]", "?");
-        Path::new(&Pattern::escape(&self.folder.to_string_lossy())).join(own).to_string_lossy().into_owned()
+        let relative = Pattern::escape(&self.text_on(day)).replace("[*]", "*").replace("[?]", "?");
+        Path::new(&Pattern::escape(&self.folder.to_string_lossy()))
+            .join(relative)
+            .to_string_lossy()
+            .into_owned()
     }
 
-    /// The day's files that are there, by name, with `2` before `10`. One that cannot be looked at counts, so that
-    /// reading it says why.
+    /// Lists the day's files that exist, sorted by name with `2` before `10`. A file that cannot be looked at is
+    /// listed, so that reading it says why.
     pub fn files(&self, day: NaiveDate) -> Vec<PathBuf> {
-        match self.ready.as_ref().map(|ready| ready.files(day)) {
-            Some(markers) if markers.is_empty() => Vec::new(),
-            markers => self.find(day, &markers.unwrap_or_default()),
-        }
+        let Some(ready) = &self.ready else { return self.find(day, &[]) };
+        let markers = ready.files(day);
+        if markers.is_empty() { Vec::new() } else { self.find(day, &markers) }
     }
 
-    /// Whether some of the day's files are there, and its `ready` marker is not.
+    /// Tells whether some of the day's files are there, and its `ready` marker is not.
     pub fn is_arriving(&self, day: NaiveDate) -> bool {
         self.awaited(day).is_some() && !self.find(day, &[]).is_empty()
     }
@@ -90,7 +92,7 @@ impl PathTemplate {
     fn find(&self, day: NaiveDate, markers: &[PathBuf]) -> Vec<PathBuf> {
         let path = self.on(day);
         if !self.has_wildcard() {
-            return Vec::from_iter(path.try_exists().unwrap_or(true).then_some(path));
+            return if path.try_exists().unwrap_or(true) { vec![path] } else { Vec::new() };
         }
         // A file that is being copied in often has a hidden name.
         let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
@@ -106,22 +108,25 @@ impl PathTemplate {
         files
     }
 
-    /// Whether a wildcard has found it by a name that writers keep for their own use. A path may ask for such names.
+    /// Tells whether a wildcard has matched a name that writers use for work in progress. A path that itself has such a
+    /// prefix or suffix asks for those names, so they are not work files.
     fn is_work_file(&self, day: NaiveDate, file: &Path) -> bool {
         let text = self.text_on(day).to_lowercase();
-        let own =
+        let asked_for =
             || text.split(['/', std::path::MAIN_SEPARATOR]).skip_while(|name| !name.contains(WILDCARDS));
         self.matched_part(day, file).iter().any(|name| {
             let name = name.to_string_lossy().to_lowercase();
             let starts =
-                |prefix: &&str| name.starts_with(prefix) && !own().any(|own| own.starts_with(prefix));
-            let ends = |suffix: &&str| name.ends_with(suffix) && !own().any(|own| own.ends_with(suffix));
+                |prefix: &&str| name.starts_with(prefix) && !asked_for().any(|part| part.starts_with(prefix));
+            let ends =
+                |suffix: &&str| name.ends_with(suffix) && !asked_for().any(|part| part.ends_with(suffix));
             // A folder such as `_region=north` is one of Hive's partitions.
             WORK_PREFIXES.iter().any(starts) && !name.contains('=') || WORK_SUFFIXES.iter().any(ends)
         })
     }
 
-    /// The end of a found file's path, from the first name with a wildcard on. It stays the same when the folder moves.
+    /// Returns the end of a found file's path, from the first name with a wildcard on. It stays the same when the
+    /// folder moves.
     pub fn matched_part(&self, day: NaiveDate, file: &Path) -> PathBuf {
         let text = self.text_on(day);
         let fixed = Path::new(&text).iter().take_while(|name| !name.to_string_lossy().contains(WILDCARDS));
@@ -134,7 +139,7 @@ impl PathTemplate {
         !self.files(day).is_empty()
     }
 
-    /// The path of its `ready` marker, if that is not there.
+    /// Returns the path of the `ready` marker, if there is one and it does not exist yet.
     pub fn awaited(&self, day: NaiveDate) -> Option<PathBuf> {
         self.ready.as_ref().filter(|ready| !ready.exists(day)).map(|ready| ready.on(day))
     }
@@ -147,13 +152,13 @@ impl PathTemplate {
         self.folder.join(self.text_on(day))
     }
 
-    /// Without the folder that a relative path starts at.
+    /// Returns the path as it is written for that day, without the folder that a relative path starts at.
     pub fn text_on(&self, day: NaiveDate) -> String {
         self.text.on(day)
     }
 }
 
-/// A scheme of one letter is a Windows drive.
+/// Tells whether the path starts with a scheme. One of a single letter is taken for a Windows drive.
 pub fn is_url(path: &str) -> bool {
     path.split_once("://").is_some_and(|(scheme, _)| {
         scheme.len() > 1 && scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '+')

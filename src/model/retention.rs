@@ -16,7 +16,7 @@ pub struct Retention {
 }
 
 impl Retention {
-    /// What stands between a table's name and a partition's last day in the name of an archive table.
+    /// In the name of an archive table, this stands between the table's name and the partition's last day.
     pub const ARCHIVE: &str = "_archive_";
 }
 
@@ -27,7 +27,7 @@ pub struct Age {
 }
 
 impl Age {
-    /// From a text such as "13 months".
+    /// Reads a text such as "13 months".
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim().to_lowercase();
         let (count, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
@@ -37,7 +37,7 @@ impl Age {
         Some(Self { count: count.parse().ok().filter(|count| (1..=MAX_COUNT).contains(count))?, unit })
     }
 
-    /// It is a number of one of them.
+    /// Returns the age as days and as months, of which one is zero.
     fn days_and_months(self) -> (Days, Months) {
         let (days, months) = match self.unit {
             Period::Day => (1, 0),
@@ -49,7 +49,7 @@ impl Age {
         (Days::new(days * u64::from(self.count)), Months::new(months * self.count))
     }
 
-    /// The first of the days that are kept, when `latest` is the last.
+    /// Returns the first of the days that are kept, when `latest` is the last.
     pub fn first_kept(self, latest: NaiveDate) -> NaiveDate {
         let (days, months) = self.days_and_months();
         let first =
@@ -57,7 +57,7 @@ impl Age {
         first.map_or(FIRST_DAY, |first| first.max(FIRST_DAY))
     }
 
-    /// The day that is this much after `day`.
+    /// Returns the day that is this much after `day`.
     pub fn last_after(self, day: NaiveDate) -> NaiveDate {
         let (days, months) = self.days_and_months();
         day + days + months

@@ -11,10 +11,10 @@ const DOUBLE: u8 = 3;
 const TEXT: u8 = 4;
 const DATE: u8 = 5;
 const TIMESTAMP: u8 = 6;
-/// Never occurs in UTF-8.
+/// This byte ends a text, since it never occurs in UTF-8.
 const TEXT_END: u8 = 0xFF;
 
-/// Numbers are big-endian with the sign bit flipped, so that their bytes sort as they do.
+/// Appends a value to `out`. Numbers are big-endian with the sign bit flipped, so that their bytes sort as they do.
 pub fn pack(value: Value, out: &mut Vec<u8>) {
     let mut tagged = |tag: u8, bytes: &[u8]| {
         out.push(tag);
@@ -40,7 +40,7 @@ pub fn pack(value: Value, out: &mut Vec<u8>) {
 }
 
 impl Value<'_> {
-    /// One after the other, as `pack` writes them.
+    /// Packs the values one after the other.
     pub fn packed(values: impl IntoIterator<Item = Self>) -> Vec<u8> {
         let mut bytes = Vec::new();
         values.into_iter().for_each(|value| pack(value, &mut bytes));
@@ -48,20 +48,22 @@ impl Value<'_> {
     }
 }
 
-/// The values in bytes that `pack` wrote.
+/// Reads back the values that `pack` wrote.
 pub fn unpack(mut bytes: &[u8]) -> impl Iterator<Item = Value<'_>> {
     std::iter::from_fn(move || take_value(&mut bytes))
 }
 
-/// The integer, if that is all that the bytes hold.
+/// Returns the packed integer, if that is all that the bytes hold.
 pub fn packed_int(bytes: &[u8]) -> Option<i64> {
     Some(i64::from_be_bytes(bytes.strip_prefix(&[INT])?.try_into().ok()?) ^ i64::MIN)
 }
 
-/// The bytes of the first `count` values.
+/// Returns the bytes of the first `count` values.
 pub fn prefix(bytes: &[u8], count: usize) -> &[u8] {
     let mut rest = bytes;
-    (0..count).for_each(|_| _ = take_value(&mut rest));
+    for _ in 0..count {
+        take_value(&mut rest);
+    }
     &bytes[..bytes.len() - rest.len()]
 }
 
@@ -122,16 +124,20 @@ impl Rows {
 
     /// Keeps the rows that are marked, in place. Returns each row's new position.
     pub fn retain(&mut self, marks: &[bool]) -> Vec<u32> {
-        let (mut positions, mut start, mut kept, mut length) = (Vec::with_capacity(marks.len()), 0, 0, 0);
+        let mut positions = Vec::with_capacity(marks.len());
+        let mut start = 0;
+        let mut kept = 0;
+        let mut length = 0;
         for (position, &is_kept) in marks.iter().enumerate() {
-            let row = std::mem::replace(&mut start, self.ends[position])..start;
+            let end = self.ends[position];
             positions.push(kept as u32);
             if is_kept {
-                self.bytes.copy_within(row.clone(), length);
-                length += row.len();
+                self.bytes.copy_within(start..end, length);
+                length += end - start;
                 self.ends[kept] = length;
                 kept += 1;
             }
+            start = end;
         }
         self.bytes.truncate(length);
         self.ends.truncate(kept);
@@ -146,7 +152,7 @@ impl Rows {
         self.ends.is_empty()
     }
 
-    /// Whether there are enough rows to be worth a statement of their own.
+    /// Tells whether there are enough rows to be worth a statement of their own.
     pub fn is_full(&self) -> bool {
         self.bytes.len() >= 1 << 20
     }

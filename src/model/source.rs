@@ -11,25 +11,25 @@ use crate::error::Result;
 
 #[derive(Debug, Default)]
 pub struct Source {
-    /// A day's rows are those of all of them.
+    /// A day's rows are those of all inputs together.
     pub inputs: Vec<Input>,
     /// Whether each day has input of its own.
     pub is_dated: bool,
     pub control: Option<Box<Control>>,
-    /// Bounds on a day's rows. A share is one of the usual rows.
+    /// These bound the number of a day's rows. A share refers to the usual number.
     pub min_rows: Option<Limit>,
     pub max_rows: Option<Limit>,
     pub fields: Vec<Field>,
-    /// The derived fields, each after those that it needs.
+    /// These are the positions of the derived fields, each after those that it needs.
     pub derived: Vec<usize>,
     pub checks: Vec<Check>,
-    /// The fields that no two rows of a day may share.
+    /// No two rows of a day may have the same values in the fields at these positions.
     pub key: Vec<usize>,
-    /// The field that dates a fact.
+    /// The field at this position gives a fact's row its business day.
     pub date: Option<usize>,
-    /// The field whose highest value picks one of the rows that share a key.
+    /// Of the rows that share a key, the one with the highest value in this field counts.
     pub order_by: Option<usize>,
-    /// Whether its rows change those that are loaded, by their key.
+    /// If this is set, the input's rows change the loaded rows that have their keys, and leave the others.
     pub holds_changes: bool,
     pub operation: Option<Marking>,
 }
@@ -38,7 +38,7 @@ pub struct Source {
 #[derive(Debug)]
 pub struct Marking {
     pub field: usize,
-    /// Case does not count.
+    /// Each pair is a mark, in any case, and what it asks for.
     pub spellings: Vec<(String, Operation)>,
 }
 
@@ -51,7 +51,7 @@ pub enum Operation {
 }
 
 impl Source {
-    /// These fields and all that they are derived from, each after those that it needs.
+    /// Lists these fields and all that they are derived from, each after those that it needs.
     pub fn reading_order(&self, fields: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let mut needed = BTreeSet::from_iter(fields);
         for field in self.derived.iter().rev() {
@@ -63,37 +63,37 @@ impl Source {
         read.chain(self.derived.iter().filter(|field| needed.contains(field))).copied().collect()
     }
 
-    /// Whether a day without any input leaves the table alone.
+    /// Tells whether a day without any input leaves the table alone.
     pub fn is_optional(&self) -> bool {
         self.inputs.iter().all(|input| input.optional)
     }
 
-    /// Whether any of the day's input is there. A database is taken to be.
+    /// Tells whether any of the day's input is there. A database always counts as being there.
     pub fn exists(&self, day: NaiveDate) -> bool {
         self.inputs.iter().any(|input| input.exists(day))
     }
 
-    /// The first path at which the day needs a file and has none.
+    /// Returns the first path at which the day needs a file and has none.
     pub fn lacks(&self, day: NaiveDate) -> Option<PathBuf> {
         self.inputs.iter().flat_map(|input| input.lacks(day)).next()
     }
 
-    /// The first `ready` marker that the day is still without.
+    /// Returns the first `ready` marker that the day still lacks.
     pub fn awaited(&self, day: NaiveDate) -> Option<PathBuf> {
         self.inputs.iter().flat_map(Input::paths).find_map(|(path, _)| path.awaited(day))
     }
 
-    /// Whether files of the day wait for their marker.
+    /// Tells whether some of the day's files are there, and still wait for their `ready` marker.
     pub fn is_arriving(&self, day: NaiveDate) -> bool {
         self.inputs.iter().any(|input| input.is_arriving(day))
     }
 
-    /// Whether the day has input, and all that it needs.
+    /// Tells whether the day has input, and lacks no file that it needs.
     pub fn is_whole(&self, day: NaiveDate) -> bool {
         self.exists(day) && self.lacks(day).is_none()
     }
 
-    /// Whether files show which days have come.
+    /// Tells whether any path has the day in it, so that the files show which days have come.
     pub fn has_dated_files(&self) -> bool {
         self.inputs.iter().flat_map(Input::paths).any(|(path, _)| path.is_dated())
     }
@@ -102,7 +102,7 @@ impl Source {
         self.inputs.iter().flat_map(Input::paths).any(|(path, _)| path.is_dated() && path.exists(day))
     }
 
-    /// Those that are there.
+    /// Lists the day's files that exist.
     pub fn files(&self, day: NaiveDate) -> Vec<PathBuf> {
         self.inputs.iter().flat_map(|input| input.files(day)).collect()
     }
@@ -111,7 +111,7 @@ impl Source {
         self.inputs[position].name_on(day, position, self.inputs.len())
     }
 
-    /// Of all its inputs. For one file it is the path.
+    /// Names all the inputs, for a message. The name of a file is its path.
     pub fn name_on(&self, day: NaiveDate) -> String {
         (0..self.inputs.len()).map(|position| self.input_name(position, day)).collect::<Vec<_>>().join(" + ")
     }
@@ -120,10 +120,10 @@ impl Source {
 /// What the sender says a day's input holds.
 #[derive(Debug)]
 pub struct Control {
-    /// Its fields are the count if `has_count`, one for each of `summed`, and any date.
+    /// The totals have these fields, in order: the count if `has_count`, a sum for each of `summed`, and any date.
     pub totals: Totals,
     pub has_count: bool,
-    /// Positions in the fields of the source that is checked.
+    /// These are positions in the fields of the source that is checked.
     pub summed: Vec<usize>,
 }
 
@@ -146,7 +146,7 @@ impl fmt::Debug for Secret {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limit {
     Count(u64),
-    /// In millionths of a percent, so that the limit is exact.
+    /// A share is held in millionths of a percent, so that the limit is exact.
     Share(u64),
 }
 
@@ -167,7 +167,7 @@ impl Limit {
         matches!(self, Self::Share(share) if share > Self::ALL)
     }
 
-    /// As an upper bound.
+    /// Returns the most rows that this limit allows, where a share refers to `rows`.
     pub fn allowed(self, rows: u64) -> u64 {
         match self {
             Self::Count(count) => count,
@@ -175,7 +175,7 @@ impl Limit {
         }
     }
 
-    /// As a lower bound.
+    /// Returns the fewest rows that this limit requires, where a share refers to `rows`.
     pub fn required(self, rows: u64) -> u64 {
         match self {
             Self::Count(count) => count,

@@ -1,4 +1,4 @@
-//! A strategy: how each step is done. A user's file changes only the keys that it names.
+//! A strategy says how each step is done. A user's file changes only the keys that it names.
 
 use std::path::Path;
 use std::time::Duration;
@@ -259,8 +259,8 @@ mod tests {
     #[test]
     fn settings_that_conflict_are_both_named() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("own.toml"), "tables.ddl = false").unwrap();
-        let message = Strategy::find("own.toml", folder.path()).unwrap_err().message;
-        assert_eq!(message, "own.toml: `tables.ddl = false` needs `publish.method = \"in-place\"`");
+        std::fs::write(folder.path().join("mine.toml"), "tables.ddl = false").unwrap();
+        let message = Strategy::find("mine.toml", folder.path()).unwrap_err().message;
+        assert_eq!(message, "mine.toml: `tables.ddl = false` needs `publish.method = \"in-place\"`");
     }
 }

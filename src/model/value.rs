@@ -11,7 +11,7 @@ use super::ColumnType;
 pub enum Value<'a> {
     Null,
     Int(i64),
-    /// `units` divided by ten to the power of `scale`, which is always the column's scale.
+    /// The value is `units` divided by ten to the power of `scale`, which is always the column's scale.
     Decimal {
         units: i128,
         scale: u8,
@@ -46,7 +46,7 @@ impl<'a> Value<'a> {
         })
     }
 
-    /// Exactly `YYYY-MM-DD`. Several times quicker than a format string, which counts at a million rows.
+    /// Reads exactly `YYYY-MM-DD`. This is several times quicker than a format string, which counts at a million rows.
     pub fn iso_date(text: &str) -> Option<NaiveDate> {
         let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return None };
         let number = |digits: &[u8]| {
@@ -67,7 +67,7 @@ impl<'a> Value<'a> {
         day.map_or(Self::Int(number), Self::Date)
     }
 
-    /// As a column of this type holds it.
+    /// Converts the value to the form in which a column of this type holds it.
     pub fn stored_as(self, kind: ColumnType) -> Self {
         match (self, kind) {
             (Self::Date(day), ColumnType::DayNumber) => {
@@ -143,7 +143,7 @@ impl fmt::Display for Value<'_> {
                 (fraction.len()..scale.into()).try_for_each(|_| f.write_str("0"))?;
                 f.write_str(fraction)
             }
-            // The shortest text that reads back as the same bits, with an exponent where it is long.
+            // `Debug` gives the shortest text that reads back as the same bits, with an exponent where it is long.
             Self::Double(number) => write!(f, "{number:?}"),
             Self::Text(text) => f.write_str(text),
             Self::Date(day) => day.fmt(f),
@@ -160,7 +160,7 @@ pub enum Misfit {
     TooManyDecimals,
 }
 
-/// The digits before and after the point as a value of `kind`, if they fit without rounding.
+/// Makes a value of `kind` from the digits before and after the point, if they fit without rounding.
 pub fn exact_number(
     negative: bool,
     whole: &str,
@@ -175,7 +175,8 @@ pub fn exact_number(
     if whole.len() + fraction.len() == 0 || !digits.clone().all(|digit| digit.is_ascii_digit()) {
         return Err(Misfit::NotDigits);
     }
-    let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
+    let whole = whole.trim_start_matches('0');
+    let fraction = fraction.trim_end_matches('0');
     if whole.len() > usize::from(precision - scale) {
         return Err(Misfit::TooLarge);
     }

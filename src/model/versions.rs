@@ -14,12 +14,12 @@ pub struct Versions {
     pub to: Column,
     /// Whether `to` holds the last day, or its last second, and not the day after it.
     pub is_inclusive: bool,
-    /// What `to` holds in a current version. None is NULL.
+    /// A current version has this day in `to`. `None` stands for NULL.
     pub open: Option<NaiveDate>,
-    /// Goes with `open` where `to` is a timestamp.
+    /// Where `to` is a timestamp, a current version has this time on the day `open`.
     pub open_time: NaiveTime,
     pub flag: Option<CurrentFlag>,
-    /// The last day that the columns can hold.
+    /// The columns can hold no day after this one.
     pub last_day: NaiveDate,
 }
 
@@ -27,7 +27,7 @@ pub struct Versions {
 #[derive(Clone, Debug, PartialEq)]
 pub struct CurrentFlag {
     pub column: Column,
-    /// As `Value::from_plain` reads them.
+    /// A current version has `yes` in the column, and a closed one `no`. `Value::from_plain` reads both.
     pub yes: String,
     pub no: String,
 }
@@ -52,7 +52,7 @@ impl Versions {
         [&self.from, &self.to].into_iter().chain(self.flag.as_ref().map(|flag| &flag.column))
     }
 
-    /// Whether the table holds the very days that the loader works with.
+    /// Tells whether the table holds the very days that the loader works with.
     pub fn holds_days_as_they_are(&self) -> bool {
         self.to.kind == ColumnType::Date
             && !self.to.nullable
@@ -61,7 +61,7 @@ impl Versions {
             && self.flag.is_none()
     }
 
-    /// `PARKED` must stay below the table's own mark for a current version.
+    /// Returns the day that stands for `PARKED` in the table. It must be below the table's mark for a current version.
     fn parked(&self) -> NaiveDate {
         self.open.unwrap_or(self.last_day) - Days::new(1)
     }
@@ -79,21 +79,25 @@ impl Versions {
     }
 
     pub fn stored_end(&self, end: NaiveDate) -> Value<'static> {
-        let (is_timed, day) = (self.to.kind == ColumnType::Timestamp, self.stored_day(end));
-        match self.open {
-            Some(open) if end == OPEN && is_timed => Value::Timestamp(open.and_time(self.open_time)),
-            open if end == OPEN => Value::from(open).stored_as(self.to.kind),
-            _ if self.is_inclusive && is_timed => Value::Timestamp(NaiveDateTime::from(day) - SECOND),
-            _ => Value::Date(self.day_in_end(end)).stored_as(self.to.kind),
+        let is_timed = self.to.kind == ColumnType::Timestamp;
+        if end == OPEN {
+            return match self.open {
+                Some(open) if is_timed => Value::Timestamp(open.and_time(self.open_time)),
+                open => Value::from(open).stored_as(self.to.kind),
+            };
         }
+        if self.is_inclusive && is_timed {
+            return Value::Timestamp(NaiveDateTime::from(self.stored_day(end)) - SECOND);
+        }
+        Value::Date(self.day_in_end(end)).stored_as(self.to.kind)
     }
 
-    /// The day that `to` shows in a version that was closed on `end`.
+    /// Returns the day that `to` shows in a version that was closed on `end`.
     pub fn day_in_end(&self, end: NaiveDate) -> NaiveDate {
         self.stored_day(end) - Days::new(self.is_inclusive.into())
     }
 
-    /// The values of `columns`.
+    /// Returns the values of `columns` for a version that is valid from `start` until before `end`.
     pub fn stored(&self, start: NaiveDate, end: NaiveDate) -> impl Iterator<Item = Value<'_>> {
         let flag = self.flag.as_ref().map(|CurrentFlag { column, yes, no }| {
             Value::from_plain(if end == OPEN { yes } else { no }, column.kind).unwrap_or(Value::Null)
@@ -101,17 +105,19 @@ impl Versions {
         [self.stored_start(start), self.stored_end(end)].into_iter().chain(flag)
     }
 
-    /// The loader's days for what `from` and `to` hold. A version without a start has always been there.
+    /// Converts what `from` and `to` hold to the loader's start and end. A version without a start has always been
+    /// there.
     pub fn days(&self, from: Value, to: Value) -> [NaiveDate; 2] {
         let start = from.as_day().map_or(super::FIRST_DAY, |day| self.loader_day(day));
-        let end =
-            match (to.as_day().filter(|day| self.open.is_none_or(|open| *day < open) && *day < OPEN), to) {
-                (None, _) => return [start, OPEN],
-                (_, Value::Timestamp(last)) if self.is_inclusive && self.to.kind == ColumnType::Timestamp => {
-                    (last + SECOND).date()
-                }
-                (Some(day), _) => day + Days::new(self.is_inclusive.into()),
-            };
+        let Some(last_day) = to.as_day().filter(|day| *day < self.open.unwrap_or(OPEN).min(OPEN)) else {
+            return [start, OPEN];
+        };
+        let end = match to {
+            Value::Timestamp(last) if self.is_inclusive && self.to.kind == ColumnType::Timestamp => {
+                (last + SECOND).date()
+            }
+            _ => last_day + Days::new(self.is_inclusive.into()),
+        };
         [start, self.loader_day(end)]
     }
 }
@@ -123,7 +129,8 @@ mod tests {
     #[test]
     fn each_convention_stores_an_end_in_its_own_way_and_reads_it_back() {
         let day = |text: &str| text.parse::<NaiveDate>().unwrap();
-        let (start, closed) = (day("2024-02-01"), day("2024-03-01"));
+        let start = day("2024-02-01");
+        let closed = day("2024-03-01");
         for (kind, is_inclusive, open, stored) in [
             (ColumnType::Date, false, Some(OPEN), ["2024-03-01", "9999-12-31", "9999-12-30"]),
             (ColumnType::Date, true, None, ["2024-02-29", "NULL", "9999-12-29"]),

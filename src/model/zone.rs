@@ -21,7 +21,7 @@ impl Zone {
         self.local(Utc::now().fixed_offset()).date()
     }
 
-    /// None where an offset says all.
+    /// Returns the zone's name, or `None` for UTC and for a fixed offset, which need none.
     pub fn name(self) -> Option<&'static str> {
         match self {
             Self::Named(Tz::UTC) | Self::Fixed(_) => None,
@@ -29,7 +29,7 @@ impl Zone {
         }
     }
 
-    /// The day's first instant. Where clocks skip its midnight, that has the offset of the day before.
+    /// Returns the day's first instant. Where clocks skip its midnight, that instant has the offset of the day before.
     pub fn start_of(self, day: NaiveDate) -> DateTime<FixedOffset> {
         let midnight = NaiveDateTime::from(day);
         let offset = match self {
@@ -42,25 +42,25 @@ impl Zone {
         DateTime::from_naive_utc_and_offset(midnight - offset, offset)
     }
 
-    /// Each that it has at the start or the end of one of the days, in whole minutes.
+    /// Lists each offset that the zone has at the start or the end of one of the days, cut to whole minutes.
     pub fn offsets(self, days: Span) -> Vec<FixedOffset> {
         let minutes = |day| self.start_of(day).offset().local_minus_utc() / 60;
         let distinct: IndexSet<_> = days.days().chain([days.end]).map(minutes).collect();
         distinct.into_iter().filter_map(|minutes| FixedOffset::east_opt(minutes * 60)).collect()
     }
 
-    /// Whether its clocks have changed in the last ten years.
+    /// Tells whether the zone's clocks have changed in the last ten years.
     pub fn changes_offset(self) -> bool {
         let today = self.today();
         self.offsets(Span::inclusive(today - TimeDelta::days(3653), today)).len() > 1
     }
 
-    /// Whether its clocks show this time twice, as they are put back.
+    /// Tells whether the zone's clocks show this time twice, because they are put back.
     pub fn repeats(self, local: NaiveDateTime) -> bool {
         matches!(self, Self::Named(zone) if matches!(zone.offset_from_local_datetime(&local), Ambiguous(..)))
     }
 
-    /// Like `local`, and tells the two passes of a repeated hour apart.
+    /// Does what `local` does, and also tells the two passes of a repeated hour apart.
     pub fn moment(self, instant: DateTime<FixedOffset>) -> Moment {
         let local = self.local(instant);
         let Self::Named(zone) = self else { return local.into() };
@@ -75,7 +75,7 @@ impl Zone {
         }
     }
 
-    /// What clocks in this zone show at `moment`.
+    /// Returns what clocks in this zone show at `moment`.
     pub fn local(self, moment: DateTime<FixedOffset>) -> NaiveDateTime {
         match self {
             Self::Named(zone) => moment.with_timezone(&zone).naive_local(),
@@ -121,7 +121,8 @@ mod tests {
             ("America/Havana", "2024-03-10", "2024-03-10 05:00:00", 2),
             ("America/Havana", "2024-11-03", "2024-11-03 04:00:00", 2),
         ] {
-            let (zone, day) = (zone.parse::<Zone>().unwrap(), day.parse().unwrap());
+            let zone: Zone = zone.parse().unwrap();
+            let day = day.parse().unwrap();
             assert_eq!(zone.start_of(day).naive_utc().to_string(), start);
             assert_eq!(zone.offsets(Span::day(day)).len(), offsets, "{day}");
         }

@@ -12,8 +12,8 @@ pub use places::{partition_bounds, path_templates};
 pub use text::{fixed_width, records};
 pub use values::{dates, numbers};
 
-/// Makes choices from bytes. A lower byte gives an earlier choice or a shorter text, so shrinking the bytes simplifies the
-/// case. Once the bytes run out, it takes the first choice.
+/// Makes choices from bytes. A lower byte gives an earlier choice or a shorter text, so shrinking the bytes simplifies
+/// the case. Once the bytes run out, it takes the first choice.
 struct Draw<'a>(&'a [u8]);
 
 impl Draw<'_> {

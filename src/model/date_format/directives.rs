@@ -1,4 +1,4 @@
-//! The text of a format -> its pieces, and whether those give a value one meaning.
+//! Splits a format into its pieces, and checks that they give every value exactly one meaning.
 
 use std::sync::LazyLock;
 
@@ -8,25 +8,26 @@ use regex::Regex;
 use super::Piece;
 use super::zones::{self, REMEDY as ZONE_REMEDY};
 
-/// A directive, spaces, an offset, a word, a number, or any other character.
+/// A token is a directive, spaces, an offset, a word, a number, or any other character.
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?s)%[-_0#^.:3-9]*.?|\s+|[+-][01][0-9]:?[0-5][0-9]\b|\+[01][0-9]\b|'[TZ]'|"T"|[aApP]\.[mM]\.|[A-Z][A-Za-z]+/[A-Z][A-Za-z_/]+|[A-Za-z]+|[0-9]+|."#;
     Regex::new(pattern).expect("a valid pattern")
 });
 
-/// What stands for a part of a date in Java's and Oracle's patterns.
+/// These words stand for parts of a date in Java's and Oracle's patterns, and are plain text to strftime.
 const FOREIGN_WORDS: [&str; 16] = [
     "nn", "yyyy", "yy", "rr", "mm", "mmm", "mon", "dd", "hh", "mi", "ss", "sss", "ff", "'t'", "'z'", "\"t\"",
 ];
 
-/// Fails with a problem that reads on from "the format".
+/// An error is worded to follow "the format ...".
 pub fn pieces(text: &str) -> Result<Vec<Piece>, String> {
     if !text.contains('%') {
         return Err("has none of strftime's directives".into());
     }
     let mut pieces = Vec::new();
     for token in TOKENS.find_iter(text) {
-        let (token, rest) = (token.as_str(), &text[token.end()..]);
+        let rest = &text[token.end()..];
+        let token = token.as_str();
         match token.strip_prefix('%') {
             Some(directive) => add_directive(directive, &mut pieces)?,
             None => {
@@ -129,7 +130,7 @@ fn add_directive(directive: &str, pieces: &mut Vec<Piece>) -> Result<(), String>
     Ok(())
 }
 
-/// What a piece tells.
+/// Names the part of a date or a time that a piece gives, if it gives one.
 fn part(piece: &Piece) -> Option<&'static str> {
     use Numeric::*;
     Some(match piece {

@@ -13,10 +13,12 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn translate(format: &str) -> String {
     let tokens: Vec<_> = TOKENS.find_iter(format).map(|token| token.as_str()).collect();
-    let has = |any: &[&str]| tokens.iter().any(|token| any.iter().any(|own| own.eq_ignore_ascii_case(token)));
+    let has =
+        |any: &[&str]| tokens.iter().any(|token| any.iter().any(|word| word.eq_ignore_ascii_case(token)));
     let hour = if has(&["%p", "a", "am", "pm", "tt"]) { "%I" } else { "%H" };
     let has_iso_week = tokens.contains(&"%V");
-    let (mut meant, mut last_directive) = (String::new(), "");
+    let mut meant = String::new();
+    let mut last_directive = "";
     for (at, &token) in tokens.iter().enumerate() {
         let next = tokens.get(at + 1).copied().unwrap_or_default();
         let follows_hour = matches!(last_directive, "%H" | "%I" | "%k" | "%l");
@@ -45,7 +47,7 @@ pub fn translate(format: &str) -> String {
     meant
 }
 
-/// For a token of a pattern such as `yyyy-MM-dd` or `DD-MON-RR HH24:MI`.
+/// Translates a token of a pattern such as `yyyy-MM-dd` or `DD-MON-RR HH24:MI`.
 fn of_pattern<'t>(token: &'t str, hour: &'static str, follows_hour: bool, follows_second: bool) -> &'t str {
     let lower = token.to_lowercase();
     match lower.as_str() {

@@ -2,7 +2,7 @@
 //!
 //! chrono's own reading of a format differs from Python's and MySQL's in ways that give a wrong value without an error.
 //! It takes `.500000` under `%f` for half a millisecond, drops what `%Z` finds, and reads `130` under `%H%M` as 13:00.
-//! So it only gets one piece of the text at a time.
+//! So chrono is only given one piece of the text at a time.
 
 mod directives;
 mod habits;
@@ -16,7 +16,7 @@ use chrono::{NaiveDate, NaiveDateTime};
 
 pub use self::reading::Written;
 
-/// The first year that two digits stand for, unless `century_starts` names another.
+/// A year of two digits falls in the century that starts with this year, unless `century_starts` names another.
 pub const CENTURY_STARTS: u32 = 1970;
 
 #[derive(Clone, Debug)]
@@ -28,23 +28,23 @@ pub struct DateFormat {
 #[derive(Clone, Debug, PartialEq)]
 enum Piece {
     Literal(String),
-    /// Any run of spaces, or none.
+    /// This matches any run of spaces, or none.
     Space,
     Number(Numeric),
-    /// Of a month, a weekday or a half of the day.
+    /// This matches the name of a month or a weekday, or AM or PM.
     Name(Fixed),
-    /// The decimals of a second, with their point. It may be left out.
+    /// This matches the decimals of a second with their point. The text may leave both out.
     PointAndFraction,
-    /// So many decimals of a second, or else any number of them.
+    /// This matches so many decimals of a second, or any number of them for `None`.
     Fraction(Option<usize>),
-    /// An offset, or the name of a zone.
+    /// This matches an offset, or the name of a zone.
     Zone,
 }
 
 /// How the dates of a column or a source are written.
 #[derive(Clone, Debug, Default)]
 pub struct DateStyle {
-    /// Without any, the usual spellings are read.
+    /// Without any format, the usual spellings are read.
     pub formats: Vec<DateFormat>,
     pub century_starts: Option<u32>,
 }
@@ -59,7 +59,7 @@ pub struct Mistake {
 impl DateStyle {
     pub const USUAL: &Self = &Self { formats: Vec::new(), century_starts: None };
 
-    /// With the other's settings where it has none of its own.
+    /// Takes from `other` each setting that this style lacks.
     pub fn or(&self, other: &Self) -> Self {
         let formats = if self.formats.is_empty() { &other.formats } else { &self.formats };
         Self { formats: formats.clone(), century_starts: self.century_starts.or(other.century_starts) }
@@ -69,7 +69,7 @@ impl DateStyle {
         !self.formats.is_empty() || self.century_starts.is_some()
     }
 
-    /// For a format that is part of the program.
+    /// Makes a style from a format that is written in the program, and so is known to be valid.
     pub fn of(format: &str) -> Self {
         Self { formats: vec![DateFormat::known(format)], century_starts: None }
     }
@@ -82,23 +82,21 @@ impl DateFormat {
             directives::check(&pieces).map(|()| Self { text: text.to_owned(), pieces })
         };
         checked(text).map_err(|problem| {
-            let help = match habits::translate(text) {
-                meant
-                    if checked(&meant).is_ok()
-                        && text.contains("%M")
-                        && !text.contains("%m")
-                        && meant.contains("%m") =>
-                {
-                    format!("write {meant:?}, or %B for a month's name")
-                }
-                meant if checked(&meant).is_ok() => format!("write {meant:?}"),
-                _ => "for 25/03/2024 23:30:00, write \"%d/%m/%Y %H:%M:%S\"".into(),
+            let meant = habits::translate(text);
+            // To MySQL, `%M` is the name of the month, so the guess of its number may be wrong.
+            let took_minute_for_month = text.contains("%M") && !text.contains("%m") && meant.contains("%m");
+            let help = if checked(&meant).is_err() {
+                "for 25/03/2024 23:30:00, write \"%d/%m/%Y %H:%M:%S\"".into()
+            } else if took_minute_for_month {
+                format!("write {meant:?}, or %B for a month's name")
+            } else {
+                format!("write {meant:?}")
             };
             Mistake { problem: format!("the format `{text}` {problem}"), help }
         })
     }
 
-    /// For one that is part of the program. It may be of a time alone.
+    /// Parses a format that is written in the program, and so is known to be valid. It may give only a time of day.
     pub fn known(text: &str) -> Self {
         Self {
             text: text.to_owned(),
@@ -106,9 +104,9 @@ impl DateFormat {
         }
     }
 
-    /// A text to which the two formats give different meanings, if one is found.
+    /// Looks for a text to which the two formats give different meanings.
     pub fn text_read_otherwise_by(&self, other: &Self) -> Option<String> {
-        // Any of their numbers could be a day, a month or a year of two digits.
+        // In these days, each number could be a day, a month or a year of two digits.
         let probes = [(2011, 2, 3), (2012, 11, 10), (2001, 12, 4)]
             .map(|(year, month, day)| NaiveDate::from_ymd_opt(year, month, day)?.and_hms_opt(4, 5, 6));
         let texts = probes.into_iter().flatten().flat_map(|probe| [self.write(probe), other.write(probe)]);

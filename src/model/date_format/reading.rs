@@ -1,4 +1,4 @@
-//! A text -> the time and the zone that it shows under one format.
+//! Reads the time and the zone that a text shows, by one format.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use chrono::{DateTime, NaiveDateTime, NaiveTime};
 use super::zones::{self, Mark};
 use super::{DateFormat, Piece};
 
-/// Those that may follow a format which has no time of its own.
+/// A time of day in one of these formats may follow a format that has only a date.
 static TIMES: LazyLock<[DateFormat; 8]> = LazyLock::new(|| {
     [
         "%I:%M:%S%.f %p",
@@ -28,7 +28,7 @@ static HALF: LazyLock<DateFormat> = LazyLock::new(|| DateFormat::known(" %p"));
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Written<'t> {
     pub clock: NaiveDateTime,
-    /// Or else it is a day, and `clock` its midnight.
+    /// If this is false, the text gave only a day, and `clock` is its midnight.
     pub has_time: bool,
     pub(super) zone: Option<Mark<'t>>,
 }
@@ -38,7 +38,7 @@ pub struct Written<'t> {
 struct Reading<'t> {
     rest: &'t str,
     parsed: Parsed,
-    /// It waits for any AM or PM.
+    /// The hour is kept apart from `parsed` until it is known whether AM or PM follows.
     hour: Option<u32>,
     zone: Option<Mark<'t>>,
 }
@@ -58,14 +58,14 @@ impl DateFormat {
                 .take(&HALF)
                 .filter(|after| !after.rest.starts_with(char::is_alphabetic))
                 .unwrap_or(reading);
-            // An offset, a name, or both.
+            // The zone may be an offset, a name, or both.
             for _ in 0..2 {
                 if !reading.rest.is_empty() {
                     reading.take_zone()?;
                 }
             }
         }
-        reading.rest.is_empty().then(|| reading.finish(century_starts))?
+        if reading.rest.is_empty() { reading.finish(century_starts) } else { None }
     }
 }
 
@@ -105,8 +105,8 @@ impl<'t> Reading<'t> {
 
     /// ISO 8601 has a `T` before the time, and RFC 3339 allows a space there.
     fn take_literal(&mut self, text: &str) -> Option<()> {
-        self.rest =
-            self.rest.strip_prefix(text).or_else(|| self.rest.strip_prefix(' ').filter(|_| text == "T"))?;
+        let found = if text == "T" && self.rest.starts_with(' ') { " " } else { text };
+        self.rest = self.rest.strip_prefix(found)?;
         Some(())
     }
 
@@ -115,12 +115,12 @@ impl<'t> Reading<'t> {
     }
 
     fn cut(&mut self, length: usize) -> Option<&'t str> {
-        let taken;
-        (taken, self.rest) = self.rest.split_at_checked(length)?;
+        let (taken, rest) = self.rest.split_at_checked(length)?;
+        self.rest = rest;
         Some(taken)
     }
 
-    /// Where nothing parts it from another number, only its full width shows where it ends. A year always has that.
+    /// A number that touches another must have its full width, since nothing else shows where it ends. So must a year.
     fn take_number(&mut self, number: &Numeric, follows_digits: bool, precedes_digits: bool) -> Option<()> {
         use Numeric::*;
         let (width, is_year) = match number {
@@ -159,19 +159,21 @@ impl<'t> Reading<'t> {
     }
 
     fn take_fraction(&mut self, count: Option<usize>) -> Option<()> {
-        let count = Some(count.unwrap_or(self.count_digits()))
-            .filter(|count| (1..=self.count_digits()).contains(count))?;
+        let count = count.unwrap_or(self.count_digits());
+        if count == 0 || count > self.count_digits() {
+            return None;
+        }
         let digits = self.cut(count)?;
         let (kept, finer) = digits.split_at(count.min(9));
         let nanoseconds = kept.parse::<i64>().ok()? * 10_i64.pow(9 - kept.len() as u32);
-        // The last bit keeps it known that there was more.
+        // Setting the last bit records that there were digits beyond the nanoseconds, so the value does not look exact.
         self.parsed.set_nanosecond(nanoseconds | i64::from(finer.bytes().any(|digit| digit != b'0'))).ok()
     }
 
-    /// Of an offset and a name, as in `+0100 CET`, the offset counts.
+    /// Where a text has both an offset and a name, as in `+0100 CET`, the offset counts.
     fn take_zone(&mut self) -> Option<()> {
-        let mark;
-        (mark, self.rest) = zones::take(self.rest.trim_start())?;
+        let (mark, rest) = zones::take(self.rest.trim_start())?;
+        self.rest = rest;
         match (self.zone, mark) {
             (None, _) | (Some(Mark::Name(_)), Mark::Offset(_)) => self.zone = Some(mark),
             (Some(Mark::Offset(_)), Mark::Name(_)) => {}
@@ -208,8 +210,11 @@ impl<'t> Reading<'t> {
             (None, _) => NaiveTime::MIN,
             (Some(hour), half) => {
                 let is_of_twelve = half.is_some() && (1..=12).contains(&hour);
-                if is_of_twelve { parsed.set_hour12(hour.into()) } else { parsed.set_hour(hour.into()) }
-                    .ok()?;
+                if is_of_twelve {
+                    parsed.set_hour12(hour.into()).ok()?;
+                } else {
+                    parsed.set_hour(hour.into()).ok()?;
+                }
                 parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
                 parsed.to_naive_time().ok()?
             }

@@ -1,6 +1,6 @@
 use super::*;
 
-/// The time in Berlin, or why there is none.
+/// Returns the time in Berlin, or why there is none.
 fn read(format: &str, text: &str) -> String {
     let format = DateFormat::parse(format).unwrap_or_else(|mistake| panic!("{mistake:?}"));
     let Some(written) = format.read(text, CENTURY_STARTS) else { return "no match".into() };

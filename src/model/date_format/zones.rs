@@ -10,18 +10,18 @@ use super::Written;
 use crate::model::{Moment, Pass, Zone};
 
 const UNIVERSAL: [&str; 4] = ["Z", "UTC", "GMT", "UT"];
-/// The database gives each of these one meaning, and their users in Arabia, Bangladesh and Singapore another.
+/// The time zone database gives each of these one meaning, and their users in Arabia, Bangladesh and Singapore another.
 const CONTESTED: [&str; 3] = ["AST", "BST", "SST"];
 pub const REMEDY: &str =
     "have it written with an offset, or put one in its place with a `value` that uses `replace`";
 
-/// By their names in upper case, as Oracle writes them.
+/// This finds a zone by its name in upper case, as Oracle writes it.
 static PLACES: LazyLock<HashMap<String, Tz>> = LazyLock::new(|| {
     let places = TZ_VARIANTS.iter().filter(|zone| zone.name().contains('/'));
     places.map(|zone| (zone.name().to_uppercase(), *zone)).collect()
 });
 
-/// The zones that have used each.
+/// This lists the zones that have used each abbreviation.
 static ABBREVIATIONS: LazyLock<HashMap<String, Vec<Tz>>> = LazyLock::new(|| {
     let days = (1970..2040).flat_map(|year| [1, 7].map(|month| NaiveDate::from_ymd_opt(year, month, 15)));
     let mut users = HashMap::<_, Vec<_>>::new();
@@ -29,7 +29,9 @@ static ABBREVIATIONS: LazyLock<HashMap<String, Vec<Tz>>> = LazyLock::new(|| {
         for offset in days.clone().flatten().map(|day| zone.offset_from_utc_date(&day)) {
             let Some(name) = offset.abbreviation() else { continue };
             let known = users.entry(name.to_uppercase()).or_default();
-            known.extend((known.last() != Some(&zone)).then_some(zone));
+            if known.last() != Some(&zone) {
+                known.push(zone);
+            }
         }
     }
     users
@@ -38,7 +40,7 @@ static ABBREVIATIONS: LazyLock<HashMap<String, Vec<Tz>>> = LazyLock::new(|| {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mark<'t> {
     Offset(FixedOffset),
-    /// Such as `CET` or `Europe/Berlin`.
+    /// A name is an abbreviation such as `CET`, or a place such as `Europe/Berlin`.
     Name(&'t str),
 }
 
@@ -46,7 +48,7 @@ impl Mark<'_> {
     pub const UTC: Self = Self::Offset(FixedOffset::east_opt(0).expect("zero is an offset"));
 }
 
-/// Whether that is all that a piece of a format says.
+/// Tells whether the whole text is an offset or the name of a known zone.
 pub fn is_zone(text: &str) -> bool {
     match take(text) {
         Some((Mark::Offset(_), "")) => true,
@@ -57,7 +59,7 @@ pub fn is_zone(text: &str) -> bool {
     }
 }
 
-/// The zone at the start of the text, and what follows it.
+/// Returns the zone at the start of the text, and what follows it.
 pub fn take(text: &str) -> Option<(Mark<'_>, &str)> {
     let (word, rest) = split_while(text, |letter| letter.is_ascii_alphabetic());
     if ["am", "pm"].iter().any(|half| half.eq_ignore_ascii_case(word)) {
@@ -68,10 +70,12 @@ pub fn take(text: &str) -> Option<(Mark<'_>, &str)> {
             split_while(text, |letter| letter.is_ascii_alphanumeric() || "/_-+".contains(letter));
         return Some((Mark::Name(place), rest));
     }
-    let is_universal = UNIVERSAL.iter().any(|own| own.eq_ignore_ascii_case(word));
-    let Some(unsigned) = rest.strip_prefix(['+', '-', '−']).filter(|_| is_universal || word.is_empty())
-    else {
-        return (!word.is_empty()).then_some((if is_universal { Mark::UTC } else { Mark::Name(word) }, rest));
+    let is_universal = UNIVERSAL.iter().any(|name| name.eq_ignore_ascii_case(word));
+    if !word.is_empty() && !is_universal {
+        return Some((Mark::Name(word), rest));
+    }
+    let Some(unsigned) = rest.strip_prefix(['+', '-', '−']) else {
+        return if is_universal { Some((Mark::UTC, rest)) } else { None };
     };
     let (clock, after) = split_while(unsigned, |letter| letter.is_ascii_digit() || letter == ':');
     let parts = match clock.split(':').collect::<Vec<_>>()[..] {
@@ -109,8 +113,9 @@ impl Written<'_> {
         Self { zone: None, ..self }
     }
 
-    /// On the clocks of `own`, where a time without a zone is already. Fails with the reason to reject it.
-    pub fn moment_in(self, own: Zone) -> Result<Moment, String> {
+    /// Converts the time to the clocks of the warehouse's zone. A time without a zone is taken to be on those already.
+    /// An error gives the reason to reject the value.
+    pub fn moment_in(self, warehouse_zone: Zone) -> Result<Moment, String> {
         let is_in_range = |clock: NaiveDateTime| (1..10_000).contains(&clock.year());
         if !is_in_range(self.clock) {
             return Err("is a date outside the years 1 to 9999".into());
@@ -119,31 +124,33 @@ impl Written<'_> {
             None => return Ok(self.clock.into()),
             Some(Mark::Offset(offset)) => offset,
             Some(Mark::Name(name))
-                if own.name().is_some_and(|own| own.eq_ignore_ascii_case(name)) && name.contains('/') =>
+                if warehouse_zone.name().is_some_and(|place| place.eq_ignore_ascii_case(name))
+                    && name.contains('/') =>
             {
                 return Ok(Moment {
                     local: self.clock,
-                    pass: if own.repeats(self.clock) { Pass::Unknown } else { Pass::First },
+                    pass: if warehouse_zone.repeats(self.clock) { Pass::Unknown } else { Pass::First },
                 });
             }
-            Some(Mark::Name(name)) => offset_of(name, self.clock, own)?,
+            Some(Mark::Name(name)) => offset_of(name, self.clock, warehouse_zone)?,
         };
-        let moment = offset.from_local_datetime(&self.clock).single().map(|instant| own.moment(instant));
+        let moment =
+            offset.from_local_datetime(&self.clock).single().map(|instant| warehouse_zone.moment(instant));
         moment.filter(|moment| is_in_range(moment.local)).ok_or_else(|| {
             format!(
-                "falls outside the years 1 to 9999 in the `timezone` {own}; if it stands for an open end, list it in the \
+                "falls outside the years 1 to 9999 in the `timezone` {warehouse_zone}; if it stands for an open end, list it in the \
                  source's `null`"
             )
         })
     }
 }
 
-fn offset_of(name: &str, clock: NaiveDateTime, own: Zone) -> Result<FixedOffset, String> {
+fn offset_of(name: &str, clock: NaiveDateTime, warehouse_zone: Zone) -> Result<FixedOffset, String> {
     let upper = in_english(&name.to_uppercase()).to_owned();
     let seconds: BTreeSet<_> = match (PLACES.get(&upper), ABBREVIATIONS.get(&upper)) {
         (Some(place), _) => offsets_at(*place, clock).map(|offset| offset.fix().local_minus_utc()).collect(),
-        _ if let Zone::Named(own) = own
-            && let found = offsets_named(&upper, own, clock)
+        _ if let Zone::Named(zone) = warehouse_zone
+            && let found = offsets_named(&upper, zone, clock)
             && !found.is_empty() =>
         {
             found
@@ -169,20 +176,20 @@ fn offsets_at(zone: Tz, clock: NaiveDateTime) -> impl Iterator<Item = <Tz as Tim
     [found.earliest(), found.latest()].into_iter().flatten()
 }
 
-/// In seconds, those that the zone has under that abbreviation at that time.
+/// Returns the offsets, in seconds, that the zone has under this abbreviation at this time.
 fn offsets_named(name: &str, zone: Tz, clock: NaiveDateTime) -> BTreeSet<i32> {
     let named = offsets_at(zone, clock)
-        .filter(|offset| offset.abbreviation().is_some_and(|own| own.eq_ignore_ascii_case(name)));
+        .filter(|offset| offset.abbreviation().is_some_and(|used| used.eq_ignore_ascii_case(name)));
     named.map(|offset| offset.fix().local_minus_utc()).collect()
 }
 
-/// The offsets in seconds that an abbreviation may stand for at that time.
+/// Returns the offsets, in seconds, that an abbreviation may stand for at that time.
 fn meanings(name: &str, users: &[Tz], clock: NaiveDateTime) -> BTreeSet<i32> {
     let seasons = [1, 7].map(|month| NaiveDate::from_ymd_opt(clock.year(), month, 15).unwrap_or_default());
     let mut all = BTreeSet::new();
     for &zone in users {
         let found = offsets_named(name, zone, clock);
-        // Many write the name of the standard time all year round.
+        // Many programs write the name of the standard time all year round.
         if found.is_empty() && seasons.iter().any(|day| !offsets_named(name, zone, (*day).into()).is_empty())
         {
             let in_summer = offsets_at(zone, clock).filter(|offset| !offset.dst_offset().is_zero());

@@ -16,15 +16,15 @@ use super::{
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definition {
-    /// Changes with whatever could make the same input give other rows.
+    /// This hash changes with whatever could make the same input give other rows.
     pub rows: String,
-    /// For a fact, what gives a row its day and its time of day: a hash of where its date comes from, a space, and the
-    /// time zone. Either is empty where it plays no part.
+    /// For a fact, this says what gives a row its day and its time of day. It is a hash of where its date comes from, a
+    /// space, and the time zone. Either is empty where it plays no part.
     pub days: Option<String>,
 }
 
 impl Definition {
-    /// False if the same row could have another day under the two.
+    /// Returns false if the same row could fall on different days under the two definitions.
     pub fn has_days_of(&self, other: &Self) -> bool {
         let (Some(days), Some(others)) = (&self.days, &other.days) else { return true };
         days.split(' ').zip(others.split(' ')).all(|(a, b)| a == b || a.is_empty() || b.is_empty())
@@ -32,7 +32,7 @@ impl Definition {
 }
 
 impl Warehouse {
-    /// None for a table that the file does not declare.
+    /// Returns `None` for a table that the file does not declare.
     pub fn definition(&self, table: &str) -> Option<Definition> {
         if let Some(dimension) = self.dimensions.iter().find(|dimension| dimension.name == table) {
             return Some(Definition { rows: hash(self.describe_dimension(dimension)), days: None });
@@ -46,7 +46,7 @@ impl Warehouse {
         })
     }
 
-    /// Stands for the definitions of all tables.
+    /// Returns one hash that stands for the definitions of all tables.
     pub fn fingerprint(&self) -> String {
         let tables = self.table_names().filter_map(|table| Some((table, self.definition(table)?.rows)));
         hash(Json::from_iter(tables))
@@ -60,7 +60,7 @@ impl Warehouse {
                 Treatment::Key => json!({ "key": source.fields[position] }),
                 Treatment::Versioned => json!({ "versioned": source.fields[position] }),
                 Treatment::Overwritten => json!({ "overwritten": source.fields[position] }),
-                // The loader fills the others, some of them only because of a fact.
+                // The loader fills the other columns, and adds some of them only because of a fact's lookup.
                 _ => return None,
             };
             Some((column.name.as_str(), value))
@@ -109,7 +109,7 @@ impl Warehouse {
         for field in source.reading_order(source.date).into_iter().map(|field| &source.fields[field]) {
             origins.push(match &field.derived {
                 Some(Derived::Computed(formula)) => words(&formula.text),
-                // A new name for the same column goes in front.
+                // The oldest name is used, since a new name for the same column goes in front of it.
                 _ => field.from.last().map(|oldest| folded(oldest)).unwrap_or_default(),
             });
         }
@@ -117,7 +117,7 @@ impl Warehouse {
         format!("{} {zone}", &hash(json!(origins))[..16])
     }
 
-    /// An aggregate equals its facts, whatever it is built on and however those were loaded.
+    /// An aggregate always equals what its facts give, so its parent and the way the facts were loaded are left out.
     fn describe_aggregate(&self, fact: &Fact, aggregate: &Aggregate) -> Json {
         let mut groups: Vec<_> = aggregate.group_by.iter().map(|column| column.name.clone()).collect();
         groups.extend(
@@ -141,7 +141,8 @@ impl Warehouse {
 struct DescribedSource<'a> {
     source: &'a Source,
     zone: Zone,
-    /// For each field, a hash of all that gives it its value. Positions change when columns are reordered, and these do not.
+    /// Each field has a hash here of all that gives it its value. Unlike positions, these survive a reordering of the
+    /// columns.
     fields: Vec<String>,
 }
 
@@ -211,7 +212,7 @@ impl<'a> DescribedSource<'a> {
         }
     }
 
-    /// All but the table's columns.
+    /// Describes everything about the source but the table's columns.
     fn whole(&self) -> Json {
         let source = self.source;
         let rejecting = source.checks.iter().filter(|check| check.rejects);
@@ -254,7 +255,7 @@ impl<'a> DescribedSource<'a> {
                 });
                 json!({ "query": words(&query.sql), "staging": Json::from_iter(staged), "timezone": self.zone.to_string() })
             }
-            // Its settings are part of its input's fingerprint.
+            // A calendar's settings are left out, since they are part of its input's fingerprint.
             Supply::Calendar(_) => json!("calendar"),
         };
         let mut null = input.null.clone();
@@ -336,7 +337,8 @@ fn describe_expr(expr: &Expr) -> Json {
     }
 }
 
-/// SQL without its layout, its comments and the case of its unquoted words. Text that is no plain SQL stays as it is.
+/// Returns the SQL without its layout, its comments and the case of its unquoted words. Text that is no plain SQL stays
+/// as it is.
 fn words(sql: &str) -> String {
     let Ok(tokens) = Tokenizer::new(&GenericDialect, sql).with_unescape(false).tokenize() else {
         return sql.to_owned();

@@ -31,7 +31,7 @@ fn read(text: &str) -> Warehouse {
     Warehouse::parse("flatload.toml".as_ref(), text, &Selection::default()).unwrap()
 }
 
-/// The tables whose definitions an edit changes, and "days" if it changes which day a sale is on.
+/// Lists the tables whose definitions an edit changes, and "days" if it changes which day a sale is on.
 fn changed_by(old: &str, new: &str) -> Vec<String> {
     assert!(FILE.contains(old), "{old}");
     let [before, after] = [FILE, &FILE.replacen(old, new, 1)].map(read);
@@ -41,7 +41,7 @@ fn changed_by(old: &str, new: &str) -> Vec<String> {
     tables.chain(has_other_days.then_some("days")).map(str::to_owned).collect()
 }
 
-/// Journals hold these. If one changes, every warehouse looks edited after an upgrade.
+/// Journals hold these hashes. If one changes, every warehouse looks edited after an upgrade.
 #[test]
 fn the_hashes_are_those_that_are_stored() {
     let warehouse = read(FILE);

@@ -1,7 +1,8 @@
 //! Reads TOML into typed values that remember where they stand, so that every error can point at its line.
 //!
 //! [`Node::parse`] gives the untyped tree. A type that implements [`FromToml`] reads itself from a node, and also gives
-//! the JSON Schema of what it accepts. The [`keys!`] macro implements that trait for a struct with a field for each key.
+//! the JSON Schema of what it accepts. The [`keys!`] macro implements that trait for a struct with a field for each
+//! key.
 
 mod containers;
 mod files;

@@ -8,23 +8,30 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use super::{FromToml, Lazy, Node, Spanned, Variables, advice};
 use crate::error::Result;
 
-/// Declares a struct with a field for each key of a table. Each of the three blocks may be left out.
+/// Declares a struct with a field for each key of a table.
 ///
 /// ```text
 /// keys! {
-///     pub struct RetentionKeys as "retention" {       // The schema calls the table by the name in quotes.
-///         include { shared: SharedKeys }              // The keys of that struct stand in this table too.
+///     pub struct RetentionKeys as "retention" {
+///         include { shared: SharedKeys }
 ///         required {
 ///             /// An editor shows this comment.
-///             keep: Age = "\"13 months\"",            // A `Spanned<Age>`. If it is missing, the error shows the example.
+///             keep: Age = "\"13 months\"",
 ///         }
 ///         optional {
-///             /// An editor shows this comment.
-///             archive: bool,                          // A `Key<bool>`.
+///             /// An editor shows this comment too.
+///             archive: bool,
 ///         }
 ///     }
 /// }
 /// ```
+///
+/// - The JSON Schema calls the table by the name after `as`.
+/// - The keys of an included struct stand directly in this table, which is how tables share keys.
+/// - A required key becomes a [`Spanned`] field. If it is missing, the error shows the example after the `=`.
+/// - An optional key becomes a [`Key`] field.
+///
+/// Each of the three blocks may be left out.
 macro_rules! keys {
     (
         $(#[$about:meta])*

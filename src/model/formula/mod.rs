@@ -1,5 +1,5 @@
-//! An expression over one row: a column's `value`, a `filter`, a check or a computed key. The loader evaluates it, so it
-//! gives the same result on every server.
+//! An expression over one row: a column's `value`, a `filter`, a check or a computed key. The loader evaluates it, so
+//! it gives the same result on every server.
 
 mod evaluate;
 #[cfg(test)]

@@ -25,7 +25,7 @@ pub struct Basis<'a> {
 }
 
 impl Basis<'_> {
-    /// Also adds the names of the groups' columns to `names`.
+    /// Reads the groups, and adds the names of the groups' columns to `names`.
     pub fn groups(self, keys: &AggregateKeys, names: &mut Names) -> Result<Vec<Group>> {
         let mut groups = Vec::new();
         for listed in keys.group_by.list() {
@@ -59,7 +59,8 @@ impl Basis<'_> {
         Ok(groups)
     }
 
-    /// An entry is a column of the fact, a path such as `customer_sk.city`, or the name of one of the parent's attributes.
+    /// An entry is a column of the fact, a path such as `customer_sk.city`, or the name of one of the parent's
+    /// attributes.
     fn group(self, listed: &Spanned<String>) -> Result<Group> {
         let name = listed.to_lowercase();
         let path = self.inherited_path(&name).unwrap_or_else(|| name.clone());

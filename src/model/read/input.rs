@@ -9,7 +9,8 @@ use crate::model::document::{Spanned, Table};
 use crate::model::keys::source::{InputKeys, QueryKeys, ValueKeys};
 use crate::model::{Field, Files, Input, OPEN, Secret, Supply, UserQuery, folded, user_sql};
 
-/// Leaves the `filter` to the caller, since that may add fields. [`query`] explains `reads_staging`.
+/// Reads all but the `filter`, which is left to the caller since that may add fields. [`query`] explains
+/// `reads_staging`.
 pub fn read(keys: &InputKeys, fields: &Fields, shared: &Shared, reads_staging: bool) -> Result<Input> {
     let renamed = keys.columns.list().iter().map(|names| (names.name().to_owned(), names.0.clone()));
     let constants = keys.constants.list().iter().map(|given| (given.name().to_owned(), given.value.clone()));

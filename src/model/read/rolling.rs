@@ -2,23 +2,25 @@
 
 use crate::model::{Aggregate, Column, Expr, Fact, Function, Measure, Operator};
 
-/// A measure that is written for an aggregate of `parent`, in terms of the fact. It may name the parent's measures, or
-/// repeat what the fact would be asked.
+/// Reads a measure of an aggregate that is built on `parent`, and returns it in terms of the fact's columns. The text
+/// may name one of the parent's measures, or be written as it would be for the fact.
 pub fn read(name: &str, text: &str, parent: &Aggregate, fact: &Fact) -> Result<Measure, String> {
-    let is_free = |column: &&Column| !parent.measures.iter().any(|own| own.column.name == column.name);
+    let is_free =
+        |column: &&Column| !parent.measures.iter().any(|measure| measure.column.name == column.name);
     let inherited = parent.measures.iter().map(|measure| &measure.column);
     let columns: Vec<_> = inherited.chain(fact.columns.iter().filter(is_free)).cloned().collect();
     let written = Measure::parse(name, text, &columns)?;
     let Some(inner) = written.argument.as_ref().and_then(|argument| measure_in(argument, parent)) else {
         return Ok(written);
     };
-    let (own, of) = (&inner.column.name, parent.declared_name());
+    let inner_name = &inner.column.name;
+    let of = parent.declared_name();
+    if !matches!(written.argument, Some(Expr::Column(_))) {
+        return Err(format!(
+            "arithmetic on the measures of {of} may differ from that on the facts; do it in {of}"
+        ));
+    }
     let function = match inner.function {
-        _ if !matches!(written.argument, Some(Expr::Column(_))) => {
-            return Err(format!(
-                "arithmetic on the measures of {of} may differ from that on the facts; do it in {of}"
-            ));
-        }
         Function::CountDistinct => return Err(distinct_counts(fact)),
         Function::Count => Function::Sum,
         function => function,
@@ -26,12 +28,13 @@ pub fn read(name: &str, text: &str, parent: &Aggregate, fact: &Fact) -> Result<M
     if written.function != function {
         let right = format!("{function:?}").to_lowercase();
         return Err(format!(
-            "that would describe the rows of {of}, and not the facts; only {right}({own}) rolls `{own}` up"
+            "that would describe the rows of {of}, and not the facts; only {right}({inner_name}) rolls `{inner_name}` up"
         ));
     }
     Ok(Measure { column: Column { name: name.to_owned(), ..inner.column.clone() }, ..inner.clone() })
 }
 
+/// Finds the first of the parent's measures that the expression names.
 fn measure_in<'a>(expression: &Expr, parent: &'a Aggregate) -> Option<&'a Measure> {
     match expression {
         Expr::Column(column) => parent.measures.iter().find(|measure| measure.column.name == column.name),
@@ -48,20 +51,22 @@ fn distinct_counts(fact: &Fact) -> String {
     )
 }
 
-/// The same measure over the columns of `parent`.
+/// Rewrites a measure of the fact as one over the columns of `parent`. An error says why that cannot be done.
 pub fn derive(measure: &Measure, parent: &Aggregate, fact: &Fact) -> Result<Measure, String> {
     let Measure { column, function, argument } = measure;
     // Where no value is NULL, counting values is counting rows.
     let counted = |argument: &Option<Expr>| {
         argument.clone().filter(|argument| !matches!(argument, Expr::Column(Column { nullable: false, .. })))
     };
+    // This finds the parent's column that holds the function of the same argument.
     let held = |function: Function| {
-        let is_same = |own: &&Measure| match function {
-            Function::Count => own.function == function && counted(&own.argument) == counted(argument),
-            _ => own.function == function && own.argument == *argument,
+        let is_same = |held: &&Measure| match function {
+            Function::Count => held.function == function && counted(&held.argument) == counted(argument),
+            _ => held.function == function && held.argument == *argument,
         };
-        parent.measures.iter().find(is_same).map(|own| Expr::Column(own.column.clone()))
+        parent.measures.iter().find(is_same).map(|held| Expr::Column(held.column.clone()))
     };
+    // An argument that the parent is grouped by still has each of its values there.
     let group = argument.clone().filter(|argument| {
         let is_attribute = |name: &String| parent.attributes.iter().any(|attribute| attribute.name == *name);
         matches!(argument, Expr::Column(column) if parent.group_by.contains(column) && !is_attribute(&column.name))

@@ -33,7 +33,8 @@ pub struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    /// For a dimension or a fact. It fails if any source but the first has a key that holds for the whole table.
+    /// Takes the sources of a dimension or a fact. It fails if any source but the first has a key that holds for the
+    /// whole table.
     pub fn of_table(role: Role, table: &'a Node, sources: &[&'a PerSourceKeys]) -> Result<Self> {
         let allowed = PerSourceKeys::names();
         for later in &sources[1..] {
@@ -52,7 +53,7 @@ impl<'a> Sources<'a> {
         })
     }
 
-    /// For a staging input or a map.
+    /// Takes the sources of a staging input or a map.
     pub fn of_helper(table: &'a Node, sources: &'a SourceList<InputKeys>) -> Self {
         let inputs: Vec<_> = sources.0.iter().map(|keys| &keys.value).collect();
         Self { role: Role::Helper, table, max_rejects: vec![Limit::Count(0); inputs.len()], inputs }

@@ -12,7 +12,7 @@ use crate::model::{Column, ColumnType, CurrentFlag, VALID_FROM, VALID_TO, Value,
 /// This day is well after any business day that is likely to be loaded, and within MySQL's TIMESTAMP.
 const EARLIEST_OPEN: NaiveDate = NaiveDate::from_ymd_opt(2037, 1, 1).expect("a real date");
 
-/// Also adds the names of the versions' columns to `names`.
+/// Reads the conventions, and adds the names of the versions' columns to `names`.
 pub fn read(given: &Key<VersionsKeys>, names: &mut Names) -> Result<Versions> {
     let mut versions = Versions::default();
     let Some(keys) = given.get() else {

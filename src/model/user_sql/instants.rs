@@ -5,14 +5,14 @@
 
 use super::{PARAMETERS, Token, near, tokens};
 
-/// MySQL's functions that see an instant as the session's clocks show it.
+/// These functions of MySQL see an instant as the session's clocks show it.
 const CONVERSIONS: &str = "adddate addtime cast concat concat_ws convert date date_add date_format date_sub datediff day \
     dayname dayofmonth dayofweek dayofyear extract hour last_day left month monthname quarter subdate substr substring \
     subtime time time_format time_to_sec timestamp timestampadd to_char to_days to_seconds week weekday weekofyear year \
     yearweek";
-/// These give the same under any offset, whatever is around them.
+/// These functions give the same under any offset, whatever is around them.
 const ABSOLUTE: [&str; 2] = ["unix_timestamp", "convert_tz"];
-/// Each ends one condition, and starts the next.
+/// Each of these words ends one condition, and starts the next.
 const BOUNDARIES: [&str; 14] = [
     "select", "from", "join", "on", "where", "and", "or", "when", "then", "else", "having", "by", "union",
     "end",
@@ -24,13 +24,14 @@ struct Mention<'a> {
     name: &'a str,
     is_instant: bool,
     is_converted: bool,
-    /// Whether it is compared with one of the days' bounds, and whether that keeps out earlier days.
+    /// This is set where the name is compared with one of the days' bounds.
     is_compared: bool,
+    /// This is set where that comparison keeps out earlier days.
     is_bounded: bool,
 }
 
-/// The first of the `instants`, or of the Unix times, that is converted though it may be of any season. Passing an
-/// instant to one of the stored `routines` counts as a conversion, since the routine receives a local time.
+/// Finds the first of the `instants`, or of the Unix times, that is converted though it may be of any season. Passing
+/// an instant to one of the stored `routines` counts as a conversion, since the routine receives a local time.
 pub fn converted_instant<'a>(sql: &'a str, instants: &[String], routines: &[String]) -> Option<&'a str> {
     let mentions = mentions(&tokens(sql), instants, routines);
     let is_bounded = |mention: &Mention| {
@@ -47,7 +48,7 @@ fn mentions<'a>(tokens: &[Token<'a>], instants: &[String], routines: &[String]) 
     let conversions: Vec<_> = CONVERSIONS.split(' ').chain(routines.iter().map(String::as_str)).collect();
     let instants = with_aliases(tokens, instants);
     let mut mentions = Vec::new();
-    // What stands before each parenthesis that is open.
+    // This holds the token before each parenthesis that is still open.
     let mut calls = Vec::new();
     let mut expects_unix_time = false;
     let mut has_alternatives = false;
@@ -95,7 +96,7 @@ fn mentions<'a>(tokens: &[Token<'a>], instants: &[String], routines: &[String]) 
     mentions
 }
 
-/// Each with the boundary that ends it.
+/// Splits the tokens into conditions, each with the boundary word that ends it.
 fn conditions<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = &'t [Token<'a>]> {
     let mut is_in_between = false;
     tokens.split_inclusive(move |token| {
@@ -104,7 +105,7 @@ fn conditions<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = &'t [Toke
     })
 }
 
-/// An inner query may hand an instant on under another name.
+/// Adds the aliases of the instants, since an inner query may hand one on under another name.
 fn with_aliases<'a>(tokens: &[Token<'a>], instants: &'a [String]) -> Vec<&'a str> {
     let mut names: Vec<_> = instants.iter().map(String::as_str).collect();
     for (at, token) in tokens.iter().enumerate() {

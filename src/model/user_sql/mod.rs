@@ -14,11 +14,11 @@ pub use self::queries::queries;
 pub use self::routines::{hides_its_queries, names, quoted_calls};
 pub use self::tables::tables_read;
 
-/// The first day and the day after the last, and the instants at which they start.
+/// These stand for the first day, the day after the last, and the instants at which they start.
 const PARAMETERS: [&str; 4] = [":from", ":to", ":from_instant", ":to_instant"];
 
-/// Text in quotes and comments are tokens too, so that nothing within them is. Before a letter, `\'` is taken for MySQL's
-/// escape; elsewhere it ends Oracle's `'\'`. Within one of Oracle's names, `#` starts no comment.
+/// A quoted text or a comment is one token, so that no word within it is taken for a name. Before a letter, `\'` is
+/// taken for MySQL's escape; elsewhere it ends Oracle's `'\'`. Within one of Oracle's names, `#` starts no comment.
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
     let tokens =
         r#"(?s)[qQ]'\[.*?\]'|'(?:\\\\|\\'\w|[^'])*'|"[^"]*"|`[^`]*`|(?:--|#)[^\n]*|/\*.*?\*/|:?[\w$][\w$#]*"#;
@@ -27,7 +27,7 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Debug, PartialEq)]
 pub struct Name<'a> {
-    /// For a table behind a database link, it is that link.
+    /// For a table behind a database link, this is the link's name.
     pub schema: Option<&'a str>,
     pub name: &'a str,
 }
@@ -45,14 +45,14 @@ impl<'a> Token<'a> {
         words.iter().any(|word| self.is(word))
     }
 
-    /// Without its quotes. Keywords count too.
+    /// Returns the token without its quotes, if it is a name. Keywords count as names too.
     fn name(self) -> Option<&'a str> {
         let is_name = self.0.starts_with(|first: char| first.is_alphabetic() || "_$\"`".contains(first));
         is_name.then(|| self.0.trim_matches(['"', '`']))
     }
 }
 
-/// Without the comments.
+/// Splits the SQL into tokens, and leaves out its comments.
 fn tokens(sql: &str) -> Vec<Token<'_>> {
     let signs =
         |start: usize, end: usize| sql[start..end].matches(|sign: char| !sign.is_whitespace()).map(Token);
@@ -69,12 +69,12 @@ fn tokens(sql: &str) -> Vec<Token<'_>> {
     tokens
 }
 
-/// The token that many places from `at`. Beyond either end it is empty.
+/// Returns the token that many places from `at`. Beyond either end it is empty.
 fn near<'a>(tokens: &[Token<'a>], at: usize, places: isize) -> Token<'a> {
     at.checked_add_signed(places).and_then(|at| tokens.get(at)).copied().unwrap_or_default()
 }
 
-/// Where it has this name or parameter.
+/// Returns the byte positions at which the SQL has this name or parameter.
 fn places<'a>(sql: &'a str, word: &str) -> impl Iterator<Item = usize> + 'a {
     let word = word.to_lowercase();
     let same = TOKENS
@@ -87,7 +87,7 @@ pub fn mentions(sql: &str, word: &str) -> bool {
     places(sql, word).next().is_some()
 }
 
-/// The same, with no schema or table before it.
+/// Tells whether the SQL has this name with no schema or table before it.
 pub fn mentions_alone(sql: &str, word: &str) -> bool {
     places(sql, word).any(|start| !sql[..start].ends_with('.'))
 }
@@ -96,13 +96,13 @@ pub fn takes_days(sql: &str) -> bool {
     PARAMETERS.iter().any(|parameter| mentions(sql, parameter))
 }
 
-/// Whether it starts as a query does.
+/// Tells whether the SQL starts with SELECT or WITH.
 pub fn is_query(sql: &str) -> bool {
     let first = TOKENS.find_iter(sql).find(|token| !token.as_str().starts_with(['-', '#', '/']));
     first.is_some_and(|word| ["select", "with"].contains(&word.as_str().to_lowercase().as_str()))
 }
 
-/// With these in place of the parameters, and without a final semicolon.
+/// Returns the SQL with `bounds` in place of its four parameters, and without a final semicolon.
 pub fn with_bounds(sql: &str, bounds: [String; 4]) -> String {
     let bound = |token: &Captures| {
         let position = PARAMETERS.iter().position(|parameter| parameter.eq_ignore_ascii_case(&token[0]));

@@ -2,7 +2,7 @@
 
 use crate::model::{Derived, MapEntries, Source, Supply, Totals, UserQuery};
 
-/// With those of its staging inputs, its maps and its control.
+/// Lists the source's queries, and those of its staging inputs, its maps and its control.
 pub fn queries(source: &Source) -> Vec<&UserQuery> {
     let mut found = Vec::new();
     for input in &source.inputs {

@@ -3,13 +3,13 @@
 use super::tables::defined_by;
 use super::{Name, Token, near, tokens};
 
-/// Each name, with the one before its dot as its schema. So `a.b.c` gives `a`, `a.b` and `b.c`.
+/// Lists each name, with the one before its dot as its schema. So `a.b.c` gives `a`, `a.b` and `b.c`.
 pub fn names(sql: &str) -> Vec<Name<'_>> {
     let tokens = tokens(sql);
     (0..tokens.len()).filter_map(|at| name_at(&tokens, at)).collect()
 }
 
-/// The functions in backticks, which is how MySQL writes the stored ones in a view's definition.
+/// Lists the functions that are called in backticks, which is how MySQL writes the stored ones in a view's definition.
 pub fn quoted_calls(sql: &str) -> Vec<Name<'_>> {
     let tokens = tokens(sql);
     let opening = (0..tokens.len()).filter(|&at| tokens[at].is("("));
@@ -24,7 +24,7 @@ pub fn quoted_calls(sql: &str) -> Vec<Name<'_>> {
     calls.filter(|call| !defined.contains(&call.name)).collect()
 }
 
-/// Whether a PL/SQL unit is wrapped, or runs SQL that it puts together as text.
+/// Tells whether a PL/SQL unit is wrapped, or runs SQL that it puts together as text.
 pub fn hides_its_queries(routine: &str) -> bool {
     let tokens = tokens(routine);
     (0..tokens.len()).any(|at| {

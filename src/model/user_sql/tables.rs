@@ -2,6 +2,7 @@
 
 use super::{Name, Token, near, tokens};
 
+/// Each of these words ends a FROM clause.
 const AFTER_TABLES: [&str; 14] = [
     "where",
     "group",
@@ -22,14 +23,14 @@ const AFTER_TABLES: [&str; 14] = [
 /// What holds within one pair of parentheses.
 #[derive(Default)]
 struct Level<'a> {
-    /// Without one, a FROM belongs to a function such as EXTRACT.
+    /// Without a SELECT at this level, a FROM belongs to a function such as EXTRACT.
     has_select: bool,
     is_in_from: bool,
-    /// The name that a WITH gives to it.
+    /// This is the name that a WITH gives to the query in these parentheses.
     defines: Option<&'a str>,
 }
 
-/// Views count as tables.
+/// Lists the tables and views that the SQL reads.
 pub fn tables_read(sql: &str) -> Vec<Name<'_>> {
     let tokens = tokens(sql);
     let mut tables = Vec::new();
@@ -43,11 +44,14 @@ pub fn tables_read(sql: &str) -> Vec<Name<'_>> {
         if token.is(";") {
             // Each statement of a routine starts afresh, with only `dual` defined.
             defined.truncate(1);
-            (level, is_recursive) = (Level::default(), false);
+            level = Level::default();
+            is_recursive = false;
         } else if token.is("(") {
             let inner =
                 Level { has_select: false, is_in_from: expects_table, defines: defined_by(&tokens[..at]) };
-            defined.extend(inner.defines.filter(|_| is_recursive));
+            if is_recursive {
+                defined.extend(inner.defines);
+            }
             outer.push(std::mem::replace(&mut level, inner));
         } else if token.is(")") {
             defined.extend(level.defines);
@@ -75,7 +79,7 @@ pub fn tables_read(sql: &str) -> Vec<Name<'_>> {
     tables
 }
 
-/// None for a function such as JSON_TABLE.
+/// Reads the table's name that starts at `at`. It returns `None` for a function such as JSON_TABLE.
 fn table_at<'a>(tokens: &[Token<'a>], mut at: usize) -> Option<Name<'a>> {
     let mut schema = None;
     if near(tokens, at, 1).is(".") {
@@ -89,7 +93,7 @@ fn table_at<'a>(tokens: &[Token<'a>], mut at: usize) -> Option<Name<'a>> {
     (!near(tokens, at, 1).is("(")).then_some(Name { schema, name })
 }
 
-/// The name in a closing `name AS` or `name (columns) AS`.
+/// Returns the name, if the tokens end in `name AS` or `name (columns) AS`.
 pub(super) fn defined_by<'a>(before: &[Token<'a>]) -> Option<&'a str> {
     let (last, mut before) = before.split_last()?;
     if !last.is("as") {
