@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 
 use super::{Dialect, End, Filter, Sql, Table};
 use crate::model::{
-    Aggregate, Column, ColumnType, Days, Expr, Function, Measure, Operator, Span, Value, Versions,
+    Aggregate, Column, ColumnType, Days, Expr, Function, Measure, Operator, DateRange, Value, Versions,
 };
 
 /// A view is read under its reader's settings, by which MySQL gives a quotient only four more decimals than this has.
@@ -15,7 +15,7 @@ pub struct Grouping<'a> {
     pub from: &'a str,
     pub date: Column,
     /// None for all of them.
-    pub days: Option<Span>,
+    pub days: Option<DateRange>,
     /// Whether the days are one period, whose rows all get the first.
     pub is_one_period: bool,
     pub group_by: &'a [Column],

@@ -8,7 +8,7 @@ use super::names::Names;
 use super::sample::Sample;
 use super::setting::Setting;
 use crate::import::toml::{inline, quoted};
-use crate::model::{ColumnType, Span};
+use crate::model::{ColumnType, DateRange};
 use crate::plan::naming::{MEMBER_DATES, has_word, is_identifier, singular};
 
 /// So many columns of this length fit MySQL's index.
@@ -211,7 +211,7 @@ impl Table {
         let dated = self.columns.iter().enumerate().filter(|(_, column)| !column.has_null);
         dated
             .filter_map(|(at, column)| Some((at, column.guess.dates?)))
-            .filter(|(_, dates)| Span::ALL.contains(dates.first) && Span::ALL.contains(dates.last))
+            .filter(|(_, dates)| DateRange::ALL.contains(dates.first) && DateRange::ALL.contains(dates.last))
             .min_by_key(|(at, dates)| {
                 (!dates.is_files_day(), dates.lag.is_none(), has_word(&self.columns[*at].name, &MEMBER_DATES))
             })

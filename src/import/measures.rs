@@ -12,7 +12,7 @@ use super::found::Found;
 use super::toml::{Lines, line, quoted};
 use crate::db::{AttributeJoin, Filter, FoundColumn, Grouping, Query, same_name};
 use crate::error::Result;
-use crate::model::{Column, ColumnType, Function, Measure, Span, Value};
+use crate::model::{Column, ColumnType, Function, Measure, DateRange, Value};
 use crate::plan::naming::{is_identifier, says, snake};
 
 /// The further figures of a wide fact are tried only where a measure is named after them.
@@ -122,11 +122,11 @@ impl<'a> Candidates<'a> {
         table: &Found,
         date: &Column,
         groups: &Groups,
-        period: Span,
+        period: DateRange,
     ) -> Result<()> {
         let names = groups.columns.iter().map(|own| &own.name).chain(self.stored.iter().map(|own| &own.name));
         let as_text: Vec<_> = names.map(|name| Column::nullable(name, ColumnType::LongText)).collect();
-        let rows = table.sample(&as_text, &[Filter::On(date, &Span::day(period.start).into())])?;
+        let rows = table.sample(&as_text, &[Filter::On(date, &DateRange::day(period.start).into())])?;
         let (rows, width): (Vec<Vec<_>>, _) =
             (rows.iter().map(Vec::from_iter).collect(), groups.columns.len());
         let name_of = |group: &[Value]| group.iter().map(Value::to_string).collect::<Vec<_>>();
@@ -149,7 +149,7 @@ impl<'a> Candidates<'a> {
         Ok(())
     }
 
-    fn query(&self, groups: &Groups, period: Span) -> Query {
+    fn query(&self, groups: &Groups, period: DateRange) -> Query {
         let fact = self.fact;
         let joins = AttributeJoin::merged(groups.attributes.iter().map(|&(at, name)| {
             let (lookup, dimension) = (&fact.lookups[at].column.name, fact.lookups[at].dimension);

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use super::{Column, ColumnType, Formula, Limit, Mode, Period, Retention, Source, Span, Value, Versions};
+use super::{Column, ColumnType, Formula, Limit, Mode, Period, Retention, Source, DateRange, Value, Versions};
 
 #[derive(Debug)]
 pub struct Dimension {
@@ -129,7 +129,7 @@ impl Dimension {
 
     /// Returns the earliest end that a version can have if a fact of `day` points at it.
     pub fn first_end(&self, day: NaiveDate) -> NaiveDate {
-        if self.deletes_last() { day } else { Span::day(day).end }
+        if self.deletes_last() { day } else { DateRange::day(day).end }
     }
 
     pub(super) fn add_column(&mut self, name: &str, kind: ColumnType, treatment: Treatment) {

@@ -8,7 +8,7 @@ use chrono::NaiveDate;
 use encoding_rs::Encoding;
 
 use super::{
-    Column, DateStyle, DayTemplate, FIRST_DAY, Field, Formula, Limit, PathTemplate, Secret, Source, Span,
+    Column, DateStyle, DayTemplate, FIRST_DAY, Field, Formula, Limit, PathTemplate, Secret, Source, DateRange,
     folded,
 };
 
@@ -146,7 +146,7 @@ pub struct StagingInput {
 
 #[derive(Debug)]
 pub struct Calendar {
-    pub days: Span,
+    pub days: DateRange,
     /// A fiscal year starts in this month.
     pub first_month: u32,
     /// Whether a fiscal year has the number of the year in which it starts, and not of that in which it ends.

@@ -30,7 +30,7 @@ mod versions;
 mod zone;
 
 pub use aggregate::{Aggregate, AggregateView, Attribute, Derivation};
-pub use calendar::{Days, FIRST_DAY, OPEN, PARKED, Period, Span, parse_business_day};
+pub use calendar::{Days, FIRST_DAY, OPEN, PARKED, Period, DateRange, parse_business_day};
 pub use column_type::{ColumnType, MAX_PRECISION};
 pub use date_format::{CENTURY_STARTS, DateFormat, DateStyle, Written};
 pub use day_template::DayTemplate;
@@ -52,7 +52,7 @@ pub use named_days::{NamedDay, NamedPeriod};
 pub use path_template::{PathTemplate, Pick, is_url};
 pub use read::Selection;
 pub use retention::{Age, Retention};
-pub use room::Room;
+pub use room::ColumnLimits;
 pub use rows::{Rows, Size, pack, packed_int, prefix, unpack};
 pub use source::{Control, Limit, Marking, Operation, Secret, Source, Totals};
 pub use strategy::{Overrides, Physical, Place, Publishing, Scope, SnapshotGuard, Strategy, parse_memory};
@@ -98,7 +98,7 @@ pub struct Warehouse {
 impl Warehouse {
     /// The last day that may be loaded. A sender east of the warehouse's time zone is in it already.
     pub fn tomorrow(&self) -> NaiveDate {
-        Span::day(self.timezone.today()).end
+        DateRange::day(self.timezone.today()).end
     }
 
     /// Each table that has input.

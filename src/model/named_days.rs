@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use chrono::{Days, NaiveDate, Weekday};
 
-use super::{Period, Span, parse_business_day};
+use super::{Period, DateRange, parse_business_day};
 
 #[derive(Clone, Copy, Debug)]
 pub enum NamedDay {
@@ -35,13 +35,13 @@ impl FromStr for NamedDay {
 
 #[derive(Clone, Copy, Debug)]
 pub enum NamedPeriod {
-    Exact(Span),
+    Exact(DateRange),
     /// This stands for the latest such period that has ended.
     Last(Period),
 }
 
 impl NamedPeriod {
-    pub fn on(self, today: NaiveDate) -> Span {
+    pub fn on(self, today: NaiveDate) -> DateRange {
         match self {
             Self::Exact(span) => span,
             Self::Last(period) => period.around(period.around(today).start - Days::new(1)),
@@ -63,7 +63,7 @@ impl FromStr for NamedPeriod {
 }
 
 /// Reads a period such as `2024`, `2024-03`, `2024-w10` or `2024-q1`, in lower case.
-fn exact(text: &str) -> Option<Span> {
+fn exact(text: &str) -> Option<DateRange> {
     let number = |digits: &str| if digits.starts_with('+') { None } else { digits.parse::<u32>().ok() };
     let (year, part) = text.split_once('-').map_or((text, None), |(year, part)| (year, Some(part)));
     let year = number(year)?.try_into().ok()?;
@@ -76,7 +76,7 @@ fn exact(text: &str) -> Option<Span> {
             _ => (Period::Month, month(number(part)?)),
         },
     };
-    period.around(start.filter(|day| Span::ALL.contains(*day))?).overlap(Span::ALL)
+    period.around(start.filter(|day| DateRange::ALL.contains(*day))?).overlap(DateRange::ALL)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{Days, Months, NaiveDate};
 
-use super::{FIRST_DAY, Period, Span};
+use super::{FIRST_DAY, Period, DateRange};
 
 const MAX_COUNT: u32 = 100_000;
 
@@ -53,7 +53,7 @@ impl Age {
     pub fn first_kept(self, latest: NaiveDate) -> NaiveDate {
         let (days, months) = self.days_and_months();
         let first =
-            Span::day(latest).end.checked_sub_days(days).and_then(|day| day.checked_sub_months(months));
+            DateRange::day(latest).end.checked_sub_days(days).and_then(|day| day.checked_sub_months(months));
         first.map_or(FIRST_DAY, |first| first.max(FIRST_DAY))
     }
 

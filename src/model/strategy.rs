@@ -260,7 +260,7 @@ mod tests {
     fn settings_that_conflict_are_both_named() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("mine.toml"), "tables.ddl = false").unwrap();
-        let message = Strategy::find("mine.toml", folder.path()).unwrap_err().message;
+        let message = Strategy::find("mine.toml", folder.path()).unwrap_err().to_string();
         assert_eq!(message, "mine.toml: `tables.ddl = false` needs `publish.method = \"in-place\"`");
     }
 }

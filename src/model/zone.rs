@@ -8,7 +8,7 @@ use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, Offset, TimeDelta,
 use chrono_tz::Tz;
 use indexmap::IndexSet;
 
-use super::{Moment, Pass, Span};
+use super::{Moment, Pass, DateRange};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Zone {
@@ -43,7 +43,7 @@ impl Zone {
     }
 
     /// Lists each offset that the zone has at the start or the end of one of the days, cut to whole minutes.
-    pub fn offsets(self, days: Span) -> Vec<FixedOffset> {
+    pub fn offsets(self, days: DateRange) -> Vec<FixedOffset> {
         let minutes = |day| self.start_of(day).offset().local_minus_utc() / 60;
         let distinct: IndexSet<_> = days.days().chain([days.end]).map(minutes).collect();
         distinct.into_iter().filter_map(|minutes| FixedOffset::east_opt(minutes * 60)).collect()
@@ -52,7 +52,7 @@ impl Zone {
     /// Tells whether the zone's clocks have changed in the last ten years.
     pub fn changes_offset(self) -> bool {
         let today = self.today();
-        self.offsets(Span::inclusive(today - TimeDelta::days(3653), today)).len() > 1
+        self.offsets(DateRange::inclusive(today - TimeDelta::days(3653), today)).len() > 1
     }
 
     /// Tells whether the zone's clocks show this time twice, because they are put back.
@@ -124,7 +124,7 @@ mod tests {
             let zone: Zone = zone.parse().unwrap();
             let day = day.parse().unwrap();
             assert_eq!(zone.start_of(day).naive_utc().to_string(), start);
-            assert_eq!(zone.offsets(Span::day(day)).len(), offsets, "{day}");
+            assert_eq!(zone.offsets(DateRange::day(day)).len(), offsets, "{day}");
         }
     }
 }

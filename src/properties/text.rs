@@ -172,7 +172,7 @@ pub fn fixed_width(bytes: &[u8]) {
     let body: String = rows.iter().map(line).collect();
     match read(&body, &fixed(gap.len()), &["c0"]) {
         // Trimmed lines can happen to have the same number of bytes.
-        Err(error) => assert!(is_trimmed && error.message.contains("number of bytes"), "{error}\n{body}"),
+        Err(error) => assert!(is_trimmed && error.to_string().contains("number of bytes"), "{error}\n{body}"),
         Ok(found) => assert_eq!(found, rows, "{body}"),
     }
 

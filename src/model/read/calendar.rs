@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::model::document::{FromToml, Node, Table};
 use crate::model::keys::table::{CalendarKeys, DimensionKeys, YearNaming};
-use crate::model::{Calendar, Span, Variables};
+use crate::model::{Calendar, DateRange, Variables};
 
 /// A dimension with a calendar has these keys unless it says otherwise. The columns are all that a calendar gives.
 const DEFAULTS: &str = r#"
@@ -53,7 +53,7 @@ pub fn read(keys: &CalendarKeys) -> Result<Calendar> {
         return Err(keys.node().key_error("the calendar ends before it starts", "swap `from` and `to`"));
     }
     Ok(Calendar {
-        days: Span::inclusive(keys.from.0, keys.to.0),
+        days: DateRange::inclusive(keys.from.0, keys.to.0),
         first_month: keys.fiscal_year_starts.value().map_or(1, |month| month.0),
         is_named_by_start: keys.fiscal_year_named_by.value() == Some(YearNaming::Start),
     })

@@ -29,7 +29,7 @@ fn a_mistake_points_at_its_line_and_suggests_the_fix() {
         ("group_by = [\"product_sk\"]", "group_by = [\"City\"]", "write `customer_sk.city`"),
     ] {
         let line = SALES.lines().position(|line| line.contains(right)).unwrap() + 1;
-        let message = parse(&SALES.replacen(right, wrong, 1), &Selection::default()).unwrap_err().message;
+        let message = parse(&SALES.replacen(right, wrong, 1), &Selection::default()).unwrap_err().to_string();
         assert!(
             message.contains(&format!("flatload.toml line {line}:")) && message.contains(help),
             "{message}"
@@ -40,7 +40,7 @@ fn a_mistake_points_at_its_line_and_suggests_the_fix() {
 #[test]
 fn a_quoted_line_hides_its_password() {
     let text = format!("[warehouse]\nulr = \"mysql://etl:s3cr@t@db/dwh\"\n{SALES}");
-    let message = parse(&text, &Selection::default()).unwrap_err().message;
+    let message = parse(&text, &Selection::default()).unwrap_err().to_string();
     assert!(message.contains("mysql://etl:******@db/dwh"), "{message}");
 }
 
@@ -70,7 +70,7 @@ fn damaged_files_give_a_pointer_and_no_panic() {
                 random.choice(['"', '\n', '\r', '[', '}', 'é', '\\', '$', '.', '9', '\0']).unwrap();
         }
         if let Err(error) = parse(&damaged.iter().collect::<String>(), &Selection::default()) {
-            assert!(error.message.starts_with("flatload.toml line "), "{error}");
+            assert!(error.to_string().starts_with("flatload.toml line "), "{error}");
             refused += 1;
         }
     }
@@ -94,7 +94,7 @@ fn what_cannot_be_rolled_up_or_applied_by_key_is_refused_with_the_reason() {
         (&[("\"infer\"", "\"unknown\""), ("[\"sale_id\"]", "[\"customer_sk\"]")], "unknown members"),
     ] {
         let text = edits.iter().fold(CORRECTIONS.to_owned(), |text, (old, new)| text.replacen(old, new, 1));
-        let message = parse(&text, &Selection::default()).unwrap_err().message;
+        let message = parse(&text, &Selection::default()).unwrap_err().to_string();
         assert!(
             message.lines().filter(|line| !line.contains(" | ")).any(|line| line.contains(reason)),
             "{message}"
@@ -112,8 +112,8 @@ fn a_setting_that_is_not_used_needs_no_variable() {
     let warehouse = parse(&text, &Selection { profile: Some("day".into()), ..Selection::default() }).unwrap();
     assert_eq!(warehouse.timezone.to_string(), "+02:00");
     assert_eq!(warehouse.rollback_depth, 7);
-    assert!(warehouse.url.unwrap().unwrap_err().message.contains("`URL` is not set"));
-    assert!(parse(&text, &Selection::default()).unwrap_err().message.contains("`ZONE` is not set"));
+    assert!(warehouse.url.unwrap().unwrap_err().to_string().contains("`URL` is not set"));
+    assert!(parse(&text, &Selection::default()).unwrap_err().to_string().contains("`ZONE` is not set"));
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_key_in_the_wrong_place_says_where_it_belongs() {
         ("\"varchar(1)\"", "{ type = 'text', from = [['a', 'b']] }", "`from` must be text"),
     ] {
         assert!(SALES.contains(right), "{right}");
-        let message = parse(&SALES.replacen(right, wrong, 1), &Selection::default()).unwrap_err().message;
+        let message = parse(&SALES.replacen(right, wrong, 1), &Selection::default()).unwrap_err().to_string();
         assert!(message.contains(problem), "{message}");
     }
 }
@@ -142,6 +142,6 @@ fn a_key_in_the_wrong_place_says_where_it_belongs() {
 #[test]
 fn a_key_with_too_many_dots_is_refused_at_its_line() {
     let message =
-        parse(&format!("\n\na{} = 1", ".a".repeat(200)), &Selection::default()).unwrap_err().message;
+        parse(&format!("\n\na{} = 1", ".a".repeat(200)), &Selection::default()).unwrap_err().to_string();
     assert!(message.starts_with("flatload.toml line 3: this is nested deeper"), "{message}");
 }
