@@ -9,6 +9,7 @@ mod day_template;
 mod definition;
 mod dimension;
 mod document;
+mod expression;
 mod field;
 mod formula;
 mod graph;
@@ -31,9 +32,10 @@ mod zone;
 
 use std::sync::Arc;
 
+use chrono::NaiveDate;
+
 pub use aggregate::{Aggregate, AggregateView, Attribute, Derivation};
 pub use calendar::{DateRange, Days, FIRST_DAY, OPEN, PARKED, Period, parse_business_day};
-use chrono::NaiveDate;
 pub use column_limits::ColumnLimits;
 pub use column_type::{ColumnType, MAX_PRECISION};
 pub use date_format::{CENTURY_STARTS, DateFormat, DateStyle, Written};
@@ -41,16 +43,17 @@ pub use day_template::DayTemplate;
 pub use definition::Definition;
 pub use dimension::{Dimension, History, Treatment};
 pub use document::{UNCHOSEN, Variables, advice, closest, read_bytes, read_text, read_text_up_to};
+pub use expression::{Datum, Expr, Kind, Operator};
 pub use field::{
     Case, Check, CodeMap, Derived, Field, MapEntries, Tidying, Unmapped, are_alike, folded, spellings,
 };
-pub use formula::{Datum, Formula, Kind, Operands};
+pub use formula::{Formula, Operands};
 pub use graph::{Graph, TableSet};
 pub use input::{
     Calendar, Compression, Constant, Files, Format, Input, StagingInput, Supply, Take, UserQuery, Wanted,
 };
 pub use json_schema::json_schema;
-pub use measure::{Expr, Function, Measure, Operator};
+pub use measure::{Function, Measure};
 pub use moment::{Moment, Pass};
 pub use named_days::{NamedDay, NamedPeriod};
 pub use path_template::{PathTemplate, Pick, is_url};

@@ -108,7 +108,7 @@ impl<'a> Batches<'a> {
                 // The keys of past days are read from the table, and those of later days come from the members.
                 Some(horizon) if horizon > first => end = end.min(horizon),
                 // A rerun needs all facts of its day in its batch, and undoes marks and placeholders for one day only.
-                Some(horizon) if horizon == first && (dimension.goes_day_by_day() || !daily.is_empty()) => {
+                Some(horizon) if horizon == first && (dimension.has_marks_or_mixed_types() || !daily.is_empty()) => {
                     return one_day;
                 }
                 _ => {}
@@ -231,7 +231,7 @@ impl<'a> Batches<'a> {
         // Lasting work tables serve one batch at a time, and members that the loader does not hold are read from the table.
         let reads_published_rows = !joined.is_empty()
             || slices.iter().any(|slice| !matches!(slice.rows, RowSource::Input))
-            || inputs.iter().any(|(position, _)| self.warehouse.dimensions[*position].goes_day_by_day());
+            || inputs.iter().any(|(position, _)| self.warehouse.dimensions[*position].has_marks_or_mixed_types());
         let may_start_early = self.strategy.ddl
             && self.strategy.partitions_at_once > 1
             && self.follows_held_members
