@@ -52,6 +52,8 @@ pub enum Symptom {
     TooManyConnections,
     /// The server did as it was asked, and warned.
     Warning,
+    /// Another command holds the writer lock.
+    WriterLockHeld,
 }
 
 /// It is shown as `activity: cause; remedy`, with each detail on a line of its own below that.

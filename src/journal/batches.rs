@@ -1,6 +1,10 @@
 //! The committed batches, and which of them `rollback` can still undo.
 
+use chrono::NaiveDate;
+
 use super::Journal;
+use super::columns::{BIGINT, DATE, INT, WORD};
+use super::record::{Record, journal_table, record};
 use crate::db::{Filter, Select, Session};
 use crate::error::Result;
 use crate::model::{DateRange, Warehouse};
@@ -36,49 +40,71 @@ impl Batch {
 
 const UNDOABLE: &str = "undoable";
 const UNDONE: &str = "undone";
+const FINAL: &str = "final";
+
+journal_table! {
+    /// A batch that has been committed.
+    pub struct BatchRow<'a> in "batches" {
+        run_id: i64 = BIGINT.key(),
+        batch_number: i64 = INT.key(),
+        first_day: NaiveDate = DATE,
+        last_day: NaiveDate = DATE,
+        /// This is `UNDOABLE` at first, and later `UNDONE` or `FINAL`.
+        state: &'a str = WORD,
+    }
+}
+
+record! {
+    /// The columns of a [`BatchRow`] other than its state.
+    struct BatchDays {
+        run_id: i64,
+        batch_number: i64,
+        first_day: NaiveDate,
+        last_day: NaiveDate,
+    }
+}
 
 impl Journal {
     /// Records the batch, and makes final all runs but the newest `depth`.
     pub fn record_batch(&self, session: &mut Session, batch: Batch, depth: u32) -> Result<()> {
-        let values = [
-            ("run_id", batch.run.into()),
-            ("batch_number", batch.number.into()),
-            ("first_day", batch.days.start.into()),
-            ("last_day", batch.days.last().into()),
-            ("state", UNDOABLE.into()),
-        ];
-        session.execute(&session.dialect().insert(&self.tables.batches.name, &values))?;
-        // The run's batch before this one has done it, unless that had nothing to commit.
+        let row = BatchRow {
+            run_id: batch.run,
+            batch_number: batch.number,
+            first_day: batch.days.start,
+            last_day: batch.days.last(),
+            state: UNDOABLE,
+        };
+        session.execute(&row.inserting(session.dialect(), &self.tables.batches))?;
+        // The run's previous batch has made the older runs final already, unless it had nothing to commit.
         if batch.number > 1 && depth > 0 && self.is_undoable(session, batch.run, batch.number - 1)? {
             return Ok(());
         }
         self.make_final(session, depth)
     }
 
-    /// Of all runs but the newest `depth`.
+    /// Makes the batches of all runs but the newest `depth` final, so that `rollback` can no longer undo them.
     pub fn make_final(&self, session: &mut Session, depth: u32) -> Result<()> {
         let mut runs: Vec<_> = self.undoable(session)?.iter().map(|batch| batch.run).collect();
         runs.dedup();
-        runs.iter().skip(depth as usize).try_for_each(|&run| {
-            self.set_batches(
-                session,
-                "final",
-                &[Filter::Is("run_id", run.into()), Filter::Is("state", UNDOABLE.into())],
-            )
-        })
+        for &run in runs.iter().skip(depth as usize) {
+            let undoable = [Filter::Is("run_id", run.into()), Filter::Is("state", UNDOABLE.into())];
+            self.set_batches(session, FINAL, &undoable)?;
+        }
+        Ok(())
     }
 
-    /// The newest first.
+    /// The batches that `rollback` can still undo, the newest first.
     pub fn undoable(&self, session: &mut Session) -> Result<Vec<Batch>> {
         let select = Select {
-            columns: &["run_id", "batch_number", "first_day", "last_day"],
+            columns: BatchDays::COLUMNS,
             filters: &[Filter::Is("state", UNDOABLE.into())],
             newest_first: &["run_id", "batch_number"],
             limit: None,
         };
-        session.collect(&session.dialect().select(&self.tables.batches, select), |row| {
-            let days = DateRange::inclusive(row[2].as_day()?, row[3].as_day()?);
-            Some(Batch { run: row[0].as_int()?, number: row[1].as_int()?, days, ..Batch::ANY })
+        self.select(session, &self.tables.batches, select, |row| {
+            let row = BatchDays::read(row)?;
+            let days = DateRange::inclusive(row.first_day, row.last_day);
+            Some(Batch { run: row.run_id, number: row.batch_number, days, ..Batch::ANY })
         })
     }
 
@@ -87,10 +113,11 @@ impl Journal {
         self.has_batch(session, &[run, batch, Filter::Is("state", UNDOABLE.into())])
     }
 
+    /// Whether the run has committed batches, and all of them have been undone.
     pub fn was_undone(&self, session: &mut Session, run: i64) -> Result<bool> {
-        let (run, undone) = (Filter::Is("run_id", run.into()), UNDONE.into());
-        Ok(self.has_batch(session, &[run])?
-            && !self.has_batch(session, &[run, Filter::IsNot("state", undone)])?)
+        let of_run = Filter::Is("run_id", run.into());
+        let not_undone = Filter::IsNot("state", UNDONE.into());
+        Ok(self.has_batch(session, &[of_run])? && !self.has_batch(session, &[of_run, not_undone])?)
     }
 
     pub fn mark_batch_undone(&self, session: &mut Session, batch: Batch) -> Result<()> {

@@ -1,15 +1,17 @@
 //! The definition that each load was made by.
 
-use super::{Journal, of_days};
+use super::Journal;
+use super::columns::Field;
+use super::load::{Completeness, of_days};
 use crate::db::{Filter, Select, Session};
 use crate::error::Result;
 use crate::model::{DateRange, Definition, Value};
 
-/// Takes the place of an aggregate's definition once its rows no longer follow from their source.
+/// This word takes the place of an aggregate's definition once its rows no longer follow from their source.
 const OUTDATED: &str = "outdated";
 
 impl Journal {
-    /// Loads of format 1 have none. They get theirs all at once, so the newest speaks for the others.
+    /// Loads of format 1 have no definition. A table's loads get theirs all at once, so only the newest is looked at.
     pub fn has_loads_without_definition(&self, session: &mut Session, table: &str) -> Result<bool> {
         let newest = self.entries(session, &of_days(table, DateRange::ALL), Some(1))?.pop();
         Ok(newest.is_some_and(|load| load.definition.is_none()))
@@ -29,8 +31,8 @@ impl Journal {
         session.execute(&session.dialect().update(&self.tables.loads.name, &values, &filters)).map(drop)
     }
 
-    /// The aggregate's loads that pass the filters then count as incomplete, and as yet to be computed. Returns how
-    /// many were not marked before.
+    /// Marks the aggregate's loads that pass the filters as incomplete, and as yet to be computed. Returns how many of
+    /// them were not marked before.
     pub fn mark_outdated(
         &self,
         session: &mut Session,
@@ -38,7 +40,8 @@ impl Journal {
         days: DateRange,
         filters: &[Filter],
     ) -> Result<u64> {
-        let values = [("definition", OUTDATED.into()), ("is_complete", 0.into())];
+        let values =
+            [("definition", OUTDATED.into()), ("is_complete", Completeness::Incomplete.into_value())];
         let filters =
             [&of_days(aggregate, days), filters, &[Filter::IsNot("definition", OUTDATED.into())]].concat();
         session.execute(&session.dialect().update(&self.tables.loads.name, &values, &filters))
@@ -47,6 +50,7 @@ impl Journal {
     /// All tables that have any load, whichever warehouse file declares them.
     pub fn loaded_table_names(&self, session: &mut Session) -> Result<Vec<String>> {
         let mut names: Vec<String> = Vec::new();
+        // Each query finds the next name by the primary key, so the loads themselves are never read.
         loop {
             let before = names.last().map(|last| Filter::Below("table_name", Value::Text(last)));
             let columns = &["table_name"];

@@ -3,16 +3,22 @@
 use std::sync::atomic::Ordering;
 
 use super::Journal;
-use crate::db::{ColumnChange, Filter, Select, Session, Table};
+use super::columns::INT;
+use super::record::{Record, journal_table};
+use crate::db::{ColumnChange, Filter, Select, Session};
 use crate::error::{Error, Result};
 use crate::step::{Step, StepName};
 
-/// Any change to the journal raises it, together with an upgrade from the format before.
+/// The format that this release writes. Any change to the journal raises it, and comes with an upgrade from the
+/// format before.
 pub const FORMAT_VERSION: i64 = 2;
 
-/// The columns that format 2 has added to `loads` and `inputs`. They come last there.
-const ADDED_COLUMNS: [&str; 5] =
-    ["definition", "day_definition", "row_count", "has_line_end", "staged_files"];
+journal_table! {
+    /// The only row of its table.
+    pub struct FormatRow in "format" {
+        format_version: i64 = INT.key(),
+    }
+}
 
 impl Journal {
     /// Whether `init` has been run. A journal of a later release is an error.
@@ -22,42 +28,39 @@ impl Journal {
             return Ok(false);
         }
         let select =
-            Select { columns: &["format_version"], newest_first: &["format_version"], ..Select::default() };
-        let Some(version) = session.integer(&session.dialect().select(format, select))? else {
+            Select { columns: FormatRow::COLUMNS, newest_first: &["format_version"], ..Select::default() };
+        let rows = self.select(session, format, select, |row| FormatRow::read(row))?;
+        let Some(&FormatRow { format_version: version }) = rows.first() else {
             return Ok(false);
         };
         if version > FORMAT_VERSION {
-            return Err(Error::invalid(format!(
-                "the journal has format {version}, and this flatload reads up to {FORMAT_VERSION}; upgrade flatload"
-            )));
+            let cause =
+                format!("the journal has format {version}, and this flatload reads up to {FORMAT_VERSION}");
+            return Err(Error::invalid(cause).with_remedy("upgrade flatload"));
         }
         self.version.store(version, Ordering::Relaxed);
         Ok(true)
     }
 
+    /// Fails unless `init` has been run.
     pub fn require(&self, session: &mut Session) -> Result<()> {
         if self.exists(session)? {
             Ok(())
         } else {
-            Err(Error::invalid("this database has no warehouse yet; run `flatload init` first"))
+            Err(Error::invalid("this database has no warehouse yet").with_remedy("run `flatload init` first"))
         }
     }
 
-    /// Whether it had an earlier format when `exists` last looked. It can then be read, but not written.
+    /// Whether the journal had an earlier format when `exists` last looked. It can then be read, but not written.
     pub fn is_outdated(&self) -> bool {
         self.version.load(Ordering::Relaxed) < FORMAT_VERSION
     }
 
-    /// The columns that `loads` or `inputs` has in the journal's format.
-    pub(super) fn stored_columns<'t>(&self, table: &'t Table) -> Vec<&'t str> {
-        table.column_names().filter(|name| !self.is_outdated() || !ADDED_COLUMNS.contains(name)).collect()
-    }
-
-    /// Adds the columns that its existing tables lack. They allow NULL, so an earlier release can go on using the
-    /// journal until `raise_format`.
+    /// The steps that add the columns which the journal's existing tables lack. Those columns allow NULL, so an earlier
+    /// release can go on using the journal until `raise_format` is called.
     pub fn adding_columns(&self, session: &mut Session) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
-        for table in [&self.tables.loads, &self.tables.inputs] {
+        for table in self.tables.with_added_columns() {
             let Some(state) = session.describe(&table.name)? else { continue };
             let lacking = table.columns.iter().filter(|column| state.column(&column.name).is_none());
             let changes: Vec<_> =
@@ -75,7 +78,8 @@ impl Journal {
         Ok(steps)
     }
 
-    /// Call it without the writer lock, which on some servers is a lock on this very row.
+    /// Records that the journal now has this release's format. Call it without the writer lock, which on some servers is
+    /// a lock on the very row that it changes.
     pub fn raise_format(&self, session: &mut Session) -> Result<()> {
         let values = [("format_version", FORMAT_VERSION.into())];
         let earlier = [Filter::Below("format_version", FORMAT_VERSION.into())];

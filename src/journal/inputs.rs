@@ -2,14 +2,73 @@
 
 use std::collections::HashMap;
 
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use super::load::LoadId;
-use super::{Journal, note, of_days};
+use super::Journal;
+use super::columns::{BIGINT, BOOL, DATE, HASH, INT, LONG_TEXT, NAME, NOTE, Note};
+use super::load::{LoadId, of_days};
+use super::record::{Record, journal_table};
 use crate::db::{Select, Session};
 use crate::error::Result;
-use crate::model::{DateRange, Rows, Value};
+use crate::model::{DateRange, Rows};
 use crate::source::{Delivery, Part, Staged};
+
+journal_table! {
+    /// One file that a load has read, or the result of one query.
+    pub struct InputRow<'a> in "inputs" {
+        table_name: &'a str = NAME.key(),
+        business_day: NaiveDate = DATE.key(),
+        run_id: i64 = BIGINT.key(),
+        batch_number: i64 = INT.key(),
+        part_number: usize = INT.key(),
+        source_number: usize = INT,
+        file_name: Note<'a> = NOTE,
+        file_bytes: u64 = BIGINT,
+        fingerprint: Option<&'a str> = HASH,
+        /// The names of the input's columns, as a JSON list.
+        header: &'a str = LONG_TEXT,
+        maps_fingerprint: Option<&'a str> = HASH,
+        source_identity: Option<&'a str> = HASH,
+        row_count: Option<u64> = BIGINT.added_in(2),
+        has_line_end: Option<bool> = BOOL.added_in(2),
+        /// A JSON list of [`StagedFile`].
+        staged_files: Option<&'a str> = LONG_TEXT.added_in(2),
+    }
+}
+
+/// A part of a load's input, as it is read back from an [`InputRow`].
+struct RecordedPart {
+    load: LoadId,
+    number: usize,
+    part: Part,
+    maps_fingerprint: Option<String>,
+}
+
+impl RecordedPart {
+    fn from_row(row: InputRow) -> Option<Self> {
+        let staged = match row.staged_files {
+            Some(json) => read_staged(json)?,
+            None => Staged::new(),
+        };
+        Some(Self {
+            load: LoadId { day: row.business_day, run: row.run_id, batch: row.batch_number },
+            number: row.part_number,
+            part: Part {
+                input: row.source_number,
+                identity: row.source_identity.map(str::to_owned),
+                name: row.file_name.0.to_owned(),
+                bytes: row.file_bytes,
+                fingerprint: row.fingerprint.map(str::to_owned),
+                header: serde_json::from_str(row.header).ok()?,
+                rows: row.row_count,
+                has_line_end: row.has_line_end,
+                staged,
+            },
+            maps_fingerprint: row.maps_fingerprint.map(str::to_owned),
+        })
+    }
+}
 
 /// An entry of the JSON list in `staged_files`.
 #[derive(Serialize, Deserialize)]
@@ -24,65 +83,52 @@ struct StagedFile {
 }
 
 impl Journal {
-    /// What a table's loads read, by load.
+    /// The files and queries that each of a table's loads of these days has read.
     pub fn inputs(
         &self,
         session: &mut Session,
         table: &str,
         days: DateRange,
     ) -> Result<HashMap<LoadId, Delivery>> {
-        let columns = self.stored_columns(&self.tables.inputs);
-        let select = Select { columns: &columns, filters: &of_days(table, days), ..Select::default() };
-        let mut parts = session.collect(&session.dialect().select(&self.tables.inputs, select), |row| {
-            let part = Part {
-                input: row[5].as_int()?.try_into().ok()?,
-                identity: row[11].as_text().map(str::to_owned),
-                name: row[6].as_text()?.to_owned(),
-                bytes: row[7].as_int()?.try_into().ok()?,
-                fingerprint: row[8].as_text().map(str::to_owned),
-                header: serde_json::from_str(row[9].as_text()?).ok()?,
-                rows: row.get(12).and_then(|rows| rows.as_int()).map(i64::unsigned_abs),
-                has_line_end: row.get(13).and_then(|flag| flag.as_int()).map(|flag| flag == 1),
-                staged: row
-                    .get(14)
-                    .and_then(|files| files.as_text())
-                    .map_or(Some(Staged::new()), read_staged)?,
-            };
-            Some((
-                row[4].as_int()?,
-                LoadId { day: row[1].as_day()?, run: row[2].as_int()?, batch: row[3].as_int()? },
-                part,
-                row[10].as_text().map(str::to_owned),
-            ))
+        let select =
+            Select { columns: InputRow::COLUMNS, filters: &of_days(table, days), ..Select::default() };
+        let mut parts = self.select(session, &self.tables.inputs, select, |row| {
+            RecordedPart::from_row(InputRow::read(row)?)
         })?;
-        parts.sort_by_key(|(number, ..)| *number);
-        let mut inputs = HashMap::<_, Delivery>::new();
-        for (_, load, part, maps) in parts {
-            inputs.entry(load).or_insert(Delivery { parts: Vec::new(), maps }).parts.push(part);
+        parts.sort_by_key(|part| part.number);
+        let mut inputs = HashMap::new();
+        for RecordedPart { load, part, maps_fingerprint, .. } in parts {
+            let delivery =
+                inputs.entry(load).or_insert(Delivery { parts: Vec::new(), maps: maps_fingerprint });
+            delivery.parts.push(part);
         }
         Ok(inputs)
     }
 }
 
-/// Adds the rows of `flatload_inputs` for the load with this key.
-pub(super) fn add_parts(rows: &mut Rows, key: [Value; 4], input: &Delivery) {
-    for (number, part) in (0..).zip(&input.parts) {
+/// Adds an [`InputRow`] for each part of a load's input.
+pub(super) fn add_parts(rows: &mut Rows, table: &str, load: LoadId, input: &Delivery) {
+    for (part_number, part) in input.parts.iter().enumerate() {
         let header = serde_json::Value::from(part.header.as_slice()).to_string();
-        let staged = (!part.staged.is_empty()).then(|| write_staged(&part.staged));
-        let about = [
-            Value::Int(number),
-            Value::count(part.input as u64),
-            note(&part.name),
-            Value::count(part.bytes),
-            part.fingerprint.as_deref().into(),
-            Value::Text(&header),
-            input.maps.as_deref().into(),
-            part.identity.as_deref().into(),
-            part.rows.map(Value::count).into(),
-            part.has_line_end.map(i64::from).into(),
-            staged.as_deref().into(),
-        ];
-        rows.push(key.into_iter().chain(about));
+        let staged_files = if part.staged.is_empty() { None } else { Some(write_staged(&part.staged)) };
+        let row = InputRow {
+            table_name: table,
+            business_day: load.day,
+            run_id: load.run,
+            batch_number: load.batch,
+            part_number,
+            source_number: part.input,
+            file_name: Note(&part.name),
+            file_bytes: part.bytes,
+            fingerprint: part.fingerprint.as_deref(),
+            header: &header,
+            maps_fingerprint: input.maps.as_deref(),
+            source_identity: part.identity.as_deref(),
+            row_count: part.rows,
+            has_line_end: part.has_line_end,
+            staged_files: staged_files.as_deref(),
+        };
+        rows.push(row.values());
     }
 }
 

@@ -5,41 +5,48 @@ use std::ops::Range;
 use bigdecimal::BigDecimal;
 use chrono::NaiveDate;
 
-use super::{Batch, Counts};
-use crate::db::Totals;
+use super::batches::Batch;
+use super::columns::Field;
+use super::counts::Counts;
+use crate::db::{Filter, Totals};
 use crate::error::ErrorKind;
-use crate::model::{Column, Definition, Size, Value};
-use crate::scd::MemberCounts;
+use crate::model::{Column, DateRange, Definition, Size, Value};
 use crate::source::Delivery;
 
 /// The batch number of a load that only records the rows that were there. Real batches count from 1.
 pub const BASELINE: i64 = 0;
 
+/// A load that is yet to be recorded.
 #[derive(Clone, Debug)]
 pub struct Load {
     pub table: String,
     pub day: NaiveDate,
-    /// None for an aggregate, and for an undated dimension that only stood as it was.
+    /// The files and queries that were read. An aggregate has none, and nor has an undated dimension that was left as
+    /// it was.
     pub input: Option<Delivery>,
     pub counts: Counts,
     /// The surrogate keys that a dimension gave out.
     pub keys: Option<Range<i64>>,
+    /// The exact sum of each summed column, with its name.
     pub sums: Vec<(String, BigDecimal)>,
+    /// How many of the rejected rows the journal stores.
     pub rejects_kept: u64,
     /// For each of the table's checks, the rows that failed it.
     pub failed_checks: Vec<u64>,
-    /// Whether no row was rejected: its own, or for an aggregate its fact's.
+    /// Whether none of the table's rows was rejected. For an aggregate, the rows of its fact count.
     pub is_complete: bool,
     /// The rows that the table has on the day, where those are not just the ones loaded.
     pub held: Option<u64>,
-    /// False where the day's rows turned out to be right already, and were left alone.
+    /// This is false where the day's rows turned out to be right already, and were left alone.
     pub is_replaced: bool,
-    /// The day of the file of changes that it comes from.
+    /// The day of the file of changes that the load comes from.
     pub changes_day: Option<NaiveDate>,
-    /// Present where it keeps the rows of an earlier load, and so the definition that those were made by.
+    /// A load that keeps the rows of an earlier load also keeps the definition that made them. For any other load this
+    /// is `None`, and the declared definition is recorded.
     pub definition: Option<Definition>,
 }
 
+/// Identifies one of a table's loads. With the table's name it forms the load key, with which several journal tables begin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LoadId {
     pub day: NaiveDate,
@@ -48,47 +55,60 @@ pub struct LoadId {
 }
 
 impl LoadId {
-    /// The first columns of a journal table with the load key.
-    pub(super) fn key(self, table: &str) -> [Value<'_>; 4] {
-        [table.into(), self.day.into(), self.run.into(), self.batch.into()]
-    }
-
     pub fn of(batch: Batch, day: NaiveDate) -> Self {
         Self { day, run: batch.run, batch: batch.number }
     }
 }
 
-/// A dimension's sums: how many current members it has, and the bytes of their values.
-pub(super) const MEMBER_SUMS: [&str; 2] = ["flatload_members", "flatload_member_bytes"];
+/// Picks a table's rows of some days, in any journal table that has the load key.
+pub(super) fn of_days(table: &str, days: DateRange) -> Vec<Filter<'_>> {
+    vec![
+        Filter::Is("table_name", table.into()),
+        Filter::AtLeast("business_day", days.start.into()),
+        Filter::Below("business_day", days.end.into()),
+    ]
+}
+
+/// Picks the rows of one load, in any journal table that has the load key.
+pub(super) fn of_load(table: &str, load: LoadId) -> [Filter<'_>; 4] {
+    [
+        Filter::Is("table_name", table.into()),
+        Filter::Is("business_day", load.day.into()),
+        Filter::Is("run_id", load.run.into()),
+        Filter::Is("batch_number", load.batch.into()),
+    ]
+}
+
+/// The name of the sum in which a dimension records how many current members it has.
+pub(super) const MEMBERS: &str = "flatload_members";
+/// The name of the sum in which a dimension records the bytes of those members' values.
+pub(super) const MEMBER_BYTES: &str = "flatload_member_bytes";
 
 impl Load {
     pub fn set_members(&mut self, size: Size) {
         self.sums =
-            MEMBER_SUMS.map(String::from).into_iter().zip([size.rows, size.bytes].map(Into::into)).collect();
+            vec![(MEMBERS.to_owned(), size.rows.into()), (MEMBER_BYTES.to_owned(), size.bytes.into())];
     }
 
     pub fn new(table: &str, day: NaiveDate, input: Option<Delivery>, counts: Counts) -> Self {
-        let (table, (keys, sums, rejects_kept, failed_checks, held, changes_day)) =
-            (table.to_owned(), Default::default());
-        let (is_complete, is_replaced) = (true, true);
         Self {
-            table,
+            table: table.to_owned(),
             day,
             input,
             counts,
-            keys,
-            sums,
-            rejects_kept,
-            failed_checks,
-            is_complete,
-            held,
-            is_replaced,
-            changes_day,
+            keys: None,
+            sums: Vec::new(),
+            rejects_kept: 0,
+            failed_checks: Vec::new(),
+            is_complete: true,
+            held: None,
+            is_replaced: true,
+            changes_day: None,
             definition: None,
         }
     }
 
-    /// Of rows that no input was counted for.
+    /// A load whose rows were not counted from any input, so that its counts come from their totals.
     pub fn of_totals(table: &str, day: NaiveDate, summed: &[Column], totals: Totals) -> Self {
         let counts = Counts { read: totals.rows, loaded: totals.rows, ..Counts::default() };
         let sums = summed.iter().map(|column| column.name.clone()).zip(totals.sums).collect();
@@ -98,15 +118,17 @@ impl Load {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoadState {
-    /// Committed, with its exchange still to come.
+    /// The load is committed, and its exchange is still to come.
     Publishing,
-    /// Readers can see it, or could until a later load replaced it.
+    /// Readers can see the load, or could until a later load replaced it.
     Published,
+    /// The load has been taken back.
     Undone,
-    /// Taken back by a replay that has yet to end.
+    /// A replay that has yet to end has taken the load back.
     Rewound,
-    /// Past its table's retention.
+    /// The load's day is past its table's retention.
     Expired,
+    /// The load ended with an error of this kind.
     Ended(ErrorKind),
 }
 
@@ -122,18 +144,44 @@ impl LoadState {
         }
     }
 
-    /// Whether the day counts as never tried for it.
+    /// Whether a load in this state is ignored, as if its day had never been tried.
     pub fn is_gone(self) -> bool {
         matches!(self, Self::Undone | Self::Rewound | Self::Expired)
     }
+}
 
-    fn from_word(word: &str) -> Option<Self> {
+impl<'a> Field<'a> for LoadState {
+    fn into_value(self) -> Value<'a> {
+        self.word().into()
+    }
+
+    fn from_value(value: Value<'a>) -> Option<Self> {
+        let word = value.as_text()?;
         let ended =
             [ErrorKind::Failed, ErrorKind::Invalid, ErrorKind::Refused, ErrorKind::Busy].map(Self::Ended);
         [Self::Publishing, Self::Published, Self::Undone, Self::Rewound, Self::Expired]
             .into_iter()
             .chain(ended)
             .find(|state| state.word() == word)
+    }
+}
+
+/// What the column `is_complete` says of a load.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+pub(super) enum Completeness {
+    Incomplete = 0,
+    Complete = 1,
+    /// The load is complete again as soon as its table's swap is done.
+    Lagging = 2,
+}
+
+impl<'a> Field<'a> for Completeness {
+    fn into_value(self) -> Value<'a> {
+        Value::Int(self as i64)
+    }
+
+    fn from_value(value: Value<'a>) -> Option<Self> {
+        Self::from_repr(usize::from_value(value)?)
     }
 }
 
@@ -152,7 +200,7 @@ pub struct LoadRecord {
     pub held: u64,
     pub is_replaced: bool,
     pub changes_day: Option<NaiveDate>,
-    /// None until a command that writes has seen a load of format 1.
+    /// A load of format 1 has no definition, until a command that writes gives it one.
     pub definition: Option<Definition>,
 }
 
@@ -168,38 +216,5 @@ impl LoadRecord {
 
     pub fn is_baseline(&self) -> bool {
         self.batch == BASELINE
-    }
-
-    pub(super) fn read(row: &[Value]) -> Option<Self> {
-        let count = |position: usize| u64::try_from(row[position].as_int()?).ok();
-        let text = |position: usize| Some(row.get(position)?.as_text()?.to_owned());
-        let members = || {
-            Some(MemberCounts {
-                new: count(9)?,
-                changed: count(10)?,
-                deleted: count(11)?,
-                unchanged: count(12)?,
-            })
-        };
-        Some(Self {
-            day: row[1].as_day()?,
-            run: row[2].as_int()?,
-            batch: row[3].as_int()?,
-            state: LoadState::from_word(row[4].as_text()?)?,
-            counts: Counts {
-                read: count(5)?,
-                loaded: count(6)?,
-                rejected: count(7)?,
-                filtered: count(8)?,
-                members: members(),
-            },
-            keys: row[13].as_int().zip(row[14].as_int()).map(|(first, next)| first..next),
-            rejects_kept: count(15)?,
-            is_complete: count(16)? == 1,
-            held: count(18)?,
-            is_replaced: count(19)? == 1,
-            changes_day: row[20].as_day(),
-            definition: text(21).map(|rows| Definition { rows, days: text(22) }),
-        })
     }
 }

@@ -1,6 +1,10 @@
 //! The journal: what each run read, loaded and swapped, and how long that took.
+//!
+//! Each file declares the rows of one or two tables, as `record.rs` describes, and adds the methods that read and write
+//! them to [`Journal`].
 
 mod batches;
+mod columns;
 mod corrections;
 mod counts;
 mod definitions;
@@ -12,6 +16,7 @@ mod loads;
 mod migrations;
 mod moves;
 mod namespace;
+mod record;
 mod registry;
 mod rejects;
 mod renames;
@@ -23,11 +28,9 @@ mod trimming;
 mod undo_log;
 mod watermarks;
 
-use std::sync::atomic::AtomicI64;
-use std::time::Duration;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 pub use batches::Batch;
-use chrono::{NaiveDateTime, SubsecRound, Utc};
 pub use corrections::{Correction, Corrections};
 pub use counts::Counts;
 pub use format::FORMAT_VERSION;
@@ -38,15 +41,14 @@ pub use registry::{ANY, Dependency, Registration, Registry};
 pub use rejects::Rejected;
 pub use runs::{Command, RunSummary};
 pub use schema::Tables;
-pub use steps::RecordedStep;
-pub use steps::{StepTime, as_seconds};
+pub use steps::{RecordedStep, StepTime, as_seconds};
 pub use swaps::{SwapKind, SwapRecord};
 pub use undo_log::FormerValue;
 pub use watermarks::{Watermark, Watermarks};
 
-use crate::db::{Filter, Session, WriterLock};
-use crate::error::{Error, Result};
-use crate::model::{DateRange, Value};
+use self::record::FetchedRow;
+use crate::db::{Select, Session, Table, WriterLock};
+use crate::error::{Error, Result, Symptom};
 
 pub struct Journal {
     pub namespace: Namespace,
@@ -60,44 +62,30 @@ impl Journal {
         Self { tables: Tables::new(&namespace), namespace, version: FORMAT_VERSION.into() }
     }
 
+    /// Takes the writer lock, which lets only one command at a time change the warehouse.
     pub fn lock<'a>(&self, session: &mut Session<'a>) -> Result<WriterLock<'a>> {
-        let (backend, control) = (&session.database.backend, &self.tables.format.name);
-        let busy =
-            || Error::busy("another run holds the writer lock; try again when it ends, or raise --lock-wait");
-        session.patiently(|session| backend.try_lock(session, control)?.ok_or_else(busy))
+        let backend = &session.database.backend;
+        let busy = || {
+            Error::busy("another run holds the writer lock")
+                .with_remedy("try again when it ends, or raise --lock-wait")
+                .showing(Symptom::WriterLockHeld)
+        };
+        session.patiently(|session| backend.try_lock(session, &self.tables.format.name)?.ok_or_else(busy))
     }
-}
 
-/// Picks a table's rows of some days, in any journal table that has the load key.
-fn of_days(table: &str, days: DateRange) -> Vec<Filter<'_>> {
-    vec![
-        Filter::Is("table_name", table.into()),
-        Filter::AtLeast("business_day", days.start.into()),
-        Filter::Below("business_day", days.end.into()),
-    ]
-}
-
-fn of_load(table: &str, LoadId { day, run, batch }: LoadId) -> [Filter<'_>; 4] {
-    [
-        ("table_name", table.into()),
-        ("business_day", day.into()),
-        ("run_id", run.into()),
-        ("batch_number", batch.into()),
-    ]
-    .map(|(column, value)| Filter::Is(column, value))
-}
-
-/// Text cut to fit a column of notes.
-pub fn note(text: &str) -> Value<'_> {
-    let end = text.char_indices().nth(schema::NOTE_LENGTH as usize).map_or(text.len(), |(end, _)| end);
-    text[..end].into()
-}
-
-fn seconds(duration: Duration) -> Value<'static> {
-    Value::Decimal { units: duration.as_millis().try_into().unwrap_or_default(), scale: 3 }
-}
-
-/// The journal's times are in UTC.
-fn now() -> NaiveDateTime {
-    Utc::now().naive_utc().trunc_subsecs(6)
+    /// Runs a query on a journal table, and turns each row into a `T`. A row for which `read` returns `None` is an
+    /// error. Columns that the journal's format does not have yet are left out of the query.
+    fn select<T>(
+        &self,
+        session: &mut Session,
+        table: &Table,
+        select: Select,
+        read: impl Fn(FetchedRow) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let format = self.version.load(Ordering::Relaxed);
+        let mut columns = select.columns.to_vec();
+        columns.retain(|column| !self.tables.lacks(format, table, column));
+        let query = session.dialect().select(table, Select { columns: &columns, ..select });
+        session.collect(&query, |values| read(FetchedRow { columns: &columns, values }))
+    }
 }

@@ -3,9 +3,22 @@
 use chrono::NaiveDate;
 
 use super::Journal;
+use super::columns::{DATE, INT, NAME};
+use super::record::{Record, journal_table};
 use crate::db::{Filter, Partition, Select, Session};
 use crate::error::Result;
-use crate::model::{Rows, Value};
+use crate::model::Rows;
+
+journal_table! {
+    /// One of the partitions that a table is being given.
+    pub struct MoveRow<'a> in "moves" {
+        table_name: &'a str = NAME.key(),
+        part_number: i64 = INT.key(),
+        partition_name: &'a str = NAME,
+        start_day: Option<NaiveDate> = DATE,
+        end_day: Option<NaiveDate> = DATE,
+    }
+}
 
 /// The partitions that a table is being given, as the journal has them.
 pub struct Move {
@@ -19,32 +32,37 @@ impl Journal {
     pub fn record_move(&self, session: &mut Session, Move { table, start, into }: &Move) -> Result<()> {
         let mut rows = Rows::default();
         let mut start = *start;
-        for (number, Partition { name, end }) in (1..).zip(into) {
-            rows.push([
-                Value::Text(table),
-                Value::Int(number),
-                Value::Text(name),
-                start.into(),
-                (*end).into(),
-            ]);
+        for (part_number, Partition { name, end }) in (1..).zip(into) {
+            let row = MoveRow {
+                table_name: table,
+                part_number,
+                partition_name: name,
+                start_day: start,
+                end_day: *end,
+            };
+            rows.push(row.values());
             start = *end;
         }
         session.load(&self.tables.moves, &rows)
     }
 
+    /// The splits and merges that have begun and not ended.
     pub fn moves(&self, session: &mut Session) -> Result<Vec<Move>> {
-        let columns: Vec<_> = self.tables.moves.column_names().collect();
-        let select =
-            Select { columns: &columns, newest_first: &["table_name", "part_number"], ..Select::default() };
-        let parts = session.collect(&session.dialect().select(&self.tables.moves, select), |row| {
-            let partition = Partition { name: row[2].as_text()?.to_owned(), end: row[4].as_day() };
-            Some((row[0].as_text()?.to_owned(), row[3].as_day(), partition))
+        let select = Select {
+            columns: MoveRow::COLUMNS,
+            newest_first: &["table_name", "part_number"],
+            ..Select::default()
+        };
+        let parts = self.select(session, &self.tables.moves, select, |row| {
+            let row = MoveRow::read(row)?;
+            let partition = Partition { name: row.partition_name.to_owned(), end: row.end_day };
+            Some(Move { table: row.table_name.to_owned(), start: row.start_day, into: vec![partition] })
         })?;
         let mut moves: Vec<Move> = Vec::new();
-        for (table, start, partition) in parts.into_iter().rev() {
+        for part in parts.into_iter().rev() {
             match moves.last_mut() {
-                Some(last) if last.table == table => last.into.push(partition),
-                _ => moves.push(Move { table, start, into: vec![partition] }),
+                Some(last) if last.table == part.table => last.into.extend(part.into),
+                _ => moves.push(part),
             }
         }
         Ok(moves)

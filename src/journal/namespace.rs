@@ -5,7 +5,8 @@ use crate::model::OWN_PREFIX;
 
 const FORMER: &str = "_former";
 const AT_COMMIT: &str = "_commit";
-/// Leaves room in 64 characters for the longest prefix and suffix.
+/// How much of a table's name goes into the name of its work table. This leaves room in 64 characters for the longest
+/// prefix and suffix.
 const NAME_PART: usize = 14;
 
 /// The prefix of one journal and its stages.
@@ -22,7 +23,7 @@ impl Namespace {
     /// The columns that say which run and batch a row of a lasting table is kept for.
     pub const OWNER: [&str; 2] = ["flatload_run", "flatload_batch"];
 
-    /// For a journal of its own, beside the warehouse's.
+    /// The namespace of a separate journal, beside the warehouse's.
     pub fn named(name: &str) -> Self {
         Self(format!("{OWN_PREFIX}{name}_"))
     }
@@ -45,27 +46,29 @@ impl Namespace {
         self.table("work_")
     }
 
-    /// A changed design gets another name, so that no table is used with the wrong columns.
+    /// The name of the lasting work table with this design. A changed design gets another name, so that no table is
+    /// used with the wrong columns.
     pub fn lasting(&self, design: &Table) -> String {
         let columns = design
             .columns
             .iter()
             .map(|column| format!("{} {} {}", column.name, column.kind, column.nullable));
-        let definition = [vec![design.name.clone()], columns.collect(), design.primary_key.clone()].concat();
-        let definition: Vec<_> =
-            definition.into_iter().chain(design.ddl.iter().map(TableDdl::text)).collect();
-        let own_name = design.name.strip_prefix(&self.0).unwrap_or(&design.name).to_lowercase();
-        let plain = own_name.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_');
+        let mut definition = vec![design.name.clone()];
+        definition.extend(columns);
+        definition.extend(design.primary_key.iter().cloned());
+        definition.extend(design.ddl.iter().map(TableDdl::text));
+        let unprefixed = design.name.strip_prefix(&self.0).unwrap_or(&design.name).to_lowercase();
+        let plain = unprefixed.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_');
         let hash = blake3::hash(definition.join("\n").as_bytes()).to_hex();
         format!("{}{}_{}", self.work_tables(), plain.take(NAME_PART).collect::<String>(), &hash[..8])
     }
 
-    /// Where the replaced rows are kept, when no exchange leaves them in the stage.
+    /// The name of the table that keeps the replaced rows, when no exchange leaves them in the stage.
     pub fn former_rows(stage: &str) -> String {
         format!("{stage}{FORMER}")
     }
 
-    /// A second stage, which gets the rows of the first in the batch's transaction.
+    /// The name of a second stage, which gets the rows of the first in the batch's transaction.
     pub fn filled_at_commit(stage: &str) -> String {
         format!("{stage}{AT_COMMIT}")
     }
@@ -74,7 +77,7 @@ impl Namespace {
         stage.ends_with(AT_COMMIT)
     }
 
-    /// Where the rows of a swap that was given up are kept.
+    /// The name of the table that keeps the rows of a swap that was given up.
     pub fn unpublished(&self, run: i64, batch: i64, swap: i64) -> String {
         self.table(&format!("unpublished_{run}_{batch}_{swap}"))
     }
@@ -83,14 +86,14 @@ impl Namespace {
         table.ends_with(FORMER)
     }
 
-    /// The table with the rows that a batch kept of the stage that the journal names, and what picks them there.
+    /// Finds the replaced rows that a batch has kept, given the stage that the journal names for its swap. Returns the
+    /// table that holds them and the filters that pick them, since a lasting work table is shared by many batches.
     pub fn kept_rows(&self, stage: &str, run: i64, batch: i64) -> (String, Vec<Filter<'static>>) {
-        match stage.starts_with(&self.work_tables()) {
-            true => (
-                Self::former_rows(stage.strip_suffix(FORMER).unwrap_or(stage)),
-                Self::owned_by(run, batch).into(),
-            ),
-            false => (stage.to_owned(), Vec::new()),
+        if stage.starts_with(&self.work_tables()) {
+            let table = Self::former_rows(stage.strip_suffix(FORMER).unwrap_or(stage));
+            (table, Self::owned_by(run, batch).into())
+        } else {
+            (stage.to_owned(), Vec::new())
         }
     }
 

@@ -4,11 +4,34 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Journal;
+use super::columns::{BIGINT, HASH, NAME, WORD};
+use super::record::{Record, journal_table};
 use crate::db::{Filter, Select, Session};
 use crate::error::Result;
 use crate::model::{Column, Period, Value};
 
-/// Stands for a name that is not known, or does not apply. A key's column cannot be NULL.
+journal_table! {
+    /// A table that some warehouse file has declared.
+    pub struct RegistrationRow<'a> in "tables" {
+        table_name: &'a str = NAME.key(),
+        definition: Option<&'a str> = HASH,
+        date_column: Option<&'a str> = NAME,
+        date_type: Option<&'a str> = WORD,
+        period_name: Option<&'a str> = WORD,
+        next_key: Option<i64> = BIGINT,
+    }
+}
+
+journal_table! {
+    /// One [`Dependency`] of a table.
+    pub struct DependencyRow<'a> in "dependencies" {
+        table_name: &'a str = NAME.key(),
+        source_name: &'a str = NAME.key(),
+        column_name: &'a str = NAME.key(),
+    }
+}
+
+/// This stands for a name that is not known or does not apply, because a column of a primary key cannot be NULL.
 pub const ANY: &str = "*";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,11 +40,26 @@ pub struct Registration {
     pub definition: Option<String>,
     /// The column that gives a row of a fact or an aggregate its day.
     pub date: Option<Column>,
-    /// Present for an aggregate.
+    /// The period of an aggregate. Other tables have none.
     pub period: Option<Period>,
     /// For a dimension, the end of the surrogate keys that were given out by loads that have been taken back.
     pub next_key: Option<i64>,
     pub dependencies: BTreeSet<Dependency>,
+}
+
+impl Registration {
+    /// The dependencies are left empty, since they have a table of their own.
+    fn from_row(row: RegistrationRow) -> Self {
+        let date_type = row.date_type.and_then(|name| name.parse().ok());
+        let period = Period::NAMES.into_iter().find(|(name, _)| row.period_name == Some(name));
+        Self {
+            definition: row.definition.map(str::to_owned),
+            date: row.date_column.zip(date_type).map(|(name, kind)| Column::new(name, kind)),
+            period: period.map(|(_, period)| period),
+            next_key: row.next_key,
+            dependencies: BTreeSet::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,39 +70,28 @@ pub struct Dependency {
     pub column: String,
 }
 
-/// By table.
+/// The registrations, by the name of their table.
 pub type Registry = BTreeMap<String, Registration>;
 
 impl Journal {
+    /// A journal of format 1 has no registry, so the result is then empty.
     pub fn registry(&self, session: &mut Session) -> Result<Registry> {
         if self.is_outdated() {
             return Ok(Registry::new());
         }
-        let columns = &["table_name", "definition", "date_column", "date_type", "period_name", "next_key"];
-        let query = session.dialect().select(&self.tables.registry, Select { columns, ..Select::default() });
-        let tables = session.collect(&query, |row| {
-            let [table, definition, date_column, date_type, period, next_key] = *row else { return None };
-            let date_type = date_type.as_text().and_then(|name| name.parse().ok());
-            let period = Period::NAMES.into_iter().find(|(name, _)| period.as_text() == Some(name));
-            let registration = Registration {
-                definition: definition.as_text().map(str::to_owned),
-                date: date_column.as_text().zip(date_type).map(|(name, kind)| Column::new(name, kind)),
-                period: period.map(|(_, period)| period),
-                next_key: next_key.as_int(),
-                dependencies: BTreeSet::new(),
-            };
-            Some((table.as_text()?.to_owned(), registration))
+        let select = Select { columns: RegistrationRow::COLUMNS, ..Select::default() };
+        let tables = self.select(session, &self.tables.registry, select, |row| {
+            let row = RegistrationRow::read(row)?;
+            Some((row.table_name.to_owned(), Registration::from_row(row)))
         })?;
         let mut registry = Registry::from_iter(tables);
 
-        let columns = &["table_name", "source_name", "column_name"];
-        let query =
-            session.dialect().select(&self.tables.dependencies, Select { columns, ..Select::default() });
-        let dependencies = session.collect(&query, |row| {
-            let [table, source, column] = *row else { return None };
+        let select = Select { columns: DependencyRow::COLUMNS, ..Select::default() };
+        let dependencies = self.select(session, &self.tables.dependencies, select, |row| {
+            let row = DependencyRow::read(row)?;
             let dependency =
-                Dependency { source: source.as_text()?.to_owned(), column: column.as_text()?.to_owned() };
-            Some((table.as_text()?.to_owned(), dependency))
+                Dependency { source: row.source_name.to_owned(), column: row.column_name.to_owned() };
+            Some((row.table_name.to_owned(), dependency))
         })?;
         for (table, dependency) in dependencies {
             registry.entry(table).or_default().dependencies.insert(dependency);
@@ -80,22 +107,18 @@ impl Journal {
         session.execute(&dialect.delete(&self.tables.dependencies.name, &of_table))?;
         let date = registration.date.as_ref();
         let date_type = date.map(|date| date.kind.to_string());
-        let values = [
-            ("table_name", table.into()),
-            ("definition", registration.definition.as_deref().into()),
-            ("date_column", date.map(|date| date.name.as_str()).into()),
-            ("date_type", date_type.as_deref().into()),
-            ("period_name", registration.period.map(Period::name).into()),
-            ("next_key", registration.next_key.into()),
-        ];
-        session.execute(&dialect.insert(&self.tables.registry.name, &values))?;
+        let row = RegistrationRow {
+            table_name: table,
+            definition: registration.definition.as_deref(),
+            date_column: date.map(|date| date.name.as_str()),
+            date_type: date_type.as_deref(),
+            period_name: registration.period.map(Period::name),
+            next_key: registration.next_key,
+        };
+        session.execute(&row.inserting(dialect, &self.tables.registry))?;
         for Dependency { source, column } in &registration.dependencies {
-            let values = [
-                ("table_name", table.into()),
-                ("source_name", Value::Text(source)),
-                ("column_name", Value::Text(column)),
-            ];
-            session.execute(&dialect.insert(&self.tables.dependencies.name, &values))?;
+            let row = DependencyRow { table_name: table, source_name: source, column_name: column };
+            session.execute(&row.inserting(dialect, &self.tables.dependencies))?;
         }
         Ok(())
     }
@@ -107,8 +130,8 @@ impl Journal {
         session.integer(&session.dialect().select(&self.tables.registry, select))
     }
 
-    /// Call it before a dimension's loads are taken back. Exports and other programs may still hold their keys, so no
-    /// other member ever gets one of them.
+    /// Makes sure that the surrogate keys given out so far never go to other members, since exports and other programs
+    /// may still hold them. Call it before a dimension's loads are taken back.
     pub fn retire_keys(&self, session: &mut Session, dimension: &str) -> Result<()> {
         let given = self.newest(session, dimension)?.and_then(|load| load.keys).map(|keys| keys.end);
         let values = [("next_key", given.max(self.retired_keys_end(session, dimension)?).into())];

@@ -1,18 +1,54 @@
 //! The rejected rows, each with all its reasons.
 
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Journal, Load, LoadId, note, of_days, of_load};
+use super::Journal;
+use super::batches::Batch;
+use super::columns::{BIGINT, DATE, INT, LONG_TEXT, NAME, NOTE, Note};
+use super::load::{Load, LoadId, of_days, of_load};
+use super::record::{Record, journal_table, record};
 use crate::db::{Filter, Select, Session};
 use crate::error::Result;
-use crate::model::{DateRange, Fact, Rows, Value, Warehouse};
+use crate::model::{DateRange, Fact, Rows, Warehouse};
 use crate::source::{Line, Problem, Row};
+
+journal_table! {
+    /// One problem of one rejected row.
+    pub struct RejectRow<'a> in "rejects" {
+        table_name: &'a str = NAME.key(),
+        business_day: NaiveDate = DATE.key(),
+        run_id: i64 = BIGINT.key(),
+        batch_number: i64 = INT.key(),
+        part_number: usize = INT.key(),
+        line_number: u64 = BIGINT.key(),
+        reason_number: i64 = INT.key(),
+        file_name: Note<'a> = NOTE,
+        column_name: Note<'a> = NOTE,
+        bad_value: Note<'a> = NOTE,
+        reason: Note<'a> = NOTE,
+        /// The cells of the rejected row, as a JSON list. Only its first problem has them.
+        source_row: Option<&'a str> = LONG_TEXT,
+    }
+}
+
+record! {
+    /// The columns of a [`RejectRow`] that a [`Rejected`] is made from.
+    struct RejectReason<'a> {
+        line_number: u64,
+        column_name: Note<'a>,
+        bad_value: Note<'a>,
+        reason: Note<'a>,
+        source_row: Option<&'a str>,
+        part_number: usize,
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rejected {
     #[serde(flatten)]
     pub line: Line,
-    /// As they were written, and None for those that the table does not read.
+    /// The cells as the input had them. A cell that the table does not read is `None`.
     pub cells: Vec<Option<String>>,
     #[serde(rename = "reasons")]
     pub problems: Vec<Problem>,
@@ -20,27 +56,56 @@ pub struct Rejected {
 
 impl From<Row<'_>> for Rejected {
     fn from(row: Row) -> Self {
-        let (cells, warnings) = (row.cells(), row.warnings().collect());
+        let cells = row.cells();
+        let warnings = row.warnings().collect();
         Self { line: row.line, cells, problems: [row.problems, warnings].concat() }
     }
 }
 
 impl Rejected {
-    /// Adds a row for each problem, with the columns of the rejects table.
+    /// A rejected row with only this one of its problems.
+    fn from_reason(row: RejectReason) -> Option<Self> {
+        let cells = match row.source_row {
+            Some(json) => serde_json::from_str(json).ok()?,
+            None => Vec::new(),
+        };
+        let problem = Problem {
+            column: row.column_name.0.to_owned(),
+            value: row.bad_value.0.to_owned(),
+            reason: row.reason.0.to_owned(),
+        };
+        Some(Self {
+            line: Line { part: row.part_number, number: row.line_number },
+            cells,
+            problems: vec![problem],
+        })
+    }
+
+    /// Adds a row of the rejects table to `rows` for each problem.
     pub fn add_to(&self, rows: &mut Rows, load: &Load, batch: Batch) {
         let file = load.input.as_ref().map_or("", |input| input.name_of(self.line));
-        let record = serde_json::Value::from(self.cells.as_slice()).to_string();
-        for (number, Problem { column, value, reason }) in (1..).zip(&self.problems) {
-            let key = LoadId::of(batch, load.day).key(&load.table);
-            let place =
-                [Value::count(self.line.part as u64), Value::count(self.line.number), Value::Int(number)];
-            let (texts, record) =
-                ([file, column, value, reason].map(note), (number == 1).then_some(record.as_str()));
-            rows.push(key.into_iter().chain(place).chain(texts).chain([record.into()]));
+        let cells = serde_json::Value::from(self.cells.as_slice()).to_string();
+        for (reason_number, problem) in (1..).zip(&self.problems) {
+            let row = RejectRow {
+                table_name: &load.table,
+                business_day: load.day,
+                run_id: batch.run,
+                batch_number: batch.number,
+                part_number: self.line.part,
+                line_number: self.line.number,
+                reason_number,
+                file_name: Note(file),
+                column_name: Note(&problem.column),
+                bad_value: Note(&problem.value),
+                reason: Note(&problem.reason),
+                source_row: if reason_number == 1 { Some(&cells) } else { None },
+            };
+            rows.push(row.values());
         }
     }
 
-    /// For another try. A cell that was not kept rejects the row if the table has come to read it.
+    /// The text of a cell, for another try at loading the row. A cell that was not kept rejects the row again, if the
+    /// table has come to read its column since.
     pub fn cell(&self, position: usize) -> String {
         match self.cells.get(position) {
             Some(Some(cell)) => cell.clone(),
@@ -55,34 +120,23 @@ impl Rejected {
         (0..self.cells.len()).map(|position| self.cell(position)).collect()
     }
 
-    /// Whether its cells could not even be matched with the header.
+    /// Whether the row's cells could not even be matched with the header.
     pub fn is_misshapen(&self) -> bool {
         self.problems.iter().any(|problem| problem.column.is_empty())
     }
 }
 
 impl Journal {
-    /// In the order of their lines.
+    /// The rejected rows that the journal has of a load, in the order of their lines.
     pub fn rejected(&self, session: &mut Session, table: &str, load: LoadId) -> Result<Vec<Rejected>> {
         let select = Select {
-            columns: &["line_number", "column_name", "bad_value", "reason", "source_row", "part_number"],
+            columns: RejectReason::COLUMNS,
             filters: &of_load(table, load),
             newest_first: &["part_number", "line_number", "reason_number"],
             limit: None,
         };
-        let reasons = session.collect(&session.dialect().select(&self.tables.rejects, select), |row| {
-            let [column, value, reason] =
-                [1, 2, 3].map(|at| row[at].as_text().unwrap_or_default().to_owned());
-            let cells =
-                row[4].as_text().map_or(Some(Vec::new()), |record| serde_json::from_str(record).ok())?;
-            Some(Rejected {
-                line: Line {
-                    part: row[5].as_int()?.try_into().ok()?,
-                    number: row[0].as_int()?.try_into().ok()?,
-                },
-                cells,
-                problems: vec![Problem { column, value, reason }],
-            })
+        let reasons = self.select(session, &self.tables.rejects, select, |row| {
+            Rejected::from_reason(RejectReason::read(row)?)
         })?;
         let mut rows: Vec<Rejected> = Vec::new();
         for reason in reasons.into_iter().rev() {
@@ -99,7 +153,7 @@ impl Journal {
     pub fn trim_rejects(&self, session: &mut Session, warehouse: &Warehouse, load: &Load) -> Result<()> {
         let Load { table, day, .. } = load;
         let adds_up = warehouse.fact_of(table).is_some_and(Fact::takes_changes);
-        let limit = (!adds_up).then_some(u64::from(warehouse.rollback_depth) + 1);
+        let limit = if adds_up { None } else { Some(u64::from(warehouse.rollback_depth) + 1) };
         let kept = self.published(session, table, DateRange::day(*day), limit)?;
         let mut filters = of_days(table, DateRange::day(*day));
         filters.extend(kept.iter().map(|load| Filter::IsNot("run_id", load.run.into())));

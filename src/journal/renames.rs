@@ -1,18 +1,21 @@
-//! All that the journal keeps under the name of a table's column.
+//! Renames a table's column in everything that the journal keeps under that column's name.
 //!
 //! The journal spells a name as the warehouse file did, and the server's catalogue may have it in another case.
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value as Json};
-
-use super::{Journal, of_days};
+use super::Journal;
+use super::record::{FetchedRow, Record, record};
 use crate::db::{Filter, Select, Session, Table, same_name};
-use crate::error::{Error, Result};
-use crate::model::{DateRange, Rows, Value};
+use crate::error::Result;
+use crate::model::{DateRange, Value};
 
-/// A correction's key and its two images, which are objects by column name.
-const IMAGES: [&str; 3] = ["row_key", "first_row", "new_row"];
+record! {
+    /// The column that a sum or a former value belongs to.
+    struct NamedColumn<'a> {
+        column_name: &'a str,
+    }
+}
 
 impl Journal {
     /// Call it inside a transaction. It is safe to repeat.
@@ -30,67 +33,35 @@ impl Journal {
             .filter(|load| load.changes_day.is_some())
             .map(|load| load.day)
             .collect();
-        days.into_iter()
-            .try_for_each(|day| self.rename_in_corrections(session, (table, DateRange::day(day)), old, new))
-    }
-
-    fn rename_in_corrections(
-        &self,
-        session: &mut Session,
-        (table, days): (&str, DateRange),
-        old: &str,
-        new: &str,
-    ) -> Result<()> {
-        let (corrections, dialect, filters) =
-            (&self.tables.corrections, session.dialect(), &of_days(table, days));
-        let columns = &Vec::from_iter(corrections.column_names());
-        let mut renamed = Rows::default();
-        session.query(
-            &dialect.select(corrections, Select { columns, filters, ..Select::default() }),
-            |row| {
-                let (load, images) = row.split_at(row.len() - IMAGES.len());
-                let images = images
-                    .iter()
-                    .map(|image| image.as_text().map(|text| with_key_renamed(text, old, new)).transpose());
-                let images = images.collect::<Result<Vec<_>>>()?;
-                renamed.push(load.iter().copied().chain(images.iter().map(|image| image.as_deref().into())));
-                Ok(())
-            },
-        )?;
-        if renamed.is_empty() {
-            return Ok(());
+        for day in days {
+            self.rename_in_corrections(session, table, day, old, new)?;
         }
-        session.execute(&dialect.delete(&corrections.name, filters))?;
-        session.load_all(corrections, renamed.iter()).map(drop)
+        Ok(())
     }
 }
 
-fn with_key_renamed(image: &str, old: &str, new: &str) -> Result<String> {
-    let values: Map<String, Json> = serde_json::from_str(image)
-        .map_err(|error| Error::failed(format!("the journal has a damaged correction: {error}")))?;
-    let renamed = values
-        .into_iter()
-        .map(|(name, value)| (if same_name(&name, old) { new.to_owned() } else { name }, value));
-    Ok(Json::from_iter(renamed).to_string())
-}
-
-/// In a table of the journal that has a `column_name`.
+/// Renames a column of `table` in `entries`, which is a journal table that has a `column_name`.
 fn rename_entries(session: &mut Session, entries: &Table, table: &str, old: &str, new: &str) -> Result<()> {
-    let (dialect, of_table) = (session.dialect(), Filter::Is("table_name", table.into()));
-    let select = Select { columns: &["column_name"], filters: &[of_table], ..Select::default() };
+    let dialect = session.dialect();
+    let of_table = Filter::Is("table_name", table.into());
+    let columns = NamedColumn::COLUMNS;
+    let select = Select { columns, filters: &[of_table], ..Select::default() };
     let mut spellings = BTreeSet::new();
-    session.query(&dialect.select(entries, select), |row| {
-        spellings.extend(row[0].as_text().filter(|name| same_name(name, old)).map(str::to_owned));
+    session.query(&dialect.select(entries, select), |values| {
+        if let Some(NamedColumn { column_name }) = NamedColumn::read(FetchedRow { columns, values })
+            && same_name(column_name, old)
+        {
+            spellings.insert(column_name.to_owned());
+        }
         Ok(())
     })?;
     let named = |name| [of_table, Filter::Is("column_name", Value::Text(name))];
     if !spellings.is_empty() {
-        // These are of an earlier column of that name, which has been dropped.
+        // Entries that have the new name already belong to an earlier column, which has been dropped.
         session.execute(&dialect.delete(&entries.name, &named(new)))?;
     }
-    spellings.iter().try_for_each(|spelling| {
-        session
-            .execute(&dialect.update(&entries.name, &[("column_name", new.into())], &named(spelling)))
-            .map(drop)
-    })
+    for spelling in &spellings {
+        session.execute(&dialect.update(&entries.name, &[("column_name", new.into())], &named(spelling)))?;
+    }
+    Ok(())
 }

@@ -1,22 +1,34 @@
-//! The journal's tables. Each nightly query on them reads a bounded range of a key.
+//! The list of the journal's tables. The columns of each are declared with the struct of its rows.
+//!
+//! Each nightly query on these tables reads a bounded range of a key.
 
-use super::Namespace;
+use super::batches::BatchRow;
+use super::columns::BIGINT;
+use super::corrections::CorrectionRow;
+use super::designs::DesignRow;
+use super::format::FormatRow;
+use super::inputs::InputRow;
+use super::loads::{LoadRow, SumRow};
+use super::migrations::MigrationRow;
+use super::moves::MoveRow;
+use super::namespace::Namespace;
+use super::record::{TableRow, journal_table};
+use super::registry::{DependencyRow, RegistrationRow};
+use super::rejects::RejectRow;
+use super::runs::RunRow;
+use super::steps::StepRow;
+use super::swaps::SwapRow;
+use super::undo_log::FormerRow;
+use super::watermarks::WatermarkRow;
 use crate::db::{Index, Role, Table};
-use crate::model::ColumnType::{Bigint, Bool, Date, Int, LongText, Timestamp, Varchar};
-use crate::model::{Column, ColumnType};
+use crate::model::Column;
 
-const NAME: ColumnType = Varchar(64);
-const HASH: ColumnType = Varchar(64);
-const WORD: ColumnType = Varchar(30);
-const SECONDS: ColumnType = ColumnType::Decimal { precision: 12, scale: 3 };
-/// At four bytes a character this is Oracle's longest VARCHAR2.
-pub const NOTE_LENGTH: u32 = 1000;
-const NOTE: ColumnType = Varchar(NOTE_LENGTH);
-
-type Columns<'a> = &'a [(&'a str, ColumnType)];
-
-const DAY_KEY: Columns = &[("table_name", NAME), ("business_day", Date), ("run_id", Bigint)];
-const LOAD_KEY: Columns = &[DAY_KEY[0], DAY_KEY[1], DAY_KEY[2], ("batch_number", Int)];
+journal_table! {
+    /// The snapshot guard adds and deletes such a row, to find out whether an older snapshot is open.
+    struct CanaryRow in "canary" {
+        canary_id: i64 = BIGINT.key(),
+    }
+}
 
 pub struct Tables {
     pub format: Table,
@@ -39,218 +51,127 @@ pub struct Tables {
     pub moves: Table,
     /// The name of the view of complete and missing days.
     pub days: String,
+    added_columns: Vec<AddedColumn>,
+}
+
+/// A column that a later format has added to an existing table.
+struct AddedColumn {
+    table: String,
+    column: &'static str,
+    format: i64,
+}
+
+/// Turns the declarations of rows into tables, and collects their added columns on the way.
+struct Designer<'a> {
+    namespace: &'a Namespace,
+    added_columns: Vec<AddedColumn>,
+}
+
+impl Designer<'_> {
+    fn table<R: TableRow>(&mut self) -> Table {
+        let mut table = Table::new(&self.namespace.table(R::TABLE), Role::Journal, Vec::new());
+        for &(column, design) in R::DESIGN {
+            if design.is_key {
+                table.columns.push(Column::new(column, design.kind));
+                table.primary_key.push(column.to_owned());
+            } else {
+                table.columns.push(Column::nullable(column, design.kind));
+            }
+            if let Some(format) = design.added_in {
+                self.added_columns.push(AddedColumn { table: table.name.clone(), column, format });
+            }
+        }
+        table
+    }
+}
+
+fn with_state_index(table: Table) -> Table {
+    Table { indexes: vec![Index::on("by_state", ["state"])], ..table }
 }
 
 impl Tables {
     pub fn new(namespace: &Namespace) -> Self {
-        let table = |name: &str, key: &[Columns], rest: Columns| {
-            let key = key.concat();
-            let columns = key.iter().map(|(name, kind)| Column::new(name, *kind));
-            let columns = columns.chain(rest.iter().map(|(name, kind)| Column::nullable(name, *kind)));
-            let primary_key = key.iter().map(|(name, _)| name.to_string()).collect();
-            Table { primary_key, ..Table::new(&namespace.table(name), Role::Journal, columns.collect()) }
-        };
-        let with_state_index =
-            |table: Table| Table { indexes: vec![Index::on("by_state", ["state"])], ..table };
+        let mut designer = Designer { namespace, added_columns: Vec::new() };
         Self {
-            format: table("format", &[&[("format_version", Int)]], &[]),
-            runs: table(
-                "runs",
-                &[&[("run_id", Bigint)]],
-                &[
-                    ("command", WORD),
-                    ("first_day", Date),
-                    ("last_day", Date),
-                    ("strategy", NOTE),
-                    ("program_version", WORD),
-                    ("started_at", Timestamp),
-                    ("status", WORD),
-                    ("seconds", SECONDS),
-                    ("peak_memory_bytes", Bigint),
-                    ("message", NOTE),
-                    ("undoes", Bigint),
-                    ("definition", HASH),
-                ],
-            ),
-            loads: table(
-                "loads",
-                &[LOAD_KEY],
-                &[
-                    ("state", WORD),
-                    ("rows_read", Bigint),
-                    ("rows_loaded", Bigint),
-                    ("rows_rejected", Bigint),
-                    ("rows_filtered", Bigint),
-                    ("rows_new", Bigint),
-                    ("rows_changed", Bigint),
-                    ("rows_deleted", Bigint),
-                    ("rows_unchanged", Bigint),
-                    ("first_key", Bigint),
-                    ("next_key", Bigint),
-                    ("rejects_kept", Bigint),
-                    ("is_complete", Bool),
-                    ("is_daily", Bool),
-                    ("rows_held", Bigint),
-                    ("is_replaced", Bool),
-                    ("changes_day", Date),
-                    ("definition", HASH),
-                    ("day_definition", HASH),
-                ],
-            ),
-            inputs: table(
-                "inputs",
-                &[LOAD_KEY, &[("part_number", Int)]],
-                &[
-                    ("source_number", Int),
-                    ("file_name", NOTE),
-                    ("file_bytes", Bigint),
-                    ("fingerprint", HASH),
-                    ("header", LongText),
-                    ("maps_fingerprint", HASH),
-                    ("source_identity", HASH),
-                    ("row_count", Bigint),
-                    ("has_line_end", Bool),
-                    ("staged_files", LongText),
-                ],
-            ),
-            sums: table("sums", &[LOAD_KEY, &[("column_name", NAME)]], &[("total", Varchar(80))]),
-            former: table(
-                "former",
-                &[DAY_KEY, &[("surrogate_key", Bigint), ("column_name", NAME)]],
-                &[("former_value", LongText)],
-            ),
-            rejects: table(
-                "rejects",
-                &[LOAD_KEY, &[("part_number", Int), ("line_number", Bigint), ("reason_number", Int)]],
-                &[
-                    ("file_name", NOTE),
-                    ("column_name", NOTE),
-                    ("bad_value", NOTE),
-                    ("reason", NOTE),
-                    ("source_row", LongText),
-                ],
-            ),
-            steps: table(
-                "steps",
-                &[&[("run_id", Bigint), ("batch_number", Int), ("step_number", Int)]],
-                &[
-                    ("table_name", NAME),
-                    ("business_day", Date),
-                    ("last_day", Date),
-                    ("step_name", WORD),
-                    ("seconds", SECONDS),
-                    ("row_count", Bigint),
-                    ("lock_wait_seconds", SECONDS),
-                ],
-            ),
-            swaps: with_state_index(table(
-                "swaps",
-                &[&[("run_id", Bigint), ("batch_number", Int), ("swap_number", Int)]],
-                &[
-                    ("table_name", NAME),
-                    ("method", WORD),
-                    ("state", WORD),
-                    ("first_day", Date),
-                    ("last_day", Date),
-                    ("period_start", Date),
-                    ("period_end", Date),
-                    ("stage_name", NAME),
-                    ("holds_former_rows", Bool),
-                    ("witness", WORD),
-                    ("stage_mark", Varchar(80)),
-                    ("partition_mark", Varchar(80)),
-                    ("done_at", Timestamp),
-                ],
-            )),
-            batches: with_state_index(table(
-                "batches",
-                &[&[("run_id", Bigint), ("batch_number", Int)]],
-                &[("first_day", Date), ("last_day", Date), ("state", WORD)],
-            )),
-            designs: table("designs", &[&[("table_name", NAME)]], &[("design", HASH)]),
-            corrections: table(
-                "corrections",
-                &[LOAD_KEY, &[("line_number", Bigint)]],
-                &[("row_key", LongText), ("first_row", LongText), ("new_row", LongText)],
-            ),
-            watermarks: table(
-                "landmarks",
-                &[&[("kind", WORD), ("table_name", NAME), ("first_day", Date)]],
-                &[("last_day", Date), ("run_id", Bigint)],
-            ),
-            migrations: table(
-                "migrations",
-                &[&[("table_name", NAME)]],
-                &[("copy_name", NAME), ("design", HASH), ("old_name", NAME)],
-            ),
-            registry: table(
-                "tables",
-                &[&[("table_name", NAME)]],
-                &[
-                    ("definition", HASH),
-                    ("date_column", NAME),
-                    ("date_type", WORD),
-                    ("period_name", WORD),
-                    ("next_key", Bigint),
-                ],
-            ),
-            dependencies: table(
-                "dependencies",
-                &[&[("table_name", NAME), ("source_name", NAME), ("column_name", NAME)]],
-                &[],
-            ),
-            canary: table("canary", &[&[("canary_id", Bigint)]], &[]),
-            moves: table(
-                "moves",
-                &[&[("table_name", NAME), ("part_number", Int)]],
-                &[("partition_name", NAME), ("start_day", Date), ("end_day", Date)],
-            ),
+            format: designer.table::<FormatRow>(),
+            runs: designer.table::<RunRow>(),
+            loads: designer.table::<LoadRow>(),
+            inputs: designer.table::<InputRow>(),
+            sums: designer.table::<SumRow>(),
+            former: designer.table::<FormerRow>(),
+            rejects: designer.table::<RejectRow>(),
+            steps: designer.table::<StepRow>(),
+            swaps: with_state_index(designer.table::<SwapRow>()),
+            batches: with_state_index(designer.table::<BatchRow>()),
+            designs: designer.table::<DesignRow>(),
+            corrections: designer.table::<CorrectionRow>(),
+            watermarks: designer.table::<WatermarkRow>(),
+            migrations: designer.table::<MigrationRow>(),
+            registry: designer.table::<RegistrationRow>(),
+            dependencies: designer.table::<DependencyRow>(),
+            canary: designer.table::<CanaryRow>(),
+            moves: designer.table::<MoveRow>(),
             days: namespace.table("days"),
+            added_columns: designer.added_columns,
         }
     }
 
-    /// The format table comes last, so that its row vouches for the others.
+    /// The tables in the order in which they are created. The format table comes last, so that its row proves that
+    /// the others exist.
     pub fn all(&self) -> [&Table; 18] {
-        let Self {
-            format,
-            runs,
-            loads,
-            inputs,
-            sums,
-            former,
-            rejects,
-            steps,
-            swaps,
-            batches,
-            designs,
-            corrections,
-            watermarks,
-            migrations,
-            registry,
-            dependencies,
-            canary,
-            moves,
-            days: _,
-        } = self;
         [
-            runs,
-            loads,
-            inputs,
-            sums,
-            former,
-            rejects,
-            steps,
-            swaps,
-            batches,
-            designs,
-            corrections,
-            watermarks,
-            migrations,
-            registry,
-            dependencies,
-            canary,
-            moves,
-            format,
+            &self.runs,
+            &self.loads,
+            &self.inputs,
+            &self.sums,
+            &self.former,
+            &self.rejects,
+            &self.steps,
+            &self.swaps,
+            &self.batches,
+            &self.designs,
+            &self.corrections,
+            &self.watermarks,
+            &self.migrations,
+            &self.registry,
+            &self.dependencies,
+            &self.canary,
+            &self.moves,
+            &self.format,
         ]
+    }
+
+    /// The tables to which some format has added columns.
+    pub(super) fn with_added_columns(&self) -> impl Iterator<Item = &Table> {
+        self.all()
+            .into_iter()
+            .filter(|table| self.added_columns.iter().any(|added| added.table == table.name))
+    }
+
+    /// Whether the table lacks the column in a journal of this format.
+    pub(super) fn lacks(&self, format: i64, table: &Table, column: &str) -> bool {
+        self.added_columns
+            .iter()
+            .any(|added| added.format > format && added.table == table.name && added.column == column)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_lacks_only_the_last_columns_of_loads_and_inputs() {
+        let tables = Tables::new(&Namespace::default());
+        let lacking = |format, table: &Table| {
+            let names = Vec::from_iter(table.column_names().map(str::to_owned));
+            Vec::from_iter(names.into_iter().skip_while(|column| !tables.lacks(format, table, column)))
+        };
+        let in_format_1: Vec<_> = tables.with_added_columns().map(|table| lacking(1, table)).collect();
+        assert_eq!(
+            in_format_1,
+            [vec!["definition", "day_definition"], vec!["row_count", "has_line_end", "staged_files"]]
+        );
+        assert!(tables.all().iter().all(|table| lacking(2, table).is_empty()));
     }
 }

@@ -2,42 +2,68 @@
 
 use std::time::Duration;
 
-use chrono::NaiveDateTime;
+use chrono::{NaiveDate, NaiveDateTime};
 
-use super::{Batch, Journal, LoadState, now, of_days};
+use super::Journal;
+use super::batches::Batch;
+use super::columns::{BIGINT, BOOL, DATE, Field, INT, LONG_NUMBER, NAME, TIMESTAMP, WORD, now};
+use super::load::{Completeness, LoadState, of_days};
+use super::record::{Record, journal_table};
 use crate::db::{Filter, Select, Session, SwapFingerprints};
 use crate::error::{ErrorKind, Result};
 use crate::model::{DateRange, Rows, Value};
 
 const INTENDED: &str = "intended";
 const DONE: &str = "done";
-/// Values of a load's `is_complete`. A lagging load is complete again once its table's swap is done.
-const COMPLETE: i64 = 1;
-const LAGGING: i64 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+journal_table! {
+    /// How one batch publishes its rows in one table.
+    pub struct SwapRow<'a> in "swaps" {
+        run_id: i64 = BIGINT.key(),
+        batch_number: i64 = INT.key(),
+        swap_number: i64 = INT.key(),
+        table_name: &'a str = NAME,
+        method: SwapKind = WORD,
+        /// This is `INTENDED` or `DONE`.
+        state: &'a str = WORD,
+        first_day: NaiveDate = DATE,
+        last_day: NaiveDate = DATE,
+        period_start: NaiveDate = DATE,
+        period_end: NaiveDate = DATE,
+        stage_name: &'a str = NAME,
+        holds_former_rows: bool = BOOL,
+        witness: Option<&'a str> = WORD,
+        stage_mark: Option<&'a str> = LONG_NUMBER,
+        partition_mark: Option<&'a str> = LONG_NUMBER,
+        done_at: Option<NaiveDateTime> = TIMESTAMP,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum SwapKind {
+    /// The stage is exchanged with a partition.
     Exchange,
+    /// The rows are deleted, and those of the stage are inserted.
     Replace,
+    /// A materialized view is refreshed.
     Refresh,
     /// Some days of an aggregate are computed from rows that are published by then.
     Rollup,
-    /// Done at the commit, unless it has rows to retract.
+    /// A dimension's changes are done at the commit, unless it has rows to retract.
     Dimension,
-    /// An exchange that no command could finish.
+    /// This was an exchange, and no command could finish it.
+    #[strum(serialize = "given up")]
     GivenUp,
 }
 
-impl SwapKind {
-    fn word(self) -> &'static str {
-        match self {
-            Self::Exchange => "exchange",
-            Self::Replace => "replace",
-            Self::Refresh => "refresh",
-            Self::Rollup => "rollup",
-            Self::Dimension => "dimension",
-            Self::GivenUp => "given up",
-        }
+impl<'a> Field<'a> for SwapKind {
+    fn into_value(self) -> Value<'a> {
+        Value::Text(self.into())
+    }
+
+    fn from_value(value: Value<'a>) -> Option<Self> {
+        value.as_text()?.parse().ok()
     }
 }
 
@@ -48,18 +74,20 @@ pub struct SwapRecord {
     pub number: i64,
     pub table: String,
     pub kind: SwapKind,
+    /// The days whose rows this swap replaces.
     pub days: DateRange,
-    /// What the partition covers; for a dimension, the days again.
+    /// The days that the partition covers. For a dimension they are the same as `days`.
     pub period: DateRange,
     pub stage: String,
     /// Whether the stage ends up with rows that undoing the run would need.
     pub holds_former_rows: bool,
+    /// How the stage differed from the partition before an exchange. After a crash, that shows whether it happened.
     pub marks: Option<SwapFingerprints>,
     pub done_at: Option<NaiveDateTime>,
 }
 
 impl SwapRecord {
-    /// An intent, numbered when it is recorded.
+    /// A swap that is only intended so far. It gets its number when it is recorded.
     pub fn new(batch: Batch, table: &str, kind: SwapKind, stage: &str) -> Self {
         Self {
             run: batch.run,
@@ -83,32 +111,57 @@ impl SwapRecord {
     pub fn done_longer_than(&self, duration: Duration) -> bool {
         self.done_at.is_some_and(|done_at| (now() - done_at).to_std().unwrap_or_default() >= duration)
     }
+
+    fn to_row(&self) -> SwapRow<'_> {
+        let marks = self.marks.as_ref();
+        SwapRow {
+            run_id: self.run,
+            batch_number: self.batch,
+            swap_number: self.number,
+            table_name: &self.table,
+            method: self.kind,
+            state: if self.done_at.is_some() { DONE } else { INTENDED },
+            first_day: self.days.start,
+            last_day: self.days.last(),
+            period_start: self.period.start,
+            period_end: self.period.end,
+            stage_name: &self.stage,
+            holds_former_rows: self.holds_former_rows,
+            witness: marks.map(|marks| marks.witness.as_str()),
+            stage_mark: marks.and_then(|marks| marks.stage.as_deref()),
+            partition_mark: marks.and_then(|marks| marks.partition.as_deref()),
+            done_at: self.done_at,
+        }
+    }
+
+    fn from_row(row: SwapRow) -> Self {
+        Self {
+            run: row.run_id,
+            batch: row.batch_number,
+            number: row.swap_number,
+            table: row.table_name.to_owned(),
+            kind: row.method,
+            days: DateRange::inclusive(row.first_day, row.last_day),
+            period: DateRange { start: row.period_start, end: row.period_end },
+            stage: row.stage_name.to_owned(),
+            holds_former_rows: row.holds_former_rows,
+            marks: row.witness.map(|witness| SwapFingerprints {
+                witness: witness.to_owned(),
+                stage: row.stage_mark.map(str::to_owned),
+                partition: row.partition_mark.map(str::to_owned),
+            }),
+            done_at: row.done_at,
+        }
+    }
 }
 
 impl Journal {
+    /// Numbers the swaps of a batch in their order, and records them.
     pub fn record_swaps(&self, session: &mut Session, swaps: &mut [SwapRecord]) -> Result<()> {
         let mut rows = Rows::default();
         for (number, swap) in (1..).zip(swaps.iter_mut()) {
             swap.number = number;
-            let marks = swap.marks.as_ref();
-            rows.push([
-                swap.run.into(),
-                swap.batch.into(),
-                swap.number.into(),
-                Value::Text(&swap.table),
-                swap.kind.word().into(),
-                if swap.done_at.is_some() { DONE } else { INTENDED }.into(),
-                swap.days.start.into(),
-                swap.days.last().into(),
-                swap.period.start.into(),
-                swap.period.end.into(),
-                Value::Text(&swap.stage),
-                Value::Int(swap.holds_former_rows.into()),
-                marks.map(|marks| marks.witness.as_str()).into(),
-                marks.and_then(|marks| marks.stage.as_deref()).into(),
-                marks.and_then(|marks| marks.partition.as_deref()).into(),
-                swap.done_at.map(Value::Timestamp).into(),
-            ]);
+            rows.push(swap.to_row().values());
         }
         session.load(&self.tables.swaps, &rows)?;
         let mut intended = swaps.iter().filter(|swap| swap.done_at.is_none());
@@ -118,24 +171,26 @@ impl Journal {
     /// Until the swap is done, readers may find its table out of step with the journal or with the table's fact. So its
     /// days do not count as complete.
     pub fn mark_lagging(&self, session: &mut Session, swap: &SwapRecord) -> Result<()> {
-        self.change_completeness(session, swap, [COMPLETE, LAGGING])
+        self.change_completeness(session, swap, Completeness::Complete, Completeness::Lagging)
     }
 
     fn change_completeness(
         &self,
         session: &mut Session,
         swap: &SwapRecord,
-        [from, to]: [i64; 2],
+        from: Completeness,
+        to: Completeness,
     ) -> Result<()> {
         if swap.kind == SwapKind::Dimension {
             return Ok(());
         }
         let mut filters = of_days(&swap.table, swap.days);
-        filters.push(Filter::Is("is_complete", from.into()));
-        if to == LAGGING {
+        filters.push(Filter::Is("is_complete", from.into_value()));
+        if to == Completeness::Lagging {
             filters.push(Filter::Is("state", LoadState::Published.word().into()));
         }
-        let sql = session.dialect().update(&self.tables.loads.name, &[("is_complete", to.into())], &filters);
+        let sql =
+            session.dialect().update(&self.tables.loads.name, &[("is_complete", to.into_value())], &filters);
         session.execute(&sql).map(drop)
     }
 
@@ -147,22 +202,23 @@ impl Journal {
             return Ok(());
         }
         self.mark_done(session, swap)?;
-        let method = SwapKind::GivenUp.word();
-        self.update_swap(session, swap, &[("method", method.into()), ("holds_former_rows", 0.into())])
+        let values = [("method", SwapKind::GivenUp.into_value()), ("holds_former_rows", false.into_value())];
+        self.update_swap(session, swap, &values)
     }
 
-    /// Call it inside a transaction.
+    /// Marks the swap as done, and its loads as published. Call it inside a transaction.
     pub fn mark_done(&self, session: &mut Session, swap: &SwapRecord) -> Result<()> {
         self.update_swap(session, swap, &[("state", DONE.into()), ("done_at", Value::Timestamp(now()))])?;
-        self.change_completeness(session, swap, [LAGGING, COMPLETE])?;
+        self.change_completeness(session, swap, Completeness::Lagging, Completeness::Complete)?;
         let states = [LoadState::Publishing, LoadState::Published];
         self.mark_loads(session, (&swap.table, swap.days), &Self::from_batch(swap.run, swap.batch), states)
     }
 
     /// Turns an intended exchange into a replacement. Call it in the transaction that copies the rows.
     pub fn mark_copied(&self, session: &mut Session, swap: &SwapRecord, former: Option<&str>) -> Result<()> {
-        let (method, stage) = (SwapKind::Replace.word(), former.unwrap_or(&swap.stage));
-        self.update_swap(session, swap, &[("method", method.into()), ("stage_name", stage.into())])
+        let stage = former.unwrap_or(&swap.stage);
+        let values = [("method", SwapKind::Replace.into_value()), ("stage_name", stage.into())];
+        self.update_swap(session, swap, &values)
     }
 
     fn update_swap(&self, session: &mut Session, swap: &SwapRecord, values: &[(&str, Value)]) -> Result<()> {
@@ -171,7 +227,7 @@ impl Journal {
         session.execute(&session.dialect().update(&self.tables.swaps.name, values, &filters)).map(drop)
     }
 
-    /// In the order in which they must be done.
+    /// The swaps that are committed but not done, in the order in which they must be done.
     pub fn intended_swaps(&self, session: &mut Session) -> Result<Vec<SwapRecord>> {
         self.swaps(session, &[Filter::Is("state", INTENDED.into())])
     }
@@ -180,7 +236,7 @@ impl Journal {
         self.swaps(session, &[Filter::Is("run_id", run.into()), Filter::Is("batch_number", batch.into())])
     }
 
-    /// Those of the last batch that the run committed.
+    /// The swaps of the last batch that the run committed.
     pub fn last_swaps_of(&self, session: &mut Session, run: i64) -> Result<Vec<SwapRecord>> {
         let mut swaps = self.swaps(session, &[Filter::Is("run_id", run.into())])?;
         let last = swaps.last().map(|swap| swap.batch);
@@ -189,37 +245,9 @@ impl Journal {
     }
 
     fn swaps(&self, session: &mut Session, filters: &[Filter]) -> Result<Vec<SwapRecord>> {
-        let columns: Vec<_> = self.tables.swaps.column_names().collect();
-        let query = session
-            .dialect()
-            .select(&self.tables.swaps, Select { columns: &columns, filters, ..Select::default() });
-        let mut swaps = session.collect(&query, |row| {
-            let text = |position: usize| row[position].as_text().map(str::to_owned);
-            let kinds = [
-                SwapKind::Exchange,
-                SwapKind::Replace,
-                SwapKind::Refresh,
-                SwapKind::Rollup,
-                SwapKind::Dimension,
-                SwapKind::GivenUp,
-            ];
-            Some(SwapRecord {
-                run: row[0].as_int()?,
-                batch: row[1].as_int()?,
-                number: row[2].as_int()?,
-                table: text(3)?,
-                kind: kinds.into_iter().find(|kind| row[4].as_text() == Some(kind.word()))?,
-                days: DateRange::inclusive(row[6].as_day()?, row[7].as_day()?),
-                period: DateRange { start: row[8].as_day()?, end: row[9].as_day()? },
-                stage: text(10)?,
-                holds_former_rows: row[11].as_int()? != 0,
-                marks: text(12).map(|witness| SwapFingerprints {
-                    witness,
-                    stage: text(13),
-                    partition: text(14),
-                }),
-                done_at: if let Value::Timestamp(moment) = row[15] { Some(moment) } else { None },
-            })
+        let select = Select { columns: SwapRow::COLUMNS, filters, ..Select::default() };
+        let mut swaps = self.select(session, &self.tables.swaps, select, |row| {
+            SwapRow::read(row).map(SwapRecord::from_row)
         })?;
         swaps.sort_by_key(|swap| (swap.run, swap.batch, swap.number));
         Ok(swaps)

@@ -1,51 +1,84 @@
-//! The days that have a standing of their own: closed, expired, or waiting for a replay.
+//! Ranges of days that limit what a command may do, such as those that are closed, have expired, or wait for a replay.
 
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
 
 use super::Journal;
+use super::columns::{BIGINT, DATE, NAME, WORD};
+use super::record::{Record, journal_table};
 use crate::db::{Dialect, Filter, Select, Session, Sql};
 use crate::error::{Error, Result};
 use crate::model::{Aggregate, DateRange, Days, FIRST_DAY, Fact, Warehouse};
 
-/// Stands for the table of one that concerns the whole warehouse.
+journal_table! {
+    /// One range of the days of a [`Watermark`].
+    pub struct WatermarkRow<'a> in "landmarks" {
+        kind: &'a str = WORD.key(),
+        table_name: &'a str = NAME.key(),
+        first_day: NaiveDate = DATE.key(),
+        last_day: NaiveDate = DATE,
+        run_id: Option<i64> = BIGINT,
+    }
+}
+
+/// This takes the place of the table's name in a watermark that concerns the whole warehouse.
 const ALL_TABLES: &str = "*";
 
 #[derive(Clone, Copy)]
 pub enum Watermark<'a> {
+    /// The days that `flatload close` has closed to changes.
     Closed,
-    /// Since this run.
+    /// The days of an unfinished replay, which the run with this number began.
     Replay(i64),
+    /// The days that retention has removed from this table.
     Expired(&'a str),
-    /// A rollup's periods of which the source had expired when it was added, or was gone by its baseline.
+    /// The periods that this rollup can never have all the rows of. Their source rows had expired when the rollup was
+    /// added, or were gone when its baseline was recorded.
     Unreached(&'a str),
+    /// The days whose former values have been trimmed, so that no replay can start on them.
     UndoTrimmed,
+    /// The days up to the latest that was loaded when `maintain` last ran.
     Maintained,
 }
 
+/// A range of days as it is read back from a [`WatermarkRow`].
+struct MarkedDays {
+    kind: String,
+    table: String,
+    days: DateRange,
+    run: Option<i64>,
+}
+
 impl<'a> Watermark<'a> {
-    fn key(self) -> [&'a str; 2] {
+    fn kind(self) -> &'static str {
         match self {
-            Self::Closed => ["closed", ALL_TABLES],
-            Self::Replay(_) => ["replay", ALL_TABLES],
-            Self::Expired(table) => ["expired", table],
-            Self::Unreached(table) => ["unreached", table],
-            Self::UndoTrimmed => ["undo trimmed", ALL_TABLES],
-            Self::Maintained => ["maintained", ALL_TABLES],
+            Self::Closed => "closed",
+            Self::Replay(_) => "replay",
+            Self::Expired(_) => "expired",
+            Self::Unreached(_) => "unreached",
+            Self::UndoTrimmed => "undo trimmed",
+            Self::Maintained => "maintained",
+        }
+    }
+
+    fn table(self) -> &'a str {
+        match self {
+            Self::Expired(table) | Self::Unreached(table) => table,
+            Self::Closed | Self::Replay(_) | Self::UndoTrimmed | Self::Maintained => ALL_TABLES,
         }
     }
 }
 
 pub struct Watermarks {
     pub closed: Days,
-    /// The days of one that has not ended, and the run that began it.
+    /// The days of a replay that has not ended, and the run that began it.
     pub replay: Option<(DateRange, i64)>,
     expired: HashMap<String, NaiveDate>,
     unreached: HashMap<String, NaiveDate>,
     /// The first day that a replay can start on, as far as former values go.
     pub undo_from: NaiveDate,
-    /// The day after the latest that was loaded at the last upkeep.
+    /// The day after the latest that was loaded when `maintain` last ran.
     pub maintained_until: NaiveDate,
 }
 
@@ -60,18 +93,23 @@ impl Watermarks {
         self.unreached.get(table).copied().unwrap_or(FIRST_DAY)
     }
 
-    /// Gives an aggregate that is being added its `first_whole`, and returns that if it changes. Its source goes first.
+    /// Gives an aggregate that is being added its `first_whole`, and returns that day if it has changed. If the
+    /// aggregate's source is being added too, add that one first.
     pub fn add(&mut self, fact: &Fact, aggregate: &Aggregate) -> Option<NaiveDate> {
         let source = fact.source_of(aggregate);
-        let first = self.first_kept(source).max(self.first_whole(source));
-        let cut =
-            Some(aggregate.period.around(first)).filter(|period| FIRST_DAY < first && period.start < first);
-        let (first, before) = (cut.map_or(first, |cut| cut.end), self.first_whole(&aggregate.name));
+        let mut first = self.first_kept(source).max(self.first_whole(source));
+        // A period that has lost its first days can never be whole, so the next period is the first.
+        let period = aggregate.period.around(first);
+        if FIRST_DAY < first && period.start < first {
+            first = period.end;
+        }
+        let before = self.first_whole(&aggregate.name);
         self.unreached.insert(aggregate.name.clone(), first);
         (first != before).then_some(first)
     }
 
-    /// The first day on which a fact can change: its aggregates and its versions are there.
+    /// The first day on which a fact can change. From that day on, retention has taken nothing from the fact, its
+    /// aggregates or the dimensions that it looks up.
     pub fn first_writable(&self, warehouse: &Warehouse, fact: &Fact) -> NaiveDate {
         let dimensions =
             fact.lookups().map(|(_, lookup)| warehouse.dimensions[lookup.dimension].name.as_str());
@@ -80,9 +118,9 @@ impl Watermarks {
 
     /// Refuses a write to days that are closed or expired.
     pub fn require_writable(&self, warehouse: &Warehouse, table: &str, days: &Days) -> Result<()> {
-        let first = match warehouse.fact_of(table).filter(|_| !warehouse.is_rollup(table)) {
-            Some(fact) => self.first_writable(warehouse, fact),
-            None => self.first_kept(table),
+        let first = match warehouse.fact_of(table) {
+            Some(fact) if !warehouse.is_rollup(table) => self.first_writable(warehouse, fact),
+            _ => self.first_kept(table),
         };
         let table = warehouse.declared_name(table);
         if let Some(expired) = days.within(DateRange::before(first)).extent() {
@@ -90,46 +128,41 @@ impl Watermarks {
                 "{table} cannot change on {expired}: `retention` has removed rows that it needs for days before {first}"
             )));
         }
-        match Days::union(days.spans().iter().flat_map(|span| self.closed.within(*span).spans().to_vec()))
-            .extent()
-        {
-            Some(closed) => Err(Error::refused(format!(
-                "{table} would change on {closed}, in a closed period; if that is meant, first run `flatload reopen \
-                 --from {} --to {}`",
-                closed.start,
-                closed.last()
-            ))),
-            None => Ok(()),
-        }
+        let closed =
+            Days::union(days.spans().iter().flat_map(|span| self.closed.within(*span).spans().to_vec()));
+        let Some(closed) = closed.extent() else { return Ok(()) };
+        let reopen = format!("flatload reopen --from {} --to {}", closed.start, closed.last());
+        Err(Error::refused(format!("{table} would change on {closed}, in a closed period"))
+            .with_remedy(format!("if that is meant, first run `{reopen}`")))
     }
 
     pub fn require_no_replay(&self) -> Result<()> {
-        self.replay.map_or(Ok(()), |(days, _)| {
-            Err(Error::refused(format!(
-                "the replay of {days} has not ended; finish it with `flatload replay --from {}`",
-                days.start
-            )))
-        })
+        let Some((days, _)) = self.replay else { return Ok(()) };
+        Err(Error::refused(format!("the replay of {days} has not ended"))
+            .with_remedy(format!("finish it with `flatload replay --from {}`", days.start)))
     }
 }
 
 impl Journal {
     pub fn watermarks(&self, session: &mut Session) -> Result<Watermarks> {
-        let columns: Vec<_> = self.tables.watermarks.column_names().collect();
-        let query = session
-            .dialect()
-            .select(&self.tables.watermarks, Select { columns: &columns, ..Select::default() });
-        let rows = session.collect(&query, |row| {
-            let days = DateRange::inclusive(row[2].as_day()?, row[3].as_day()?);
-            Some((row[0].as_text()?.to_owned(), row[1].as_text()?.to_owned(), days, row[4].as_int()))
+        let select = Select { columns: WatermarkRow::COLUMNS, ..Select::default() };
+        let marks = self.select(session, &self.tables.watermarks, select, |row| {
+            let row = WatermarkRow::read(row)?;
+            Some(MarkedDays {
+                kind: row.kind.to_owned(),
+                table: row.table_name.to_owned(),
+                days: DateRange::inclusive(row.first_day, row.last_day),
+                run: row.run_id,
+            })
         })?;
-        let of =
-            |watermark: Watermark<'static>| rows.iter().filter(move |(kind, ..)| kind == watermark.key()[0]);
-        let end = |watermark| of(watermark).next().map_or(FIRST_DAY, |(_, _, days, _)| days.end);
-        let ends = |watermark| of(watermark).map(|(_, table, days, _)| (table.clone(), days.end)).collect();
+        // Only the kind of a watermark matters here, and not the table or the run that it is given.
+        let of_kind =
+            |watermark: Watermark<'static>| marks.iter().filter(move |mark| mark.kind == watermark.kind());
+        let end = |watermark| of_kind(watermark).next().map_or(FIRST_DAY, |mark| mark.days.end);
+        let ends = |watermark| of_kind(watermark).map(|mark| (mark.table.clone(), mark.days.end)).collect();
         Ok(Watermarks {
-            closed: Days::union(of(Watermark::Closed).map(|(_, _, days, _)| *days)),
-            replay: of(Watermark::Replay(0)).find_map(|(_, _, days, run)| Some((*days, (*run)?))),
+            closed: Days::union(of_kind(Watermark::Closed).map(|mark| mark.days)),
+            replay: of_kind(Watermark::Replay(0)).find_map(|mark| Some((mark.days, mark.run?))),
             expired: ends(Watermark::Expired("")),
             unreached: ends(Watermark::Unreached("")),
             undo_from: end(Watermark::UndoTrimmed),
@@ -137,24 +170,26 @@ impl Journal {
         })
     }
 
-    /// Makes these the landmark's days. The statements belong in one transaction.
+    /// The statements that replace the watermark's days with these. They belong in one transaction.
     pub fn setting(&self, dialect: &dyn Dialect, watermark: Watermark, days: &Days) -> Vec<Sql> {
-        let (name, [kind, table]) = (&self.tables.watermarks.name, watermark.key());
-        let key = [("kind", kind.into()), ("table_name", table.into())];
-        let run = if let Watermark::Replay(run) = watermark { Some(run) } else { None };
-        let rows = days.spans().iter().map(|span| {
-            let rest =
-                [("first_day", span.start.into()), ("last_day", span.last().into()), ("run_id", run.into())];
-            dialect.insert(name, &[key.as_slice(), &rest].concat())
-        });
-        let clear = dialect.delete(name, &key.map(|(column, value)| Filter::Is(column, value)));
-        std::iter::once(clear).chain(rows).collect()
+        let watermarks = &self.tables.watermarks;
+        let kind = watermark.kind();
+        let table_name = watermark.table();
+        let run_id = if let Watermark::Replay(run) = watermark { Some(run) } else { None };
+        let present = [Filter::Is("kind", kind.into()), Filter::Is("table_name", table_name.into())];
+        let mut statements = vec![dialect.delete(&watermarks.name, &present)];
+        for span in days.spans() {
+            let row = WatermarkRow { kind, table_name, first_day: span.start, last_day: span.last(), run_id };
+            statements.push(row.inserting(dialect, watermarks));
+        }
+        statements
     }
 
-    /// Call it inside a transaction.
+    /// Replaces the watermark's days with these. Call it inside a transaction.
     pub fn set(&self, session: &mut Session, watermark: Watermark, days: &Days) -> Result<()> {
-        self.setting(session.dialect(), watermark, days)
-            .iter()
-            .try_for_each(|sql| session.execute(sql).map(drop))
+        for sql in self.setting(session.dialect(), watermark, days) {
+            session.execute(&sql)?;
+        }
+        Ok(())
     }
 }
