@@ -29,8 +29,9 @@ impl Journal {
         }
         let select =
             Select { columns: FormatRow::COLUMNS, newest_first: &["format_version"], ..Select::default() };
-        let rows = self.select(session, format, select, |row| FormatRow::read(row))?;
-        let Some(&FormatRow { format_version: version }) = rows.first() else {
+        let versions =
+            self.select(session, format, select, |row| Some(FormatRow::read(row)?.format_version))?;
+        let Some(&version) = versions.first() else {
             return Ok(false);
         };
         if version > FORMAT_VERSION {
