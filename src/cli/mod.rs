@@ -46,7 +46,8 @@ use crate::secret::without_passwords;
 
 /// Runs the `flatload` command with these arguments, the first being the program's name.
 ///
-/// It handles Ctrl-C for the whole process, so call it once.
+/// It handles Ctrl-C for the whole process, and installs the global `tracing` subscriber that writes the lines on stderr
+/// unless the program has one already. So call it once.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.into_iter().collect();
     let words = Words::of(&arguments);

@@ -9,7 +9,7 @@ use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Style};
 
-use super::log::{Entry, Level};
+use super::log::printable;
 use super::scheduling::Sample;
 use crate::db::RunTag;
 use crate::engine::runtime::Report;
@@ -93,7 +93,7 @@ impl Output {
         }
         let _ = stdout.flush();
         if let Some(error) = &self.error {
-            Entry::new("error", &error.to_string()).at(Level::Error).write();
+            tracing::error!(name: "error", "{error}");
         }
     }
 }
@@ -102,18 +102,6 @@ impl From<Error> for Output {
     fn from(error: Error) -> Self {
         Self::new(String::new(), json!({})).with_error(Some(error))
     }
-}
-
-/// Spells out the control characters that could drive a terminal, in a way that JSON reads back.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        match letter.is_control() && !matches!(letter, '\n' | '\t') {
-            true => shown += &format!("\\u{:04x}", u32::from(letter)),
-            false => shown.push(letter),
-        }
-    }
-    shown
 }
 
 /// A table whose columns in `numbers` are aligned to the right. It ends with a line break.

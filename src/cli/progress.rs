@@ -6,8 +6,9 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use serde_json::json;
+use tracing::{debug, info, warn};
 
-use super::log::{self, Entry, Level};
+use super::log;
 use super::output::{count, seconds};
 use crate::engine::runtime::Event;
 use crate::step::StepName;
@@ -34,62 +35,44 @@ impl Progress {
         Self { quiet, bars: MultiProgress::with_draw_target(target), running: Mutex::default() }
     }
 
-    pub fn write(&self, entry: Entry) {
+    /// Calls `log` with the bars out of the way, unless the command is quiet.
+    pub fn unless_quiet(&self, log: impl FnOnce()) {
         if !self.quiet {
-            self.bars.suspend(|| entry.write());
+            self.bars.suspend(log);
         }
     }
 
     pub fn line(&self, text: &str) {
-        self.write(Entry::new("progress", text));
+        self.unless_quiet(|| info!(name: "progress", "{text}"));
     }
 
     pub fn note(&self, text: &str) {
-        self.write(Entry::new("note", text).at(Level::Note));
+        self.unless_quiet(|| info!(name: "note", "{text}"));
     }
 
-    /// Even with `--quiet`.
+    /// A warning is shown even with `--quiet`.
     pub fn warn(&self, text: &str) {
-        self.bars.suspend(|| Entry::new("warning", text).at(Level::Warning).write());
+        self.bars.suspend(|| warn!(name: "warning", "{text}"));
     }
 
     pub fn show(&self, event: Event) {
         match event {
             Event::Note(note) => self.note(note),
             Event::Warning(warning) => self.warn(warning),
-            Event::BatchPublished(days, took) => {
+            Event::BatchPublished(days, took) => self.unless_quiet(|| {
                 let text = format!("{days}: published in {} s", seconds(took));
-                let fields = json!({ "days": days, "seconds": log::seconds(took) });
-                self.write(Entry::new("batch_published", &text).with(fields));
-            }
+                info!(name: "batch_published", days = %json!(days), seconds = log::seconds(took), "{text}");
+            }),
             _ if self.quiet => {}
-            _ if self.bars.is_hidden() => self.log(event),
+            _ if self.bars.is_hidden() => log_step(event),
             _ => self.draw(event),
         }
     }
 
-    /// For a command with too many steps to log.
+    /// Like `show`, but for a command with too many steps to log. Without bars, it shows only notes and warnings.
     pub fn show_briefly(&self, event: Event) {
         if !self.bars.is_hidden() || matches!(event, Event::Note(_) | Event::Warning(_)) {
             self.show(event);
-        }
-    }
-
-    fn log(&self, event: Event) {
-        match event {
-            Event::BatchStarted(days) => self.write(
-                Entry::new("batch_started", &format!("{days}: loading")).with(json!({ "days": days })),
-            ),
-            Event::StepStarted { table, step } if log::is_json() => {
-                let fields = json!({ "table": table, "step": step });
-                self.write(Entry::new("step_started", &label(table, step)).with(fields));
-            }
-            Event::StepFinished(step) => {
-                let rows = step.rows.map_or(String::new(), |rows| format!(", {} rows", count(rows)));
-                let text = format!("  {}{rows}, {} s", label(&step.table, step.name), seconds(step.took));
-                self.write(Entry::new("step_finished", &text).with(json!(step)));
-            }
-            _ => {}
         }
     }
 
@@ -118,5 +101,30 @@ impl Progress {
             }
             _ => {}
         }
+    }
+}
+
+/// Logs the progress that bars would show on a terminal.
+fn log_step(event: Event) {
+    match event {
+        Event::BatchStarted(days) => info!(name: "batch_started", days = %json!(days), "{days}: loading"),
+        Event::StepStarted { table, step } => {
+            debug!(name: "step_started", table, step = step.as_str(), "{}", label(table, step));
+        }
+        Event::StepFinished(step) => {
+            let rows = step.rows.map_or(String::new(), |rows| format!(", {} rows", count(rows)));
+            info!(
+                name: "step_finished",
+                table = step.table,
+                step = step.name.as_str(),
+                rows = step.rows,
+                seconds = log::seconds(step.took),
+                lock_wait_seconds = log::seconds(step.lock_wait),
+                "  {}{rows}, {} s",
+                label(&step.table, step.name),
+                seconds(step.took),
+            );
+        }
+        _ => {}
     }
 }

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, CommandFactory, ValueEnum, ValueHint};
 use serde_json::{Value, json};
+use tracing::{debug, info, warn};
 
 pub use self::samples::Sample;
 use super::command::Cli;
 use super::flags::{Words, duration};
-use super::log::{self, Entry, Level, LogFormat};
+use super::log::{self, LogFormat};
 use super::output::Output;
 use super::progress::Progress;
 use crate::db::RunTag;
@@ -66,11 +67,13 @@ impl Scheduling {
     }
 
     pub fn start(self, words: Words, quiet: bool) -> Job {
-        log::set_format(self.log_format);
+        log::start(self.log_format);
         let progress = Progress::new(quiet);
-        let job = Job { flags: self, command: command_name(words), start: Instant::now(), progress };
-        job.mark("started", json!({ "command": job.command, "version": env!("CARGO_PKG_VERSION") }));
-        job
+        let command = command_name(words);
+        // A person sees where a command starts and ends, but a log collector must be told.
+        let version = env!("CARGO_PKG_VERSION");
+        progress.unless_quiet(|| debug!(name: "started", command, version, "{command} started"));
+        Job { flags: self, command, start: Instant::now(), progress }
     }
 }
 
@@ -105,7 +108,8 @@ impl Job {
     /// The exit code tells the scheduler whether to run the command again, so neither the metrics file nor a hook
     /// can change it.
     pub fn finish(&self, output: Output, as_json: bool, interrupt: &Interrupt) -> u8 {
-        let (exit_code, took) = (output.exit_code(), self.start.elapsed());
+        let exit_code = output.exit_code();
+        let took = self.start.elapsed();
         let mut outcome =
             metrics::Outcome { command: &self.command, output: &output, took, hook_failed: false };
         let has_metrics = self.write_metrics(&outcome);
@@ -114,19 +118,13 @@ impl Job {
         if outcome.hook_failed && has_metrics {
             self.write_metrics(&outcome);
         }
-        let (command, status, seconds) = (&self.command, output.status(), log::seconds(took));
-        self.mark(
-            "finished",
-            json!({ "command": command, "status": status, "exit_code": exit_code, "seconds": seconds }),
+        let command = &self.command;
+        let status = output.status();
+        let seconds = log::seconds(took);
+        self.progress.unless_quiet(
+            || debug!(name: "finished", command, status, exit_code, seconds, "{command} finished"),
         );
         exit_code
-    }
-
-    /// A person sees where a command starts and ends, and a log collector must be told.
-    fn mark(&self, event: &'static str, fields: Value) {
-        if log::is_json() {
-            self.progress.write(Entry::new(event, &format!("{} {event}", self.command)).with(fields));
-        }
     }
 
     /// Whether a file was written.
@@ -136,9 +134,7 @@ impl Job {
         if let Err(error) = &written {
             let path = path.to_string_lossy();
             let path = if path.contains("://") { without_passwords(&path) } else { path.into() };
-            Entry::new("metrics_failed", &format!("cannot write the metrics file {path}: {error}"))
-                .at(Level::Warning)
-                .write();
+            warn!(name: "metrics_failed", "cannot write the metrics file {path}: {error}");
         }
         written.is_ok()
     }
@@ -157,12 +153,13 @@ impl Job {
         let limit = self.flags.hook_timeout.unwrap_or(HOOK_TIMEOUT);
         let hook::Ended { printed, problem } = hook::run(line, format!("{result}\n"), limit, interrupt);
         for text in printed.lines() {
-            let entry = Entry::new("hook_output", text);
-            if problem.is_some() { entry.write() } else { self.progress.write(entry) }
+            let log = || info!(name: "hook_output", "{text}");
+            // What a failed hook has printed is shown even with `--quiet`.
+            if problem.is_some() { log() } else { self.progress.unless_quiet(log) }
         }
         // The line itself is left out, since it may hold a token.
         if let Some(problem) = &problem {
-            Entry::new("hook_failed", &format!("the command of {flag} {problem}")).at(Level::Warning).write();
+            warn!(name: "hook_failed", "the command of {flag} {problem}");
         }
         problem.is_none()
     }
