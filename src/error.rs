@@ -1,6 +1,6 @@
-//! The one error type. Its kind decides the exit code.
+//! The one error type, whose kind decides the exit code, and the complaints about input from which errors are made.
 
-use std::fmt;
+use std::{fmt, io};
 
 use crate::secret::masked;
 
@@ -10,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// The server, the network or the machine failed.
     Failed,
-    /// Wrong flags, warehouse file or table design.
+    /// The flags, the warehouse file or a table's design are wrong.
     Invalid,
     /// The input was refused, and its day is unchanged.
     Refused,
@@ -54,9 +54,13 @@ pub enum Symptom {
     Warning,
     /// Another command holds the writer lock.
     WriterLockHeld,
+    /// An input is not text in the encoding that it was read with.
+    WrongEncoding,
+    /// A line of an input is longer than the limit for a row.
+    LineTooLong,
 }
 
-/// It is shown as `activity: cause; remedy`, with each detail on a line of its own below that.
+/// An error is shown as `activity: cause; remedy`, with each detail on a line of its own below that.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub kind: ErrorKind,
@@ -114,7 +118,7 @@ impl Error {
         Self { transient: true, ..self }
     }
 
-    /// A symptom that it shows already is nearer to the cause, and stays.
+    /// A symptom that the error shows already is nearer to the cause, and stays.
     pub fn showing(self, symptom: Symptom) -> Self {
         Self { symptom: self.symptom.or(Some(symptom)), ..self }
     }
@@ -131,14 +135,11 @@ impl Error {
 
     /// A remedy that the error has already stays in front of this one.
     pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
-        let remedy = match &self.remedy {
-            Some(first) => format!("{first}; {}", remedy.into()),
-            None => remedy.into(),
-        };
+        let remedy = both_remedies(self.remedy, remedy.into());
         Self { remedy: Some(masked(remedy).into()), ..self }
     }
 
-    /// For an error whose remedy does not fit the place where it is shown.
+    /// Drops the remedy, where it does not fit the place in which the error is shown.
     pub fn without_remedy(self) -> Self {
         Self { remedy: None, ..self }
     }
@@ -158,9 +159,21 @@ impl Error {
         self
     }
 
-    /// For an error that is told as part of a sentence which says what was being done.
+    /// Drops the activities, where the error is told as part of a sentence that says what was being done.
     pub fn without_activities(self) -> Self {
         Self { activities: Vec::new(), ..self }
+    }
+
+    /// Replaces a piece of text wherever the error has it, and keeps all else.
+    pub fn replacing(self, piece: &str, replacement: &str) -> Self {
+        let replace = |text: &String| text.replace(piece, replacement);
+        Self {
+            cause: replace(&self.cause),
+            remedy: self.remedy.map(|remedy| remedy.replace(piece, replacement).into()),
+            activities: self.activities.iter().map(replace).collect(),
+            details: self.details.iter().map(replace).collect(),
+            ..self
+        }
     }
 
     pub fn remedy(&self) -> Option<&str> {
@@ -186,3 +199,126 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// What is wrong with some input, from code that does not know the input's name or what the fault will lead to.
+///
+/// The cause completes a sentence about the input, as "is cut short" does. A caller that knows more puts the subject in
+/// front with [`Complaint::about`], and makes an [`Error`] or the reason for a reject of it. It is shown as
+/// `cause; remedy`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Complaint {
+    pub cause: String,
+    pub remedy: Option<Box<str>>,
+    pub symptom: Option<Symptom>,
+}
+
+impl Complaint {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), remedy: None, symptom: None }
+    }
+
+    /// Says that the input cannot be read. A reader of bytes may have put a complaint of its own into `error`.
+    pub fn unreadable(error: io::Error) -> Self {
+        Self::carried_by(&error).about("cannot be read:")
+    }
+
+    /// The complaint that a reader of bytes has put into `error`, or else the text of that error.
+    pub fn carried_by(error: &io::Error) -> Self {
+        match error.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
+            Some(complaint) => complaint.clone(),
+            None => Self::new(error.to_string()),
+        }
+    }
+
+    /// A remedy that the complaint has already stays in front of this one.
+    pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(both_remedies(self.remedy, remedy.into()).into()), ..self }
+    }
+
+    pub fn showing(self, symptom: Symptom) -> Self {
+        Self { symptom: Some(symptom), ..self }
+    }
+
+    /// Puts the subject and a space in front of the cause.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        Self { cause: format!("{subject} {}", self.cause), ..self }
+    }
+
+    /// Adds a further sentence to the remedy, or to the cause if there is no remedy.
+    pub fn with_sentence(self, sentence: &str) -> Self {
+        match &self.remedy {
+            Some(remedy) => Self { remedy: Some(format!("{remedy}. {sentence}").into()), ..self },
+            None => Self { cause: format!("{}. {sentence}", self.cause), ..self },
+        }
+    }
+
+    pub fn into_error(self, kind: ErrorKind) -> Error {
+        let error = Error { symptom: self.symptom, ..Error::new(kind, self.cause) };
+        match self.remedy {
+            Some(remedy) => error.with_remedy(remedy),
+            None => error,
+        }
+    }
+}
+
+impl From<String> for Complaint {
+    fn from(cause: String) -> Self {
+        Self::new(cause)
+    }
+}
+
+impl From<&str> for Complaint {
+    fn from(cause: &str) -> Self {
+        Self::new(cause)
+    }
+}
+
+impl fmt::Display for Complaint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        match &self.remedy {
+            Some(remedy) => write!(f, "; {remedy}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Complaint {}
+
+fn both_remedies(first: Option<Box<str>>, second: String) -> String {
+    match first {
+        Some(first) => format!("{first}; {second}"),
+        None => second,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replacing_text_keeps_every_field() {
+        let error = Error::of_server(ErrorKind::Busy, 54, "x is locked", "free x")
+            .during("reading x")
+            .with_detail("x is unchanged")
+            .showing(Symptom::Warning)
+            .transient()
+            .replacing("x", "y");
+        assert_eq!(error.to_string(), "reading y: y is locked; free y\n  y is unchanged");
+        assert_eq!((error.kind, error.code, error.remedy()), (ErrorKind::Busy, Some(54), Some("free y")));
+        assert!(error.transient && error.shows(Symptom::Warning));
+    }
+
+    #[test]
+    fn a_complaint_keeps_its_fields_on_its_way_through_a_reader() {
+        let complaint =
+            Complaint::new("it is `a; b`").with_remedy("send it again").showing(Symptom::LineTooLong);
+        let error =
+            Complaint::unreadable(io::Error::other(complaint)).about("in.gz").into_error(ErrorKind::Refused);
+        assert_eq!(
+            (error.cause(), error.remedy()),
+            ("in.gz cannot be read: it is `a; b`", Some("send it again"))
+        );
+        assert!(error.shows(Symptom::LineTooLong));
+    }
+}

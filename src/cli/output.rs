@@ -54,11 +54,9 @@ impl Output {
     /// A URL given to the wrong flag comes back in the error, as the name of a file or a profile.
     pub fn without_passwords_of(mut self, arguments: &[OsString]) -> Self {
         for argument in arguments.iter().map(|argument| argument.to_string_lossy()) {
-            if let Some((error, scheme)) = self.error.as_mut().zip(argument.find("://")) {
-                *error = Error::new(
-                    error.kind,
-                    error.to_string().replace(&argument[scheme..], &without_passwords(&argument[scheme..])),
-                );
+            if let Some(scheme) = argument.find("://") {
+                let url = &argument[scheme..];
+                self.error = self.error.map(|error| error.replacing(url, &without_passwords(url)));
             }
         }
         self

@@ -5,6 +5,7 @@ use chrono::NaiveDate;
 use super::currency::Currency;
 use super::dates::parse_temporal;
 use super::numbers::{parse_bool, parse_number};
+use crate::error::Complaint;
 use crate::model::{ColumnType, DateStyle, Pass, Value, Zone};
 
 /// How values are written.
@@ -55,15 +56,12 @@ impl Spelling<'_> {
 
     /// `text` is not empty, and is trimmed unless the type is one of text.
     #[inline(always)]
-    pub fn read<'t>(&self, text: &'t str, kind: ColumnType) -> Result<(Value<'t>, Shown), String> {
+    pub fn read<'t>(&self, text: &'t str, kind: ColumnType) -> Result<(Value<'t>, Shown), Complaint> {
         match kind {
             ColumnType::Varchar(limit)
                 if text.len() > limit as usize && text.chars().count() > limit as usize =>
             {
-                let fits_trimmed = text.trim().chars().count() <= limit as usize;
-                let remedy =
-                    if fits_trimmed { "; to remove its outer spaces, set `trim = true`" } else { "" };
-                Err(format!("is too long for {kind}: {} characters{remedy}", text.chars().count()))
+                Err(too_long(text, kind, limit))
             }
             ColumnType::Varchar(_) | ColumnType::LongText => Ok((Value::Text(text), Shown::default())),
             ColumnType::Bool => Ok((parse_bool(text)?, Shown::default())),
@@ -76,5 +74,34 @@ impl Spelling<'_> {
                 Ok((number.value, Shown { convention, currency: number.currency, ..Shown::default() }))
             }
         }
+    }
+}
+
+#[cold]
+fn too_long(text: &str, kind: ColumnType, limit: u32) -> Complaint {
+    let complaint = Complaint::new(format!("is too long for {kind}: {} characters", text.chars().count()));
+    if text.trim().chars().count() <= limit as usize {
+        complaint.with_remedy("to remove its outer spaces, set `trim = true`")
+    } else {
+        complaint
+    }
+}
+
+/// The parsers with the whole reason that a rejected row would get, which is what tests of properties compare.
+#[cfg(any(test, fuzzing))]
+pub mod with_reasons {
+    use super::{ColumnType, Shown, Spelling, Value};
+    use crate::source::numbers::Number;
+
+    pub fn parse_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, String> {
+        super::parse_number(text, kind, spelling).map_err(|problem| problem.to_string())
+    }
+
+    pub fn parse_temporal(
+        text: &str,
+        kind: ColumnType,
+        spelling: &Spelling,
+    ) -> Result<(Value<'static>, Shown), String> {
+        super::parse_temporal(text, kind, spelling).map_err(|problem| problem.to_string())
     }
 }

@@ -3,6 +3,7 @@
 use super::cell::{Convention, Shown};
 use super::currency::Currency;
 use super::{Delivery, Line};
+use crate::error::Complaint;
 
 /// What each field has shown first, and where.
 pub struct Conventions {
@@ -19,7 +20,13 @@ impl Conventions {
 
     /// Gives what is wrong with the column, if this value is at odds with an earlier one.
     #[inline(always)]
-    pub fn compare(&mut self, delivery: &Delivery, line: Line, field: usize, shown: Shown) -> Option<String> {
+    pub fn compare(
+        &mut self,
+        delivery: &Delivery,
+        line: Line,
+        field: usize,
+        shown: Shown,
+    ) -> Option<Complaint> {
         if let Some(own) = shown.convention
             && let first = *self.first[line.part][field].get_or_insert((own, line.number))
             && first.0 != own
@@ -34,27 +41,26 @@ impl Conventions {
 }
 
 #[cold]
-fn mixed_currencies((first, place): (Currency, &str), (second, line): (Currency, u64)) -> String {
-    format!(
-        "has {second} on line {line} and {first} on {place}, so its amounts may be of different currencies; read it as \
-         text with `store = false`, and compute the amount and its currency with `value`"
-    )
+fn mixed_currencies((first, place): (Currency, &str), (second, line): (Currency, u64)) -> Complaint {
+    Complaint::new(format!(
+        "has {second} on line {line} and {first} on {place}, so its amounts may be of different \
+                 currencies"
+    ))
+    .with_remedy("read it as text with `store = false`, and compute the amount and its currency with `value`")
 }
 
 #[cold]
-fn clash((first, first_line): (Convention, u64), (second, line): (Convention, u64)) -> String {
+fn clash((first, first_line): (Convention, u64), (second, line): (Convention, u64)) -> Complaint {
     match (first, second) {
-        (Convention::DecimalMark(first), Convention::DecimalMark(second)) => format!(
-            "has the decimal mark `{first}` on line {first_line} and `{second}` on line {line}; set the source's \
-             `decimal` to the right one"
-        ),
+        (Convention::DecimalMark(first), Convention::DecimalMark(second)) => Complaint::new(format!(
+            "has the decimal mark `{first}` on line {first_line} and `{second}` on line {line}"
+        ))
+        .with_remedy("set the source's `decimal` to the right one"),
         _ => {
             let [day, month] =
                 if first == Convention::DayFirst(true) { [first_line, line] } else { [line, first_line] };
-            format!(
-                "has the day first on line {day} and the month first on line {month}; set the source's \
-                 `date_format` to the right order"
-            )
+            Complaint::new(format!("has the day first on line {day} and the month first on line {month}"))
+                .with_remedy("set the source's `date_format` to the right order")
         }
     }
 }

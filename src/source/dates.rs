@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
 use super::cell::{Convention, Shown, Spelling};
+use crate::error::Complaint;
 use crate::model::{CENTURY_STARTS, ColumnType, DateFormat, Moment, Value, Written};
 
 static DAYS: LazyLock<[DateFormat; 8]> = LazyLock::new(|| {
@@ -20,7 +21,7 @@ pub fn parse_temporal(
     text: &str,
     kind: ColumnType,
     spelling: &Spelling,
-) -> Result<(Value<'static>, Shown), String> {
+) -> Result<(Value<'static>, Shown), Complaint> {
     let reader = DateReader { text, kind, spelling };
     let (Moment { local, pass }, convention) = match spelling.dates.formats.is_empty() {
         true => reader.usual()?,
@@ -48,20 +49,25 @@ impl<'a> DateReader<'a> {
     }
 
     /// A day that has a zone but no time, as XML's dates may, is that day anywhere.
-    fn moment(self, written: Written) -> Result<Moment, String> {
+    fn moment(self, written: Written) -> Result<Moment, Complaint> {
         let is_mere_day = !written.has_time && self.kind != ColumnType::Timestamp;
-        if is_mere_day { written.without_zone() } else { written }.moment_in(self.spelling.zone)
+        let written = if is_mere_day { written.without_zone() } else { written };
+        // The model gives its reason as one text, in the form `cause; remedy`.
+        written.moment_in(self.spelling.zone).map_err(|reason| match reason.split_once("; ") {
+            Some((cause, remedy)) => Complaint::new(cause).with_remedy(remedy),
+            None => Complaint::new(reason),
+        })
     }
 
     /// The dates that a format has as such stand among its texts, in the ISO form.
-    fn declared(self) -> Result<Moment, String> {
+    fn declared(self) -> Result<Moment, Complaint> {
         let formats = &self.spelling.dates.formats;
         let is_iso = self.spelling.is_typed && self.text.get(..10).and_then(Value::iso_date).is_some();
         let mut readings =
             formats.iter().chain(is_iso.then(|| &DAYS[0])).filter_map(|format| self.written(format));
         let Some(first) = readings.next() else {
             let formats: Vec<_> = formats.iter().map(|format| format.text.as_str()).collect();
-            return Err(format!("is not a real date in the `date_format` {}", formats.join(" or ")));
+            return Err(format!("is not a real date in the `date_format` {}", formats.join(" or ")).into());
         };
         let (moment, mut others) =
             (self.moment(first)?, readings.filter_map(|other| self.moment(other).ok()));
@@ -69,12 +75,13 @@ impl<'a> DateReader<'a> {
             Some(other) => Err(format!(
                 "is ambiguous: by its `date_format` it is {}, and it may also be {}",
                 moment.local, other.local
-            )),
+            )
+            .into()),
             None => Ok(moment),
         }
     }
 
-    fn usual(self) -> Result<(Moment, Option<Convention>), String> {
+    fn usual(self) -> Result<(Moment, Option<Convention>), Complaint> {
         if let Some(local) = clean(self.text) {
             return Ok((local.into(), None));
         }
@@ -88,24 +95,26 @@ impl<'a> DateReader<'a> {
             [Some(day_first), None] => (day_first, true),
             [None, Some(month_first)] => (month_first, false),
             [None, None] => {
-                return Err(
-                    "is not a real date with a four-digit year; for another spelling, set the source's \
-                            `date_format`"
-                        .into(),
-                );
+                return Err(Complaint::new("is not a real date with a four-digit year")
+                    .with_remedy("for another spelling, set the source's `date_format`"));
             }
         };
         Ok((self.moment(written)?, Some(Convention::DayFirst(is_day_first))))
     }
 
     /// Of the two readings, the one that falls on the day which the row must have.
-    fn settle(self, day_first: Written<'a>, month_first: Written<'a>) -> Result<(Written<'a>, bool), String> {
+    fn settle(
+        self,
+        day_first: Written<'a>,
+        month_first: Written<'a>,
+    ) -> Result<(Written<'a>, bool), Complaint> {
         let day = |written| self.moment(written).ok().map(|moment| moment.local.date());
         let is_own = |(written, _): &(Written<'a>, bool)| {
             self.spelling.own_day.is_some_and(|own| day(*written) == Some(own))
         };
         [(day_first, true), (month_first, false)].into_iter().find(is_own).ok_or_else(|| {
-            "is ambiguous; set the source's `date_format`, such as \"%d/%m/%Y\" or \"%m/%d/%Y\"".into()
+            Complaint::new("is ambiguous")
+                .with_remedy("set the source's `date_format`, such as \"%d/%m/%Y\" or \"%m/%d/%Y\"")
         })
     }
 }
@@ -134,7 +143,7 @@ mod tests {
         let dates = &format.map(DateStyle::of).unwrap_or_default();
         let read =
             parse_temporal(text, kind, &Spelling { dates, ..Spelling::plain("+02:00".parse().unwrap()) });
-        read.map_or_else(|reason| reason, |(value, _)| value.to_string())
+        read.map_or_else(|reason| reason.to_string(), |(value, _)| value.to_string())
     }
 
     #[test]

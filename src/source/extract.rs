@@ -12,7 +12,7 @@ use super::parser::{Record, RowParser};
 use super::records::Cells;
 use super::sorted::{Sorted, SortedRecord, Sorter};
 use super::{Coverage, Delivery, Line, Row};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Operation, Source, Value, unpack};
 use crate::spill::Spool;
 
@@ -120,8 +120,9 @@ impl<'a> Extract<'a> {
         let when =
             if let Coverage::ManyDays(days) = coverage { format!(" for {days}") } else { String::new() };
         let refuse = |name: &str, what: &str| {
-            let remedy = "pass --allow-empty, or for every day set the source's `allow_empty`";
-            Err(Error::refused(format!("{name} has no rows{what}{when}; if that is right, {remedy}")))
+            let remedy =
+                "if that is right, pass --allow-empty, or for every day set the source's `allow_empty`";
+            Err(Error::refused(format!("{name} has no rows{what}{when}")).with_remedy(remedy))
         };
         let mut needed = delivery.parts.iter().filter(|part| !source.inputs[part.input].allow_empty);
         match needed
@@ -253,8 +254,9 @@ impl<'a> Reading<'a> {
         cells.split(record.text, parser.header.delimiter);
         arena.reset();
         let parsed = parser.parse((delivery, line), Record { cells, arena }, conventions);
-        let mut row =
-            parsed.map_err(|problem| Error::refused(format!("{}: {problem}", delivery.name_of(line))))?;
+        let mut row = parsed.map_err(|problem| {
+            problem.about(format_args!("{}:", delivery.name_of(line))).into_error(ErrorKind::Refused)
+        })?;
         // A retry has only some of a file's rows, and no fingerprint.
         if let Some(problem) = row.problems.first_mut()
             && delivery.parts[line.part].fingerprint.is_some()

@@ -6,6 +6,7 @@ use super::matching::{claims, missing};
 use super::padding::Padding;
 use super::records::{Cells, Records};
 use super::sink::SEPARATOR;
+use crate::error::{Complaint, Symptom};
 use crate::model::{Wanted, closest, folded};
 
 pub const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -36,6 +37,13 @@ pub struct Header {
     pub is_in_doubt: bool,
 }
 
+/// The complaint about text that has NUL bytes, as UTF-16 does when it is read in another encoding.
+pub fn holds_nul_bytes() -> Complaint {
+    Complaint::new("holds NUL bytes")
+        .with_remedy("if it is text, set the source's `encoding`, for instance to \"utf-16le\"")
+        .showing(Symptom::WrongEncoding)
+}
+
 /// The search for a header among lines.
 pub struct Search<'a> {
     wanted: &'a [Wanted<'a>],
@@ -60,7 +68,7 @@ impl<'a> Search<'a> {
     }
 
     /// The best that was offered, if it has every column that is needed.
-    pub fn found(&mut self) -> Result<Option<Header>, String> {
+    pub fn found(&mut self) -> Result<Option<Header>, Complaint> {
         let found = self.best.take_if(|best| best.is_whole(self.wanted));
         found.map(|header| header.check_repeats(self.wanted).map(|()| header)).transpose()
     }
@@ -70,7 +78,7 @@ impl<'a> Search<'a> {
         &mut self,
         records: &mut Records<impl Read>,
         delimiters: &[u8],
-    ) -> Result<Option<Header>, String> {
+    ) -> Result<Option<Header>, Complaint> {
         let Some((line, text)) = records.peek_line()? else { return Ok(None) };
         let mut whole = Vec::new();
         for &delimiter in delimiters {
@@ -79,7 +87,9 @@ impl<'a> Search<'a> {
             let record = record.as_deref().unwrap_or(&text);
             let count = Cells::of(record, delimiter).len();
             if count > MAX_COLUMNS {
-                return Err(format!("line {line} has {count} columns, more than the limit of {MAX_COLUMNS}"));
+                return Err(
+                    format!("line {line} has {count} columns, more than the limit of {MAX_COLUMNS}").into()
+                );
             }
             let padding = Padding::of(record, delimiter);
             let cells = padding.cells(record, delimiter);
@@ -93,14 +103,14 @@ impl<'a> Search<'a> {
     }
 
     /// What the nearest to a header lacks. None if nothing was offered.
-    pub fn failure(self) -> Option<String> {
+    pub fn failure(self) -> Option<Complaint> {
         self.best.map(|nearest| nearest.explain_missing(self.wanted))
     }
 }
 
 impl Header {
     /// For input that knows its columns, and whose cells are `Joined`.
-    pub fn of_names(names: Vec<String>, wanted: &[Wanted]) -> Result<Self, String> {
+    pub fn of_names(names: Vec<String>, wanted: &[Wanted]) -> Result<Self, Complaint> {
         let header = Self { delimiter: SEPARATOR, names, ..Self::default() }.placed(wanted);
         if !header.is_whole(wanted) {
             return Err(header.explain_missing(wanted));
@@ -151,7 +161,7 @@ impl Header {
     }
 
     /// None for a file with nothing in it.
-    pub fn find(records: &mut Records<impl Read>, wanted: &[Wanted]) -> Result<Option<Self>, String> {
+    pub fn find(records: &mut Records<impl Read>, wanted: &[Wanted]) -> Result<Option<Self>, Complaint> {
         let mut search = Search::new(wanted);
         for _ in 0..MAX_LINES {
             if let Some(header) = search.try_line(records, &DELIMITERS)? {
@@ -161,7 +171,7 @@ impl Header {
         search.failure().map_or(Ok(None), Err)
     }
 
-    fn check_repeats(&self, wanted: &[Wanted]) -> Result<(), String> {
+    fn check_repeats(&self, wanted: &[Wanted]) -> Result<(), Complaint> {
         let claims = claims(&self.names, wanted);
         let Some(&[first, second, ..]) = claims.iter().map(Vec::as_slice).find(|claims| claims.len() > 1)
         else {
@@ -169,21 +179,19 @@ impl Header {
         };
         let place = if self.line > 0 { format!("line {} ", self.line) } else { String::new() };
         let (one, other) = (&self.names[first], &self.names[second]);
-        Err(match folded(one) == folded(other) {
-            true => format!(
-                "{place}has the column `{one}` twice, at positions {} and {}; rename one of them",
-                first + 1,
-                second + 1
-            ),
-            false => {
-                format!("{place}has both `{one}` and `{other}`; name the one to read in the column's `from`")
-            }
-        })
+        if folded(one) == folded(other) {
+            let positions = format!("{} and {}", first + 1, second + 1);
+            Err(Complaint::new(format!("{place}has the column `{one}` twice, at positions {positions}"))
+                .with_remedy("rename one of them"))
+        } else {
+            Err(Complaint::new(format!("{place}has both `{one}` and `{other}`"))
+                .with_remedy("name the one to read in the column's `from`"))
+        }
     }
 
-    fn explain_missing(&self, wanted: &[Wanted]) -> String {
+    fn explain_missing(&self, wanted: &[Wanted]) -> Complaint {
         if self.names.iter().any(|name| name.contains('\0')) {
-            return "holds NUL bytes; if it is text, set the source's `encoding`, for instance to \"utf-16le\"".into();
+            return holds_nul_bytes();
         }
         let mut missing = missing(&self.names, wanted);
         if missing.is_empty() {
@@ -201,10 +209,11 @@ impl Header {
             None if self.count_found() == 0 => "if the file has no header line, list its columns in `header` or `widths`; check `delimiter` too".into(),
             None => CHANGED.into(),
         };
-        match self.line {
-            0 => format!("lacks the column {list}; {hint}"),
-            line => format!("lacks the column {list} (the nearest to a header is line {line}); {hint}"),
-        }
+        let cause = match self.line {
+            0 => format!("lacks the column {list}"),
+            line => format!("lacks the column {list} (the nearest to a header is line {line})"),
+        };
+        Complaint::new(cause).with_remedy(hint)
     }
 
     /// The named input columns that nothing declares.

@@ -50,18 +50,15 @@ pub use sheet::Sheet;
 
 /// For reading input that no table declares: samples, and the cases of properties.
 pub mod parsers {
+    #[cfg(any(test, fuzzing))]
+    pub use super::cell::with_reasons::{parse_number, parse_temporal};
     pub use super::cell::{Convention, Spelling};
     pub use super::currency::Currency;
     pub use super::decimal_comma::{sign_in_delimiter, sign_in_record};
     pub use super::formats::{NULLS, read as read_file};
-    pub use super::header::Header;
+    pub use super::header::{Header, holds_nul_bytes};
     pub use super::records::Cells;
     pub use super::sink::{Ask, FLAW, Sink};
     #[cfg(any(test, fuzzing))]
-    pub use super::{
-        dates::parse_temporal,
-        formats::read_text,
-        numbers::{Number, parse_number},
-        records::Records,
-    };
+    pub use super::{formats::read_text, numbers::Number, records::Records};
 }

@@ -2,6 +2,7 @@
 
 use super::cell::Spelling;
 use super::currency::Currency;
+use crate::error::Complaint;
 use crate::model::{ColumnType, Misfit, Value, exact_number};
 
 const GROUP_MARKS: [char; 8] = ['.', ',', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
@@ -11,7 +12,6 @@ const ROUNDED_FROM: i32 = 11;
 const TYPED_ROUNDED_FROM: i32 = 7;
 /// No exact type has so many digits.
 const MAX_SHIFT: usize = 100;
-const AMBIGUOUS: &str = "is ambiguous; set the source's `decimal` to \".\" or \",\"";
 
 #[derive(Debug, PartialEq)]
 pub struct Number {
@@ -22,19 +22,23 @@ pub struct Number {
     pub currency: Option<Currency>,
 }
 
-pub fn parse_bool(text: &str) -> Result<Value<'static>, String> {
+fn ambiguous() -> Complaint {
+    Complaint::new("is ambiguous").with_remedy("set the source's `decimal` to \".\" or \",\"")
+}
+
+pub fn parse_bool(text: &str) -> Result<Value<'static>, Complaint> {
     let among = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     if among(["1", "true", "t", "yes", "y", "on"]) {
         Ok(Value::Int(1))
     } else if among(["0", "false", "f", "no", "n", "off"]) {
         Ok(Value::Int(0))
     } else {
-        Err("is not a bool; write true or false, yes or no, 1 or 0".into())
+        Err(Complaint::new("is not a bool").with_remedy("write true or false, yes or no, 1 or 0"))
     }
 }
 
 #[inline(always)]
-pub fn parse_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, String> {
+pub fn parse_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, Complaint> {
     match plain_number(text, kind, spelling.decimal) {
         Some(number) => Ok(number),
         None => any_number(text, kind, spelling),
@@ -73,10 +77,10 @@ fn plain_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Option<N
     Some(Number { value, mark: point.map(|_| '.'), currency: (units != 0).then_some(Currency::NONE) })
 }
 
-fn any_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, String> {
+fn any_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, Complaint> {
     match Currency::split_off(text).filter(|_| !spelling.is_key) {
         // Few amounts have three decimals, so the sign itself is a reason to doubt that point.
-        Some((_, bare)) if spelling.decimal.is_none() && may_group_by_point(&bare) => Err(AMBIGUOUS.into()),
+        Some((_, bare)) if spelling.decimal.is_none() && may_group_by_point(&bare) => Err(ambiguous()),
         // A spreadsheet's accounting format writes zero so.
         Some((_, bare)) if bare == "-" => bare_number("0", kind, spelling),
         Some((currency, bare)) => {
@@ -86,18 +90,17 @@ fn any_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Numbe
     }
 }
 
-fn bare_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, String> {
+fn bare_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, Complaint> {
     let decimal = spelling.decimal;
     let not_a_number = || match decimal {
-        Some(mark) => format!("is not a number with `decimal = \"{mark}\"`"),
-        None => "is not a number".to_owned(),
+        Some(mark) => Complaint::new(format!("is not a number with `decimal = \"{mark}\"`")),
+        None => Complaint::new("is not a number"),
     };
     if text.ends_with(",-") || text.ends_with(".-") {
-        return Err(
-            "is ambiguous, since its dash may stand for no cents or for a minus; have it written with its \
-                    decimals, or remove the dash with a `value` that uses `replace`"
-                .into(),
-        );
+        return Err(Complaint::new("is ambiguous, since its dash may stand for no cents or for a minus")
+            .with_remedy(
+                "have it written with its decimals, or remove the dash with a `value` that uses `replace`",
+            ));
     }
     let (negative, unsigned) = sign(text);
     let plain = unsigned.bytes().all(|byte| byte.is_ascii_digit());
@@ -131,16 +134,16 @@ fn bare_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Numb
         (_, exact, None) => exact,
     };
     let value = exact.map_err(|misfit| {
-        let may_group = decimal.is_none() && !spelling.is_typed && may_group_by_point(text);
-        let remedy = if may_group {
-            "; if its point groups thousands, set the source's `decimal` to \",\""
-        } else {
-            ""
-        };
-        match (misfit, kind) {
+        let complaint = Complaint::new(match (misfit, kind) {
             (Misfit::TooLarge, _) => format!("is out of range for {kind}"),
-            (_, ColumnType::Decimal { .. }) => format!("has more decimals than {kind} holds{remedy}"),
-            _ => format!("is not a whole number, as {kind} needs{remedy}"),
+            (_, ColumnType::Decimal { .. }) => format!("has more decimals than {kind} holds"),
+            _ => format!("is not a whole number, as {kind} needs"),
+        });
+        let may_group = decimal.is_none() && !spelling.is_typed && may_group_by_point(text);
+        if may_group && misfit != Misfit::TooLarge {
+            complaint.with_remedy("if its point groups thousands, set the source's `decimal` to \",\"")
+        } else {
+            complaint
         }
     })?;
     let is_zero = whole.bytes().chain(fraction.bytes()).all(|digit| digit == b'0');
@@ -148,14 +151,15 @@ fn bare_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Numb
 }
 
 /// Where an exponent may hide rounded digits, or a code such as 12E3.
-fn require_all_digits(exponent: i32, kind: ColumnType, spelling: &Spelling) -> Result<(), String> {
+fn require_all_digits(exponent: i32, kind: ColumnType, spelling: &Spelling) -> Result<(), Complaint> {
     let is_large = exponent >= if spelling.is_typed { TYPED_ROUNDED_FROM } else { ROUNDED_FROM };
     let needs = match kind {
         _ if spelling.is_key => "a key".to_owned(),
         ColumnType::Decimal { .. } if !is_large => return Ok(()),
         _ => kind.to_string(),
     };
-    Err(format!("has an exponent, so digits may be lost; {needs} needs them all, so have it written in full"))
+    Err(Complaint::new("has an exponent, so digits may be lost")
+        .with_remedy(format!("{needs} needs them all, so have it written in full")))
 }
 
 /// The digits before and after the point, once that has moved `exponent` places to the right.
@@ -175,7 +179,7 @@ fn sign(text: &str) -> (bool, &str) {
     (negative.is_some(), negative.or(text.strip_prefix('+')).unwrap_or(text))
 }
 
-fn decimal_mark(mantissa: &str) -> Result<Option<char>, String> {
+fn decimal_mark(mantissa: &str) -> Result<Option<char>, Complaint> {
     let Some(at) = mantissa.rfind(['.', ',']) else { return Ok(None) };
     let (before, after) = (&mantissa[..at], &mantissa[at + 1..]);
     let (last, other) = if mantissa.as_bytes()[at] == b'.' { ('.', ',') } else { (',', '.') };
@@ -183,7 +187,7 @@ fn decimal_mark(mantissa: &str) -> Result<Option<char>, String> {
     if before.contains(last) {
         Ok(Some(other))
     } else if last == ',' && digits(before) && digits(after) && ungroup(mantissa, ',').is_some() {
-        Err(AMBIGUOUS.into())
+        Err(ambiguous())
     } else {
         Ok(Some(last))
     }
@@ -200,7 +204,7 @@ fn ungroup(whole: &str, mark: char) -> Option<String> {
     valid.then(|| groups.concat())
 }
 
-fn double(negative: bool, whole: &str, fraction: &str, exponent: i32) -> Result<Value<'static>, String> {
+fn double(negative: bool, whole: &str, fraction: &str, exponent: i32) -> Result<Value<'static>, Complaint> {
     // Minus zero would differ from zero here, but not on the servers.
     if whole.bytes().chain(fraction.bytes()).all(|digit| digit == b'0') {
         return Ok(Value::Double(0.0));
@@ -221,7 +225,7 @@ mod tests {
 
     fn read(text: &str, kind: &str, decimal: Option<char>) -> String {
         parse_number(text, kind.parse().unwrap(), &spelling(decimal))
-            .map_or_else(|reason| reason, |read| read.value.to_string())
+            .map_or_else(|reason| reason.to_string(), |read| read.value.to_string())
     }
 
     #[test]

@@ -13,7 +13,7 @@ use super::result::{Digest, Transcript};
 use super::sink::{Ask, SEPARATOR, Sink, Stamp};
 use super::{Coverage, Reader, staging};
 use crate::db::{self, Database, Session, Settings};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Complaint, Error, ErrorKind, Result};
 use crate::model::{DateRange, Input, Supply, UserQuery, Value, Wanted, Zone, user_sql};
 
 /// Where there is no warehouse to take `--lock-wait` from.
@@ -66,7 +66,8 @@ fn run(reader: Reader, query: &UserQuery, coverage: Coverage, mut transcript: Tr
     let (name, own) = (transcript.ask.name, connect(reader, query));
     let own = own.map_err(|error| error.during(format_args!("the `url` of {name}")))?;
     let database = own.as_ref().or(reader.database).ok_or_else(|| {
-        Error::invalid(format!("{name} runs in the warehouse, so that needs a server; pass --url"))
+        Error::invalid(format!("{name} runs in the warehouse, so that needs a server"))
+            .with_remedy("pass --url")
     })?;
     let mut session = database.session()?;
     let begun = session.begin_for_user(query.staged.is_empty());
@@ -82,12 +83,17 @@ fn run(reader: Reader, query: &UserQuery, coverage: Coverage, mut transcript: Tr
         && reader.zone.changes_offset()
         && let Some(column) = converted_instant(&mut session, query).map_err(|error| error.during(name))?
     {
-        return Err(transcript.ask.refuse(format_args!(
-            "makes a local date or time of `{column}`, which would be an hour off in another season, since its server \
-             does not know the zone {}; select a TIMESTAMP column as it is and let flatload convert it, or load the \
-             server's time zone tables",
-            reader.zone
-        )));
+        return Err(transcript
+            .ask
+            .refuse(format!(
+                "makes a local date or time of `{column}`, which would be an hour off in another season, \
+                 since its server does not know the zone {}",
+                reader.zone
+            ))
+            .with_remedy(
+                "select a TIMESTAMP column as it is and let flatload convert it, or load the server's \
+                 time zone tables",
+            ));
     }
     let mut fetch =
         |offset, transcript: &mut Transcript| fetch(&mut session, query, days, offset, transcript);
@@ -146,10 +152,14 @@ fn converted_instant(session: &mut Session, query: &UserQuery) -> Result<Option<
     Ok(None)
 }
 
-fn unknown_zone(zone: Zone, days: DateRange) -> String {
-    format!(
-        "gives other rows in summer time than in winter time, both of which {days} has, and its server does not know \
-         the zone {zone}; compare a TIMESTAMP with :from_instant and :to_instant, or load the server's time zone tables"
+fn unknown_zone(zone: Zone, days: DateRange) -> Complaint {
+    Complaint::new(format!(
+        "gives other rows in summer time than in winter time, both of which {days} has, and its \
+                 server does not know the zone {zone}"
+    ))
+    .with_remedy(
+        "compare a TIMESTAMP with :from_instant and :to_instant, or load the server's time zone \
+                 tables",
     )
 }
 

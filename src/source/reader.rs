@@ -1,5 +1,6 @@
 //! Reads all of a table's inputs into one extract.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -9,7 +10,7 @@ use super::sink::{Ask, Joined, Sink, Stamp};
 use super::sorting::Sorting;
 use super::{Coverage, Delivery, Extract, Line, Part, Row, calendar, formats, maps, query};
 use crate::db::Database;
-use crate::error::{Error, Result};
+use crate::error::{Complaint, Error, ErrorKind, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{Files, Source, Supply, Zone};
 
@@ -70,19 +71,18 @@ impl Reader<'_> {
     ) -> Result<Extract<'s>> {
         let (mut sorting, mut record) = (self.sorting(source, Coverage::OneDay(day))?, Joined::default());
         for (number, part @ Part { name, header, .. }) in delivery.parts.iter().enumerate() {
-            let refuse = |problem: &str| Error::refused(format!("{name} {problem}"));
+            let refuse = |problem: Complaint| problem.about(name).into_error(ErrorKind::Refused);
             let mut own = rows.iter().filter(|(line, _)| line.part == number).peekable();
             let input = part.input_in(source).or(own.peek().is_none().then_some(0)).ok_or_else(|| {
                 refuse(
-                    "came from a source whose path, query or constants have changed since; run its day again",
+                    Complaint::new("came from a source whose path, query or constants have changed since")
+                        .with_remedy("run its day again"),
                 )
             })?;
             let wanted = source.inputs[input].wanted(&source.fields, day);
             sorting.take(input, name, |sink| {
                 if own.peek().is_some() {
-                    sink.start(
-                        Header::of_names(header.clone(), &wanted).map_err(|problem| refuse(&problem))?,
-                    )?;
+                    sink.start(Header::of_names(header.clone(), &wanted).map_err(refuse)?)?;
                 }
                 for (line, cells) in own {
                     record.clear();
@@ -153,18 +153,14 @@ impl Reader<'_> {
 }
 
 fn require_whole(source: &Source, day: NaiveDate) -> Result<()> {
-    let problem = match source.lacks(day) {
-        Some(path) if source.awaited(day).as_ref() == Some(&path) => {
-            format!(
-                "{} is missing; it is the source's `ready` marker, so the input has not come yet",
-                path.display()
-            )
-        }
-        Some(path) => format!("{} is missing", path.display()),
-        None if !source.exists(day) => format!("{} is missing", source.name_on(day)),
-        None => return Ok(()),
-    };
-    Err(Error::refused(problem))
+    let missing = |name: &dyn Display| Error::refused(format!("{name} is missing"));
+    match source.lacks(day) {
+        Some(path) if source.awaited(day).as_ref() == Some(&path) => Err(missing(&path.display())
+            .with_remedy("it is the source's `ready` marker, so the input has not come yet")),
+        Some(path) => Err(missing(&path.display())),
+        None if !source.exists(day) => Err(missing(&source.name_on(day))),
+        None => Ok(()),
+    }
 }
 
 fn read_files(sorting: &mut Sorting, position: usize, files: &Files, day: NaiveDate, ask: Ask) -> Result<()> {
@@ -181,9 +177,9 @@ fn read_files(sorting: &mut Sorting, position: usize, files: &Files, day: NaiveD
         take_all(sorting)?;
     }
     if paths.is_empty() || paths != files.path.files(day) {
-        return Err(ask.refuse(
-            "changed while it was read: files came or went; run again once their sender has finished",
-        ));
+        return Err(ask
+            .refuse("changed while it was read: files came or went")
+            .with_remedy("run again once their sender has finished"));
     }
     Ok(())
 }

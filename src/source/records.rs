@@ -3,6 +3,7 @@
 //! The `csv` crate never fails on a stray quote: it reads on, and the following rows vanish into
 //! one cell. A loader must refuse that, and name the exact line, so the quoting rules are here.
 
+use crate::error::{Complaint, Symptom};
 use std::io::Read;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
@@ -39,7 +40,7 @@ enum Input {
     Ended,
     /// The text stops at bytes that the encoding does not allow.
     Undecodable,
-    Failed(String),
+    Failed(Complaint),
 }
 
 enum Scan {
@@ -76,7 +77,7 @@ impl<R: Read> Records<R> {
     }
 
     /// Passes over blank lines, and shows the next one with its number.
-    pub fn peek_line(&mut self) -> Result<Option<(u64, String)>, String> {
+    pub fn peek_line(&mut self) -> Result<Option<(u64, String)>, Complaint> {
         loop {
             // Looking ahead drops nothing.
             if self.position > BLOCK {
@@ -97,12 +98,18 @@ impl<R: Read> Records<R> {
     }
 
     /// The next record. Without a delimiter it is the next line, whatever quotes that holds.
-    pub fn next(&mut self, delimiter: Option<u8>) -> Result<Option<Record<'_>>, String> {
+    pub fn next(&mut self, delimiter: Option<u8>) -> Result<Option<Record<'_>>, Complaint> {
         let line = self.line;
-        let unclosed =
-            || format!("line {line} opens a quote that is not closed; write a quote inside text as \"\"");
+        let unclosed = || {
+            Complaint::new(format!("line {line} opens a quote that is not closed"))
+                .with_remedy("write a quote inside text as \"\"")
+        };
         let too_long = |what: &str| {
-            format!("line {line} {what} the limit of {} MiB for a row or a field", MAX_RECORD >> 20)
+            Complaint::new(format!(
+                "line {line} {what} the limit of {} MiB for a row or a field",
+                MAX_RECORD >> 20
+            ))
+            .showing(Symptom::LineTooLong)
         };
         loop {
             let rest = &self.text.as_bytes()[self.position..];
@@ -122,18 +129,21 @@ impl<R: Read> Records<R> {
                 }
                 Scan::StrayQuote => return Err(unclosed()),
                 Scan::Incomplete { .. } if self.state == Input::Undecodable => {
-                    return Err(format!(
-                        "line {} is not valid {}; set the source's `encoding`, for instance to \"windows-1252\"",
+                    return Err(Complaint::new(format!(
+                        "line {} is not valid {}",
                         line + line_ends(rest),
                         self.decoder.encoding().name()
-                    ));
+                    ))
+                    .with_remedy("set the source's `encoding`, for instance to \"windows-1252\"")
+                    .showing(Symptom::WrongEncoding));
                 }
                 Scan::Incomplete { .. } if self.state == Input::Ended => return Err(unclosed()),
                 // The last byte may be the first half of a CRLF.
                 Scan::Incomplete { in_quotes } if rest.len() > MAX_RECORD + 1 => {
-                    return Err(too_long(match in_quotes {
-                        true => "opens a quote that is not closed within",
-                        false => "is longer than",
+                    return Err(too_long(if in_quotes {
+                        "opens a quote that is not closed within"
+                    } else {
+                        "is longer than"
                     }));
                 }
                 Scan::Incomplete { .. } => self.refill()?,
@@ -148,14 +158,14 @@ impl<R: Read> Records<R> {
         }
     }
 
-    fn refill(&mut self) -> Result<(), String> {
+    fn refill(&mut self) -> Result<(), Complaint> {
         if let Input::Failed(problem) = &self.state {
             return Err(problem.clone());
         }
         self.drop_read();
         let mut block = Vec::with_capacity(BLOCK);
         let read = self.input.by_ref().take(BLOCK as u64).read_to_end(&mut block);
-        let read = read.map_err(|error| format!("cannot be read: {error}"));
+        let read = read.map_err(Complaint::unreadable);
         let last = read.inspect_err(|problem| self.state = Input::Failed(problem.clone()))? < BLOCK;
         self.text.reserve(self.decoder.max_utf8_buffer_length_without_replacement(block.len()).unwrap_or(0));
         self.state = match self.decoder.decode_to_string_without_replacement(&block, &mut self.text, last).0 {

@@ -7,7 +7,7 @@ use chrono::{DateTime, FixedOffset, NaiveDateTime};
 use super::header::Header;
 use super::sink::{Ask, Joined, SEPARATOR, Sink};
 use crate::db::{Fetched, Receiver};
-use crate::error::{Error, Result};
+use crate::error::{Complaint, Error, Result};
 use crate::model::{Moment, Pass, Zone};
 
 /// The sum of the records' hashes.
@@ -85,9 +85,13 @@ impl<'a, 's> Transcript<'a, 's> {
 
     fn start(&mut self, names: Vec<String>) -> Result<()> {
         let Ask { wanted, name, .. } = self.ask;
-        let unfit = |problem: String| match self.is_of_totals {
-            true => Error::invalid(format!("{name} {}", problem.split("; ").next().unwrap_or_default())),
-            false => self.ask.refuse(problem),
+        let unfit = |problem: Complaint| {
+            if self.is_of_totals {
+                // The remedy is about the columns of a source, which a query of totals does not have.
+                Error::invalid(problem.about(name).cause)
+            } else {
+                self.ask.refuse(problem)
+            }
         };
         let all = Header::of_names(names, wanted).map_err(unfit)?;
         let is_kept: Vec<_> = (0..all.names.len()).map(|at| wanted.is_empty() || all.is_read(at)).collect();

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::header::Header;
 use super::records::{Cells, Records};
-use crate::error::{Error, Result};
+use crate::error::{Complaint, Error, Result};
 use crate::model::Wanted;
 
 pub struct Sheet {
@@ -22,10 +22,10 @@ impl Sheet {
         let refuse = |problem: String| Error::refused(format!("{} {problem}", path.display()));
         let file = File::open(path).map_err(|error| refuse(format!("cannot be read: {error}")))?;
         let mut records = Records::new(file, encoding_rs::UTF_8);
-        // After its semicolon, a problem has advice on the warehouse file.
-        let unreadable = |problem: String| {
-            let cause = problem.split(';').next().unwrap_or_default();
-            refuse(format!("{cause}; it must be saved as CSV in UTF-8, and have the columns of an export"))
+        // The reader's remedy is about a warehouse file, so another takes its place.
+        let unreadable = |problem: Complaint| {
+            refuse(problem.cause)
+                .with_remedy("it must be saved as CSV in UTF-8, and have the columns of an export")
         };
         let header = Header::find(&mut records, &Wanted::all([column])).map_err(unreadable)?;
         let header = header.ok_or_else(|| refuse("is empty".into()))?;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::Staged;
 use super::header::Header;
-use crate::error::{Error, Result};
+use crate::error::{Complaint, Error, ErrorKind, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{Input, Wanted};
 
@@ -24,9 +24,9 @@ pub struct Ask<'a> {
 }
 
 impl Ask<'_> {
-    /// `problem` completes a sentence that starts with the name.
-    pub fn refuse(self, problem: impl Display) -> Error {
-        Error::refused(format!("{} {problem}", self.name))
+    /// The error that refuses the input. `problem` completes a sentence that starts with the input's name.
+    pub fn refuse(self, problem: impl Into<Complaint>) -> Error {
+        problem.into().about(self.name).into_error(ErrorKind::Refused)
     }
 }
 

@@ -103,11 +103,10 @@ impl<'a> Sorting<'a> {
         let [earlier, later] = pair.map(|position| &self.delivery.parts[first + position]);
         let is_copy = later.fingerprint == earlier.fingerprint;
         let repeats = if is_copy { "has the same bytes as" } else { "largely repeats the rows of" };
-        Err(Error::refused(format!(
-            "{} {repeats} {}; remove one, or set the source's `pick` to \"newest\" for the last file by name, or to \
-             \"all\" if all their rows count",
-            later.name, earlier.name
-        )))
+        Err(Error::refused(format!("{} {repeats} {}", later.name, earlier.name)).with_remedy(
+            "remove one, or set the source's `pick` to \"newest\" for the last file by name, or to \
+                 \"all\" if all their rows count",
+        ))
     }
 
     pub fn finish(self) -> Result<Extract<'a>> {

@@ -56,21 +56,24 @@ fn is_left_out(source: &Source, day: NaiveDate) -> bool {
 }
 
 fn require_ready(session: &mut Session, table: &Table) -> Result<()> {
-    let unready = |problem: &str| Err(Error::invalid(format!("the staging table {} {problem}", table.name)));
+    let unready = |problem: &str, remedy: &str| {
+        Err(Error::invalid(format!("the staging table {} {problem}", table.name)).with_remedy(remedy))
+    };
     let Some(state) = session.describe(&table.name)? else {
-        return unready("does not exist; run `flatload init`");
+        return unready("does not exist", "run `flatload init`");
     };
     if session.integer(&session.dialect().any_row(&table.name, &[]))?.is_some() {
         return unready(
-            "holds rows, which would count on every day; delete them, or if the table has another use, rename the input",
+            "holds rows, which would count on every day",
+            "delete them, or if the table has another use, rename the input",
         );
     }
     check_input_table(session.dialect(), table, &state)?;
-    // Without it a join may take hours.
-    match missing_indexes(table, &state).is_empty() {
-        true => Ok(()),
-        false => unready("lacks a declared index; run `flatload init`"),
+    // Without its index, a join may take hours.
+    if !missing_indexes(table, &state).is_empty() {
+        return unready("lacks a declared index", "run `flatload init`");
     }
+    Ok(())
 }
 
 fn land_one(

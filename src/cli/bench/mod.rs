@@ -125,7 +125,8 @@ impl Bench {
             (None, globals.given_url().filter(|_| self.server.is_none()).transpose()?);
         let url = match &shared {
             Some(_) if !self.server_options.is_empty() => {
-                return Err(Error::invalid("the options after `--` are for a private server; add --server"));
+                return Err(Error::invalid("the options after `--` are for a private server")
+                    .with_remedy("add --server"));
             }
             Some(url) => url,
             None => {

@@ -44,9 +44,8 @@ impl Globals {
     pub fn project(&self) -> Result<Project> {
         if !self.config.exists() {
             let config = self.config.display();
-            return Err(Error::invalid(format!(
-                "there is no warehouse file {config}; name yours with --config, or draft one with `flatload init --from-file`"
-            )));
+            return Err(Error::invalid(format!("there is no warehouse file {config}"))
+                .with_remedy("name yours with --config, or draft one with `flatload init --from-file`"));
         }
         let selection = self.selection()?;
         let text = read_text(&self.config)?;

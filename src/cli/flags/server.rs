@@ -30,7 +30,8 @@ impl Globals {
 
     pub fn connect(&self, project: &Project, lock_wait: u32) -> Result<Database> {
         let missing = || {
-            Error::invalid("no server is named; pass --url, set FLATLOAD_URL, or set `url` under [warehouse]")
+            Error::invalid("no server is named")
+                .with_remedy("pass --url, set FLATLOAD_URL, or set `url` under [warehouse]")
         };
         self.connect_to(&self.with_password(self.url(project)?.ok_or_else(missing)?)?, project, lock_wait)
     }
@@ -75,9 +76,9 @@ impl Globals {
             project.warehouse.schema = schema.or(project.warehouse.schema);
             return self.connect(&project, DEFAULT_LOCK_WAIT);
         }
-        let url = self
-            .given_url()
-            .ok_or_else(|| Error::invalid("no server is named; pass --url, or set FLATLOAD_URL"))?;
+        let url = self.given_url().ok_or_else(|| {
+            Error::invalid("no server is named").with_remedy("pass --url, or set FLATLOAD_URL")
+        })?;
         let settings = Settings {
             lock_wait: Duration::from_secs(DEFAULT_LOCK_WAIT.into()),
             interrupt: self.interrupt.clone(),

@@ -24,9 +24,8 @@ impl Globals {
                 Some(profile) => format!("the profile {profile}"),
                 None => "the warehouse file, as --var or --var-file fills it in".into(),
             };
-            return Err(Error::invalid(format!(
-                "{VARIABLE} is set, and differs from the `url` of {chosen}; unset {VARIABLE}, or choose with --url"
-            )));
+            return Err(Error::invalid(format!("{VARIABLE} is set, and differs from the `url` of {chosen}"))
+                .with_remedy(format!("unset {VARIABLE}, or choose with --url")));
         }
         // A `schema` replaces the database of the URL that it was written for, and not that of another.
         let is_new_to_schema = if overrides_file {
@@ -39,9 +38,9 @@ impl Globals {
             && database != schema
         {
             return Err(Error::invalid(format!(
-                "the URL names another database than the warehouse file's `schema`, which is {schema}; \
-                 name the same one in both, or give a profile its own `schema`"
-            )));
+                "the URL names another database than the warehouse file's `schema`, which is {schema}"
+            ))
+            .with_remedy("name the same one in both, or give a profile its own `schema`"));
         }
         Ok(Some(url))
     }
@@ -52,8 +51,9 @@ impl Globals {
         self.refuse_unheeded_variable(url.as_deref())?;
         if url.is_some() && !self.has_url_flag && self.profile.is_some() {
             return Err(Error::invalid(format!(
-                "this command reads no profile, and would go to the server of {VARIABLE}; name the server with --url"
-            )));
+                "this command reads no profile, and would go to the server of {VARIABLE}"
+            ))
+            .with_remedy("name the server with --url"));
         }
         Ok(url)
     }
@@ -63,7 +63,7 @@ impl Globals {
         let url = self.url.clone().filter(|url| !url.is_empty());
         // A script's variable was not set, and the command would go to the usual server instead.
         if url.is_none() && self.has_url_flag {
-            return Err(Error::invalid("--url is empty; name a server, or leave the flag out"));
+            return Err(Error::invalid("--url is empty").with_remedy("name a server, or leave the flag out"));
         }
         Ok(url)
     }
@@ -74,9 +74,10 @@ impl Globals {
             return Ok(());
         }
         Err(Error::invalid(format!(
-            "--var and --var-file only fill in the warehouse file, so their {VARIABLE} is not the server that this \
-             command would go to; pass --url, or write url = \"${{{VARIABLE}}}\" under [warehouse]"
-        )))
+            "--var and --var-file only fill in the warehouse file, so their {VARIABLE} is not the \
+                 server that this command would go to"
+        ))
+        .with_remedy(format!("pass --url, or write url = \"${{{VARIABLE}}}\" under [warehouse]")))
     }
 }
 

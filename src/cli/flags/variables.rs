@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use crate::error::{Error, Result};
+use crate::error::{Complaint, ErrorKind, Result};
 use crate::model::read_text;
 
 type Variable = (String, String);
@@ -18,12 +18,13 @@ pub fn of_flag(text: &str) -> Result<Variable, &'static str> {
 
 pub fn read_file(path: &Path) -> Result<Vec<Variable>> {
     let text = read_text(path).map_err(|error| error.during("--var-file"))?;
-    parse(&text)
-        .map_err(|(line, problem)| Error::invalid(format!("{} line {line}: {problem}", path.display())))
+    parse(&text).map_err(|(line, problem)| {
+        problem.about(format_args!("{} line {line}:", path.display())).into_error(ErrorKind::Invalid)
+    })
 }
 
 /// Any part of a line may be a secret, so a problem quotes none.
-fn parse(text: &str) -> Result<Vec<Variable>, (usize, &'static str)> {
+fn parse(text: &str) -> Result<Vec<Variable>, (usize, Complaint)> {
     let lines = text.lines().flat_map(|line| line.split('\r'));
     // Files that were joined have a byte-order mark in the middle.
     let lines = (1..).zip(lines.map(|line| line.trim_start_matches('\u{feff}').trim()));
@@ -31,23 +32,26 @@ fn parse(text: &str) -> Result<Vec<Variable>, (usize, &'static str)> {
     settings.map(|(number, line)| variable(line).map_err(|problem| (number, problem))).collect()
 }
 
-fn variable(line: &str) -> Result<Variable, &'static str> {
+fn variable(line: &str) -> Result<Variable, Complaint> {
     if line.contains(|letter: char| letter.is_control() && letter != '\t') {
-        return Err("it has a control character; save the file as plain UTF-8 text");
+        return Err(
+            Complaint::new("it has a control character").with_remedy("save the file as plain UTF-8 text")
+        );
     }
-    let (name, value) =
-        line.split_once('=').ok_or("there is no `=`; write NAME=value, or start a comment with #")?;
+    let (name, value) = line.split_once('=').ok_or_else(|| {
+        Complaint::new("there is no `=`").with_remedy("write NAME=value, or start a comment with #")
+    })?;
     match name.split_whitespace().collect::<Vec<_>>()[..] {
         [name] | ["export", name]
             if name.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter)) =>
         {
             Ok((name.to_owned(), unquoted(value)?.to_owned()))
         }
-        _ => Err("before the `=` there must be one name, of letters, digits, `_`, `-` and `.`"),
+        _ => Err("before the `=` there must be one name, of letters, digits, `_`, `-` and `.`".into()),
     }
 }
 
-fn unquoted(value: &str) -> Result<&str, &'static str> {
+fn unquoted(value: &str) -> Result<&str, Complaint> {
     let trimmed = value.trim_start();
     match trimmed.chars().next() {
         Some(quote @ ('"' | '\'')) => {
@@ -55,19 +59,19 @@ fn unquoted(value: &str) -> Result<&str, &'static str> {
                 trimmed[1..].split_once(quote).ok_or("its quote is not closed on this line")?;
             match rest.trim_start().chars().next() {
                 None | Some('#') => Ok(inside),
-                Some(_) => Err(
-                    "text follows the closing quote; put a value that has quotes in those of the other kind",
-                ),
+                Some(_) => Err(Complaint::new("text follows the closing quote")
+                    .with_remedy("put a value that has quotes in those of the other kind")),
             }
         }
         Some(quote) if CURLY_QUOTES.contains(&quote) => {
-            Err("write straight quotes in place of the curly ones")
+            Err("write straight quotes in place of the curly ones".into())
         }
         Some('#')
             if trimmed.len() < value.len()
                 && trimmed[1..].starts_with(|next: char| !next.is_whitespace()) =>
         {
-            Err("this `#` may start the value or a comment; put the value in quotes")
+            Err(Complaint::new("this `#` may start the value or a comment")
+                .with_remedy("put the value in quotes"))
         }
         _ => {
             let mut signs = value.match_indices('#').map(|(at, _)| &value[..at]);
@@ -114,7 +118,7 @@ mod tests {
             ("A\0=\0b\0", "UTF-8"),
         ] {
             let (number, problem) = parse(&format!("Z=1\r\n\r\n{line}\r\n")).unwrap_err();
-            assert!(number == 3 && problem.contains(cause), "{line}: {number}, {problem}");
+            assert!(number == 3 && problem.to_string().contains(cause), "{line}: {number}, {problem}");
         }
     }
 }

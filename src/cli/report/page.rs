@@ -42,10 +42,8 @@ pub fn write(path: &Path, loads: &[Wording]) -> Result<()> {
             .map_err(cannot)?;
     }
     if !DOCTYPE.starts_with(&start.to_ascii_lowercase()) {
-        return Err(Error::invalid(format!(
-            "{} is there, and is no page; give the page another name",
-            path.display()
-        )));
+        return Err(Error::invalid(format!("{} is there, and is no page", path.display()))
+            .with_remedy("give the page another name"));
     }
     fs::write(path, render(loads)?).map_err(cannot)
 }

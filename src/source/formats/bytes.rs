@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::error::Result;
+use crate::error::{Complaint, Result};
 use crate::model::{Compression, Files};
 use crate::source::sink::{Ask, Stamp};
 
@@ -20,7 +20,7 @@ pub fn stream(
     ask: Ask,
     read: impl FnOnce(&mut dyn Read) -> Result<()>,
 ) -> Result<Stamp> {
-    let unreadable = |error| ask.refuse(format!("cannot be read: {error}"));
+    let unreadable = |error| ask.refuse(Complaint::unreadable(error));
     let (file, packed) = (File::open(path).map_err(unreadable)?, Cell::new(0));
     let mut file = Fingerprinted { file, hasher: blake3::Hasher::new(), count: &packed };
     let mut content = Bounded {
@@ -37,10 +37,10 @@ pub fn stream(
 
 /// For a format that is not read from start to end. `read` gets the file and its length.
 pub fn whole(path: &Path, ask: Ask, read: impl FnOnce(File, u64) -> Result<()>) -> Result<Stamp> {
-    let unreadable = |error| ask.refuse(format!("cannot be read: {error}"));
+    let unreadable = |error| ask.refuse(Complaint::unreadable(error));
     let about = path.metadata().map_err(unreadable)?;
     if !about.is_file() {
-        return Err(ask.refuse("is no plain file, as its format needs; save it as one first"));
+        return Err(ask.refuse("is no plain file, as its format needs").with_remedy("save it as one first"));
     }
     read(File::open(path).map_err(unreadable)?, about.len())?;
     Ok(Stamp::new(about.len(), fingerprint(path).map_err(unreadable)?))
@@ -67,12 +67,11 @@ impl<R: Read> Read for Archive<R> {
         self.1.read(buffer).map_err(|error| {
             io::Error::other(match error.kind() {
                 io::ErrorKind::UnexpectedEof => {
-                    format!("the {} archive is cut short; have it sent again", self.0)
+                    Complaint::new(format!("the {} archive is cut short", self.0))
+                        .with_remedy("have it sent again")
                 }
-                _ => format!(
-                    "it is no sound {} archive ({error}); have it sent again, or set `compression`",
-                    self.0
-                ),
+                _ => Complaint::new(format!("it is no sound {} archive ({error})", self.0))
+                    .with_remedy("have it sent again, or set `compression`"),
             })
         })
     }
@@ -103,9 +102,12 @@ impl<R: Read> Read for Bounded<'_, R> {
         let count = self.input.read(buffer)?;
         self.count += count as u64;
         if self.count > FREE_BYTES + MAX_EXPANSION * self.packed.get() {
-            return Err(io::Error::other(format!(
-                "it unpacks to more than the limit of {MAX_EXPANSION} times its size; if that is right, unpack it first"
-            )));
+            return Err(io::Error::other(
+                Complaint::new(format!(
+                    "it unpacks to more than the limit of {MAX_EXPANSION} times its size"
+                ))
+                .with_remedy("if that is right, unpack it first"),
+            ));
         }
         Ok(count)
     }

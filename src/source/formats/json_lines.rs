@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::named::{Kind, MAX_DEPTH, MAX_NAME, Named};
-use crate::error::Result;
+use crate::error::{Complaint, Result, Symptom};
 use crate::model::Files;
 use crate::source::records::Records;
 use crate::source::sink::{Ask, Sink};
@@ -20,36 +20,42 @@ const SHAPE: &str = "JSON Lines has one whole object on each line";
 pub fn read(bytes: &mut dyn Read, files: &Files, ask: Ask, sink: &mut dyn Sink) -> Result<()> {
     let mut records = Records::new(bytes, files.encoding.unwrap_or(encoding_rs::UTF_8));
     let (mut rows, mut path) = (Named::new(ask, files.header.as_deref(), sink)?, String::new());
-    let refuse = |problem: String| match problem.starts_with("line 1 is longer") {
-        true => ask.refuse(format!("{problem}; {SHAPE}")),
-        false => ask.refuse(problem),
+    let refuse = |problem: Complaint, is_first_line: bool| {
+        // A first line that never ends is likely to be a whole JSON document.
+        if is_first_line && problem.symptom == Some(Symptom::LineTooLong) {
+            ask.refuse(problem).with_remedy(SHAPE)
+        } else {
+            ask.refuse(problem)
+        }
     };
-    while let Some(record) = records.next(None).map_err(refuse)? {
+    let mut is_first_line = true;
+    while let Some(record) = records.next(None).map_err(|problem| refuse(problem, is_first_line))? {
+        is_first_line = false;
         ask.interrupt.check()?;
         // Files that were joined together repeat their byte-order mark.
         let (line, text) = (record.line, record.text.trim_start_matches('\u{feff}').trim_end());
         if line > files.skip_lines.into() && !text.is_empty() {
             object(text, &mut path, 1, &mut rows)
-                .map_err(|problem| ask.refuse(format!("line {line} {problem}")))?;
+                .map_err(|problem| ask.refuse(problem.about(format_args!("line {line}"))))?;
             rows.end_row(line)?;
         }
     }
-    rows.finish(false, "")
+    rows.finish(false, None)
 }
 
 /// `path` is the dotted name of the object with a dot after it, or empty.
-fn object(text: &str, path: &mut String, depth: usize, rows: &mut Named) -> Result<(), String> {
+fn object(text: &str, path: &mut String, depth: usize, rows: &mut Named) -> Result<(), Complaint> {
     let Members(members) = serde_json::from_str(text).map_err(|error| explain(text, &error))?;
     let start = path.len();
     for (Text(key), value) in members {
         path.push_str(&key);
         if path.len() > MAX_NAME {
-            return Err(format!("has a key longer than the limit of {MAX_NAME} bytes"));
+            return Err(format!("has a key longer than the limit of {MAX_NAME} bytes").into());
         }
         let value = value.get();
         match value.as_bytes()[0] {
             b'{' | b'[' if depth == 1 && nesting(value) >= MAX_DEPTH => {
-                return Err(format!("is nested deeper than the limit of {MAX_DEPTH} levels"));
+                return Err(format!("is nested deeper than the limit of {MAX_DEPTH} levels").into());
             }
             b'{' => {
                 rows.put_nested(path, format_args!("is an object; name one of its keys, as in `{path}.key`"));
@@ -70,18 +76,20 @@ fn object(text: &str, path: &mut String, depth: usize, rows: &mut Named) -> Resu
     Ok(())
 }
 
-fn explain(text: &str, error: &serde_json::Error) -> String {
+fn explain(text: &str, error: &serde_json::Error) -> Complaint {
     if text.trim_start().starts_with('[') {
-        return format!("starts an array, but {SHAPE}; convert it, for instance with `jq -c '.[]'`");
+        return Complaint::new(format!("starts an array, but {SHAPE}"))
+            .with_remedy("convert it, for instance with `jq -c '.[]'`");
     }
     let message = error.to_string();
     let cause = message.rsplit_once(" at line").map_or(&*message, |(cause, _)| cause);
     match error.classify() {
         serde_json::error::Category::Eof => {
-            format!("ends inside its object, so it is cut short or wrapped; {SHAPE}")
+            Complaint::new("ends inside its object, so it is cut short or wrapped").with_remedy(SHAPE)
         }
-        serde_json::error::Category::Data => format!("is no object; {SHAPE}"),
-        _ => format!("is not valid JSON at byte {}: {cause}; {SHAPE}", error.column()),
+        serde_json::error::Category::Data => Complaint::new("is no object").with_remedy(SHAPE),
+        _ => Complaint::new(format!("is not valid JSON at byte {}: {cause}", error.column()))
+            .with_remedy(SHAPE),
     }
 }
 

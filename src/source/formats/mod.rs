@@ -60,7 +60,9 @@ pub fn read(path: &Path, files: &Files, ask: Ask, sink: &mut dyn Sink) -> Result
     };
     // This comes first, since it would explain any other fault.
     if state().ok() != Some(before) {
-        return Err(ask.refuse("changed while it was read; run again once its sender has finished"));
+        return Err(ask
+            .refuse("changed while it was read")
+            .with_remedy("run again once its sender has finished"));
     }
     read
 }

@@ -62,7 +62,7 @@ impl<'a> Named<'a> {
     pub fn new(ask: Ask<'a>, listed: Option<&[String]>, sink: &'a mut dyn Sink) -> Result<Self> {
         if let Some(listed) = listed {
             choose(listed.to_vec(), ask.wanted)
-                .map_err(|problem| ask.refuse(format!("by its `header` {problem}")))?;
+                .map_err(|problem| ask.refuse(problem.about("by its `header`")))?;
         }
         let mut named = Self {
             ask,
@@ -210,9 +210,9 @@ impl<'a> Named<'a> {
         Ok(())
     }
 
-    /// `is_whole` says that the file shows its end, so that having no rows is no accident. `advice` may follow a
-    /// complaint about a column.
-    pub fn finish(mut self, is_whole: bool, advice: &str) -> Result<()> {
+    /// `is_whole` says that the file shows its end, so that having no rows is no accident. `other_remedy` is
+    /// offered for a missing column, after the usual remedies.
+    pub fn finish(mut self, is_whole: bool, other_remedy: Option<String>) -> Result<()> {
         if self.waiting.as_ref().is_some_and(Vec::is_empty) {
             return if (is_whole || self.is_listed) && !self.columns.is_empty() {
                 self.start()
@@ -223,10 +223,16 @@ impl<'a> Named<'a> {
         let seen = self.columns.iter().filter(|column| column.was_seen).map(|column| &column.name);
         let others = self.spellings.iter().filter(|(_, place)| place.is_none()).map(|(name, _)| name);
         let names = seen.chain(others.take(100)).cloned().collect();
-        if let Some(problem) = Header::of_names(names, self.ask.wanted).err().filter(|_| !self.is_listed) {
-            return Err(self.ask.refuse(format!(
-                "{problem}. If every row may leave a column out, list the columns in the source's `header`{advice}"
-            )));
+        if !self.is_listed
+            && let Err(problem) = Header::of_names(names, self.ask.wanted)
+        {
+            let mut problem = problem.with_sentence(
+                "If every row may leave a column out, list the columns in the source's `header`",
+            );
+            if let Some(remedy) = other_remedy {
+                problem = problem.with_remedy(remedy);
+            }
+            return Err(self.ask.refuse(problem));
         }
         self.start()
     }

@@ -4,6 +4,7 @@ use std::fmt::{Display, LowerExp, Write};
 
 use chrono::{DateTime, Datelike, NaiveDate};
 
+use crate::error::{Complaint, Symptom};
 use crate::model::Wanted;
 use crate::source::header::Header;
 use crate::source::sink::{Ask, Joined};
@@ -12,7 +13,7 @@ use crate::source::sink::{Ask, Joined};
 pub const MAX_ROW: usize = 4 << 20;
 
 /// The header of records that have only the wanted columns, and where each of those is among `names`.
-pub fn choose(names: Vec<String>, wanted: &[Wanted]) -> Result<(Header, Vec<usize>), String> {
+pub fn choose(names: Vec<String>, wanted: &[Wanted]) -> Result<(Header, Vec<usize>), Complaint> {
     let all = Header::of_names(names, wanted)?;
     let (chosen, others): (Vec<_>, Vec<_>) = (0..all.names.len())
         .filter(|&at| !all.names[at].is_empty())
@@ -44,7 +45,7 @@ impl Values {
     }
 
     /// Fails past the limit for a row.
-    pub fn record(&self, line: u64) -> Result<&str, String> {
+    pub fn record(&self, line: u64) -> Result<&str, Complaint> {
         Some(self.record.as_str()).filter(|record| record.len() <= MAX_ROW).ok_or_else(|| too_long(line))
     }
 
@@ -129,8 +130,12 @@ impl Values {
 
 pub const OUT_OF_RANGE: &str = "is a date outside the years 1 to 9999";
 
-pub fn too_long(line: u64) -> String {
-    format!("line {line} is longer than the limit of {} MiB for a row or a field", MAX_ROW >> 20)
+pub fn too_long(line: u64) -> Complaint {
+    Complaint::new(format!(
+        "line {line} is longer than the limit of {} MiB for a row or a field",
+        MAX_ROW >> 20
+    ))
+    .showing(Symptom::LineTooLong)
 }
 
 fn has_four_digits(day: &impl Datelike) -> bool {

@@ -3,6 +3,7 @@
 use bumpalo::Bump;
 
 use super::{Place, Record, RowParser};
+use crate::error::Complaint;
 use crate::model::{Case, ColumnType, Datum, Derived, Field, Operands, Pass, Unmapped, Value};
 use crate::source::cell::{Shown, Spelling};
 use crate::source::numbers::may_group_by_point;
@@ -14,7 +15,7 @@ pub(super) enum Fault {
     Required,
     Unreadable(String),
     /// It has two readings, and so has every value of its column that is written like it.
-    InDoubt(String),
+    InDoubt(Complaint),
     /// One that it is derived from is unreadable.
     Inherited,
 }
@@ -220,10 +221,11 @@ fn cased<'t>(field: &Field, text: &'t str, arena: &'t Bump) -> &'t str {
 fn typed<'t>(field: &Field, text: &'t str, spelling: &Spelling) -> Read<'t> {
     match spelling.comma_sign {
         _ if text.is_empty() => Ok((Value::Null, Shown::default())),
-        Some(sign) if field.kind.is_number() && may_group_by_point(text) => Err(Fault::InDoubt(format!(
-            "has `{text}`, which is ambiguous in a file with {sign}; set the source's `decimal` to \",\" if that point \
-             groups thousands, or else to \".\""
-        ))),
-        _ => spelling.read(text, field.kind).map_err(Fault::Unreadable),
+        Some(sign) if field.kind.is_number() && may_group_by_point(text) => Err(Fault::InDoubt(
+            Complaint::new(format!("has `{text}`, which is ambiguous in a file with {sign}")).with_remedy(
+                "set the source's `decimal` to \",\" if that point groups thousands, or else to \".\"",
+            ),
+        )),
+        _ => spelling.read(text, field.kind).map_err(|problem| Fault::Unreadable(problem.to_string())),
     }
 }

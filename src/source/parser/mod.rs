@@ -15,6 +15,7 @@ use super::header::Header;
 use super::maps::Maps;
 use super::records::Cells;
 use super::{Coverage, Delivery, Line, Row};
+use crate::error::Complaint;
 use crate::model::{DateStyle, Derived, Field, Input, Operands, Operation, Pass, Source, Take, Value, Zone};
 
 /// For the records of one file or query.
@@ -177,7 +178,7 @@ impl<'a> RowParser<'a> {
         (delivery, line): (&'c Delivery, Line),
         record: Record<'c>,
         conventions: &mut Conventions,
-    ) -> Result<Row<'c>, String> {
+    ) -> Result<Row<'c>, Complaint> {
         let (marked, filtered, misshapen) =
             (self.operation(record), self.is_filtered(record), self.misshapen(record.cells));
         let operation = marked.clone().unwrap_or(Operation::Insert);
@@ -190,7 +191,9 @@ impl<'a> RowParser<'a> {
             }
         });
         let doubt = faults.iter().find_map(|(field, fault)| match fault {
-            Fault::InDoubt(problem) => Some((*field, format!("on line {} {problem}", line.number))),
+            Fault::InDoubt(problem) => {
+                Some((*field, problem.clone().about(format_args!("on line {}", line.number))))
+            }
             _ => None,
         });
         let (problems, failed, misfits) = Default::default();
@@ -211,7 +214,7 @@ impl<'a> RowParser<'a> {
             delivery,
         };
         if let Some((field, clash)) = doubt.or(clash) {
-            return Err(format!("column {} {clash}", row.problem(&[field], String::new()).column));
+            return Err(clash.about(format_args!("column {}", row.problem(&[field], String::new()).column)));
         }
         // The key of a misshapen row still shields its member from being closed, so its values stay.
         if let Some(reason) = misshapen {

@@ -177,14 +177,16 @@ impl Run {
 impl Results {
     pub fn read(path: &Path) -> Result<Self> {
         let unfit = |why: String| Error::invalid(format!("{} is no saved benchmark: {why}", path.display()));
-        let unsaved =
-            |error: serde_json::Error| unfit(format!("{error}; make one with `flatload bench --save`"));
+        let unsaved = |error: serde_json::Error| {
+            unfit(error.to_string()).with_remedy("make one with `flatload bench --save`")
+        };
         let value: serde_json::Value =
             serde_json::from_str(&read_text_up_to(path, MAX_FILE)?).map_err(unsaved)?;
         match value["format"].as_u64().filter(|format| *format > FORMAT.into()) {
-            Some(format) => Err(unfit(format!(
-                "it has format {format}, and this flatload reads up to {FORMAT}; upgrade flatload"
-            ))),
+            Some(format) => {
+                Err(unfit(format!("it has format {format}, and this flatload reads up to {FORMAT}"))
+                    .with_remedy("upgrade flatload"))
+            }
             None => serde_json::from_value(value).map_err(unsaved),
         }
     }

@@ -55,9 +55,8 @@ impl Contest {
         overrides: Overrides,
     ) -> Result<Self> {
         if strategies.iter().any(|strategy| strategy == FLOOR) {
-            return Err(Error::invalid(
-                "the floor is no strategy; it is measured unless you pass --no-floor",
-            ));
+            return Err(Error::invalid("the floor is no strategy")
+                .with_remedy("it is measured unless you pass --no-floor"));
         }
         strategies.iter().try_for_each(|strategy| Order::strategy(strategy, overrides).map(drop))?;
         let count = (strategies.len() * histories.len() + usize::from(with_floor)) * workloads.len();

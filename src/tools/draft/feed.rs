@@ -43,13 +43,14 @@ pub fn feeds(paths: &[PathBuf]) -> Result<Vec<Feed>> {
         Regex::new(r"[0-9]{4}[-_./][0-9]{2}[-_./][0-9]{2}|[0-9]{2}[-_.][0-9]{2}[-_.][0-9]{4}|[0-9]{8,}");
     let (dates, mut feeds) = (dates.expect("a valid pattern"), IndexMap::<_, Vec<Feed>>::new());
     for path in IndexSet::<_>::from_iter(paths) {
-        let unfit =
-            || Error::invalid(format!("the name of {} is not UTF-8; rename the file", path.display()));
+        let unfit = || {
+            Error::invalid(format!("the name of {} is not UTF-8", path.display()))
+                .with_remedy("rename the file")
+        };
         let name = path.to_str().ok_or_else(unfit)?;
         if is_url(name) {
-            return Err(Error::invalid(
-                "a sample is a URL, and flatload reads only local files; fetch it first",
-            ));
+            return Err(Error::invalid("a sample is a URL, and flatload reads only local files")
+                .with_remedy("fetch it first"));
         }
         let fitting =
             |text: &str| Vec::from_iter(DATE_FORMATS.into_iter().filter(|own| day(text, own).is_some()));

@@ -14,7 +14,9 @@ use super::trailer::{Verdict, judge};
 use crate::error::Result;
 use crate::interrupt::Interrupt;
 use crate::model::{ColumnType, Input, Supply, are_alike, folded};
-use crate::source::parsers::{Ask, Cells, FLAW, Header, Sink, read_file, sign_in_delimiter, sign_in_record};
+use crate::source::parsers::{
+    Ask, Cells, FLAW, Header, Sink, holds_nul_bytes, read_file, sign_in_delimiter, sign_in_record,
+};
 
 /// The declared columns of a table, less room for its surrogate key and lookups.
 const MAX_COLUMNS: usize = 900;
@@ -75,9 +77,7 @@ impl Sink for Reading<'_> {
     fn start(&mut self, header: Header) -> Result<()> {
         let named = || header.names.iter().enumerate().filter(|(_, name)| !name.is_empty());
         if named().any(|(_, name)| name.contains('\0')) {
-            return Err(self.ask.refuse(
-                "holds NUL bytes; if it is text, set the source's `encoding`, for instance to \"utf-16le\"",
-            ));
+            return Err(self.ask.refuse(holds_nul_bytes()));
         } else if named().count() > MAX_COLUMNS {
             return Err(self
                 .ask

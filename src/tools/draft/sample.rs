@@ -8,7 +8,7 @@ use super::column::{Evidence, MARKS};
 use super::feed::Feed;
 use super::reading;
 use super::setting::Setting;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Symptom};
 use crate::interrupt::Interrupt;
 use crate::model::{Files, Format, Input, Supply, folded};
 use crate::source::parsers::Header;
@@ -81,7 +81,7 @@ impl Sample {
         {
             files
                 .set_encoding(label)
-                .map_err(|help| Error::invalid(format!("--encoding {label} is unknown; {help}")))?;
+                .map_err(|help| Error::invalid(format!("--encoding {label} is unknown")).with_remedy(help))?;
             settings.push(Setting::text("encoding", label, ""));
         }
         let (mut input, mut is_headless) = (Input::new(Supply::Files(files)), false);
@@ -228,12 +228,10 @@ fn name_columns(files: &mut Files, first_row: &Header) -> Vec<Setting> {
     settings
 }
 
-/// There is no source yet in which to set the key.
+/// The usual remedy for a wrong encoding names a key of the source, but a draft has no source yet.
 fn name_the_flag(error: Error) -> Error {
-    match error.to_string().split_once("; ") {
-        Some((cause, remedy)) if remedy.contains("`encoding`") => Error::refused(format!(
-            "{cause}; name its encoding with --encoding, such as windows-1252 or utf-16le"
-        )),
-        _ => error,
+    if !error.shows(Symptom::WrongEncoding) {
+        return error;
     }
+    error.without_remedy().with_remedy("name its encoding with --encoding, such as windows-1252 or utf-16le")
 }

@@ -38,7 +38,7 @@ impl<'a> Schema<'a> {
         all.retain(|name| !name.to_lowercase().starts_with(OWN_PREFIX));
         if let Some(absent) = named.iter().find(|name| !all.iter().any(|own| same_name(own, name))) {
             let advice = advice(absent, all.iter().map(String::as_str));
-            return Err(Error::invalid(format!("there is no table `{absent}`; {advice}")));
+            return Err(Error::invalid(format!("there is no table `{absent}`")).with_remedy(advice));
         }
         let written = |name: &str| backend.written_name(name).filter(|name| is_allowed(name));
         let (mut tables, mut left_out) = (Vec::<Found>::new(), Vec::new());

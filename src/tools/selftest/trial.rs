@@ -15,7 +15,7 @@ use crate::db::design::missing_indexes;
 use crate::db::probe::{expect, expect_busy};
 use crate::db::{Database, Filter, Select};
 use crate::engine::runtime::Event;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Symptom};
 use crate::model::{DateRange, OPEN, VALID_TO};
 use crate::step::StepName;
 use crate::tools::scratch::Scratch;
@@ -254,7 +254,7 @@ fn one_writer(trial: &Trial) -> Result<()> {
     });
     match attempt.into_inner() {
         // Being busy is not enough, since the load holds its tables too.
-        Some(Err(error)) if error.kind == ErrorKind::Busy && !error.to_string().contains("writer lock") => {
+        Some(Err(error)) if error.kind == ErrorKind::Busy && !error.shows(Symptom::WriterLockHeld) => {
             Err(Error::found("a second run got past the writer lock"))
         }
         Some(attempt) => expect_busy("a second run", attempt).and(loaded.map(drop)),

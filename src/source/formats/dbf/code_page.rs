@@ -1,5 +1,6 @@
 //! A DBF file's bytes -> text.
 
+use crate::error::{Complaint, Symptom};
 use std::borrow::Cow;
 
 use encoding_rs::Encoding;
@@ -48,7 +49,7 @@ impl CodePage {
     }
 
     /// Fails with what completes a sentence that starts with the place.
-    pub fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    pub fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>, Complaint> {
         let text = match self {
             Self::Web(encoding) => encoding.decode_without_bom_handling_and_without_replacement(bytes),
             Self::Dos(437) => Some(dos::CP437.decode(bytes)),
@@ -70,7 +71,9 @@ impl CodePage {
                 Self::Dos(number) => format!("is not valid cp{number}"),
                 Self::Unknown => "is not ASCII, and the file names no known code page".into(),
             };
-            format!("{cause}; set the source's `encoding`, for instance to \"cp850\" or \"windows-1252\"")
+            Complaint::new(cause)
+                .with_remedy("set the source's `encoding`, for instance to \"cp850\" or \"windows-1252\"")
+                .showing(Symptom::WrongEncoding)
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::code_page::CodePage;
+use crate::error::Complaint;
 use crate::source::formats::typed::Values;
 
 pub const DESCRIPTOR: usize = 32;
@@ -59,7 +60,13 @@ impl Field {
     }
 
     /// Fails if its text cannot be decoded.
-    pub fn push(&self, record: &[u8], flags: &[u8], page: CodePage, out: &mut Values) -> Result<(), String> {
+    pub fn push(
+        &self,
+        record: &[u8],
+        flags: &[u8],
+        page: CodePage,
+        out: &mut Values,
+    ) -> Result<(), Complaint> {
         let is_set = |bit: Option<usize>| {
             bit.is_some_and(|bit| flags.get(bit / 8).is_some_and(|byte| byte >> (bit % 8) & 1 == 1))
         };

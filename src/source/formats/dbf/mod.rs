@@ -12,7 +12,7 @@ use std::io::{self, BufReader, Read};
 use self::code_page::CodePage;
 use self::field::{DESCRIPTOR, Field};
 use super::typed::{Values, choose};
-use crate::error::Result;
+use crate::error::{Complaint, Result};
 use crate::model::{Files, Wanted, folded};
 use crate::source::header::Header;
 use crate::source::matching::missing;
@@ -36,7 +36,8 @@ pub fn read(
     ask: Ask,
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    let (mut bytes, refuse) = (BufReader::with_capacity(1 << 16, bytes), |problem| ask.refuse(problem));
+    let (mut bytes, refuse) =
+        (BufReader::with_capacity(1 << 16, bytes), |problem: Complaint| ask.refuse(problem));
     let table = Table::read(&mut bytes).map_err(refuse)?;
     let page = dos_code_page.map(CodePage::Dos).or(files.encoding.map(CodePage::Web)).unwrap_or(table.page);
     let (header, chosen) = table.columns(page, ask.wanted).map_err(refuse)?;
@@ -44,20 +45,21 @@ pub fn read(
     sink.start(header)?;
     let (mut record, mut values) = (vec![0; table.length], Values::new(ask));
     let miscounted = |found: &str| {
-        format!("counts {} records in its header, but has {found}; have it sent again", table.count)
+        Complaint::new(format!("counts {} records in its header, but has {found}", table.count))
+            .with_remedy("have it sent again")
     };
     for line in 1..=u64::from(table.count) {
         ask.interrupt.check()?;
         let cut = || miscounted(&format!("only {}, so it is cut short", line - 1));
-        bytes.read_exact(&mut record).map_err(|error| refuse(unreadable(&error, cut)))?;
+        bytes.read_exact(&mut record).map_err(|error| refuse(unreadable(error, cut)))?;
         match record[0] {
             b'*' => continue,
             b' ' | 0 => {}
             END_OF_FILE => return Err(refuse(cut())),
             _ => {
-                return Err(refuse(format!(
-                    "is damaged: record {line} is marked neither as kept nor as deleted"
-                )));
+                return Err(
+                    ask.refuse(format!("is damaged: record {line} is marked neither as kept nor as deleted"))
+                );
             }
         }
         values.clear();
@@ -68,7 +70,7 @@ pub fn read(
                 page,
                 &mut values,
             );
-            pushed.map_err(|problem| refuse(format!("record {line}, field `{name}` {problem}")))?;
+            pushed.map_err(|problem| refuse(problem.about(format_args!("record {line}, field `{name}`"))))?;
         }
         let is_unfilled = |field: &Field| {
             field.holds_flags() || record[field.place.clone()].iter().all(|byte| matches!(byte, b' ' | 0))
@@ -82,7 +84,7 @@ pub fn read(
     match rest.collect::<io::Result<Vec<_>>>() {
         Ok(rest) if rest.len() < table.length => Ok(()),
         Ok(_) => Err(refuse(miscounted("more"))),
-        Err(error) => Err(refuse(format!("cannot be read: {error}"))),
+        Err(error) => Err(refuse(Complaint::unreadable(error))),
     }
 }
 
@@ -90,27 +92,32 @@ pub fn record_length(mut start: &[u8]) -> Option<usize> {
     Table::read(&mut start).ok().map(|table| table.length)
 }
 
-fn unreadable(error: &io::Error, cut: impl FnOnce() -> String) -> String {
-    if error.kind() == io::ErrorKind::UnexpectedEof { cut() } else { format!("cannot be read: {error}") }
+fn unreadable(error: io::Error, cut: impl FnOnce() -> Complaint) -> Complaint {
+    if error.kind() == io::ErrorKind::UnexpectedEof { cut() } else { Complaint::unreadable(error) }
 }
 
 impl Table {
-    fn read(bytes: &mut impl Read) -> Result<Self, String> {
-        let foreign =
-            || "is cut short, or no DBF file; have it sent again, or set the source's `format`".to_owned();
+    fn read(bytes: &mut impl Read) -> Result<Self, Complaint> {
+        let foreign = || {
+            Complaint::new("is cut short, or no DBF file")
+                .with_remedy("have it sent again, or set the source's `format`")
+        };
         let mut head = [0; DESCRIPTOR];
-        bytes.read_exact(&mut head).map_err(|error| unreadable(&error, foreign))?;
+        bytes.read_exact(&mut head).map_err(|error| unreadable(error, foreign))?;
         let [start, length] = [8, 10].map(|at| usize::from(u16::from_le_bytes([head[at], head[at + 1]])));
         let mut descriptors = vec![0; start.saturating_sub(DESCRIPTOR)];
-        bytes.read_exact(&mut descriptors).map_err(|error| unreadable(&error, foreign))?;
+        bytes.read_exact(&mut descriptors).map_err(|error| unreadable(error, foreign))?;
         let is_fox = matches!(head[0], 0x30..=0x32);
         match field::fields(&descriptors, length, is_fox).filter(|fields| !fields.is_empty()) {
-            None if head[0] & 7 == 4 => {
-                Err("is a table of dBASE 7, which cannot be read; have it saved for dBASE IV".into())
-            }
+            None if head[0] & 7 == 4 => Err(Complaint::new("is a table of dBASE 7, which cannot be read")
+                .with_remedy("have it saved for dBASE IV")),
             None => Err(foreign()),
-            Some(_) if head[14] == 1 => Err("is in the middle of a transaction; have it sent again".into()),
-            Some(_) if head[15] == 1 => Err("is encrypted; have it saved without a password".into()),
+            Some(_) if head[14] == 1 => {
+                Err(Complaint::new("is in the middle of a transaction").with_remedy("have it sent again"))
+            }
+            Some(_) if head[15] == 1 => {
+                Err(Complaint::new("is encrypted").with_remedy("have it saved without a password"))
+            }
             Some(fields) => {
                 let count = u32::from_le_bytes([head[4], head[5], head[6], head[7]]);
                 Ok(Self { count, length, is_fox, page: CodePage::of_mark(head[29]), fields })
@@ -118,21 +125,23 @@ impl Table {
         }
     }
 
-    fn columns(&self, page: CodePage, wanted: &[Wanted]) -> Result<(Header, Vec<&Field>), String> {
+    fn columns(&self, page: CodePage, wanted: &[Wanted]) -> Result<(Header, Vec<&Field>), Complaint> {
         let is_offered = |field: &&Field| {
             !field.holds_flags() && (!wanted.is_empty() || field.obstacle(self.is_fox).is_none())
         };
         let fields: Vec<_> = self.fields.iter().filter(is_offered).collect();
         let names = fields.iter().map(|field| page.decode(&field.name).map(|name| name.trim().to_owned()));
         let names: Vec<_> =
-            names.collect::<Result<_, _>>().map_err(|problem| format!("has a field whose name {problem}"))?;
+            names.collect::<Result<_, _>>().map_err(|problem| problem.about("has a field whose name"))?;
         let find = |name: &str| names.iter().find(|own| folded(own) == folded(name));
         for name in missing(&names, wanted).iter().flat_map(|column| &column.names) {
             if let Some(short) = name.get(..MAX_NAME).and_then(find) {
-                return Err(format!(
-                    "lacks the column `{name}`, since DBF cuts names to {MAX_NAME} characters; if `{short}` is it, give the \
-                     source `columns = {{ {name} = \"{short}\" }}`"
-                ));
+                return Err(Complaint::new(format!(
+                    "lacks the column `{name}`, since DBF cuts names to {MAX_NAME} characters"
+                ))
+                .with_remedy(format!(
+                    "if `{short}` is it, give the source `columns = {{ {name} = \"{short}\" }}`"
+                )));
             }
         }
         let (header, chosen) = choose(names, wanted)?;
@@ -142,9 +151,8 @@ impl Table {
             .zip(&header.names)
             .find_map(|(field, name)| Some((field.obstacle(self.is_fox)?, name)))
         {
-            Some((kind, name)) => Err(format!(
-                "has {kind} in the column `{name}`; have it copied to a character field, or leave it out"
-            )),
+            Some((kind, name)) => Err(Complaint::new(format!("has {kind} in the column `{name}`"))
+                .with_remedy("have it copied to a character field, or leave it out")),
             None => {
                 let texts = (0..chosen.len()).filter(|&at| chosen[at].is_text()).collect();
                 Ok((Header { texts, ..header }, chosen))

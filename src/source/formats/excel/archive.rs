@@ -29,9 +29,8 @@ pub fn checked(file: File, length: u64, ask: Ask) -> Result<BufReader<File>> {
             _ => io::copy(&mut part.take(left + 1), &mut io::sink()).map_err(|error| refuse(&error))?,
         };
         left = left.checked_sub(unpacked).ok_or_else(|| {
-            ask.refuse(format!(
-                "unpacks to more than the limit of {MAX_EXPANSION} times its size; if that is right, have it saved as CSV"
-            ))
+            ask.refuse(format!("unpacks to more than the limit of {MAX_EXPANSION} times its size"))
+                .with_remedy("if that is right, have it saved as CSV")
         })?;
     }
     Ok(file)

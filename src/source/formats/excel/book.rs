@@ -9,7 +9,7 @@ use calamine::{Data, DataType, Reader, SheetType, Xls, XlsError, XlsOptions, Xls
 use super::archive;
 use super::cell::Cell;
 use super::number_format::Correction;
-use crate::error::Result;
+use crate::error::{Complaint, Result};
 use crate::source::formats::contained::contained;
 use crate::source::formats::typed::{MAX_ROW, too_long};
 use crate::source::sink::Ask;
@@ -19,7 +19,6 @@ const MAX_COLUMNS: usize = 16_384;
 const MAX_XLS_CELLS: usize = 4_000_000;
 const ZIP: &[u8] = b"PK";
 const COMPOUND: &[u8] = b"\xD0\xCF\x11\xE0";
-const LOCKED: &str = "is protected by a password; have it saved without one";
 
 pub enum Book {
     Xlsx(Box<Xlsx<BufReader<File>>>),
@@ -41,9 +40,9 @@ impl Book {
         } else if start == COMPOUND {
             contained(|| open_xls(BufReader::new(file)))
         } else {
-            return Err(ask.refuse(
-                "is no xlsx or xls workbook; if it is text under that name, set the source's `format`",
-            ));
+            return Err(ask
+                .refuse("is no xlsx or xls workbook")
+                .with_remedy("if it is text under that name, set the source's `format`"));
         };
         opened.map_err(damaged).flatten().map_err(|problem| ask.refuse(problem))
     }
@@ -152,23 +151,29 @@ fn group(
     if is_blank(&row) { Ok(()) } else { visit(last.0, &row).map(drop) }
 }
 
-pub fn damaged(error: impl ToString) -> String {
-    format!("is cut short, or no sound workbook ({:.200}); have it saved and sent again", error.to_string())
+pub fn damaged(error: impl ToString) -> Complaint {
+    Complaint::new(format!("is cut short, or no sound workbook ({:.200})", error.to_string()))
+        .with_remedy("have it saved and sent again")
+}
+
+fn locked() -> Complaint {
+    Complaint::new("is protected by a password").with_remedy("have it saved without one")
 }
 
 /// An xlsx file with a password has the outside of an xls file.
-fn open_xls(mut file: BufReader<File>) -> Result<Result<Book, String>, XlsError> {
+fn open_xls(mut file: BufReader<File>) -> Result<Result<Book, Complaint>, XlsError> {
     if let Err(XlsxError::Password) = Xlsx::new(&mut file) {
-        return Ok(Err(LOCKED.into()));
+        return Ok(Err(locked()));
     }
     file.rewind()?;
     let mut options = XlsOptions::default();
     options.max_cells = MAX_XLS_CELLS;
     match Xls::new_with_options(file, options) {
-        Err(XlsError::Password) => Ok(Err(LOCKED.into())),
-        Err(XlsError::CellLimitExceeded { .. }) => Ok(Err(format!(
-            "spans more than the limit of {MAX_XLS_CELLS} cells for xls; have it saved as xlsx"
-        ))),
+        Err(XlsError::Password) => Ok(Err(locked())),
+        Err(XlsError::CellLimitExceeded { .. }) => {
+            Ok(Err(Complaint::new(format!("spans more than the limit of {MAX_XLS_CELLS} cells for xls"))
+                .with_remedy("have it saved as xlsx")))
+        }
         opened => opened.map(|book| Ok(Book::Xls(book.into()))),
     }
 }

@@ -53,8 +53,8 @@ pub fn read(
     let names = if is_row { (1..=names.len()).map(|number| number.to_string()).collect() } else { names };
     let is_named: Vec<_> = names.iter().map(|name| !name.is_empty()).collect();
     let (header, chosen) = choose(names, ask.wanted).map_err(|problem| match line {
-        0 => ask.refuse(format!("by its `header` {problem}")),
-        _ => ask.refuse(format!("(sheet `{sheet}`, row {line}) {problem}")),
+        0 => ask.refuse(problem.about("by its `header`")),
+        _ => ask.refuse(problem.about(format_args!("(sheet `{sheet}`, row {line})"))),
     })?;
     sink.start(Header { line, is_row, is_in_doubt, ..header })?;
     let (mut values, mut held, trailer) = (Values::new(ask), VecDeque::new(), files.trailer_lines as usize);
@@ -89,10 +89,9 @@ pub fn read(
         return Err(ask.refuse(format!("ends before its trailer (`trailer_lines` is {trailer})")));
     }
     match held.into_iter().flatten().find(|(_, record)| sink.is_row(record, false)) {
-        Some((number, _)) => Err(ask.refuse(format!(
-            "line {number} looks like a row, but `trailer_lines` is {trailer}; if its trailer does look like that, leave \
-             it out with a `filter` instead"
-        ))),
+        Some((number, _)) => Err(ask
+            .refuse(format!("line {number} looks like a row, but `trailer_lines` is {trailer}"))
+            .with_remedy("if its trailer does look like that, leave it out with a `filter` instead")),
         None => Ok(()),
     }
 }
@@ -118,9 +117,9 @@ fn pick(book: &mut Book, files: &Files, sheet: Option<&str>, ask: Ask) -> Result
     let exact = all.iter().find(|own| Some(own.as_str()) == sheet);
     let meant: Vec<_> = exact.map_or_else(|| all.iter().filter(is_meant).collect(), |exact| vec![exact]);
     if let Some(sheet) = sheet.filter(|_| meant.is_empty()) {
-        return Err(
-            ask.refuse(format!("has no sheet `{sheet}`; set the source's `sheet` to one of {}", list(&all)))
-        );
+        return Err(ask
+            .refuse(format!("has no sheet `{sheet}`"))
+            .with_remedy(format!("set the source's `sheet` to one of {}", list(&all))));
     }
     for sheet in meant {
         tops.extend(top(book, sheet, files, ask)?);
@@ -128,10 +127,9 @@ fn pick(book: &mut Book, files: &Files, sheet: Option<&str>, ask: Ask) -> Result
     let fitting = tops.iter().filter(|top| top.is_whole);
     let fitting: Vec<_> = fitting.map(|top| top.sheet.clone()).collect();
     if fitting.len() > 1 && !ask.wanted.is_empty() {
-        return Err(ask.refuse(format!(
-            "has such rows on the sheets {}; name one in the source's `sheet`",
-            list(&fitting)
-        )));
+        return Err(ask
+            .refuse(format!("has such rows on the sheets {}", list(&fitting)))
+            .with_remedy("name one in the source's `sheet`"));
     }
     Ok(tops.into_iter().rev().max_by_key(|top| (top.is_whole, top.score)))
 }

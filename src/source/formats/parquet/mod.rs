@@ -17,7 +17,7 @@ use self::pages::Pages;
 use super::bytes::{FREE_BYTES, MAX_EXPANSION};
 use super::contained::contained;
 use super::typed::{Values, choose};
-use crate::error::Result;
+use crate::error::{Complaint, Result};
 use crate::model::{Size, Wanted, are_alike};
 use crate::source::header::Header;
 use crate::source::matching;
@@ -28,12 +28,12 @@ const BATCH: usize = 1024;
 const ENCODING_GAIN: u64 = 16;
 
 pub fn read(file: File, length: u64, ask: Ask, sink: &mut dyn Sink) -> Result<()> {
-    let damaged =
-        |error: String| ask.refuse(format!("is no sound Parquet file ({error}); have it sent again"));
+    let damaged = |error: String| {
+        ask.refuse(format!("is no sound Parquet file ({error})")).with_remedy("have it sent again")
+    };
     let metadata = footer(&file).map_err(|error| {
-        ask.refuse(format!(
-            "is cut short, encrypted or no Parquet file ({error}); have it sent again, or set `format`"
-        ))
+        ask.refuse(format!("is cut short, encrypted or no Parquet file ({error})"))
+            .with_remedy("have it sent again, or set `format`")
     })?;
     let schema = metadata.file_metadata().schema_descr();
     let (header, chosen) =
@@ -105,21 +105,21 @@ fn footer(file: &File) -> Result<ParquetMetaData, String> {
     contained(|| ParquetMetaDataReader::new().parse_and_finish(file))
 }
 
-fn too_dense(times: u64) -> String {
-    format!(
-        "unpacks to more than the limit of {times} times its size; if that is right, have it written plainly and uncompressed"
-    )
+fn too_dense(times: u64) -> Complaint {
+    Complaint::new(format!("unpacks to more than the limit of {times} times its size"))
+        .with_remedy("if that is right, have it written plainly and uncompressed")
 }
 
 /// A struct's fields have dotted names.
-fn columns(file: &FileMetaData, wanted: &[Wanted]) -> Result<(Header, Vec<(usize, Meaning)>), String> {
+fn columns(file: &FileMetaData, wanted: &[Wanted]) -> Result<(Header, Vec<(usize, Meaning)>), Complaint> {
     let schema = file.schema_descr();
     let names: Vec<_> = schema.columns().iter().map(|leaf| leaf.path().string()).collect();
     for name in matching::missing(&names, wanted).iter().flat_map(|column| &column.names) {
         let is_inside = |at: &usize| are_alike(schema.get_column_root(*at).name(), name);
         if let Some(at) = (0..names.len()).find(is_inside) {
             return Err(match Meaning::of(&schema.column(at), file) {
-                Ok(_) => format!("has `{name}` as a struct; name one of its fields, such as `{}`", names[at]),
+                Ok(_) => Complaint::new(format!("has `{name}` as a struct"))
+                    .with_remedy(format!("name one of its fields, such as `{}`", names[at])),
                 Err(kind) => unreadable(name, kind),
             });
         }
@@ -132,11 +132,10 @@ fn columns(file: &FileMetaData, wanted: &[Wanted]) -> Result<(Header, Vec<(usize
     let positions = if wanted.is_empty() { Vec::new() } else { header.positions.clone() };
     let header = Header { texts, positions, ..header };
     let meant = |at: usize| Ok((at, meanings[at].map_err(|kind| unreadable(&names[at], kind))?));
-    Ok((header, chosen.into_iter().map(meant).collect::<Result<_, String>>()?))
+    Ok((header, chosen.into_iter().map(meant).collect::<Result<_, Complaint>>()?))
 }
 
-fn unreadable(name: &str, kind: &str) -> String {
-    format!(
-        "has {kind} in the column `{name}`, which cannot be loaded; have it written as text, or leave it out"
-    )
+fn unreadable(name: &str, kind: &str) -> Complaint {
+    Complaint::new(format!("has {kind} in the column `{name}`, which cannot be loaded"))
+        .with_remedy("have it written as text, or leave it out")
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use encoding_rs::Encoding;
 
 use super::rows::Layout;
+use crate::error::Complaint;
 use crate::source::records::Record;
 use crate::source::sink::Joined;
 
@@ -111,17 +112,17 @@ impl Fixed {
 }
 
 impl Layout for Fixed {
-    fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, String> {
+    fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, Complaint> {
         if self.is_heading(line.text) {
             return Ok(None);
         }
         let (characters, filled) = (line.text.chars().count(), line.text.trim_end_matches([' ', '\t']));
         if !line.has_line_end && characters < self.width && matches!(self.characters, Evenness::Even(_)) {
-            return Err(format!(
-                "line {} is the only short one and has no line end, so the file may be cut off; have it sent again, or \
-                 if that line is a trailer, set `trailer_lines`",
+            return Err(Complaint::new(format!(
+                "line {} is the only short one and has no line end, so the file may be cut off",
                 line.line
-            ));
+            ))
+            .with_remedy("have it sent again, or if that line is a trailer, set `trailer_lines`"));
         }
         self.characters.see(characters, self.width);
         self.watch_bytes(line, characters);
@@ -139,12 +140,12 @@ impl Layout for Fixed {
         Ok(Some(self.joined.as_str()))
     }
 
-    fn finish(&self) -> Result<(), String> {
+    fn finish(&self) -> Result<(), Complaint> {
         match (self.shifted, self.bytes, self.characters) {
-            (Some(line), Evenness::Even(_), Evenness::Uneven) => Err(format!(
-                "is padded to a number of bytes, as line {line} shows, but `widths` counts characters; have it written \
-                 by characters, or in an `encoding` with one byte for each"
-            )),
+            (Some(line), Evenness::Even(_), Evenness::Uneven) => Err(Complaint::new(format!(
+                "is padded to a number of bytes, as line {line} shows, but `widths` counts characters"
+            ))
+            .with_remedy("have it written by characters, or in an `encoding` with one byte for each")),
             _ => Ok(()),
         }
     }

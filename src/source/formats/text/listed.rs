@@ -5,8 +5,9 @@ use std::io::Read;
 use super::fixed::Fixed;
 use super::message::{Message, Preamble, prompt};
 use super::{Shape, Start};
+use crate::error::Complaint;
 use crate::model::{Format, Wanted};
-use crate::source::header::Header;
+use crate::source::header::{Header, holds_nul_bytes};
 use crate::source::padding::Padding;
 use crate::source::records::{Cells, Records, is_blank};
 
@@ -32,10 +33,7 @@ pub fn start(
         return Err(prompt(line));
     }
     if text.contains('\0') {
-        return Err(
-            "holds NUL bytes; if it is text, set the source's `encoding`, for instance to \"utf-16le\""
-                .into(),
-        );
+        return Err(holds_nul_bytes());
     }
     if let Format::Fixed { places } = format {
         let mut fixed = Fixed::new(places.clone(), records.encoding());
@@ -55,7 +53,7 @@ fn layout(
     whole: Header,
     delimiters: &[u8],
     wanted: &[Wanted],
-) -> Result<(Header, Cells), String> {
+) -> Result<(Header, Cells), Complaint> {
     let is_needed = |at: usize| {
         let mut readers = whole.positions.iter().zip(wanted).filter(|(own, _)| **own == Some(at)).peekable();
         readers.peek().is_none() || readers.any(|(_, column)| !column.may_lack)
@@ -90,7 +88,7 @@ fn first_row(
     line: u64,
     names: &[String],
     delimiters: &[u8],
-) -> Result<(u8, Cells), String> {
+) -> Result<(u8, Cells), Complaint> {
     let count = names.len();
     let fewest = if names.last().is_some_and(String::is_empty) { count - 1 } else { count };
     let readings =
@@ -107,20 +105,21 @@ fn first_row(
     });
     match readings.as_slice() {
         [_] => Ok(readings.remove(0)),
-        [] => Err(format!(
-            "line {line} has {most} fields, but {count} columns are expected; list all of the file's in `header`, pass \
-             over a title with `skip_lines`, or set `delimiter`"
-        )),
-        [(one, _), (other, _), ..] => Err(format!(
-            "line {line} can be split at {:?} and at {:?}; set `delimiter`",
+        [] => Err(Complaint::new(format!("line {line} has {most} fields, but {count} columns are expected"))
+            .with_remedy(
+                "list all of the file's in `header`, pass over a title with `skip_lines`, or set `delimiter`",
+            )),
+        [(one, _), (other, _), ..] => Err(Complaint::new(format!(
+            "line {line} can be split at {:?} and at {:?}",
             char::from(*one),
             char::from(*other)
-        )),
+        ))
+        .with_remedy("set `delimiter`")),
     }
 }
 
 /// Whether the first row has just these names. It fails for one that has some, or has them in another order.
-fn is_header(line: u64, names: &[String], cells: &[&str], key: &str) -> Result<bool, String> {
+fn is_header(line: u64, names: &[String], cells: &[&str], key: &str) -> Result<bool, Complaint> {
     let bare = |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
     let names: Vec<_> = names.iter().map(|name| bare(name)).collect();
     let cells: Vec<_> = cells.iter().take(names.len()).map(|cell| bare(cell)).collect();
@@ -131,9 +130,9 @@ fn is_header(line: u64, names: &[String], cells: &[&str], key: &str) -> Result<b
     } else if found == all && names.iter().zip(&cells).all(|(name, cell)| name.is_empty() || name == cell) {
         Ok(true)
     } else {
-        Err(format!(
-            "line {line} looks like a header, and its names are not those of `{key}` in their order; correct or remove \
-             `{key}`, or pass over the line with `skip_lines`"
+        Err(Complaint::new(format!(
+            "line {line} looks like a header, and its names are not those of `{key}` in their order"
         ))
+        .with_remedy(format!("correct or remove `{key}`, or pass over the line with `skip_lines`")))
     }
 }

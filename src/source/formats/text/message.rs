@@ -1,5 +1,7 @@
 //! What SQL*Plus writes into a spool besides the rows.
 
+use crate::error::Complaint;
+
 /// Those that a script for a spool has. After other words, the prompt may have run into a row.
 const COMMANDS: [&str; 17] = [
     "select",
@@ -71,15 +73,13 @@ impl Message {
     }
 }
 
-pub fn failure(line: u64, text: &str) -> String {
-    format!("line {line} is an error from Oracle, so rows may be missing: {:.200}", text.trim_end())
+pub fn failure(line: u64, text: &str) -> Complaint {
+    format!("line {line} is an error from Oracle, so rows may be missing: {:.200}", text.trim_end()).into()
 }
 
-pub fn prompt(line: u64) -> String {
-    format!(
-        "line {line} has a prompt of SQL*Plus before what may be a row; run `sqlplus -s`, or pass over the line with \
-         `skip_lines` or `trailer_lines`"
-    )
+pub fn prompt(line: u64) -> Complaint {
+    Complaint::new(format!("line {line} has a prompt of SQL*Plus before what may be a row"))
+        .with_remedy("run `sqlplus -s`, or pass over the line with `skip_lines` or `trailer_lines`")
 }
 
 /// The lines before the first of a result.
@@ -92,11 +92,13 @@ pub struct Preamble {
 
 impl Preamble {
     /// Whether this next line is part of it.
-    pub fn has(&mut self, line: u64, text: &str) -> Result<bool, String> {
+    pub fn has(&mut self, line: u64, text: &str) -> Result<bool, Complaint> {
         let number = self.continues_as.take();
         match Message::of(text) {
             Some(Message::Failure) => {
-                return Err(failure(line, text) + "; if it does no harm, pass over it with `skip_lines`");
+                return Err(
+                    failure(line, text).with_remedy("if it does no harm, pass over it with `skip_lines`")
+                );
             }
             Some(Message::Count(0)) => self.says_no_rows = true,
             Some(Message::Echo) => self.continues_as = Some(2),

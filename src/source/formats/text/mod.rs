@@ -16,7 +16,7 @@ use self::message::{Message, Preamble};
 use self::rows::{Delimited, Rows};
 use self::spool::Spool;
 use super::heading;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Complaint, Error, ErrorKind, Result};
 use crate::model::{Files, Format, Wanted};
 use crate::source::header::{DELIMITERS, Header, MAX_LINES, MAX_LOOKAHEAD, Search};
 use crate::source::records::Records;
@@ -40,14 +40,12 @@ const SIGNATURES: [(&[u8], &str); 12] = [
 
 pub fn read(bytes: &mut dyn Read, files: &Files, ask: Ask, sink: &mut dyn Sink) -> Result<()> {
     let mut start = Vec::new();
-    bytes.take(8).read_to_end(&mut start).map_err(|error| ask.refuse(format!("cannot be read: {error}")))?;
+    bytes.take(8).read_to_end(&mut start).map_err(|error| ask.refuse(Complaint::unreadable(error)))?;
     let mut records = Records::new(start.chain(bytes), files.encoding.unwrap_or(encoding_rs::UTF_8));
     read_records(&mut records, files, ask, sink).map_err(|error| {
         match SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature)) {
             Some((_, kind)) if error.kind == ErrorKind::Refused => {
-                let message = error.to_string();
-                let cause = message.split("; ").next().unwrap_or_default();
-                crate::error::Error::refused(format!("{cause}; it starts like {kind}"))
+                Error::refused(error.cause).with_remedy(format!("it starts like {kind}"))
             }
             _ => error,
         }
@@ -116,7 +114,7 @@ enum Shape {
 }
 
 /// None for a file with nothing in it.
-type Start = Result<Option<(Header, Shape)>, String>;
+type Start = Result<Option<(Header, Shape)>, Complaint>;
 
 /// SQL*Plus gives an empty result no header.
 fn without_rows(wanted: &[Wanted]) -> Header {
@@ -157,10 +155,9 @@ fn find(
         }
     }
     match search.failure() {
-        Some(problem) if has_spool => {
-            Err(problem
-                + ". SQL*Plus cuts a name to its column's width, and wraps a row that passes LINESIZE")
-        }
+        Some(problem) if has_spool => Err(problem.with_sentence(
+            "SQL*Plus cuts a name to its column's width, and wraps a row that passes LINESIZE",
+        )),
         failure => failure.map_or(Ok(None), Err),
     }
 }

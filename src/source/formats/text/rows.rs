@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::io::Read;
 
 use super::message::{Message, failure, prompt};
-use crate::error::Result;
+use crate::error::{Complaint, Result};
 use crate::source::header::Header;
 use crate::source::records::{Cells, Record, Records, is_blank, is_filler};
 use crate::source::sink::{Ask, Sink};
@@ -32,13 +32,13 @@ pub trait Layout {
     }
 
     /// None for a line that is no row.
-    fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, String>;
+    fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, Complaint>;
 
     /// The rows so far are as many as the file says.
     fn confirm(&mut self) {}
 
     /// Fails if the rows, taken together, cannot be trusted.
-    fn finish(&self) -> Result<(), String> {
+    fn finish(&self) -> Result<(), Complaint> {
         Ok(())
     }
 }
@@ -89,7 +89,7 @@ impl Layout for Delimited {
         self.unnamed.extract_if(.., |at| cells.get(*at).is_some_and(|cell| !cell.trim().is_empty())).collect()
     }
 
-    fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, String> {
+    fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, Complaint> {
         Ok(Some(match self.header.padding.remove(line.text, self.header.delimiter) {
             Cow::Borrowed(text) => text,
             Cow::Owned(text) => {
@@ -163,10 +163,13 @@ impl<'a> Rows<'a> {
                 layout.confirm();
                 return Ok(());
             }
-            Message::Count(count) => format!(
-                "line {line} says that {count} rows were selected, but {} came before it; if SQL*Plus wrapped values or \
-                 wrote titles, widen the columns with COLUMN and SET LINESIZE, and turn TTITLE and BTITLE off",
+            Message::Count(count) => Complaint::new(format!(
+                "line {line} says that {count} rows were selected, but {} came before it",
                 self.count
+            ))
+            .with_remedy(
+                "if SQL*Plus wrapped values or wrote titles, widen the columns with COLUMN and SET \
+                 LINESIZE, and turn TTITLE and BTITLE off",
             ),
             Message::Failure => failure(line, text),
             Message::Prompt => prompt(line),
@@ -177,9 +180,9 @@ impl<'a> Rows<'a> {
     fn end(mut self, trailer: Vec<Record>, layout: &mut impl Layout) -> Result<()> {
         let (ask, expected) = (self.ask, self.trailer_lines);
         if trailer.len() < expected {
-            return Err(ask.refuse(format!(
-                "ends before its trailer (`trailer_lines` is {expected}); it may be cut off"
-            )));
+            return Err(ask
+                .refuse(format!("ends before its trailer (`trailer_lines` is {expected})"))
+                .with_remedy("it may be cut off"));
         }
         let mut others = Vec::new();
         for line in trailer {
@@ -197,11 +200,7 @@ impl<'a> Rows<'a> {
             if let Ok(Some(record)) = layout.record(line)
                 && self.sink.is_row(record, !line.has_line_end)
             {
-                return Err(ask.refuse(format!(
-                    "line {} looks like a row, but `trailer_lines` is {expected}, so the file may be cut off; if its \
-                     trailer does look like that, leave it out with a `filter` instead",
-                    line.line
-                )));
+                return Err(ask.refuse(format!("line {} looks like a row, but `trailer_lines` is {expected}, so the file may be cut off", line.line)).with_remedy("if its trailer does look like that, leave it out with a `filter` instead"));
             }
         }
         Ok(())

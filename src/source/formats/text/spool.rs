@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::fixed::{Cutter, unpadded};
 use super::rows::Layout;
+use crate::error::Complaint;
 use crate::source::records::{Record, Records};
 use crate::source::sink::Joined;
 
@@ -87,7 +88,7 @@ impl Layout for Spool {
     fn record<'a>(
         &'a mut self,
         Record { line, text, has_line_end }: Record<'a>,
-    ) -> Result<Option<&'a str>, String> {
+    ) -> Result<Option<&'a str>, Complaint> {
         let text = text.trim_start_matches(FORM_FEED);
         let is_short = |underline: &String| text.chars().count() < underline.len();
         self.cut_off = (!has_line_end && self.underline.as_ref().is_some_and(is_short)).then_some(line);
@@ -99,10 +100,10 @@ impl Layout for Spool {
             return Ok(None);
         }
         if self.is_underlined() && Columns::underlined(text).is_some() {
-            return Err(format!(
-                "line {line} underlines another header or a total; spool one query without COMPUTE, and SET LINESIZE so \
-                 that a row fits one line"
-            ));
+            return Err(Complaint::new(format!("line {line} underlines another header or a total"))
+                .with_remedy(
+                    "spool one query without COMPUTE, and SET LINESIZE so that a row fits one line",
+                ));
         }
         self.doubt((follows_gap && self.is_underlined()).then_some(line));
         let (above, mut is_full) = (self.previous.take().map(|previous| previous.is_full), Vec::new());
@@ -124,17 +125,19 @@ impl Layout for Spool {
         (self.previous, self.doubtful) = (None, None);
     }
 
-    fn finish(&self) -> Result<(), String> {
+    fn finish(&self) -> Result<(), Complaint> {
         if let Some(line) = self.cut_off {
-            return Err(format!(
-                "ends within line {line}, so it may be cut off; if it is whole, end that line"
-            ));
+            return Err(Complaint::new(format!("ends within line {line}, so it may be cut off"))
+                .with_remedy("if it is whole, end that line"));
         }
         self.doubtful.or(self.continuation()).map_or(Ok(()), |line| {
-            Err(format!(
-                "has something other than whole rows at or above line {line}, it seems; for a wrapped value, widen its \
-                 column with COLUMN; for a title, turn TTITLE and BTITLE off; for a trailer, set `trailer_lines`; and \
-                 if all are rows, SET FEEDBACK 1 to have them counted"
+            Err(Complaint::new(format!(
+                "has something other than whole rows at or above line {line}, it seems"
+            ))
+            .with_remedy(
+                "for a wrapped value, widen its column with COLUMN; for a title, turn TTITLE and BTITLE \
+                 off; for a trailer, set `trailer_lines`; and if all are rows, SET FEEDBACK 1 to have \
+                 them counted",
             ))
         })
     }

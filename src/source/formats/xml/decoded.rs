@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Read};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use quick_xml::events::Event;
 
+use crate::error::{Complaint, Symptom};
 use crate::source::formats::typed::MAX_ROW;
 
 const BLOCK: u64 = 64 << 10;
@@ -30,13 +31,9 @@ impl<'a> Decoded<'a> {
         Self { input, stated, decoder, text, position, is_ended, is_undecodable, line: 1, taken }
     }
 
-    fn refill(&mut self) -> Result<(), String> {
+    fn refill(&mut self) -> Result<(), Complaint> {
         let mut block = Vec::new();
-        let count = self
-            .input
-            .take(BLOCK)
-            .read_to_end(&mut block)
-            .map_err(|error| format!("cannot be read: {error}"))?;
+        let count = self.input.take(BLOCK).read_to_end(&mut block).map_err(Complaint::unreadable)?;
         let decoder = match &mut self.decoder {
             Some(decoder) => decoder,
             none => none.insert(self.stated.map_or_else(|| declared(&block), Ok)?.new_decoder()),
@@ -50,7 +47,7 @@ impl<'a> Decoded<'a> {
     }
 }
 
-fn declared(start: &[u8]) -> Result<&'static Encoding, String> {
+fn declared(start: &[u8]) -> Result<&'static Encoding, Complaint> {
     let Ok(Event::Decl(declaration)) = quick_xml::Reader::from_reader(start.trim_ascii_start()).read_event()
     else {
         return Ok(UTF_8);
@@ -58,28 +55,38 @@ fn declared(start: &[u8]) -> Result<&'static Encoding, String> {
     let Some(Ok(label)) = declaration.encoding() else { return Ok(UTF_8) };
     // One that says UTF-16 could not have been read here if that were true.
     let encoding = Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding::output_encoding);
-    encoding
-        .ok_or_else(|| format!("declares the unknown encoding `{label:.40}`; set the source's `encoding`"))
+    encoding.ok_or_else(|| {
+        Complaint::new(format!("declares the unknown encoding `{label:.40}`"))
+            .with_remedy("set the source's `encoding`")
+            .showing(Symptom::WrongEncoding)
+    })
 }
 
 /// Its errors complete a sentence that starts with the file.
 impl BufRead for Decoded<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.taken > MAX_ROW {
-            return Err(io::Error::other(format!(
-                "line {} passes the limit of {} MiB for a row or a field; check that `record` names the element of one row",
-                self.line,
-                MAX_ROW >> 20
-            )));
+            return Err(io::Error::other(
+                Complaint::new(format!(
+                    "line {} passes the limit of {} MiB for a row or a field",
+                    self.line,
+                    MAX_ROW >> 20
+                ))
+                .with_remedy("check that `record` names the element of one row"),
+            ));
         }
         while self.position == self.text.len() {
             match &self.decoder {
                 Some(decoder) if self.is_undecodable => {
-                    return Err(io::Error::other(format!(
-                        "line {} is not valid {}; set the source's `encoding`, for instance to \"windows-1252\"",
-                        self.line,
-                        decoder.encoding().name()
-                    )));
+                    return Err(io::Error::other(
+                        Complaint::new(format!(
+                            "line {} is not valid {}",
+                            self.line,
+                            decoder.encoding().name()
+                        ))
+                        .with_remedy("set the source's `encoding`, for instance to \"windows-1252\"")
+                        .showing(Symptom::WrongEncoding),
+                    ));
                 }
                 _ if self.is_ended => break,
                 _ => self.refill().map_err(io::Error::other)?,

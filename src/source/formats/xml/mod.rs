@@ -15,7 +15,7 @@ use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use self::decoded::Decoded;
 use super::named::{Kind, MAX_DEPTH, MAX_NAME, Named};
-use crate::error::Result;
+use crate::error::{Complaint, Result};
 use crate::model::{Files, folded};
 use crate::source::sink::{Ask, Sink};
 
@@ -52,10 +52,10 @@ pub fn read(
             Ok(Event::Decl(_) | Event::DocType(_) | Event::Comment(_) | Event::PI(_) | Event::Empty(_)) => {
                 Ok(())
             }
-            Err(quick_xml::Error::Io(error)) => return Err(ask.refuse(error)),
+            Err(quick_xml::Error::Io(error)) => return Err(ask.refuse(Complaint::carried_by(&error))),
             Err(error) => Err(malformed(error)),
         };
-        step.map_err(|problem| ask.refuse(format!("line {line} {problem}")))?;
+        step.map_err(|problem| ask.refuse(problem.about(format_args!("line {line}"))))?;
         match (was_in_row, walk.is_in_row()) {
             // Rows that share a line still need a number each.
             (false, true) => row_line = line.max(row_line + 1),
@@ -64,33 +64,34 @@ pub fn read(
         }
     }
     if walk.depth > 0 {
-        return Err(ask.refuse("is cut short: it ends inside an element; have it sent again"));
+        return Err(ask.refuse("is cut short: it ends inside an element").with_remedy("have it sent again"));
     }
     // A day may have no rows, but not the cells of some under another name.
     if let Some(record) = record.filter(|_| row_line == 0 && 2 * walk.strays.len() > walk.rows.width()) {
-        return Err(ask.refuse(format!("has its columns in no element `{record}`; {ADVICE}")));
+        return Err(ask.refuse(format!("has its columns in no element `{record}`")).with_remedy(ADVICE));
     }
-    walk.rows.finish(walk.has_root, &format!("; or {ADVICE}"))
+    walk.rows.finish(walk.has_root, Some(format!("or {ADVICE}")))
 }
 
-fn malformed(error: impl Into<quick_xml::Error>) -> String {
+fn malformed(error: impl Into<quick_xml::Error>) -> Complaint {
     match error.into() {
         quick_xml::Error::Escape(EscapeError::UnrecognizedEntity(_, name)) => entity(&name),
         error => {
             let cause = std::error::Error::source(&error).unwrap_or(&error);
-            format!("is not well-formed XML, or is cut short: {:.200}", cause.to_string())
+            format!("is not well-formed XML, or is cut short: {:.200}", cause.to_string()).into()
         }
     }
 }
 
-fn resolve(reference: &BytesRef) -> Result<String, String> {
+fn resolve(reference: &BytesRef) -> Result<String, Complaint> {
     let name: &str = reference;
     let letter = reference.resolve_char_ref().map_err(malformed)?;
     letter.map(String::from).or(resolve_xml_entity(name).map(String::from)).ok_or_else(|| entity(name))
 }
 
-fn entity(name: &str) -> String {
-    format!("uses the entity `&{name:.40};`, and only XML's own five are expanded; have the text written out")
+fn entity(name: &str) -> Complaint {
+    Complaint::new(format!("uses the entity `&{name:.40};`, and only XML's own five are expanded"))
+        .with_remedy("have the text written out")
 }
 
 /// An open element of the row in hand, from the row's own on.
@@ -130,13 +131,14 @@ impl<'a> Walk<'a> {
         !self.open.is_empty()
     }
 
-    fn open(&mut self, element: &BytesStart) -> Result<(), String> {
+    fn open(&mut self, element: &BytesStart) -> Result<(), Complaint> {
         if self.depth == 0 && std::mem::replace(&mut self.has_root, true) {
-            return Err("starts a second root element; keep each document in a file of its own".into());
+            return Err(Complaint::new("starts a second root element")
+                .with_remedy("keep each document in a file of its own"));
         }
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(format!("is nested deeper than the limit of {MAX_DEPTH} levels"));
+            return Err(format!("is nested deeper than the limit of {MAX_DEPTH} levels").into());
         }
         let local = element.local_name();
         let (name, outer): (&str, _) = (local.as_ref(), self.path.len());
@@ -164,7 +166,8 @@ impl<'a> Walk<'a> {
             }
             (None, _) if is_like_row => {}
             (None, Some(first)) if !self.is_given => {
-                return Err(format!("has `{name:.40}` beside `{first:.40}` under its root; {ADVICE}"));
+                return Err(Complaint::new(format!("has `{name:.40}` beside `{first:.40}` under its root"))
+                    .with_remedy(ADVICE));
             }
             (None, _) => {
                 let keys = element
@@ -203,24 +206,24 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn descend(&mut self, name: &str, is_in_like_row: bool) -> Result<(), String> {
+    fn descend(&mut self, name: &str, is_in_like_row: bool) -> Result<(), Complaint> {
         self.path.extend([if self.path.is_empty() { "" } else { "." }, name]);
         if self.path.len() > MAX_NAME {
-            Err(format!("has a name longer than the limit of {MAX_NAME} bytes"))
+            Err(format!("has a name longer than the limit of {MAX_NAME} bytes").into())
         } else if is_in_like_row && self.rows.wants(name) && !self.rows.wants(&self.path) {
-            Err("has a row inside a row, which would be lost; have them written side by side".into())
+            Err(Complaint::new("has a row inside a row, which would be lost")
+                .with_remedy("have them written side by side"))
         } else {
             Ok(())
         }
     }
 
-    fn text(&mut self, text: &str) -> Result<(), String> {
+    fn text(&mut self, text: &str) -> Result<(), Complaint> {
         if self.is_in_row() {
             self.text.push_str(text);
         } else if self.depth == 0 && !text.trim().is_empty() {
-            return Err(
-                "has text outside its root element; if it is no XML, set the source's `format`".into()
-            );
+            return Err(Complaint::new("has text outside its root element")
+                .with_remedy("if it is no XML, set the source's `format`"));
         }
         Ok(())
     }

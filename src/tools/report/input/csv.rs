@@ -5,7 +5,7 @@ use std::path::Path;
 
 use chrono::NaiveDate;
 
-use crate::error::{Error, Result};
+use crate::error::{Complaint, Error, ErrorKind, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{ColumnType, DateRange, DateStyle, Files, Format, Input, Supply, Value, Wanted, Zone};
 use crate::source::parsers::{Ask, Cells, Header, Sink, Spelling, read_file};
@@ -55,16 +55,15 @@ impl Sheet<'_> {
         &self,
         at: usize,
         spellings: &[Spelling],
-        read: impl Fn(Spelling, &str) -> Result<T, String>,
+        read: impl Fn(Spelling, &str) -> Result<T, Complaint>,
     ) -> Result<Vec<T>> {
         let refuse = |(line, cells): &(u64, [String; 3]), problem: &str| {
-            // The parser's own advice is about a warehouse file.
-            let (column, problem) = (COLUMNS[at], problem.split(';').next().unwrap_or_default());
+            let column = COLUMNS[at];
             self.ask.refuse(format!("line {line}: `{column}` {problem}: {:.40}", format!("{:?}", cells[at])))
         };
         let reading = |spelling: &Spelling| -> Result<Vec<_>, _> {
             let value = |(position, (_, cells)): (usize, &(u64, [String; 3]))| match cells[at].as_str() {
-                "" => Err((position, "is empty".to_owned())),
+                "" => Err((position, "is empty".into())),
                 text => read(*spelling, text).map_err(|problem| (position, problem)),
             };
             self.lines.iter().enumerate().map(value).collect()
@@ -75,7 +74,8 @@ impl Sheet<'_> {
             let furthest =
                 broken.into_iter().filter_map(Result::err).rev().max_by_key(|(position, _)| *position);
             let (position, problem) = furthest.expect("there is a spelling");
-            return Err(refuse(&self.lines[position], &problem));
+            // The parser's remedy is about a warehouse file, so it is left out.
+            return Err(refuse(&self.lines[position], &problem.cause));
         };
         match whole.find_map(|other| other.iter().zip(&values).position(|(one, other)| one != other)) {
             Some(position) => Err(refuse(&self.lines[position], "can be read in two ways")),
@@ -102,7 +102,11 @@ impl Sheet<'_> {
                 Value::Double(number) => number,
                 whole => whole.as_int().unwrap_or(-1) as f64,
             };
-            (0.0..=most).contains(&number).then_some(number).ok_or(format!("is not between 0 and {most}"))
+            if (0.0..=most).contains(&number) {
+                Ok(number)
+            } else {
+                Err(format!("is not between 0 and {most}").into())
+            }
         };
         let by_point = self.column(at, &marks[..1], read).ok().filter(|_| self.header.delimiter != b';');
         by_point.map_or_else(|| self.column(at, &marks, read), Ok)
@@ -125,15 +129,13 @@ pub fn history(path: &Path, interrupt: &Interrupt) -> Result<History> {
     let input = Input::new(Supply::Files(files()));
     let ask = Ask { input: &input, wanted: &Wanted::all(COLUMNS), name: &name, interrupt };
     let mut sheet = Sheet { ask, header: Header::default(), lines: Vec::new() };
-    let runs = read_file(path, &files(), ask, &mut sheet).and_then(|_| match sheet.header.names.is_empty() {
-        true => Err(ask.refuse("is empty")),
-        false => sheet.runs(),
-    });
-    let runs =
-        runs.map_err(|error| match error.to_string().split("; ").next().filter(|_| path.exists()) {
-            Some(cause) => Error::invalid(format!("{cause}\n  {ADVICE}")),
-            None => Error::invalid(error.to_string()),
-        })?;
+    let runs = read_file(path, &files(), ask, &mut sheet)
+        .and_then(|_| if sheet.header.names.is_empty() { Err(ask.refuse("is empty")) } else { sheet.runs() });
+    let runs = runs.map_err(|error| {
+        let error = Error { kind: ErrorKind::Invalid, ..error };
+        // The reader's remedy is about a warehouse file, so advice on this kind of file takes its place.
+        if path.exists() { error.without_remedy().with_detail(ADVICE) } else { error }
+    })?;
     Ok(History { name: path.file_name().unwrap_or_default().to_string_lossy().into(), ..of_runs(runs) })
 }
 
