@@ -9,7 +9,7 @@ use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Style};
 
-use super::log::{Entry, Level};
+use super::log::printable;
 use super::scheduling::Sample;
 use crate::db::RunTag;
 use crate::engine::runtime::Report;
@@ -54,11 +54,9 @@ impl Output {
     /// A URL given to the wrong flag comes back in the error, as the name of a file or a profile.
     pub fn without_passwords_of(mut self, arguments: &[OsString]) -> Self {
         for argument in arguments.iter().map(|argument| argument.to_string_lossy()) {
-            if let Some((error, scheme)) = self.error.as_mut().zip(argument.find("://")) {
-                *error = Error::new(
-                    error.kind,
-                    error.to_string().replace(&argument[scheme..], &without_passwords(&argument[scheme..])),
-                );
+            if let Some(scheme) = argument.find("://") {
+                let url = &argument[scheme..];
+                self.error = self.error.map(|error| error.replacing(url, &without_passwords(url)));
             }
         }
         self
@@ -93,7 +91,7 @@ impl Output {
         }
         let _ = stdout.flush();
         if let Some(error) = &self.error {
-            Entry::new("error", &error.to_string()).at(Level::Error).write();
+            tracing::error!(name: "error", "{error}");
         }
     }
 }
@@ -102,18 +100,6 @@ impl From<Error> for Output {
     fn from(error: Error) -> Self {
         Self::new(String::new(), json!({})).with_error(Some(error))
     }
-}
-
-/// Spells out the control characters that could drive a terminal, in a way that JSON reads back.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        match letter.is_control() && !matches!(letter, '\n' | '\t') {
-            true => shown += &format!("\\u{:04x}", u32::from(letter)),
-            false => shown.push(letter),
-        }
-    }
-    shown
 }
 
 /// A table whose columns in `numbers` are aligned to the right. It ends with a line break.

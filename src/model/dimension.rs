@@ -108,7 +108,7 @@ impl Dimension {
         self.treatments.iter().all(|treatment| treatment.is_declared()) && !self.overwrites_versions()
     }
 
-    /// Tells whether a day's work must start from what the day before has published.
+    /// Whether it has inferred members, delete marks, or columns of both type 1 and type 2.
     pub fn has_marks_or_mixed_types(&self) -> bool {
         self.treatments.iter().any(|treatment| !treatment.is_declared() && *treatment != Treatment::Since)
             || self.overwrites_versions()
