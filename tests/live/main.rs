@@ -6,6 +6,8 @@
 //! | `FLATLOAD_TEST_MYSQL_URL`, `FLATLOAD_TEST_MARIADB_URL` | Admin URLs, with spaces between. Each serves one test at a time |
 //! | `FLATLOAD_TEST_EMULATOR_URL` | What `scripts/emulator` prints. Each test makes a database |
 //! | `FLATLOAD_TEST_ORACLE_URL` | A scratch schema. Tests take turns, and drop their tables and `FLATLOAD_*` |
+//! | `FLATLOAD_TEST_EVERY_SERVER` | Anything, to run each case of the long tests on every server, not on one |
+//! | `FLATLOAD_TEST_TURN` | A number, which chooses that one server otherwise |
 //! | `FLATLOAD_TEST_EVERY_POINT` | Anything, to stop commands at all their failure points and statements |
 //! | `FLATLOAD_TEST_SWEEP_SEED` | A number, which chooses the statements that get a fault otherwise |
 //! | `FLATLOAD_TEST_DATA` | The folder of public data sets, for the ignored tests |

@@ -12,7 +12,8 @@ const BY_NAME: &str = "
 
 /// Kills a command at every `stride`th point, each time in a new warehouse that `prepare` has filled, and repeats it.
 fn survives(file: &str, args: &[&str], stride: usize, prepare: fn(&Warehouse), check: fn(&Warehouse)) {
-    on_each(servers(), |server| {
+    let servers = servers();
+    on_each(servers.clone(), |server| {
         let prepared = || {
             let w = Warehouse::new(server, file);
             drop_stages_at_once(&w);
@@ -21,7 +22,7 @@ fn survives(file: &str, args: &[&str], stride: usize, prepare: fn(&Warehouse), c
         };
         let points = points_of(&prepared(), args);
         assert!(points.len() > stride, "only {points:?}");
-        for point in points.iter().step_by(stride) {
+        for point in server.share_of(&servers, points.iter().step_by(stride)) {
             println!("kill {point}");
             let w = &prepared();
             stopped(w, &format!("kill {point}"), args).exits(137);

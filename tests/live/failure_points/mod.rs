@@ -56,10 +56,6 @@ fn points_of(w: &Warehouse, args: &[&str]) -> Vec<String> {
         .collect()
 }
 
-fn takes_every_point() -> bool {
-    std::env::var_os("FLATLOAD_TEST_EVERY_POINT").is_some()
-}
-
 fn stride(usual: usize) -> usize {
     if takes_every_point() { 1 } else { usual }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{set_key, set_strategy, takes_every_point};
+use super::{set_key, set_strategy};
 use crate::harness::*;
 use crate::statements::*;
 
@@ -31,10 +31,10 @@ pub struct Scenario {
 impl Scenario {
     pub fn sweep(&self) {
         let servers = if self.is_for_oracle_only { oracle_servers() } else { servers() };
-        on_each(servers, |server| self.sweep_on(server));
+        on_each(servers.clone(), |server| self.sweep_on(server, &servers));
     }
 
-    fn sweep_on(&self, server: &Server) {
+    fn sweep_on(&self, server: &Server, servers: &[Server]) {
         let w = self.prepared(server);
         let watched = w.watch(self.command, &[]);
         assert_eq!(watched.count(EXCHANGE) > 0, self.exchanges, "{}", watched.outcome);
@@ -47,7 +47,10 @@ impl Scenario {
         assert!(points.iter().any(|point| point.is_telling), "no statement is telling");
         // Each fault needs a new warehouse, and MySQL's DDL is slow.
         let stride = if server.name == "mysql" { 200 } else { 40 };
-        let cases = if takes_every_point() { every_case(&points) } else { some_cases(&points, stride) };
+        let mut cases = if takes_every_point() { every_case(&points) } else { some_cases(&points, stride) };
+        // The servers have nearly the same telling statements, so with those first each falls to one of them.
+        cases.sort_by_key(|(point, _)| !point.is_telling);
+        let cases = server.share_of(servers, cases);
         println!("{}: {} faults for {} statements", server.name, cases.len(), watched.statements.len());
         for (point, effect) in cases {
             let fault = Fault::starting(point.start, effect).after(point.earlier);

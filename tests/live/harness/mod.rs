@@ -8,6 +8,7 @@ mod session;
 mod star;
 mod tables;
 mod tally;
+mod turns;
 mod warehouse;
 
 use std::{env, thread};
@@ -20,6 +21,7 @@ pub use sandbox::{Background, Sandbox, send_signal};
 pub use session::Session;
 pub use star::{CHANGES, STAR, Star};
 use tally::Turn;
+pub use turns::{in_turn, takes_every_point};
 pub use warehouse::{D1, D2, D3, D4, D5, Warehouse, with_dates};
 
 pub const EMULATOR: &str = "emulator";

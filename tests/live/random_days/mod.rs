@@ -63,7 +63,9 @@ fn follows_the_model_by(strategy: &str, seed: u64, scd: u8, mode: &str, partitio
     let star = Star { scd, trees, sales, partition, missing, ..STAR };
     // Where the server joins, a batch is one day.
     let batches = Star { partition: if strategy == "textbook" { "day" } else { partition }, ..star };
-    on_each_server(&with_strategy(&star.whole(), strategy), |w| {
+    on_each(in_turn(&servers(), seed as usize), |server| {
+        let w = &Warehouse::new(server, &with_strategy(&star.whole(), strategy));
+        w.init();
         let (mut rng, mut model, mut keys) = (Rng::with_seed(seed), Model::new(batches), Keys::new());
         for run in 1..=RUNS {
             let days = random_days(&mut rng, model.latest);

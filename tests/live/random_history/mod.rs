@@ -52,7 +52,7 @@ fn loads_without_ddl_do() {
 fn ends_as_from_scratch(first_seed: u64, design: Design) {
     let seeds = std::env::var("FLATLOAD_TEST_SEEDS").map_or(1, |count| count.parse().unwrap());
     for seed in (first_seed..).step_by(100).take(seeds) {
-        on_each(servers(), |server| {
+        on_each(in_turn(&servers(), seed as usize), |server| {
             let (inputs, found) = {
                 let w = &new_warehouse(server, design);
                 let mut course = Course {

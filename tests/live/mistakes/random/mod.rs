@@ -33,7 +33,7 @@ const DEEDS: [fn(&mut Operator); 15] = [
 fn no_mistake_leaves_a_wrong_row() {
     let seeds = std::env::var("FLATLOAD_TEST_SEEDS").map_or(2, |count| count.parse().unwrap());
     for seed in 1..=seeds {
-        on_each(servers(), |server| {
+        on_each(in_turn(&servers(), seed as usize), |server| {
             let w = &Warehouse::new(server, &file(BOTH, 1));
             w.init();
             let mut operator = Operator::new(w, seed);
