@@ -65,12 +65,13 @@ pub fn commented(text: &str) -> String {
         .collect()
 }
 
-pub fn describe(number: u32, Step { table, name, why, condition, sql }: &Step) -> String {
+pub fn describe(number: u32, Step { table, name, why, condition, for_each, sql }: &Step) -> String {
     let statements: String =
         sql.iter().flat_map(|sql| sql.lines()).map(|line| format!("     {line}\n")).collect();
     let condition =
         condition.as_ref().map_or(String::new(), |condition| format!("   Only if {condition}.\n"));
-    format!("\n{number}. {}{name}\n{condition}   Why: {why}.\n{statements}", heading(table))
+    let for_each = for_each.as_ref().map_or(String::new(), |item| format!("   For each {item}.\n"));
+    format!("\n{number}. {}{name}\n{for_each}{condition}   Why: {why}.\n{statements}", heading(table))
 }
 
 fn heading(table: &str) -> String {

@@ -1,6 +1,7 @@
 //! One module for each command that touches a warehouse. Those that write build a plan, and then print it or run it.
 
 pub mod baseline;
+mod cleanup;
 pub mod close;
 pub mod dry_run;
 pub mod init;

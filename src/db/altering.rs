@@ -91,6 +91,19 @@ pub trait Altering {
     fn after_swap(&self, _session: &mut Session, _names: &Renaming) -> Result<Vec<Sql>> {
         Ok(Vec::new())
     }
+    /// What `after_swap` will give once the copy has the name. It is for a plan, so the copy need not exist yet.
+    fn after_planned_swap(
+        &self,
+        _session: &mut Session,
+        _blueprint: Blueprint,
+        _names: &Renaming,
+    ) -> Result<Vec<Sql>> {
+        Ok(Vec::new())
+    }
+    /// The state of a table or a copy that has just been created, and for which these partitions were wanted.
+    fn state_when_new(&self, table: &Table, partitions: &[Partition]) -> TableState {
+        TableState { partitions: partitions.to_vec(), ..TableState::new(table) }
+    }
 }
 
 impl dyn Dialect + '_ {

@@ -104,6 +104,10 @@ pub trait Dialect: Send + Sync {
         index.to_owned()
     }
     fn literal(&self, value: Value) -> Sql;
+    /// What the catalogue will call a column or a partition that is given this name.
+    fn stored_name(&self, name: &str) -> String {
+        name.to_owned()
+    }
     /// The clause that ends a query after `count` rows.
     fn first_rows(&self, count: u64) -> Sql;
     fn day_of(&self, column: &Column) -> Sql;

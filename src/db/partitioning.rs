@@ -48,6 +48,16 @@ pub enum Interval {
 }
 
 impl Interval {
+    pub fn of(period: Period) -> Self {
+        match period {
+            Period::Day => Self::Days(1),
+            Period::Week => Self::Days(7),
+            Period::Month => Self::Months(1),
+            Period::Quarter => Self::Months(3),
+            Period::Year => Self::Months(12),
+        }
+    }
+
     /// `day` is `base` or later.
     pub(super) fn around(self, base: NaiveDate, day: NaiveDate) -> DateRange {
         match self {

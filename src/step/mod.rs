@@ -16,6 +16,9 @@ pub struct Step {
     /// What must hold for the step to run, where that depends on the rows or on the moment. It reads on from "only if".
     #[serde(rename = "only_if", skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
+    /// Present for a step that is repeated. It reads on from "for each", and the SQL is that of the first time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<String>,
     /// Empty for work that the loader does by itself.
     pub sql: Vec<String>,
 }
@@ -25,7 +28,7 @@ impl Step {
     pub const DECLARED: &str = "the warehouse file declares it";
 
     pub fn new(table: &str, name: StepName, why: impl Into<String>, sql: Vec<String>) -> Self {
-        Self { table: table.to_owned(), name, why: why.into(), condition: None, sql }
+        Self { table: table.to_owned(), name, why: why.into(), condition: None, for_each: None, sql }
     }
 
     /// Adds a condition in front of the one that the step may have already.
@@ -35,5 +38,10 @@ impl Step {
             None => condition.to_owned(),
         };
         Self { condition: Some(condition), ..self }
+    }
+
+    /// Says that the step is repeated, with other days or stage numbers in its SQL.
+    pub fn for_each(self, item: &str) -> Self {
+        Self { for_each: Some(item.to_owned()), ..self }
     }
 }

@@ -317,8 +317,9 @@ fn a_write_meanwhile_stops_the_swap_and_one_after_the_last_comparison_must_wait(
             outcome.ends("busy").says(&[message]);
             assert!(is_written && partitions(w, "fact_sale").is_empty(), "{write}");
         }
+        // The plan counts the rows, the copy begins with their checksums, and the third time is the last comparison.
         let (outcome, is_written) =
-            migrate_with_write(w, ("FROM `fact_sale` GROUP BY", 2), "delete from fact_sale");
+            migrate_with_write(w, ("FROM `fact_sale` GROUP BY", 3), "delete from fact_sale");
         outcome.ends("ok");
         assert!(!is_written && partitions(w, "fact_sale").len() == 3);
         w.has(
@@ -363,7 +364,11 @@ fn the_tables_follow_the_file_and_can_still_be_exchanged_and_rolled_back() {
             steps.sort();
             steps
         };
-        let planned = w.unchanged_by(|| steps(w.does("migrate")));
+        let mut planned = w.unchanged_by(|| steps(w.does("migrate")));
+        // The command does not report what only goes with a backfill, or with every command.
+        planned.retain(|step| {
+            !["add partitions", "statistics", "drop stages"].iter().any(|name| step.contains(name))
+        });
         assert_eq!(steps(w.does("migrate --apply")), planned);
         has_nothing_to_do(w);
         w.has("select sold_on, amount, code from fact_sale", &["D1|10|NULL", "D1|20|NULL", "D2|6|NULL"]);

@@ -1,64 +1,98 @@
 //! Takes whole partitions out of the tables that have a `retention`.
 
-use std::collections::HashMap;
-
 use chrono::NaiveDate;
 
-use super::Chores;
-use crate::db::{Filter, Partition, Role, Swap, Table, TableState, tables};
+use super::action::Action;
+use super::archive::Archive;
+use super::planner::Planner;
+use super::{partitions_changed, read_state};
+use crate::db::{Filter, Partition, Role, Session, Table, TableState, tables};
 use crate::engine::inspect::key_holders::KeyHolder;
 use crate::engine::inspect::undeclared::Undeclared;
-use crate::engine::publish::exchange;
-use crate::engine::publish::exchange::Marked;
-use crate::error::{Error, Result};
-use crate::journal::{Watermark, Watermarks};
+use crate::engine::runtime::Executor;
+use crate::error::Result;
+use crate::journal::Watermark;
 use crate::model::{DateRange, FIRST_DAY, Fact, OPEN, Retention, Value};
 use crate::step::{Step, StepName};
 
-/// For one statement, on a server that takes several.
+/// The most partitions that one step drops. Some servers take them in one statement.
 const DROPPED_AT_ONCE: usize = 500;
 
-/// By table, the first day that it keeps.
-pub type KeptFrom = HashMap<String, NaiveDate>;
+/// The expiry of one table's old partitions.
+pub struct Expiry {
+    table: Table,
+    partitions: Vec<Partition>,
+    /// Records in the journal that the days are gone. It comes first, so that no load writes to them after a crash.
+    record: Step,
+    /// One for each partition if the table is archived, and otherwise none.
+    archives: Vec<Archive>,
+    drops: Vec<Step>,
+}
 
-impl Chores<'_, '_> {
-    pub fn expire(&mut self) -> Result<KeptFrom> {
-        let (target, mut kept_from) = (self.executor.target, KeptFrom::new());
-        let (watermarks, mut all) = (target.journal.watermarks(self.main)?, tables::all(target.warehouse));
-        // Which versions can go depends on the facts that stay.
+impl Expiry {
+    pub fn steps(&self) -> Vec<Step> {
+        let mut steps = vec![self.record.clone()];
+        steps.extend(self.archives.iter().flat_map(Archive::steps));
+        steps.extend(self.drops.iter().cloned());
+        steps
+    }
+
+    /// Returns the steps to report.
+    pub fn run(&self, executor: &Executor, main: &mut Session) -> Result<Vec<Step>> {
+        let name = &self.table.name;
+        let state = read_state(main, &self.table)?;
+        // This fails the command, since the later actions count on the rows being gone.
+        let present = all_partitions(main, name, &state)?;
+        if !present.windows(self.partitions.len()).any(|adjacent| adjacent == self.partitions) {
+            return Err(partitions_changed(name));
+        }
+        main.transaction(|main| executor.execute(main, &self.record))?;
+        let mut done = vec![self.record.clone()];
+        for archive in &self.archives {
+            match archive.run(executor, main, &self.table, &state) {
+                // The partitions stay, as they would after a crash, and the other tables need not wait for them.
+                Err(refusal) if main.dialect().is_refusal(&refusal) => {
+                    executor.warn(format!("{name} is not archived: {refusal}"));
+                    return Ok(done);
+                }
+                archived => done.extend(archived?),
+            }
+        }
+        executor.execute_all(main, &self.drops)?;
+        done.extend(self.drops.iter().cloned());
+        Ok(done)
+    }
+}
+
+impl Planner<'_, '_> {
+    pub fn plan_expiry(&mut self) -> Result<()> {
+        let warehouse = self.executor.target.warehouse;
+        let mut all = tables::all(warehouse);
+        // Dimensions come last, since the versions that can go depend on the facts that stay.
         all.sort_by_key(|table| table.role == Role::Dimension);
         for table in all {
-            let mut first = watermarks.first_kept(&table.name);
-            if let Some(retention) = target.warehouse.retention_of(&table.name) {
-                let wanted = retention.keep.first_kept(self.present());
-                let cutoff = match target.warehouse.fact_of(&table.name) {
-                    Some(fact) => self.cutoff_in(fact, &table.name, wanted),
-                    None => self.first_needed(&table.name, retention, wanted, &kept_from)?,
-                };
-                first = self.expire_table(&table, retention, cutoff, &watermarks)?;
+            let Some(retention) = warehouse.retention_of(&table.name) else { continue };
+            let wanted = retention.keep.first_kept(self.reference_day());
+            let cutoff = match warehouse.fact_of(&table.name) {
+                Some(fact) => fact_cutoff(fact, &table.name, wanted, self.reference_day()),
+                None => self.dimension_cutoff(&table.name, retention, wanted)?,
+            };
+            if self.can_expire(&table, retention)? {
+                self.plan_table_expiry(table, retention, cutoff)?;
             }
-            kept_from.insert(table.name, first);
         }
-        Ok(kept_from)
+        Ok(())
     }
 
-    /// Days that changes can still reach stay, and so does each period that a rollup may be computed from again.
-    fn cutoff_in(&self, fact: &Fact, table: &str, wanted: NaiveDate) -> NaiveDate {
-        let open = wanted.min(self.present() - chrono::Days::new(fact.late_days.unwrap_or(0).into()));
-        let built_on_it = fact.rollups.iter().filter(|rollup| fact.source_of(rollup) == table);
-        built_on_it.map(|rollup| rollup.period.around(open).start).fold(open, NaiveDate::min)
-    }
-
-    /// Versions that end before this day are past their retention, and nothing that is kept points at them.
-    fn first_needed(
+    /// Versions that end before the returned day are past their retention, and no row that is kept points at them.
+    fn dimension_cutoff(
         &mut self,
         dimension: &str,
         retention: Retention,
         wanted: NaiveDate,
-        kept_from: &KeptFrom,
     ) -> Result<NaiveDate> {
         let target = self.executor.target;
-        let undeclared = Undeclared::read(target, self.main)?;
+        let undeclared = Undeclared::read(target, self.session)?;
         if let Some(fact) = undeclared.unknown_facts().next() {
             self.executor.warn(format!(
                 "{dimension}: its retention is not applied until `flatload init` has been run with the warehouse file \
@@ -66,32 +100,29 @@ impl Chores<'_, '_> {
             ));
             return Ok(FIRST_DAY);
         }
+        let mut holders = KeyHolder::declared(target.warehouse, dimension);
+        holders.extend(undeclared.key_holders(dimension));
         let mut cutoff = wanted;
-        for holder in KeyHolder::declared(target.warehouse, dimension)
-            .into_iter()
-            .chain(undeclared.key_holders(dimension))
-        {
-            let first = if !retention.archive && self.is_archived(&holder.table)? {
+        for holder in holders {
+            let first_needed = if !retention.archive && self.is_archived(&holder.table)? {
                 FIRST_DAY
             } else {
-                self.first_with_rows(
-                    &holder,
-                    kept_from.get(&holder.table).copied().unwrap_or(FIRST_DAY),
-                    cutoff,
-                )?
+                let is_declared = self.tables.contains_key(&holder.table);
+                let start = if is_declared { self.first_kept(&holder.table) } else { FIRST_DAY };
+                self.first_day_with_rows(&holder, DateRange { start, end: cutoff })?
             };
-            if first < cutoff {
+            if first_needed < cutoff {
                 let holder = target.warehouse.declared_name(&holder.table);
                 self.executor.note(format!(
                     "{dimension}: versions past its retention stay while {holder} or its archive may point at them"
                 ));
-                cutoff = first;
+                cutoff = first_needed;
             }
         }
         Ok(cutoff)
     }
 
-    /// Another warehouse file may archive the table, or this one may have done so before.
+    /// Archive tables count too: another warehouse file may archive the table, or this one may have done so before.
     fn is_archived(&mut self, table: &str) -> Result<bool> {
         let target = self.executor.target;
         if target.warehouse.retention_of(table).is_some_and(|retention| retention.archive) {
@@ -99,182 +130,140 @@ impl Chores<'_, '_> {
         }
         let prefix =
             format!("{}{}", target.warehouse.declared_name(table), Retention::ARCHIVE).to_lowercase();
-        Ok(target
-            .database
-            .backend
-            .tables(self.main)?
-            .iter()
-            .any(|name| name.to_lowercase().starts_with(&prefix)))
+        let names = target.database.backend.tables(self.session)?;
+        Ok(names.iter().any(|name| name.to_lowercase().starts_with(&prefix)))
     }
 
-    /// The first day from `start` on that has rows, or `end` if none before it has. The table itself is asked, since it
-    /// may hold rows that the journal does not know.
-    fn first_with_rows(&mut self, holder: &KeyHolder, start: NaiveDate, end: NaiveDate) -> Result<NaiveDate> {
-        let mut unsure = DateRange { start, end };
+    /// Finds the first of the `days` that has rows by bisection, or gives their end if none has. The table itself is
+    /// asked, since it may hold rows that the journal does not know.
+    fn first_day_with_rows(&mut self, holder: &KeyHolder, days: DateRange) -> Result<NaiveDate> {
+        let mut unsure = days;
         while unsure.start < unsure.end {
             let middle = unsure.start + (unsure.end - unsure.start) / 2;
-            let days = DateRange::inclusive(unsure.start, middle).into();
-            match self
-                .main
-                .integer(&self.main.dialect().any_row(&holder.table, &[Filter::On(&holder.date, &days)]))?
-            {
-                Some(_) => unsure.end = middle,
-                None => unsure.start = DateRange::day(middle).end,
+            let first_half = DateRange::inclusive(unsure.start, middle).into();
+            if self.has_rows(&holder.table, Filter::On(&holder.date, &first_half))? {
+                unsure.end = middle;
+            } else {
+                unsure.start = DateRange::day(middle).end;
             }
         }
         Ok(unsure.end)
     }
 
+    fn has_rows(&mut self, table: &str, filter: Filter) -> Result<bool> {
+        Ok(self.session.integer(&self.session.dialect().any_row(table, &[filter]))?.is_some())
+    }
+
     fn has_undated_rows(&mut self, table: &Table) -> Result<bool> {
         let date = &table.layout.as_ref().expect("it has a date").column;
         let first = Value::Date(FIRST_DAY).stored_as(date.kind);
-        for undated in [Filter::Is(&date.name, Value::Null), Filter::Below(&date.name, first)] {
-            if self.main.integer(&self.main.dialect().any_row(&table.name, &[undated]))?.is_some() {
-                return Ok(true);
-            }
-        }
+        Ok(self.has_rows(&table.name, Filter::Is(&date.name, Value::Null))?
+            || self.has_rows(&table.name, Filter::Below(&date.name, first))?)
+    }
+
+    /// Warns the operator if the table's retention cannot be applied.
+    fn can_expire(&mut self, table: &Table, retention: Retention) -> Result<bool> {
+        let name = &table.name;
+        let state = &self.tables[name].planned;
+        let warning = if state.partitions.is_empty() {
+            format!("{name} has no partitions for ranges of days, so its retention is not applied")
+        } else if retention.archive
+            && let Some(obstacle) = state.exchange_obstacles.first()
+        {
+            format!("{name} is not archived, as it {obstacle}")
+        } else if !retention.archive && !state.has_own_layout() && self.has_undated_rows(table)? {
+            format!(
+                "{name} has rows without a real day in its first partition, so its retention is not applied"
+            )
+        } else {
+            return Ok(true);
+        };
+        self.executor.warn(warning);
         Ok(false)
     }
 
-    /// Returns the first day that the table keeps.
-    fn expire_table(
-        &mut self,
-        table: &Table,
-        retention: Retention,
-        cutoff: NaiveDate,
-        watermarks: &Watermarks,
-    ) -> Result<NaiveDate> {
-        let (target, name, before) =
-            (self.executor.target, table.name.as_str(), watermarks.first_kept(&table.name));
-        let (state, dialect) = (self.state(table)?, self.main.dialect());
-        if state.partitions.is_empty() {
-            self.executor.warn(format!(
-                "{name} has no partitions for ranges of days, so its retention is not applied"
-            ));
-            return Ok(before);
-        }
-        let obstacle = state.exchange_obstacles.first().filter(|_| retention.archive);
-        if let Some(obstacle) = obstacle {
-            self.executor.warn(format!("{name} is not archived, as it {obstacle}"));
-            return Ok(before);
-        }
-        if !retention.archive && !state.has_own_layout() && self.has_undated_rows(table)? {
-            self.executor.warn(format!(
-                "{name} has rows without a real day in its first partition, so its retention is not applied"
-            ));
-            return Ok(before);
-        }
+    fn plan_table_expiry(&mut self, table: Table, retention: Retention, cutoff: NaiveDate) -> Result<()> {
+        let target = self.executor.target;
+        let dialect = self.session.dialect();
+        let name = table.name.as_str();
+        let kept_before = self.first_kept(name);
+        let planned = self.tables.get_mut(name).expect("the table is declared");
         // An inclusive end is a day short of the day on which its version was closed.
         let cutoff = table.versions.as_ref().map_or(cutoff, |versions| versions.day_in_end(cutoff));
-        let mut old = target.database.backend.all_partitions(self.main, name, &state)?;
-        // Those that a broken run had yet to drop go too.
-        old.retain(|partition| {
-            partition.end.is_some_and(|end| FIRST_DAY < end && end <= cutoff.max(before) && end < OPEN)
-        });
-        let Some(until) = old.last().and_then(|last| last.end) else { return Ok(before) };
-        let (days, declared) = (DateRange::before(until.max(before)), target.warehouse.declared_name(name));
-        let mut sql = target.journal.setting(dialect, Watermark::Expired(name), &days.into());
-        // A dimension's loads still say which input it has had.
-        sql.extend(
-            (table.role != Role::Dimension)
-                .then(|| target.journal.expiring(dialect, name, days))
-                .into_iter()
-                .flatten(),
+        // Partitions that a broken command has recorded as expired, and has not dropped, go too.
+        let partitions = expired_partitions(
+            all_partitions(self.session, name, &planned.planned)?,
+            cutoff.max(kept_before),
         );
-        self.record(
-            name,
-            StepName::Expire,
-            format!("the days before {} are past the retention, and can no longer change", days.end),
-            sql,
-        )?;
+        let Some(until) = partitions.last().and_then(|last| last.end) else { return Ok(()) };
+
+        let days = DateRange::before(until.max(kept_before));
+        let mut sql = target.journal.setting(dialect, Watermark::Expired(name), &days.into());
+        // A dimension's loads stay, since they still say which input it has had.
+        if table.role != Role::Dimension {
+            sql.extend(target.journal.expiring(dialect, name, days));
+        }
+        let why = format!("the days before {} are past the retention, and can no longer change", days.end);
+        let record = Step::new(name, StepName::Expire, why, sql);
+
+        let mut archives = Vec::new();
         if retention.archive {
-            match old.iter().try_for_each(|partition| self.archive(table, declared, &state, partition)) {
-                // The partitions stay, as after a crash, and the other tables need not wait for them.
-                Err(refusal) if dialect.is_refusal(&refusal) => {
-                    self.executor.warn(format!("{name} is not archived: {refusal}"));
-                    return Ok(days.end);
-                }
-                archived => archived?,
+            for partition in &partitions {
+                archives.push(Archive::plan(target, self.session, planned, partition)?);
             }
         }
-        for some in old.chunks(DROPPED_AT_ONCE) {
+        let mut drops = Vec::new();
+        for some in partitions.chunks(DROPPED_AT_ONCE) {
             let why = format!("{} of them hold only days before {until}", some.len());
-            self.perform(Step::new(
-                name,
-                StepName::DropPartitions,
-                why,
-                dialect.drop_partitions(name, &state, some),
-            ))?;
+            let sql = dialect.drop_partitions(name, &planned.planned, some);
+            let mut step = Step::new(name, StepName::DropPartitions, why, sql);
+            if archives.iter().any(Archive::takes_rows) {
+                step = step.only_if("the server has let all their rows be archived");
+            }
+            drops.push(step);
         }
-        Ok(days.end)
-    }
 
-    /// An archive table is empty until its exchange, and the partition after it. So the rows show how far this has come.
-    fn archive(
-        &mut self,
-        table: &Table,
-        declared: &str,
-        state: &TableState,
-        partition: &Partition,
-    ) -> Result<()> {
-        let (dialect, last) = (self.main.dialect(), partition.end.unwrap_or(OPEN) - chrono::Days::new(1));
-        let archive = format!("{declared}{}{}", Retention::ARCHIVE, last.format("%Y%m%d"));
-        let swap = Swap { table: &table.name, state, period: DateRange::day(last), stage: &archive };
-        if self.main.integer(&dialect.any_row_in(swap))?.is_none() {
-            return if self.is_dry { Ok(()) } else { exchange::unconstrain(self.executor, self.main, swap) };
-        }
-        let state = self.main.state_for(swap)?;
-        let swap = Swap { state: &state, ..swap };
-        let mut sql = Vec::new();
-        if self.main.describe(&archive)?.is_some() {
-            if self.main.integer(&dialect.any_row(&archive, &[]))?.is_some() {
-                return Err(Error::invalid(format!(
-                    "{archive} has rows already, so {declared} cannot be archived there; rename it"
-                )));
-            }
-            sql.push(dialect.drop_table(&archive));
-        }
-        sql.extend(dialect.create_stage(&state.twin(table), swap));
-        let indexes = dialect.index_stage(swap);
-        let why = format!("{archive} takes the rows up to {last}");
-        let create = Step::new(&table.name, StepName::CreateArchive, why, [sql, indexes].concat());
-        if !self.is_dry {
-            self.create_archive(&create, &state.twin(table).stage(&archive))?;
-        }
-        self.actions.push(create);
-        let why = format!("the partition becomes {archive}, and no row is copied");
-        let mut step = Step { why, ..Step::exchange(dialect, swap) };
-        if !self.is_dry {
-            let marks = exchange::find_marks(self.main, swap)?;
-            if let Some(refusal) =
-                exchange::exchange(self.executor, self.main, Marked { swap, marks: marks.as_ref() })?
-            {
-                step = self.move_out(swap, refusal)?;
-            }
-        }
-        self.actions.push(step);
+        planned.planned.partitions.retain(|partition| !partitions.contains(partition));
+        self.newly_kept_from.insert(name.to_owned(), days.end);
+        self.actions.push(Action::Expire(Box::new(Expiry { table, partitions, record, archives, drops })));
         Ok(())
     }
+}
 
-    /// An archive that lacks an index, or has only the columns of its `twin`, can still take the rows.
-    fn create_archive(&mut self, create: &Step, twin: &Table) -> Result<()> {
-        let Some(refusal) = self.executor.attempt(self.main, create)? else { return Ok(()) };
-        if self.main.describe(&twin.name)?.is_none() {
-            let sql = self.main.dialect().create_table(&Table { primary_key: Vec::new(), ..twin.clone() });
-            self.executor.execute(self.main, &Step { sql, ..create.clone() })?;
-        }
-        self.executor.warn(format!("{} is not in all ways like its partition: {refusal}", twin.name));
-        Ok(())
+/// The first day that a fact or one of its aggregates must keep. Days that changes can still reach stay, and so does each
+/// period that a rollup may be computed from again.
+fn fact_cutoff(fact: &Fact, table: &str, wanted: NaiveDate, reference_day: NaiveDate) -> NaiveDate {
+    let first_open = wanted.min(reference_day - chrono::Days::new(fact.late_days.unwrap_or(0).into()));
+    let built_on_it = fact.rollups.iter().filter(|rollup| fact.source_of(rollup) == table);
+    built_on_it.map(|rollup| rollup.period.around(first_open).start).fold(first_open, NaiveDate::min)
+}
+
+/// A state lists every partition but those that an interval has made, for which the server is asked.
+fn all_partitions(session: &mut Session, table: &str, state: &TableState) -> Result<Vec<Partition>> {
+    if state.interval.is_none() {
+        return Ok(state.partitions.clone());
     }
+    session.database.backend.all_partitions(session, table, state)
+}
 
-    /// Does the work of a refused exchange in one transaction, where the server has a way. Returns what it did.
-    fn move_out(&mut self, swap: Swap, refusal: Error) -> Result<Step> {
-        let executor = self.executor;
-        let Some(sql) = self.main.dialect().moving_out(swap) else { return Err(refusal) };
-        let why = format!("the exchange was refused, so the rows are moved to {}", swap.stage);
-        let step = Step::new(swap.table, StepName::CopyOut, why, sql);
-        self.main.transaction(|main| executor.execute(main, &step))?;
-        executor.warn(format!("rows were copied to {}, not exchanged: {refusal}", swap.stage));
-        Ok(step)
+/// The partitions that hold only days before the cutoff. The empty one below all days stays.
+fn expired_partitions(mut partitions: Vec<Partition>, cutoff: NaiveDate) -> Vec<Partition> {
+    partitions
+        .retain(|partition| partition.end.is_some_and(|end| FIRST_DAY < end && end <= cutoff && end < OPEN));
+    partitions
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_dated_partitions_expire() {
+        let day = |text: &str| text.parse::<NaiveDate>().unwrap();
+        let ends = [FIRST_DAY, day("2024-01-11"), day("2024-01-21"), day("2024-02-11")];
+        let all = [ends.map(Partition::ending).to_vec(), vec![Partition::catch_all()]].concat();
+        assert_eq!(expired_partitions(all.clone(), day("2024-02-10")), all[1..3]);
+        assert_eq!(expired_partitions(all.clone(), day("2024-02-11")), all[1..4]);
+        assert_eq!(expired_partitions(all, day("2024-01-10")), []);
     }
 }

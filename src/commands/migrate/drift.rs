@@ -23,7 +23,8 @@ pub struct ColumnDrift {
 /// The changes come before the `renames`, and so have the old names.
 pub fn columns(
     warehouse: &Warehouse,
-    (table, state): (&Table, &TableState),
+    table: &Table,
+    state: &TableState,
     permits: &Permits,
     renames: &[Rename],
 ) -> ColumnDrift {
@@ -65,8 +66,8 @@ pub fn columns(
                     .changes
                     .push((ColumnChange::Add(name.clone(), *kind), format!("`{name}` is a new {kind}")));
                 let flags = Some(look_alikes()).filter(|flags| !flags.is_empty());
-                let unfit = namesakes(warehouse, (table, state), column)
-                    .find(|found| !holds_values_of(column, found));
+                let unfit =
+                    namesakes(warehouse, table, state, column).find(|found| !holds_values_of(column, found));
                 drift.warnings.extend(unfit.map(|found| {
                     format!(
                         "gets `{name}` as a new, empty column, which looks like a rename of `{}`; that is a {}, which \
@@ -208,7 +209,7 @@ pub fn layout(table: &Table, state: &TableState) -> Option<String> {
     }
     // flatload's own may look wider than they are, as each takes the days that were skipped before it.
     let has_width = |period: &Period| match state.interval {
-        Some(interval) => interval == interval_of(*period),
+        Some(interval) => interval == Interval::of(*period),
         None => {
             !is_own
                 && ends.len() > 1
@@ -220,14 +221,4 @@ pub fn layout(table: &Table, state: &TableState) -> Option<String> {
     };
     let found = Period::NAMES.into_iter().map(|(_, period)| period).find(has_width)?;
     (found != layout.period).then(|| format!("it has a partition for each {}", found.name()))
-}
-
-fn interval_of(period: Period) -> Interval {
-    match period {
-        Period::Day => Interval::Days(1),
-        Period::Week => Interval::Days(7),
-        Period::Month => Interval::Months(1),
-        Period::Quarter => Interval::Months(3),
-        Period::Year => Interval::Months(12),
-    }
 }

@@ -8,7 +8,8 @@ use crate::model::{Column, Field, Origin, Treatment, Warehouse, are_alike};
 /// `followed` has the renames of the tables before this one, each after its table's name.
 pub fn renames(
     warehouse: &Warehouse,
-    (table, state): (&Table, &TableState),
+    table: &Table,
+    state: &TableState,
     permits: &Permits,
     followed: &[(String, Rename)],
 ) -> Vec<Rename> {
@@ -21,7 +22,7 @@ pub fn renames(
     let mut wishes: Vec<_> = asked.chain(inherited).map(|(_, rename)| rename.clone()).collect();
     for column in &table.columns {
         let fitting =
-            namesakes(warehouse, (table, state), column).filter(|found| holds_values_of(column, found));
+            namesakes(warehouse, table, state, column).filter(|found| holds_values_of(column, found));
         if let [only] = fitting.collect::<Vec<_>>()[..] {
             wishes.push(Rename { old: only.name.clone(), new: column.name.clone() });
         }
@@ -47,7 +48,8 @@ pub fn renames(
 /// The undeclared columns that have one of the names in the column's `from`.
 pub fn namesakes<'s>(
     warehouse: &Warehouse,
-    (table, state): (&'s Table, &'s TableState),
+    table: &'s Table,
+    state: &'s TableState,
     column: &Column,
 ) -> impl Iterator<Item = &'s FoundColumn> {
     let names = field_of(warehouse, &table.name, &column.name).map_or(&[][..], |field| &field.from);

@@ -1,202 +1,317 @@
-//! Copies a table into one with the declared partitions. The rows show how far that has come: a period is copied if its
-//! count or its checksum differs.
+//! Copies a table into one with the declared partitions. After a crash the rows show how far that has come: a period is
+//! copied if its count or its checksum differs.
 
 use chrono::NaiveDate;
 
+use super::action::{Action, Outcome};
 use super::census::Census;
 use super::partitioner::{Partitioner, RowsByDay};
-use super::{Migrator, drift, partitioner, state_of, swap};
-use crate::db::{Blueprint, FoundColumn, Layout, Renaming, Table, TableState, tables};
-use crate::engine::partitions::guard;
-use crate::engine::runtime::Target;
+use super::planner::Planner;
+use super::{altered, drift, partitioner, read_state, swap};
+use crate::commands::maintain;
+use crate::db::{
+    Blueprint, Dialect, FoundColumn, Layout, Partition, Renaming, Session, Table, TableState, tables,
+};
+use crate::engine::partitions::{forecast, guard};
+use crate::engine::runtime::{Executor, Target};
 use crate::error::{ErrorKind, Result};
-use crate::model::{DateRange, FIRST_DAY, OPEN, Period};
+use crate::model::{DateRange, FIRST_DAY, OPEN};
 use crate::step::{Step, StepName};
 
-const COPY: StepName = StepName::CopyRows;
+pub struct Repartition {
+    table: Table,
+    /// Why the table is copied.
+    reason: String,
+    pub steps: Vec<Step>,
+}
 
-impl Migrator<'_, '_> {
-    pub fn repartition(&mut self) -> Result<()> {
+/// A copy of a table, worked out from the table's state and its rows.
+struct TableCopy<'t> {
+    state: &'t TableState,
+    /// That of the table, before any row is copied.
+    census: Census,
+    partitioner: Partitioner<'t>,
+    partitions: Vec<Partition>,
+    names: Renaming,
+    /// The copy's state, if an earlier command has begun it from the same design. It is then kept.
+    resumed: Option<TableState>,
+}
+
+/// Why a table is left as it is. Each reason names the table.
+type Refusals = Vec<String>;
+
+impl Planner<'_, '_, '_> {
+    pub fn plan_repartitioning(&mut self) -> Result<()> {
         let Target { warehouse, strategy, journal, .. } = self.executor.target;
-        let begun = journal.migrations(self.main)?;
-        for table in tables::all(warehouse) {
-            let Some(layout) = &table.layout else { continue };
-            let Some(state) = self.main.describe(&table.name)?.filter(|state| !state.is_view) else {
+        let begun = journal.migrations(self.session)?;
+        for table in tables::all(warehouse).into_iter().filter(|table| table.layout.is_some()) {
+            let Some(state) = self.planned_state(&table.name)?.filter(|state| !state.is_view) else {
                 continue;
             };
-            let copied_from = begun.iter().find(|own| own.table == table.name).map(|own| own.design.as_str());
-            let reason =
-                drift::layout(&table, &state).or(copied_from.map(|_| "its copy is under way".into()));
-            let asked =
-                self.permits.repartition.contains(&table.name).then(|| "--repartition names it".into());
-            if let Some(reason) = reason.filter(|_| strategy.partitioned).or(asked) {
-                let is_begun = copied_from == Some(&partitioner::design(&table, &state));
-                self.rebuild(&table, layout, &state, &reason, is_begun)?;
-            }
+            let reason = if strategy.partitioned
+                && let Some(reason) = drift::layout(&table, &state)
+            {
+                reason
+            } else if strategy.partitioned && begun.iter().any(|migration| migration.table == table.name) {
+                "its copy is under way".into()
+            } else if self.permits.repartition.contains(&table.name) {
+                "--repartition names it".into()
+            } else {
+                continue;
+            };
+            self.plan_copy(table, &state, reason)?;
         }
         Ok(())
     }
 
-    fn rebuild(
-        &mut self,
-        table: &Table,
-        layout: &Layout,
-        state: &TableState,
-        reason: &str,
-        is_begun: bool,
-    ) -> Result<()> {
-        let (executor, target, name) = (self.executor, self.executor.target, table.name.as_str());
-        let obstacles = target.database.backend.copy_obstacles(self.main, name, state)?;
-        if !obstacles.is_empty() {
-            self.refuse(
-                name,
-                obstacles.iter().map(|obstacle| format!("is not repartitioned: it {obstacle}")),
-            );
-            return Ok(());
-        }
-        match guard::require_no_replicas(target, self.main, "a copy took the table's place") {
-            Err(refusal) if refusal.kind == ErrorKind::Refused => {
-                self.refuse(name, [format!("is not repartitioned: {refusal}")]);
+    fn plan_copy(&mut self, table: Table, state: &TableState, reason: String) -> Result<()> {
+        let target = self.executor.target;
+        // The plan needs only the counts, and some of the columns may be yet to be added.
+        let copy = match TableCopy::survey(self.executor, self.session, &table, state, &[])? {
+            Ok(copy) => copy,
+            Err(refusals) => {
+                self.plan.refusals.extend(refusals);
                 return Ok(());
+            }
+        };
+        let dialect = self.session.dialect();
+        let layout = match &copy.resumed {
+            Some(resumed) => resumed.clone(),
+            None => target.database.backend.state_when_new(&table, &copy.partitions),
+        };
+        let copy_state =
+            altered::repartitioned(state.clone(), &dialect.stored_name(&copy.blueprint().date.name), layout);
+        let mut steps = Vec::new();
+        if copy.resumed.is_none() {
+            steps.push(copy.create_step(self.session, &reason)?);
+        }
+        steps.push(copy.partitions_step(dialect, &copy_state));
+        steps.extend(copy.planned_copy_steps(dialect));
+        steps.push(copy.statistics_step(dialect));
+        steps.push(swap::step(self.session, copy.blueprint(), &copy.names)?);
+        steps.retain(|step| !step.sql.is_empty());
+
+        let ends = copy.partitioner.ends(&copy.census.rows());
+        self.changed.insert(table.name.clone(), forecast::with_partitions(&copy_state, &ends, &[]));
+        self.plan.actions.push(Action::Repartition(Box::new(Repartition { table, reason, steps })));
+        Ok(())
+    }
+}
+
+impl Repartition {
+    /// It surveys the table again, since only now are its columns the final ones, whose checksums the copy must have.
+    pub fn run(&self, executor: &Executor, main: &mut Session) -> Result<Outcome> {
+        let dialect = main.dialect();
+        let name = &self.table.name;
+        let state = read_state(main, name)?;
+        let summed: Vec<_> = state.stored_columns().collect();
+        let copy = match TableCopy::survey(executor, main, &self.table, &state, &summed)? {
+            Ok(copy) => copy,
+            Err(refusals) => return Ok(Outcome::Refused(refusals)),
+        };
+        let blueprint = copy.blueprint();
+        let mut done = Vec::new();
+        if copy.resumed.is_none() {
+            let journal = executor.target.journal;
+            let create = copy.create_step(main, &self.reason)?;
+            journal.forget_copy(main, name)?;
+            executor.execute(main, &create)?;
+            journal.record_copy(main, name, &copy.names.copy, &partitioner::design(&self.table, &state))?;
+            done.push(create);
+        }
+        done.extend(copy.first_copy_step(dialect));
+        done.push(swap::step(main, blueprint, &copy.names)?);
+
+        copy.fill(executor, main, &summed)?;
+        let copied = Census::take(executor, main, &copy.names.copy, blueprint.date, &summed)?;
+        swap::require_same(name, &copy.census, &copied)?;
+        executor.execute(main, &copy.statistics_step(dialect))?;
+        swap::swap(executor, main, blueprint, &copy.names, &copied)?;
+        executor.note(format!(
+            "{name} as it was is kept as {}; drop that when you no longer need it",
+            copy.names.old
+        ));
+        Ok(Outcome::Done(done))
+    }
+}
+
+impl<'t> TableCopy<'t> {
+    /// Reads the table once, for the rows of each day and a checksum of the `summed` columns.
+    fn survey(
+        executor: &Executor,
+        session: &mut Session,
+        table: &'t Table,
+        state: &'t TableState,
+        summed: &[&FoundColumn],
+    ) -> Result<Result<Self, Refusals>> {
+        let target = executor.target;
+        let name = table.name.as_str();
+        let refusal = |reason: String| format!("{name} is not repartitioned: {reason}");
+        let obstacles = target.database.backend.copy_obstacles(session, name, state)?;
+        if !obstacles.is_empty() {
+            return Ok(Err(obstacles.iter().map(|obstacle| refusal(format!("it {obstacle}"))).collect()));
+        }
+        match guard::require_no_replicas(target, session, "a copy took the table's place") {
+            Err(error) if error.kind == ErrorKind::Refused => {
+                return Ok(Err(vec![refusal(error.to_string())]));
             }
             outcome => outcome?,
         }
-        let (date, summed): (_, Vec<_>) =
-            (&layout.column, state.stored_columns().filter(|_| !self.is_preview()).collect());
-        let original = Census::take(executor, self.main, name, date, &summed)?;
-        let rows = original.rows();
-        let partitioner = Partitioner { table, layout, merged_before: self.merged_before(table, &rows) };
-        let misplaced = rows.iter().filter(|(day, _)| !partitioner.takes(**day)).map(|(_, count)| count);
-        if let count @ 1.. = original.undated + misplaced.sum::<u64>() {
-            let refusal = format!(
-                "is not repartitioned: it has rows whose `{}` is no day from {}: {count}",
-                date.name,
-                DateRange::ALL
-            );
-            self.refuse(name, [refusal]);
-            return Ok(());
+
+        let layout: &Layout = table.layout.as_ref().expect("it has a date to partition by");
+        let census = Census::take(executor, session, name, &layout.column, summed)?;
+        let rows = census.rows();
+        let partitioner = Partitioner { table, layout, merged_before: merged_before(target, table, &rows) };
+        let out_of_range: u64 =
+            rows.iter().filter(|(day, _)| !partitioner.takes(**day)).map(|(_, count)| count).sum();
+        let misplaced = census.undated + out_of_range;
+        if misplaced > 0 {
+            let date = &layout.column.name;
+            let reason = format!("it has rows whose `{date}` is no day from {}: {misplaced}", DateRange::ALL);
+            return Ok(Err(vec![refusal(reason)]));
         }
-        let (names, partitions) = (self.free_names(name)?, partitioner.partitions(&rows));
-        let blueprint = Blueprint { table, state, copy: &names.copy, date, partitions: &partitions };
-        let is_resumed = is_begun && self.main.describe(&names.copy)?.is_some();
-        if !is_resumed {
-            self.create_copy(blueprint, layout.period, reason)?;
-        }
-        let pieces = partitioner.pieces(state, &rows);
-        if let Some(&first) = pieces.first() {
-            let why = format!(
-                "{} rows go to {} in {} transactions, but for those that it has already; the SQL is that of the first",
-                rows.values().sum::<u64>(),
-                names.copy,
-                pieces.len()
-            );
-            self.done.actions.push(Step::new(
-                name,
-                COPY,
-                why,
-                self.main.dialect().copy_days(blueprint, first),
-            ));
-        }
-        self.done.actions.push(swap::outline(self.main, &names)?);
-        if self.is_preview() {
-            return Ok(());
-        }
-        self.fill_copy(blueprint, partitioner, &original, &summed)?;
-        let copied = Census::take(executor, self.main, &names.copy, date, &summed)?;
-        swap::require_same(name, &original, &copied)?;
-        let why = "the first queries need them";
-        executor.execute(
-            self.main,
-            &Step::new(name, StepName::Statistics, why, self.main.dialect().analyze_table(&names.copy)),
-        )?;
-        swap::swap(executor, self.main, blueprint, &names, &copied)?;
-        executor
-            .note(format!("{name} as it was is kept as {}; drop that when you no longer need it", names.old));
-        Ok(())
+
+        let names = free_names(target, session, name)?;
+        let design = partitioner::design(table, state);
+        let begun = target.journal.migrations(session)?;
+        let is_begun = begun.iter().any(|migration| migration.table == name && migration.design == design);
+        let resumed = if is_begun { session.describe(&names.copy)? } else { None };
+        Ok(Ok(Self { state, census, partitioner, partitions: partitioner.partitions(&rows), names, resumed }))
     }
 
-    /// By the rule of `maintain`.
-    fn merged_before(&self, table: &Table, rows: &RowsByDay) -> NaiveDate {
-        let warehouse = self.executor.target.warehouse;
-        let open = table.versions.as_ref().and_then(|versions| versions.open).unwrap_or(OPEN);
-        let latest = rows
-            .range(..open.min(DateRange::ALL.end))
-            .next_back()
-            .filter(|_| self.main.dialect().merges_partitions());
-        let late = warehouse.fact_of(&table.name).and_then(|fact| fact.late_days).unwrap_or(0);
-        let ago = |day: NaiveDate, days: u32| day - chrono::Days::new(days.into());
-        latest.map_or(FIRST_DAY, |(latest, _)| {
-            Period::Month
-                .around(ago(warehouse.timezone.today(), warehouse.merge_after_days).min(ago(*latest, late)))
-                .start
-        })
-    }
-
-    /// An earlier migration may have left an old table too.
-    fn free_names(&mut self, table: &str) -> Result<Renaming> {
-        let [copy, first] = partitioner::names(&self.executor.target.journal.namespace, table);
-        let (mut old, mut number) = (first.clone(), 1);
-        while self.main.describe(&old)?.is_some() {
-            number += 1;
-            old = format!("{first}_{number}");
+    fn blueprint(&self) -> Blueprint<'_> {
+        let Partitioner { table, layout, .. } = self.partitioner;
+        Blueprint {
+            table,
+            state: self.state,
+            copy: &self.names.copy,
+            date: &layout.column,
+            partitions: &self.partitions,
         }
-        Ok(Renaming { table: table.to_owned(), copy, old })
     }
 
-    fn create_copy(&mut self, blueprint: Blueprint, period: Period, reason: &str) -> Result<()> {
-        let (target, Blueprint { table, state, copy, date, .. }) = (self.executor.target, blueprint);
-        let mut sql = Vec::from_iter(self.main.describe(copy)?.map(|_| self.main.dialect().drop_table(copy)));
-        sql.extend(target.database.backend.create_copy(self.main, blueprint)?);
-        let mut why = format!("{reason}; {copy} gets one for each {} of `{}`", period.name(), date.name);
+    fn create_step(&self, session: &mut Session, reason: &str) -> Result<Step> {
+        let blueprint @ Blueprint { table, state, copy, date, .. } = self.blueprint();
+        let mut sql = Vec::new();
+        if session.describe(copy)?.is_some() {
+            sql.push(session.dialect().drop_table(copy));
+        }
+        sql.extend(session.database.backend.create_copy(session, blueprint)?);
+
+        let period = self.partitioner.layout.period.name();
+        let mut why = format!("{reason}; {copy} gets one for each {period} of `{}`", date.name);
+        let mut widened_keys = Vec::new();
+        if blueprint.key_lacks_date() {
+            widened_keys.push("the primary key");
+        }
         let indexes = state.indexes.iter().filter(|index| blueprint.index_lacks_date(index));
-        let keys = blueprint.key_lacks_date().then_some("the primary key").into_iter();
-        let keys: Vec<_> = keys.chain(indexes.map(|index| index.name.as_str())).collect();
-        if !keys.is_empty() {
+        widened_keys.extend(indexes.map(|index| index.name.as_str()));
+        if !widened_keys.is_empty() {
             why += &format!(
                 ". That column is added to {}, whose other columns may then repeat on another day",
-                keys.join(" and ")
+                widened_keys.join(" and ")
             );
         }
-        let step = Step::new(&table.name, StepName::CreateCopy, why, sql);
-        if self.is_preview() {
-            return self.perform(step);
-        }
-        target.journal.forget_copy(self.main, &table.name)?;
-        self.perform(step)?;
-        target.journal.record_copy(self.main, &table.name, copy, &partitioner::design(table, state))
+        Ok(Step::new(&table.name, StepName::CreateCopy, why, sql))
     }
 
-    fn fill_copy(
-        &mut self,
-        blueprint: Blueprint,
-        partitioner: Partitioner,
-        original: &Census,
-        summed: &[&FoundColumn],
-    ) -> Result<()> {
-        let (executor, dialect) = (self.executor, self.main.dialect());
-        let Blueprint { table, state, copy, date, .. } = blueprint;
-        // Loads may have brought new days since the copy was made.
-        let own = state_of(self.main, copy)?;
-        if own.interval.is_none() {
-            let twin = Table { name: copy.to_owned(), ..table.clone() };
-            let sql = dialect.add_partitions(&twin, &own, &partitioner.ends(&original.rows()), &[]);
-            executor.execute(
-                self.main,
-                &Step::new(&table.name, StepName::AddPartitions, "the copy lacks them", sql),
-            )?;
+    /// Not every server creates a copy with its dated partitions, and loads may have brought new days since it was made.
+    fn partitions_step(&self, dialect: &dyn Dialect, copy_state: &TableState) -> Step {
+        let table = self.partitioner.table;
+        let mut sql = Vec::new();
+        if copy_state.interval.is_none() {
+            let copy = Table { name: self.names.copy.clone(), ..table.clone() };
+            sql = dialect.add_partitions(&copy, copy_state, &self.partitioner.ends(&self.census.rows()), &[]);
         }
-        let copied = Census::take(executor, self.main, copy, date, summed)?;
-        let (mut rows, differing) = (copied.rows(), copied.differing_days(original));
-        rows.extend(original.rows());
-        let mut pieces = partitioner.pieces(state, &rows);
+        Step::new(&table.name, StepName::AddPartitions, "the copy lacks them", sql)
+    }
+
+    fn copy_step(&self, dialect: &dyn Dialect, piece: DateRange, why: impl Into<String>) -> Step {
+        Step::new(&self.names.table, StepName::CopyRows, why, dialect.copy_days(self.blueprint(), piece))
+    }
+
+    /// The step that stands for the copying of all pieces. None if the table is empty.
+    fn first_copy_step(&self, dialect: &dyn Dialect) -> Option<Step> {
+        let rows = self.census.rows();
+        let pieces = self.partitioner.pieces(self.state, &rows);
+        let why = format!(
+            "{} rows go to {} in {} transactions, but for those that it has already; the SQL is that of the first",
+            rows.values().sum::<u64>(),
+            self.names.copy,
+            pieces.len()
+        );
+        Some(self.copy_step(dialect, *pieces.first()?, why))
+    }
+
+    /// Names what `fill` sends to copy the rows.
+    fn planned_copy_steps(&self, dialect: &dyn Dialect) -> Vec<Step> {
+        let pieces = self.partitioner.pieces(self.state, &self.census.rows());
+        let mut steps = Vec::from_iter(self.first_copy_step(dialect));
+        if let [_, .., last] = pieces[..] {
+            steps[0] = steps[0].clone().for_each("of those transactions");
+            if last.end == OPEN {
+                let why = "the last transaction takes the current versions, so its days have no end";
+                steps.push(self.copy_step(dialect, last, why));
+            }
+        }
+        if self.resumed.is_some() {
+            steps = steps
+                .into_iter()
+                .map(|step| step.only_if("the copy differs from the table on those days"))
+                .collect();
+        }
+        steps
+    }
+
+    fn statistics_step(&self, dialect: &dyn Dialect) -> Step {
+        let sql = dialect.analyze_table(&self.names.copy);
+        Step::new(&self.names.table, StepName::Statistics, "the first queries need them", sql)
+    }
+
+    /// Copies each piece in which the copy differs from the table, in a transaction of its own.
+    fn fill(&self, executor: &Executor, main: &mut Session, summed: &[&FoundColumn]) -> Result<()> {
+        let dialect = main.dialect();
+        let copy_state = read_state(main, &self.names.copy)?;
+        executor.execute(main, &self.partitions_step(dialect, &copy_state))?;
+
+        let copied = Census::take(executor, main, &self.names.copy, self.blueprint().date, summed)?;
+        let differing = copied.differing_days(&self.census);
+        // The copy may have days that the table has lost since, and they must be emptied.
+        let mut rows = copied.rows();
+        rows.extend(self.census.rows());
+        let mut pieces = self.partitioner.pieces(self.state, &rows);
         pieces.retain(|piece| {
             differing.range(piece.start..).next().is_some_and(|day| *day < piece.end || piece.end == OPEN)
         });
-        self.main.holding(executor.target.database.backend.verbatim(), |main| {
+        main.holding(executor.target.database.backend.verbatim(), |main| {
             pieces.iter().try_for_each(|piece| {
-                let step = Step::new(&table.name, COPY, "", dialect.copy_days(blueprint, *piece));
-                main.transaction(|main| executor.execute(main, &step).map(drop))
+                main.transaction(|main| {
+                    executor.execute(main, &self.copy_step(dialect, *piece, "")).map(drop)
+                })
             })
         })
     }
+}
+
+/// The months before the returned day get one partition each, by the rule of `maintain`.
+fn merged_before(target: Target, table: &Table, rows: &RowsByDay) -> NaiveDate {
+    if !target.database.dialect().merges_partitions() {
+        return FIRST_DAY;
+    }
+    // The end of a dimension's current versions is no loaded day.
+    let open = table.versions.as_ref().and_then(|versions| versions.open).unwrap_or(OPEN);
+    let Some((&latest, _)) = rows.range(..open.min(DateRange::ALL.end)).next_back() else { return FIRST_DAY };
+    maintain::first_unmerged_day(target.warehouse, &table.name, target.warehouse.timezone.today(), latest)
+}
+
+/// The table that is replaced gets a number after its name if an earlier migration has left an old table too.
+fn free_names(target: Target, session: &mut Session, table: &str) -> Result<Renaming> {
+    let [copy, first] = partitioner::names(&target.journal.namespace, table);
+    let mut old = first.clone();
+    let mut number = 1;
+    while session.describe(&old)?.is_some() {
+        number += 1;
+        old = format!("{first}_{number}");
+    }
+    Ok(Renaming { table: table.to_owned(), copy, old })
 }

@@ -2,7 +2,7 @@
 //! since not every server renames two tables at once.
 
 use super::census::Census;
-use super::{partitioner, state_of};
+use super::{partitioner, read_state};
 use crate::db::{Blueprint, Renaming, Session};
 use crate::engine::partitions::guard;
 use crate::engine::publish::name_swap;
@@ -11,17 +11,18 @@ use crate::error::{Error, Result};
 use crate::model::Days;
 use crate::step::{Step, StepName};
 
-const STEP: StepName = StepName::SwapNames;
-
-pub fn outline(main: &mut Session, names: &Renaming) -> Result<Step> {
-    let backend = &main.database.backend;
+/// Names what `swap` sends.
+pub fn step(session: &mut Session, blueprint: Blueprint, names: &Renaming) -> Result<Step> {
+    let backend = &session.database.backend;
     let why = format!(
         "it is locked and read once more; only if each day has the count and the checksum of the copy does it become {}",
         names.old
     );
     let fence = backend.fence(names);
-    let sql = [fence.take, backend.swap_names(main, names)?, fence.release].concat();
-    Ok(Step::new(&names.table, STEP, why, sql))
+    let renames = backend.swap_names(session, names)?;
+    let afterwards = backend.after_planned_swap(session, blueprint, names)?;
+    let sql = [fence.take, renames, fence.release, afterwards].concat();
+    Ok(Step::new(&names.table, StepName::SwapNames, why, sql))
 }
 
 pub fn require_same(table: &str, original: &Census, copied: &Census) -> Result<()> {
@@ -30,10 +31,11 @@ pub fn require_same(table: &str, original: &Census, copied: &Census) -> Result<(
     }
     let days = Days::from_iter(original.differing_days(copied));
     let place = if days.is_empty() { "in rows without a date".into() } else { format!("on {days}") };
-    Err(Error::busy(format!(
-        "{table} was written to while it was copied, and differs from its copy {place}, so it stays as it is; stop its \
-         other writers and run the same command again, which copies only what differs"
-    )))
+    let cause = format!(
+        "{table} was written to while it was copied, and differs from its copy {place}, so it stays as it is"
+    );
+    Err(Error::busy(cause)
+        .with_remedy("stop its other writers and run the same command again, which copies only what differs"))
 }
 
 pub fn swap(
@@ -43,10 +45,12 @@ pub fn swap(
     names: &Renaming,
     copied: &Census,
 ) -> Result<()> {
-    let (Target { database, journal, .. }, Blueprint { table, state, date, .. }) =
-        (executor.target, blueprint);
-    let altered =
-        || Error::busy(format!("{} was altered while it was copied; run the same command again", table.name));
+    let Target { database, journal, .. } = executor.target;
+    let Blueprint { table, state, date, .. } = blueprint;
+    let altered = || {
+        Error::busy(format!("{} was altered while it was copied", table.name))
+            .with_remedy("run the same command again")
+    };
     // A snapshot from before the rows were copied would miss them under the table's name, without an error.
     guard::await_end(executor, main, "would find the copy empty")?;
     if !database.backend.copy_obstacles(main, &table.name, state)?.is_empty() {
@@ -55,7 +59,7 @@ pub fn swap(
     let statements = database.backend.swap_names(main, names)?;
     journal.intend_swap(main, &table.name, Some(&names.old))?;
     let swapped = main.holding(Some(database.backend.fence(names)), |main| {
-        if partitioner::design(table, &state_of(main, &table.name)?) != partitioner::design(table, state) {
+        if partitioner::design(table, &read_state(main, &table.name)?) != partitioner::design(table, state) {
             return Err(altered());
         }
         let summed: Vec<_> = state.stored_columns().collect();
@@ -67,10 +71,9 @@ pub fn swap(
     swapped.and(settled.map(drop))
 }
 
-pub fn preview_settling(target: Target, main: &mut Session) -> Result<Vec<Step>> {
+/// A step for each swap that another `migrate` has begun and not ended.
+pub fn unsettled_steps(target: Target, session: &mut Session) -> Result<Vec<Step>> {
     let why = "a `migrate` is at its swap, or broke off there; run `migrate --apply` to settle that and do the rest";
-    Ok(name_swap::intended(target, main)?
-        .iter()
-        .map(|names| Step::new(&names.table, STEP, why, Vec::new()))
-        .collect())
+    let intended = name_swap::intended(target, session)?;
+    Ok(intended.iter().map(|names| Step::new(&names.table, StepName::SwapNames, why, Vec::new())).collect())
 }

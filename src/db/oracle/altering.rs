@@ -4,10 +4,10 @@ use super::Oracle;
 use super::columns::{loses_digits, own_type};
 use super::constraints::{constraint_name, short_hash};
 use super::sql::{quoted, stored};
-use super::tables::copy_defaults;
+use super::tables::{copy_defaults, has_interval};
 use crate::db::{
-    Altering, Blueprint, ColumnChange, Dialect, Fill, Filter, FoundColumn, Index, IndexPart, Layout, Query,
-    Renaming, Role, Rule, Session, Sql, Table, TableLock, TableState,
+    Altering, Blueprint, ColumnChange, Dialect, Fill, Filter, FoundColumn, Index, IndexPart, Interval,
+    Layout, Partition, Query, Renaming, Role, Rule, Session, Sql, Table, TableLock, TableState,
 };
 use crate::error::Result;
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -54,8 +54,8 @@ impl Oracle {
         layouts.map(|layout| self.partitioning(table, &layout)).collect()
     }
 
-    /// The keys of the copy, which are declared only. Its unique indexes enforce what the table's did.
-    fn copy_keys(&self, session: &mut Session, blueprint: Blueprint) -> Result<Vec<Sql>> {
+    /// The copy with its keys, which are declared only. Its unique indexes enforce what the table's did.
+    fn keyed_copy(&self, session: &mut Session, blueprint: Blueprint) -> Result<Table> {
         let Blueprint { table, state, copy, date, .. } = blueprint;
         let mut twin = Table {
             name: copy.to_owned(),
@@ -76,20 +76,23 @@ impl Oracle {
         }
         twin.primary_key
             .extend((blueprint.key_lacks_date() && table.role != Role::Dimension).then(|| date.name.clone()));
-        Ok(self.declared_keys(&twin))
+        Ok(twin)
     }
 
     /// The keys that came with the copy are named after it, and get the table's name. The old table gives those names up.
+    /// `replaced` is the name that the old table has while this is asked.
     fn key_renames(
         &self,
         session: &mut Session,
         Renaming { table, copy, old }: &Renaming,
+        keys: Vec<String>,
+        replaced: &str,
     ) -> Result<Vec<Sql>> {
         let rename = |table: &str, from: &str, to: &str| {
             format!("ALTER TABLE {} RENAME CONSTRAINT {} TO {}", self.table(table), quoted(from), quoted(to))
         };
         let mut statements = Vec::new();
-        for own in self.constraint_names(session, table)? {
+        for own in keys {
             let suffix = own.rsplit('_').next().unwrap_or_default();
             if own != constraint_name(copy, suffix) {
                 continue;
@@ -99,7 +102,7 @@ impl Oracle {
             let sql =
                 "SELECT table_name FROM all_constraints WHERE owner = {owner} AND constraint_name = {name}";
             match session.texts(&self.lookup(sql, &[("name", &name)], &[LongText]))?.pop() {
-                Some(holder) if holder == stored(old) => {
+                Some(holder) if holder == stored(replaced) => {
                     statements.push(rename(old, &name, &constraint_name(old, &spare)));
                 }
                 Some(_) => name = constraint_name(table, &spare),
@@ -119,9 +122,9 @@ impl Oracle {
         Ok(!session.texts(&self.about(table, sql, &[LongText]))?.is_empty())
     }
 
-    /// All are local. No two may have the same columns, which a unique one could get with the date.
-    fn copy_indexes(&self, blueprint: Blueprint) -> Vec<Sql> {
-        let Blueprint { state, copy, date, .. } = blueprint;
+    /// No two may have the same columns, which a unique one could get with the date.
+    fn indexes_to_copy(&self, blueprint: Blueprint) -> Vec<Index> {
+        let Blueprint { state, date, .. } = blueprint;
         let mut indexes: Vec<Index> = Vec::new();
         for found in state
             .indexes
@@ -135,11 +138,33 @@ impl Oracle {
                 indexes.push(index);
             }
         }
+        indexes
+    }
+
+    /// All are local.
+    fn copy_indexes(&self, blueprint: Blueprint) -> Vec<Sql> {
+        let Blueprint { state, copy, .. } = blueprint;
         let create = |index: &Index| {
             let name = self.in_schema(&format!("{NEW_INDEX}{}", index.name));
             format!("{} LOCAL{}", self.index_head(&name, copy, index), self.index_tablespace(state, index))
         };
-        indexes.iter().map(create).collect()
+        self.indexes_to_copy(blueprint).iter().map(create).collect()
+    }
+
+    /// Gives the `indexes` that came with the copy their names. The `old` table gives up those that it has `taken`.
+    fn index_renames(&self, old: &str, taken: &[String], indexes: &[String]) -> Vec<Sql> {
+        let rename =
+            |from: &str, to: &str| format!("ALTER INDEX {} RENAME TO {}", self.in_schema(from), quoted(to));
+        let mut statements = Vec::new();
+        for index in indexes {
+            let Some(name) = index.strip_prefix(NEW_INDEX) else { continue };
+            if taken.iter().any(|other| other == name) {
+                let hash = blake3::hash(name.as_bytes()).to_hex();
+                statements.push(rename(name, &stored(&format!("{old}_{}", &hash[..8]))));
+            }
+            statements.push(rename(index, name));
+        }
+        statements
     }
 
     fn index_names(&self, session: &mut Session, table: &str) -> Result<Vec<String>> {
@@ -253,7 +278,7 @@ impl Altering for Oracle {
             self.table(&table.name)
         )];
         statements.extend(copy_defaults(&name, state));
-        let keys = self.copy_keys(session, blueprint)?;
+        let keys = self.declared_keys(&self.keyed_copy(session, blueprint)?);
         statements.extend(keys.iter().map(|key| format!("ALTER TABLE {name} ADD {key}")));
         statements.extend(self.copy_indexes(blueprint));
         statements.push(self.first_statistics(copy));
@@ -309,18 +334,43 @@ impl Altering for Oracle {
         let is_fenced = !session.texts(&self.about(table, READ_ONLY, &[LongText]))?.is_empty();
         let mut statements =
             Vec::from_iter(is_fenced.then(|| format!("ALTER TABLE {} READ WRITE", self.table(table))));
-        let rename =
-            |from: &str, to: &str| format!("ALTER INDEX {} RENAME TO {}", self.in_schema(from), quoted(to));
         let taken = self.index_names(session, old)?;
-        for index in self.index_names(session, table)? {
-            let Some(name) = index.strip_prefix(NEW_INDEX) else { continue };
-            if taken.iter().any(|other| other == name) {
-                let hash = blake3::hash(name.as_bytes()).to_hex();
-                statements.push(rename(name, &stored(&format!("{old}_{}", &hash[..8]))));
-            }
-            statements.push(rename(&index, name));
-        }
-        statements.extend(self.key_renames(session, names)?);
+        statements.extend(self.index_renames(old, &taken, &self.index_names(session, table)?));
+        let keys = self.constraint_names(session, table)?;
+        statements.extend(self.key_renames(session, names, keys, old)?);
         Ok(statements)
+    }
+
+    fn after_planned_swap(
+        &self,
+        session: &mut Session,
+        blueprint: Blueprint,
+        names: &Renaming,
+    ) -> Result<Vec<Sql>> {
+        let taken: Vec<_> = blueprint.state.indexes.iter().map(|index| index.name.clone()).collect();
+        let mut indexes: Vec<_> = self
+            .indexes_to_copy(blueprint)
+            .iter()
+            .map(|index| format!("{NEW_INDEX}{}", index.name))
+            .collect();
+        indexes.sort();
+        let copy = self.keyed_copy(session, blueprint)?;
+        let mut suffixes: Vec<_> = (1..=copy.references.len()).map(|number| format!("FK{number}")).collect();
+        if !copy.primary_key.is_empty() {
+            suffixes.push("PK".into());
+        }
+        let mut keys: Vec<_> = suffixes.iter().map(|suffix| constraint_name(&copy.name, suffix)).collect();
+        keys.sort();
+        let key_renames = self.key_renames(session, names, keys, &names.table)?;
+        Ok([self.index_renames(&names.old, &taken, &indexes), key_renames].concat())
+    }
+
+    /// The dated partitions come later, from an interval or from a statement of their own.
+    fn state_when_new(&self, table: &Table, _partitions: &[Partition]) -> TableState {
+        let mut state = TableState::new(table);
+        if has_interval(table) {
+            state.interval = table.layout.as_ref().map(|layout| Interval::of(layout.period));
+        }
+        state
     }
 }

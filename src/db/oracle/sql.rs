@@ -65,6 +65,10 @@ impl Dialect for Oracle {
         quoted(&stored(name))
     }
 
+    fn stored_name(&self, name: &str) -> String {
+        stored(name)
+    }
+
     fn table(&self, name: &str) -> Sql {
         self.in_schema(&stored(name))
     }

@@ -1,5 +1,6 @@
 //! Adds, splits and merges partitions so that no open snapshot misses a row, and no running dump fails.
 
+pub mod forecast;
 pub mod guard;
 pub mod known_readers;
 mod moving;

@@ -8,7 +8,7 @@
 use bigdecimal::BigDecimal;
 
 use super::{Purpose, Regrouping, Withheld, guard, has_rows};
-use crate::db::{Moving, Partition, Session, Slice, Sql, Swap};
+use crate::db::{Dialect, Moving, Partition, Session, Slice, Sql, Swap};
 use crate::engine::runtime::Executor;
 use crate::error::{Error, Result};
 use crate::journal::{Move, Namespace};
@@ -21,18 +21,18 @@ const MOVE: StepName = StepName::MovePartitions;
 const PREFIX: &str = "move";
 
 /// The tables of one move.
-struct Names {
+pub(super) struct Names {
     /// Those that are of no use once it has ended start with this.
     prefix: String,
     /// The table itself, while the placeholder has its name.
-    aside: String,
-    placeholder: String,
+    pub aside: String,
+    pub placeholder: String,
     /// An empty stage, which shows whether the server would exchange at all.
-    trial: String,
+    pub trial: String,
 }
 
 impl Names {
-    fn new(namespace: &Namespace, table: &str) -> Self {
+    pub fn new(namespace: &Namespace, table: &str) -> Self {
         let hash = &blake3::hash(table.as_bytes()).to_hex()[..8];
         let prefix = namespace.table(&format!("{PREFIX}_{hash}_"));
         Self {
@@ -44,7 +44,7 @@ impl Names {
     }
 
     /// The stage for the new partition at this position.
-    fn stage(&self, position: usize) -> String {
+    pub fn stage(&self, position: usize) -> String {
         format!("{}{position}", self.prefix)
     }
 }
@@ -84,11 +84,19 @@ pub fn move_rows(
     settled.map(|_| withheld)
 }
 
-fn cannot_exchange(table: &str, reason: &str) -> Error {
+pub(super) fn cannot_exchange(table: &str, reason: &str) -> Error {
     Error::refused(format!(
         "a snapshot could miss rows if a partition of {table} were split or merged, and no stage can take their place, as \
          {reason}; while nobody reads the table, use a strategy with `readers.snapshot_guard = \"off\"`"
     ))
+}
+
+/// The statements that create an empty stage, and those that ready it once it is filled.
+pub(super) fn stage_statements(dialect: &dyn Dialect, regrouping: Regrouping, stage: &str) -> [Vec<Sql>; 2] {
+    let Regrouping { table, state, .. } = regrouping;
+    let swap = Swap { table: &table.name, state, period: DateRange::ALL, stage };
+    let ready = [dialect.index_stage(swap), dialect.analyze_stage(swap)].concat();
+    [dialect.create_stage(&state.twin(table), swap), ready]
 }
 
 /// Finishes the moves that a dead command left, and drops their stages. It needs the writer lock.
@@ -134,7 +142,7 @@ impl<'a> Mover<'a> {
         if !guard::outlast(executor, session, patience)? {
             return Ok(Some(guard::still_open("would miss the rows of split or merged partitions")));
         }
-        let [create, index] = self.stage_statements(regrouping, &names.trial);
+        let [create, index] = stage_statements(session.dialect(), regrouping, &names.trial);
         let sql = [create, index, moving.create_placeholder(&names.placeholder)].concat();
         executor.execute(session, &Step::new(&table.name, StepName::CreateStage, "", sql))?;
         let mut locked = vec![table.name.as_str(), &names.placeholder, &names.trial];
@@ -186,14 +194,6 @@ impl<'a> Mover<'a> {
         })
     }
 
-    /// Those that create an empty stage, and those that ready it once it is filled.
-    fn stage_statements(&self, Regrouping { table, state, .. }: Regrouping, stage: &str) -> [Vec<Sql>; 2] {
-        let dialect = self.executor.target.database.dialect();
-        let swap = Swap { table: &table.name, state, period: DateRange::ALL, stage };
-        let ready = [dialect.index_stage(swap), dialect.analyze_stage(swap)].concat();
-        [dialect.create_stage(&state.twin(table), swap), ready]
-    }
-
     /// Makes one for each new partition that will have rows, and returns their names.
     fn fill_stages(&self, session: &mut Session, regrouping: Regrouping) -> Result<Vec<String>> {
         let Regrouping { table, state, parts, into, .. } = regrouping;
@@ -214,7 +214,7 @@ impl<'a> Mover<'a> {
             if copies.is_empty() {
                 continue;
             }
-            let [create, ready] = self.stage_statements(regrouping, &stage);
+            let [create, ready] = stage_statements(session.dialect(), regrouping, &stage);
             let step = |name, sql| Step::new(&table.name, name, "", sql);
             self.executor.execute(session, &step(StepName::CreateStage, create))?;
             let verbatim = session.database.backend.verbatim();
@@ -286,7 +286,7 @@ impl<'a> Mover<'a> {
         }
         let mut tables = backend.tables_starting(session, &names.prefix)?;
         // The placeholder goes first. A dead session that is about to rename the table then fails, or makes this fail.
-        tables.sort_by_key(|table| *table != names.placeholder);
+        tables.sort_by_key(|table| (*table != names.placeholder, table.clone()));
         if !backend.tables_starting(session, &names.aside)?.is_empty() {
             return Err(Error::failed(format!("another session is moving partitions of {}", intent.table))
                 .transient());

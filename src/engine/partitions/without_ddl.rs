@@ -52,9 +52,9 @@ pub fn ahead(target: Target, latest: NaiveDate) -> DateRange {
 
 /// The bounds that a table lacks.
 pub struct Lack<'a> {
-    table: Table,
+    pub table: Table,
     state: &'a TableState,
-    ends: Vec<NaiveDate>,
+    pub ends: Vec<NaiveDate>,
     pub step: Step,
 }
 
