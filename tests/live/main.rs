@@ -59,6 +59,8 @@ mod oracle;
 mod other_servers;
 mod partitions;
 mod passwords;
+#[cfg(feature = "failpoints")]
+mod plans;
 mod preflight;
 mod private_server;
 mod queries;
