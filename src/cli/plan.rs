@@ -49,7 +49,8 @@ impl Plan {
                 description.batches
             );
         }
-        let fields = json!({ "days": description.days, "strategy": strategy.name, "notes": notes });
+        let days = description.days.or((!request.only_missing).then_some(request.days));
+        let fields = json!({ "days": days, "strategy": strategy.name, "notes": notes });
         Ok(show(&heading, description, fields))
     }
 }

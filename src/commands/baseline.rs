@@ -157,7 +157,7 @@ impl Baseline {
                 days,
                 None,
             )?;
-            let batch = Batch { run, number: BASELINE, days, ..Batch::ANY };
+            let batch = Batch { run, number: BASELINE, days };
             for loads in self.tables.iter().flat_map(|(_, loads)| loads.chunks(LOADS_AT_ONCE)) {
                 journal.record_loads(session, warehouse, batch, loads, |_| LoadState::Published)?;
             }

@@ -2,7 +2,9 @@
 
 use chrono::NaiveDate;
 
-use super::{Column, ColumnType, Formula, Limit, Mode, Period, Retention, Source, DateRange, Value, Versions};
+use super::{
+    Column, ColumnType, DateRange, Formula, Limit, Mode, Period, Retention, Source, Value, Versions,
+};
 
 #[derive(Debug)]
 pub struct Dimension {

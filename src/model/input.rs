@@ -8,8 +8,8 @@ use chrono::NaiveDate;
 use encoding_rs::Encoding;
 
 use super::{
-    Column, DateStyle, DayTemplate, FIRST_DAY, Field, Formula, Limit, PathTemplate, Secret, Source, DateRange,
-    folded,
+    Column, DateRange, DateStyle, DayTemplate, FIRST_DAY, Field, Formula, Limit, PathTemplate, Secret,
+    Source, folded,
 };
 
 #[derive(Debug)]

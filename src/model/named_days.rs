@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use chrono::{Days, NaiveDate, Weekday};
 
-use super::{Period, DateRange, parse_business_day};
+use super::{DateRange, Period, parse_business_day};
 
 #[derive(Clone, Copy, Debug)]
 pub enum NamedDay {

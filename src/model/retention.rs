@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{Days, Months, NaiveDate};
 
-use super::{FIRST_DAY, Period, DateRange};
+use super::{DateRange, FIRST_DAY, Period};
 
 const MAX_COUNT: u32 = 100_000;
 

@@ -8,7 +8,7 @@ use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, Offset, TimeDelta,
 use chrono_tz::Tz;
 use indexmap::IndexSet;
 
-use super::{Moment, Pass, DateRange};
+use super::{DateRange, Moment, Pass};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Zone {

@@ -25,6 +25,7 @@ mod scheduler;
 
 mod access;
 mod aggregates;
+mod batches;
 mod bench;
 #[cfg(feature = "failpoints")]
 mod capabilities;
@@ -63,6 +64,8 @@ mod oracle;
 mod other_servers;
 mod partitions;
 mod passwords;
+#[cfg(feature = "failpoints")]
+mod plans;
 mod preflight;
 mod private_server;
 mod queries;

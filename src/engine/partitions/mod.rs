@@ -11,6 +11,7 @@
 //! A file imports only those below it.
 
 mod adding;
+pub mod forecast;
 pub mod guard;
 mod moving;
 mod regrouping;

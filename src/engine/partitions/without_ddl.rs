@@ -53,9 +53,9 @@ pub fn ahead(target: Target, latest: NaiveDate) -> DateRange {
 
 /// The partition bounds that a table lacks, with the step that makes them.
 pub struct Lack<'a> {
-    table: Table,
+    pub table: Table,
     state: &'a TableState,
-    ends: Vec<NaiveDate>,
+    pub ends: Vec<NaiveDate>,
     pub step: Step,
 }
 

@@ -53,7 +53,7 @@ impl CatchUp {
 }
 
 /// What a dimension has had before a request.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct DimensionHistory {
     /// The last day that the dimension or one of its facts has. Only a replay can change what it was before that.
     pub horizon: Option<NaiveDate>,

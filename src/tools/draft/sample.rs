@@ -9,11 +9,10 @@ use super::feed::Feed;
 use super::reading;
 use super::setting::Setting;
 use crate::error::{Error, Result, Symptom};
-use crate::tools::import::toml::{list, quoted};
 use crate::interrupt::Interrupt;
 use crate::model::{Files, Format, Input, Supply, folded};
 use crate::source::parsers::Header;
-use crate::tools::import::toml::quoted;
+use crate::tools::import::toml::{list, quoted};
 
 #[derive(Default)]
 pub struct Sample {

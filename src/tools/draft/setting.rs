@@ -1,8 +1,7 @@
 //! A key of the draft, with one value or with several for the user to choose from.
 
-use crate::tools::import::toml::{Lines, Value, line, quoted};
 use crate::model::UNCHOSEN;
-use crate::tools::import::toml::quoted;
+use crate::tools::import::toml::{Lines, Value, line, quoted};
 
 #[derive(Clone)]
 pub struct Setting {

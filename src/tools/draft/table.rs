@@ -7,8 +7,8 @@ use super::column::{Dates, Guess};
 use super::names::Names;
 use super::sample::Sample;
 use super::setting::Setting;
-use crate::tools::import::toml::{inline, quoted};
 use crate::model::{ColumnType, DateRange};
+use crate::tools::import::toml::{inline, quoted};
 use crate::tools::naming::{MEMBER_DATES, has_word, is_identifier, singular};
 
 /// So many columns of this length fit MySQL's index.

@@ -5,9 +5,8 @@ use chrono::NaiveDate;
 use super::sample::Aside;
 use super::setting::{Choices, Setting};
 use super::table::{BusinessDate, Column, Table};
-use crate::tools::import::toml::{File, Lines, comment, inline, line, list, quoted};
 use crate::model::{ColumnType, folded};
-use crate::tools::import::toml::{comment, key, line, list, quoted};
+use crate::tools::import::toml::{File, Lines, comment, inline, line, list, quoted};
 
 /// MySQL allows a row this many bytes, less some room for flatload's own columns.
 const MAX_ROW: u32 = 65_000;

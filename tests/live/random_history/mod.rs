@@ -46,7 +46,10 @@ fn marks_and_mixed_types_in_batches_of_several_days_do_while_corrections_follow_
 
 #[test]
 fn inferred_members_in_batches_of_several_days_do() {
-    ends_as_from_scratch(7, Design { partition: "week", missing: "infer", marks: false, corrects: false, ..ALL });
+    ends_as_from_scratch(
+        7,
+        Design { partition: "week", missing: "infer", marks: false, corrects: false, ..ALL },
+    );
 }
 
 #[test]
