@@ -7,16 +7,17 @@ use crate::model::{
     Aggregate, Column, ColumnType, DateRange, Days, Expr, Function, Measure, Operator, Value, Versions,
 };
 
-/// A view is read under its reader's settings, by which MySQL gives a quotient only four more decimals than this has.
+/// The factor that gives a quotient many decimals. A view is read under its reader's settings, by which MySQL gives a
+/// quotient only four more decimals than its dividend has.
 const MANY_DECIMALS: &str = "1.00000000000000000000";
 
 /// An aggregate's query of a published table. Its columns are the day, the groups and the measures.
 pub struct Grouping<'a> {
     pub from: &'a str,
     pub date: Column,
-    /// None for all of them.
+    /// The days to read. None stands for all days.
     pub days: Option<DateRange>,
-    /// Whether the days are one period, whose rows all get the first.
+    /// Whether the days form one period. All of its rows then get the period's first day.
     pub is_one_period: bool,
     pub group_by: &'a [Column],
     pub joins: Vec<AttributeJoin<'a>>,
@@ -34,7 +35,7 @@ pub struct AttributeJoin<'a> {
 }
 
 impl AttributeJoin<'_> {
-    /// One for each lookup, with all its attributes.
+    /// Merges the joins into one for each lookup, which has all of that lookup's attributes.
     pub fn merged(joins: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut merged = Vec::<Self>::new();
         for join in joins {
@@ -50,7 +51,8 @@ impl AttributeJoin<'_> {
 impl dyn Dialect + '_ {
     /// Fills `into`, whose columns are the day, the groups and the measures, from the facts in `from`.
     pub fn aggregate(&self, aggregate: &Aggregate, date: &Column, from: &str, into: &Table) -> Sql {
-        let (stage, columns) = (self.table(&into.name), self.names(into.column_names()));
+        let stage = self.table(&into.name);
+        let columns = self.names(into.column_names());
         let groups = self.grouped(aggregate, self.day_of(date), &self.table(from));
         format!("{} {stage} ({columns})\n{groups}", self.insert_into_stage())
     }
@@ -64,7 +66,8 @@ impl dyn Dialect + '_ {
         days: &Days,
         into: &Table,
     ) -> Sql {
-        let (table, columns) = (self.table(&into.name), self.names(into.column_names()));
+        let table = self.table(&into.name);
+        let columns = self.names(into.column_names());
         let facts = self.table(fact) + &self.clause(&[Filter::On(date, days)]);
         format!("INSERT INTO {table} ({columns})\n{}", self.grouped(aggregate, self.day_of(date), &facts))
     }
@@ -85,7 +88,8 @@ impl dyn Dialect + '_ {
     }
 
     pub fn roll_up(&self, grouping: &Grouping, into: &Table) -> Sql {
-        let (table, columns) = (self.table(&into.name), self.names(into.column_names()));
+        let table = self.table(&into.name);
+        let columns = self.names(into.column_names());
         format!("INSERT INTO {table} ({columns})\n{}", self.grouping(grouping))
     }
 
@@ -103,13 +107,13 @@ impl dyn Dialect + '_ {
             let recent = ending_from.map(|(versions, day)| Filter::Ends(versions, End::From(day)));
             // DISTINCT has the versions read once. Otherwise each row would probe every partition of them.
             source += &format!(
-                "\nLEFT JOIN (SELECT {}{} AS {own}{list} FROM {}{}) d{number} ON {own} = {}",
+                "\nLEFT JOIN (SELECT {}{} AS {joined_key}{list} FROM {}{}) d{number} ON {joined_key} = {}",
                 if recent.is_some() { "DISTINCT " } else { "" },
                 self.name(key),
                 self.table(dimension),
                 self.clause(recent.as_slice()),
                 self.name(lookup),
-                own = self.name(&format!("flatload_key_{number}")),
+                joined_key = self.name(&format!("flatload_key_{number}")),
             );
         }
         source += &days.map_or(Sql::new(), |days| self.clause(&[Filter::On(date, &days.into())]));
@@ -117,9 +121,12 @@ impl dyn Dialect + '_ {
         let groups = group_by
             .iter()
             .map(|Column { name, .. }| if is_joined(name) { alias(name) } else { self.name(name) });
-        let first_day = days
-            .filter(|_| *is_one_period)
-            .map(|days| self.literal(Value::Date(days.start).stored_as(date.kind.of_day())));
+        let first_day = match days {
+            Some(days) if *is_one_period => {
+                Some(self.literal(Value::Date(days.start).stored_as(date.kind.of_day())))
+            }
+            _ => None,
+        };
         let day = match &first_day {
             Some(first_day) => first_day.clone(),
             // A view reads an aggregate's own days, and a function of them would keep its readers from pruning.
@@ -150,7 +157,7 @@ impl dyn Dialect + '_ {
                 )
             }
             None => "*".into(),
-            // Only a count takes such a column.
+            // Only a count takes a column that the server cannot compare.
             Some(Expr::Column(column)) if !self.can_compare(column.kind) => {
                 format!("CASE WHEN {} IS NOT NULL THEN 1 END", self.name(&column.name))
             }
@@ -197,9 +204,10 @@ impl dyn Dialect + '_ {
 }
 
 /// Rounds half away from zero. ROUND does that for exact numbers, but takes a double to the even side.
-fn six_decimals(number: &str, double: bool) -> Sql {
-    match double {
-        true => format!("(SIGN({number}) * FLOOR(ABS({number}) * 1000000 + 0.5) / 1000000)"),
-        false => format!("ROUND({number}, 6)"),
+fn six_decimals(number: &str, is_double: bool) -> Sql {
+    if is_double {
+        format!("(SIGN({number}) * FLOOR(ABS({number}) * 1000000 + 0.5) / 1000000)")
+    } else {
+        format!("ROUND({number}, 6)")
     }
 }

@@ -8,16 +8,16 @@ use crate::model::{Column, ColumnType, DateRange, OPEN};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ColumnChange {
-    /// It always allows NULL, since the rows that are there have no value for it.
+    /// A new column always allows NULL, since the rows that are there have no value for it.
     Add(String, ColumnType),
-    /// All else about the column stays.
+    /// Changes a column's type or lets it hold NULL. All else about the column stays.
     Modify {
         name: String,
         kind: Option<ColumnType>,
         allows_null: bool,
     },
     Drop(String),
-    /// Its indexes follow it.
+    /// The column's indexes follow it to its new name.
     Rename {
         old: String,
         new: String,
@@ -65,14 +65,15 @@ pub trait Altering {
     ) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
-    /// In characters.
+    /// The length of a text column in characters.
     fn length_of(&self, column: &str) -> Sql;
 
     /// What a partitioned copy could not have, or would leave behind. Each reads on from the table's name.
     fn copy_obstacles(&self, session: &mut Session, table: &str, state: &TableState) -> Result<Vec<String>>;
     /// An empty table with the columns and the indexes of the one that it is to replace.
     fn create_copy(&self, session: &mut Session, blueprint: Blueprint) -> Result<Vec<Sql>>;
-    /// For each day: the day as text, its rows, and a checksum of their `summed` columns that no order of rows changes.
+    /// Gives a row for each day, with the day as text, its number of rows, and a checksum of their `summed` columns
+    /// that does not depend on the order of rows.
     fn census(&self, table: &str, date: &Column, summed: &[&FoundColumn]) -> Query;
     /// The session settings under which an INSERT takes every stored value as it is.
     fn verbatim(&self) -> Option<TableLock> {
@@ -81,7 +82,8 @@ pub trait Altering {
     /// Waits for the table's writers, and keeps new ones out until its name has gone. What outlasts the session is
     /// lifted by `after_swap`.
     fn fence(&self, names: &Renaming) -> TableLock;
-    /// They run behind the fence. If they break off, the table either has its name still, or lacks only `rename`.
+    /// The statements that give the copy the table's name. They run behind the fence. If they break off, the table
+    /// either has its name still, or lacks only `rename`.
     fn swap_names(&self, session: &mut Session, names: &Renaming) -> Result<Vec<Sql>>;
     /// What is left to do once a table has the name, whether that is the copy or the one that had it before.
     fn after_swap(&self, _session: &mut Session, _names: &Renaming) -> Result<Vec<Sql>> {
@@ -97,21 +99,24 @@ impl dyn Dialect + '_ {
         if days.end < OPEN { format!("{from} AND {name} < {}", self.start_of(date, days.end)) } else { from }
     }
 
-    /// Gives the copy the table's rows of these days in place of its own. They belong in one transaction.
+    /// Gives the copy the table's rows of these days in place of its own. The statements belong in one transaction.
     pub fn copy_days(
         &self,
         Blueprint { table, state, copy, date, .. }: Blueprint,
         days: DateRange,
     ) -> Vec<Sql> {
         let columns = self.names(state.stored_columns().map(|column| &column.name));
-        let (from, to, chosen) = (self.table(&table.name), self.table(copy), self.between(date, days));
+        let from = self.table(&table.name);
+        let to = self.table(copy);
+        let chosen = self.between(date, days);
         vec![
             format!("DELETE FROM {to} WHERE {chosen}"),
             format!("INSERT INTO {to} ({columns}) SELECT {columns} FROM {from} WHERE {chosen}"),
         ]
     }
 
-    /// Counts the rows that a text or an exact number of this type could not hold. `length` is the column's.
+    /// Counts the rows that a text or an exact number of this type could not hold. `length` is the expression for the
+    /// column's length.
     pub fn count_misfits(&self, table: &str, column: &Column, length: &str) -> Query {
         let name = self.name(&column.name);
         let outside = |lowest: i128, end: i128, scale: u8| {

@@ -33,17 +33,18 @@ pub trait Connection: Send {
 
 /// The questions that each kind of server answers in its own way.
 pub trait Backend: Dialect {
-    /// Its product and version.
+    /// The server's product and version.
     fn server(&self, session: &mut Session) -> Result<String>;
-    /// None if there is no such table. Where all `expected` partitions are there, no others need be listed, since that
-    /// takes longer as history grows.
+    /// Reads a table from the catalogue, and gives None if there is no such table. Where all `expected` partitions are
+    /// there, no others need be listed, since that takes longer as history grows.
     fn describe(
         &self,
         session: &mut Session,
         table: &str,
         expected: Option<&Expected>,
     ) -> Result<Option<TableState>>;
-    /// In order, with those that an interval has made. `state` is the table's whole description.
+    /// All of a table's range partitions in order, including those that an interval has made. `state` is the table's
+    /// whole description.
     fn all_partitions(
         &self,
         _session: &mut Session,
@@ -52,7 +53,7 @@ pub trait Backend: Dialect {
     ) -> Result<Vec<Partition>> {
         Ok(state.partitions.clone())
     }
-    /// Those of the schema, spelled as the catalogue has them and sorted, without views.
+    /// The names of the schema's tables, sorted and spelled as the catalogue has them. Views are left out.
     fn tables(&self, session: &mut Session) -> Result<Vec<String>>;
     /// The names of the tables that start with `prefix`, in lower case.
     fn tables_starting(&self, session: &mut Session, prefix: &str) -> Result<Vec<String>>;
@@ -70,7 +71,8 @@ pub trait Backend: Dialect {
     fn home(&self, session: &mut Session) -> Result<String>;
     /// The names in a schema that may stand for a stored routine.
     fn routines(&self, session: &mut Session, schema: Option<&str>) -> Result<Vec<String>>;
-    /// None for a table, and for a name that the server does not know.
+    /// The definition of a view, a routine or a synonym. None for a table, and for a name that the server does not
+    /// know.
     fn definition(
         &self,
         session: &mut Session,
@@ -79,7 +81,8 @@ pub trait Backend: Dialect {
     ) -> Result<Option<Definition>>;
     /// The tables whose rows a DELETE from this one deletes or changes too.
     fn cascades(&self, session: &mut Session, table: &str) -> Result<Vec<String>>;
-    /// What each letter counts for when texts of this collation are compared. None for one that it cannot hold.
+    /// What each letter counts for when texts of this collation are compared. A letter that the collation cannot hold
+    /// gives None.
     fn weights(
         &self,
         _session: &mut Session,
@@ -101,9 +104,10 @@ pub trait Backend: Dialect {
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>>;
     /// The grants and server settings that would stop a load of these tables, each with its remedy.
     fn preflight(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<String>>;
-    /// The other sessions that may be holding a lock on one of the tables. Empty where grants hide them.
+    /// The other sessions that may be holding a lock on one of the tables. The list is empty where the account's grants
+    /// hide them.
     fn blockers(&self, session: &mut Session, tables: &[&str]) -> Vec<String>;
-    /// The same for the writer lock.
+    /// The other sessions that may be holding the writer lock.
     fn lock_holders(&self, session: &mut Session, control: &str) -> Vec<String> {
         self.blockers(session, &[control])
     }
@@ -142,7 +146,8 @@ impl Deref for Server {
     }
 }
 
-/// Held by the session that runs the DDL: when a dead client's lock is free, its DDL has ended too.
+/// The lock that lets only one command write to a warehouse. The session that runs the DDL holds it, so once a dead
+/// client's lock is free, that client's DDL has ended too.
 pub struct WriterLock<'a> {
     pub release: Option<Sql>,
     /// A second session, which holds its part of the lock until it is dropped.
@@ -159,7 +164,7 @@ impl<'a> WriterLock<'a> {
         Ok(Self { release: None, _holder: Some(holder) })
     }
 
-    /// None where the attempt found it taken.
+    /// Gives None if the attempt found the lock taken.
     pub(super) fn if_free(attempt: Result<Self>) -> Result<Option<Self>> {
         match attempt {
             Err(error) if error.kind == ErrorKind::Busy => Ok(None),
@@ -168,7 +173,9 @@ impl<'a> WriterLock<'a> {
     }
 
     pub fn release(self, session: &mut Session) {
-        // If this fails the session is closed, which frees the lock as well.
-        let _ = self.release.as_ref().map(|sql| session.execute_anyway(sql));
+        if let Some(sql) = &self.release {
+            // If this fails the session is closed, which frees the lock as well.
+            let _ = session.execute_anyway(sql);
+        }
     }
 }

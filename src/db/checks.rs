@@ -5,7 +5,8 @@ use chrono::NaiveDate;
 use super::{Dialect, End, Filter, Query, Reference, Sql, Table};
 use crate::model::{Aggregate, Column, ColumnType, DateRange, Days, OPEN, Versions};
 
-/// A sum of doubles depends on the order of its terms, and an average is then rounded to six decimals.
+/// The relative and the absolute difference that two doubles may have. A sum of doubles depends on the order of its
+/// terms, and an average is then rounded to six decimals.
 const DOUBLE_TOLERANCE: (&str, &str) = ("0.000000001", "0.000002");
 
 fn by_day(date: &Column, sql: Sql) -> Query {
@@ -25,7 +26,8 @@ impl dyn Dialect + '_ {
         computed: &str,
         days: DateRange,
     ) -> Query {
-        let (day, columns) = (&stored.columns[0], self.names(stored.column_names()));
+        let day = &stored.columns[0];
+        let columns = self.names(stored.column_names());
         let groups = self.names(stored.column_names().take(1 + aggregate.group_by.len()));
         let differences = aggregate.measures.iter().map(|measure| {
             let name = self.name(&measure.column.name);
@@ -52,7 +54,8 @@ impl dyn Dialect + '_ {
 
     /// The facts whose key is in no row of a dimension without versions.
     pub fn orphans(&self, fact: &Table, date: &Column, to: &Reference, days: DateRange) -> Query {
-        let (day, column) = (self.day_of(date), self.name(&to.column));
+        let day = self.day_of(date);
+        let column = self.name(&to.column);
         let keys = format!("SELECT {} FROM {}", self.name(&to.key), self.table(&to.dimension));
         by_day(
             date,
@@ -63,8 +66,8 @@ impl dyn Dialect + '_ {
         )
     }
 
-    /// The facts whose version may have ended before their day: the day, a count, and the version's end. That is NULL
-    /// where there is no such version from `first_end` on.
+    /// Finds the facts whose version may have ended before their day. Each row has the day, a count, and the version's
+    /// end. The end is NULL where there is no such version from `first_end` on.
     ///
     /// The versions are read once, into a table of the server's own, since looking for a key among them means looking
     /// in each of their partitions. Adding 0 keeps MariaDB from doing that all the same.
@@ -105,23 +108,24 @@ impl dyn Dialect + '_ {
         Query::new(sql, vec![date.kind.of_day(), ColumnType::Bigint, end_column.kind])
     }
 
-    /// The versions that are empty, or start before the member's previous one ends: the lowest surrogate key
-    /// among them, and their count. Those that ended before `days` are not read.
+    /// Finds the versions that are empty, or start before the member's previous one ends. It gives the lowest surrogate
+    /// key among them, and their count. Versions that ended before `days` are not read.
     pub fn overlaps(&self, dimension: &Table, natural_key: &[&str], days: DateRange) -> Query {
-        let own = dimension.versions.clone().unwrap_or_default();
+        let validity = dimension.versions.clone().unwrap_or_default();
         let [key, from, to] =
-            [&dimension.primary_key[0], &own.from.name, &own.to.name].map(|name| self.name(name));
-        let (overlaps, is_empty) = if own.is_inclusive { (">=", ">") } else { (">", ">=") };
+            [&dimension.primary_key[0], &validity.from.name, &validity.to.name].map(|name| self.name(name));
+        let (overlaps, is_empty) = if validity.is_inclusive { (">=", ">") } else { (">", ">=") };
         // An end that is NULL would compare with nothing.
-        let end = own
-            .open
-            .map_or_else(|| format!("COALESCE({to}, {})", self.start_of(&own.to, OPEN)), |_| to.clone());
+        let end = match validity.open {
+            Some(_) => to.clone(),
+            None => format!("COALESCE({to}, {})", self.start_of(&validity.to, OPEN)),
+        };
         let versions = format!(
             "SELECT {key}, {from}, {to}, LAG({end}) OVER (PARTITION BY {} ORDER BY {from}, {end}) AS flatload_before \
              FROM {}{}",
             self.names(natural_key),
             self.table(&dimension.name),
-            self.clause(&[Filter::Ends(&own, End::From(days.start))])
+            self.clause(&[Filter::Ends(&validity, End::From(days.start))])
         );
         let sql = format!(
             "SELECT MIN({key}), COUNT(*) FROM ({versions}) v WHERE flatload_before {overlaps} {from} OR {from} {is_empty} {to}"
@@ -129,7 +133,7 @@ impl dyn Dialect + '_ {
         Query::new(sql, vec![ColumnType::Bigint; 2])
     }
 
-    /// The members with more than one current row, in the same form.
+    /// Finds the members with more than one current row. It gives their lowest surrogate key, and their count.
     pub fn repeated_members(&self, dimension: &Table, natural_key: &[&str]) -> Query {
         let current = dimension.ending(End::On(OPEN));
         let sql = format!(

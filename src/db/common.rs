@@ -23,7 +23,7 @@ pub enum Filter<'a> {
 pub struct Select<'a> {
     pub columns: &'a [&'a str],
     pub filters: &'a [Filter<'a>],
-    /// Rows come in descending order of these.
+    /// The rows come in descending order of these columns.
     pub newest_first: &'a [&'a str],
     pub limit: Option<u64>,
 }
@@ -38,7 +38,7 @@ impl dyn Dialect + '_ {
         kind != ColumnType::LongText || self.capabilities().compares_long_text
     }
 
-    /// Midnight, in the column's own type, so that partitions are pruned.
+    /// The day's midnight as a literal of the column's own type, so that partitions are pruned.
     pub fn start_of(&self, column: &Column, day: NaiveDate) -> Sql {
         self.literal(Value::Date(day).stored_as(column.kind))
     }
@@ -92,8 +92,12 @@ impl dyn Dialect + '_ {
     pub fn select(&self, table: &Table, select: Select) -> Query {
         let columns: Vec<_> =
             select.columns.iter().map(|name| table.reading(name, self.name(name))).collect();
-        let (columns, from) = (columns.join(", "), self.table(&table.name));
-        let mut sql = format!("SELECT {columns} FROM {from}{}", self.clause(select.filters));
+        let mut sql = format!(
+            "SELECT {} FROM {}{}",
+            columns.join(", "),
+            self.table(&table.name),
+            self.clause(select.filters)
+        );
         if !select.newest_first.is_empty() {
             let order: Vec<_> =
                 select.newest_first.iter().map(|name| format!("{} DESC", self.name(name))).collect();
@@ -128,7 +132,7 @@ impl dyn Dialect + '_ {
         self.insert_select("INSERT INTO", like, to, &(self.table(from) + &self.clause(filters)))
     }
 
-    /// Like `copy`, with the same `marks` in further columns of each row.
+    /// Copies as `copy` does, and gives each row the same values in the further columns that `marks` names.
     pub fn copy_marked(
         &self,
         like: &Table,
@@ -137,10 +141,11 @@ impl dyn Dialect + '_ {
         filters: &[Filter],
         marks: &[(&str, Value)],
     ) -> Sql {
-        let (columns, marked) =
-            (self.names(like.column_names()), self.names(marks.iter().map(|(name, _)| name)));
+        let columns = self.names(like.column_names());
+        let marked = self.names(marks.iter().map(|(name, _)| name));
         let literals: Sql = marks.iter().map(|(_, value)| self.literal(*value) + ", ").collect();
-        let (to, from) = (self.table(to), self.table(from) + &self.clause(filters));
+        let to = self.table(to);
+        let from = self.table(from) + &self.clause(filters);
         format!("INSERT INTO {to} ({marked}, {columns}) SELECT {literals}{columns} FROM {from}")
     }
 
@@ -149,12 +154,12 @@ impl dyn Dialect + '_ {
         self.any_of(&(self.table(table) + &self.clause(filters)))
     }
 
-    /// The same of a whole partition.
+    /// Gives a 1 if the swap's partition has any row.
     pub fn any_row_in(&self, swap: Swap) -> Query {
         self.any_of(&self.partition(swap.table, swap.state, swap.period))
     }
 
-    /// The same of one of the table's ranges, which may be the catch-all.
+    /// Gives a 1 if this range partition, which may be the catch-all, has any row.
     pub fn any_row_of(&self, table: &str, state: &TableState, partition: &Partition) -> Query {
         let period = DateRange { start: FIRST_DAY, end: partition.end.unwrap_or(OPEN) };
         self.any_of(&self.partition(table, state, period))
@@ -164,9 +169,11 @@ impl dyn Dialect + '_ {
         Query::new(format!("SELECT 1 FROM {rows} {}", self.first_rows(1)), vec![ColumnType::Bigint])
     }
 
-    /// The rows that pass the filters, counted for each value of the `integers`. These come first.
+    /// Counts the rows that pass the filters, for each value of the `integers` columns. Those columns come first in the
+    /// result, and the count last.
     pub fn count_by(&self, table: &str, integers: &[&str], filters: &[Filter]) -> Query {
-        let (names, from) = (self.names(integers), self.table(table) + &self.clause(filters));
+        let names = self.names(integers);
+        let from = self.table(table) + &self.clause(filters);
         let sql = match integers {
             [] => format!("SELECT COUNT(*) FROM {from}"),
             _ => format!("SELECT {names}, COUNT(*) FROM {from} GROUP BY {names}"),
@@ -188,19 +195,17 @@ impl dyn Dialect + '_ {
         format!("{insert} {} ({columns}) SELECT {columns} FROM {from}", self.table(to))
     }
 
-    /// The partition's rows on days other than `days`, or on none.
+    /// What stands after FROM to select the partition's rows that are on other days than `days`, or have no day.
     fn other_days(&self, swap: Swap, date: &Column, days: &Days) -> Sql {
         let partition = self.partition(swap.table, swap.state, swap.period);
-        let may_lack_day = swap.state.column(&date.name).is_some_and(|found| found.nullable);
-        let undated = may_lack_day.then(|| format!(" OR {} IS NULL", self.name(&date.name)));
-        format!(
-            "{partition} WHERE NOT {}{}",
-            self.condition(Filter::On(date, days)),
-            undated.unwrap_or_default()
-        )
+        let mut rows = format!("{partition} WHERE NOT {}", self.condition(Filter::On(date, days)));
+        if swap.state.column(&date.name).is_some_and(|found| found.nullable) {
+            rows += &format!(" OR {} IS NULL", self.name(&date.name));
+        }
+        rows
     }
 
-    /// Counts no further than `limit`.
+    /// Counts the partition's rows of other days, but no further than `limit`.
     pub fn count_other_days(&self, swap: Swap, date: &Column, days: &Days, limit: u64) -> Query {
         let rows =
             format!("SELECT 1 AS one FROM {} {}", self.other_days(swap, date, days), self.first_rows(limit));
@@ -211,7 +216,7 @@ impl dyn Dialect + '_ {
         self.insert_select(&self.insert_into_stage(), like, swap.stage, &self.other_days(swap, date, days))
     }
 
-    /// For each day: the day, its rows, and the exact sum of each of `summed`, as text.
+    /// Gives a row for each day, with the day, its number of rows, and the exact sum of each `summed` column as text.
     pub fn totals_by_day(&self, table: &str, date: &Column, summed: &[Column], filters: &[Filter]) -> Query {
         let day = self.day_of(date);
         let sums: Sql = summed.iter().map(|column| format!(", {}", self.exact_sum(column))).collect();

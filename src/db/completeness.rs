@@ -2,15 +2,17 @@
 
 use super::{Dialect, Sql};
 
-/// Enough for 273 years. A recursive query would meet the servers' limits on depth.
+/// The calendar is made by joining this many tables of digits, which is enough for 273 years. A recursive query would
+/// meet the servers' limits on depth.
 const DIGITS: u32 = 5;
 /// The states of loads that count as never tried.
 const ABSENT: &str = "'publishing', 'undone', 'rewound', 'expired'";
 
 impl dyn Dialect + '_ {
-    /// A row for each table and day of the journal's `loads`, and for each day that it lacks.
+    /// The view has a row for each table and day in the journal's `loads`, and for each day that is missing there.
     pub fn create_days_view(&self, view: &str, loads: &str) -> Sql {
-        let (view, loads) = (self.table(view), self.table(loads));
+        let view = self.table(view);
+        let loads = self.table(loads);
         let digit = (0..10)
             .map(|digit| format!("SELECT {digit} AS d FROM dual"))
             .collect::<Vec<_>>()

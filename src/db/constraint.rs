@@ -13,7 +13,7 @@ pub struct Constraint {
     pub is_validated: bool,
     /// Whether the optimizer may trust it.
     pub is_relied_on: bool,
-    /// When it is checked, in the server's SQL. Empty for after each statement.
+    /// When it is checked, in the server's SQL. It is empty for a check after each statement.
     pub deferral: &'static str,
 }
 
@@ -31,12 +31,12 @@ pub struct Parent {
     pub schema: String,
     pub table: String,
     pub columns: Vec<String>,
-    /// In the server's SQL. Empty where a parent row with children cannot be deleted.
+    /// The ON DELETE clause in the server's SQL. It is empty where a parent row with children cannot be deleted.
     pub on_delete: &'static str,
 }
 
 impl Constraint {
-    /// One that is not is a mere declaration, which neither DML nor an exchange heeds.
+    /// A constraint that is not in force is a mere declaration, which neither DML nor an exchange heeds.
     pub fn is_in_force(&self) -> bool {
         self.is_enabled || self.is_validated
     }

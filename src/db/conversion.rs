@@ -11,10 +11,10 @@ pub enum Conversion {
 }
 
 pub fn stored_kind(found: &FoundColumn) -> Option<&ColumnType> {
-    found.kinds.iter().find(|own| matches!(own, ColumnType::Decimal { .. })).or(found.kinds.first())
+    found.kinds.iter().find(|kind| matches!(kind, ColumnType::Decimal { .. })).or(found.kinds.first())
 }
 
-/// Whether the declared column could be the found one, as it is or with room for more or less.
+/// Whether the declared column could be the found one, either as it is or once that is widened or narrowed.
 pub fn holds_values_of(column: &Column, found: &FoundColumn) -> bool {
     found.takes(column.kind)
         || stored_kind(found).is_some_and(|from| conversion(*from, column.kind) != Conversion::Impossible)

@@ -16,7 +16,7 @@ const SECONDS_IN_DAY: i64 = 86_400;
 pub struct DateKey {
     pub column: String,
     pub form: KeyForm,
-    /// Present where the key is what is left after dividing by this.
+    /// If it is present, the key is the remainder after dividing by this number.
     pub modulus: Option<i64>,
 }
 
@@ -24,26 +24,26 @@ pub struct DateKey {
 pub enum KeyForm {
     /// The date or timestamp itself.
     Date,
-    /// YYYYMMDD.
+    /// The day as the number YYYYMMDD.
     DayNumber,
     ToDays,
     ToSeconds,
-    /// Its bounds are instants, which a dialect reads and writes in the warehouse's time zone.
+    /// The bounds are instants, which a dialect reads and writes in the warehouse's time zone.
     UnixTime,
-    /// YYYYMM.
+    /// The month as the number YYYYMM.
     YearMonth,
     Year,
     Quarter,
     Month,
     DayOfMonth,
     DayOfYear,
-    /// From 0 on Monday.
+    /// The day of the week, counted from 0 on Monday.
     Weekday,
-    /// From 1 on Sunday.
+    /// The day of the week, counted from 1 on Sunday.
     DayOfWeek,
 }
 
-/// Each as `compact` gives it, with `@` for the column.
+/// The known expressions on a date column. Each is written as `compact` gives it, with `@` for the column.
 const ON_DATES: [(&str, KeyForm); 24] = [
     ("@", KeyForm::Date),
     ("cast@asdate", KeyForm::Date),
@@ -70,6 +70,7 @@ const ON_DATES: [(&str, KeyForm); 24] = [
     ("weekday@", KeyForm::Weekday),
     ("dayofweek@", KeyForm::DayOfWeek),
 ];
+/// The known expressions on a column of YYYYMMDD numbers, written in the same way.
 const ON_DAY_NUMBERS: [(&str, KeyForm); 7] = [
     ("@", KeyForm::DayNumber),
     ("@div100", KeyForm::YearMonth),
@@ -85,8 +86,8 @@ impl DateKey {
         Self { column: column.to_owned(), form, modulus: None }
     }
 
-    /// From a partition expression as a catalogue shows it. A computed column stands for its own expression. Any column of
-    /// whole numbers is taken for YYYYMMDD; its bounds, and the warehouse file, tell whether it is.
+    /// Reads a partition expression as a catalogue shows it. A computed column stands for its own expression. Any
+    /// column of whole numbers is taken for YYYYMMDD; its bounds, and the warehouse file, tell whether it is.
     pub fn parse(expression: &str, state: &TableState) -> Option<Self> {
         static NAME: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"`(?:[^`]|``)+`|"(?:[^"]|"")+"|'[^']*'|[\w$#]+\(?"#).expect("it is valid")
@@ -100,9 +101,12 @@ impl DateKey {
             if column.is_some() { "@".to_owned() } else { found[0].to_owned() }
         });
         named.dedup_by_key(|column| &column.name);
-        let ([column], shape) = (named.as_slice(), compact(&shape)) else { return None };
-        if let (Fill::Generated(own), "@") = (&column.fill, shape.as_str()) {
-            return Self::parse(own, state);
+        let [column] = named.as_slice() else { return None };
+        let shape = compact(&shape);
+        if let Fill::Generated(expression) = &column.fill
+            && shape == "@"
+        {
+            return Self::parse(expression, state);
         }
         let (shape, modulus) = match REMAINDER.captures(&shape) {
             Some(parts) => {
@@ -110,10 +114,12 @@ impl DateKey {
             }
             None => (shape.as_str(), None),
         };
-        let forms = match column.takes(ColumnType::DayNumber) {
-            true => ON_DAY_NUMBERS.as_slice(),
-            false if column.kinds.iter().any(|kind| kind.is_temporal()) => ON_DATES.as_slice(),
-            false => return None,
+        let forms = if column.takes(ColumnType::DayNumber) {
+            ON_DAY_NUMBERS.as_slice()
+        } else if column.kinds.iter().any(|kind| kind.is_temporal()) {
+            ON_DATES.as_slice()
+        } else {
+            return None;
         };
         let (_, form) = forms.iter().find(|(known, _)| *known == shape)?;
         Some(Self { column: column.name.clone(), form: *form, modulus })
@@ -136,7 +142,7 @@ impl DateKey {
             && matches!(self.form, Date | DayNumber | ToDays | ToSeconds | UnixTime | YearMonth | Year)
     }
 
-    /// That of the day's midnight. The forms that are no numbers count days, as TO_DAYS does.
+    /// The key of the day's midnight. The forms that are no numbers count days, as TO_DAYS does.
     pub fn number(&self, day: NaiveDate) -> i64 {
         let (year, month) = (i64::from(day.year()), i64::from(day.month()));
         let to_days = i64::from(day.num_days_from_ce()) + DAYS_BEFORE_YEAR_ONE;
@@ -170,14 +176,14 @@ impl DateKey {
     }
 }
 
-/// The quotes are those of the session that last altered the table.
+/// Takes the quotes off a name. They may be of either kind, being those of the session that last altered the table.
 fn unquoted(name: &str) -> String {
     let within =
         |quote: &str| Some(name.strip_prefix(quote)?.strip_suffix(quote)?.replace(&quote.repeat(2), quote));
     within("`").or_else(|| within("\"")).unwrap_or_else(|| name.to_owned())
 }
 
-/// Servers differ in their spaces and in the brackets that they add, and none of the known forms needs any.
+/// Drops spaces and brackets. Servers differ in those that they add, and none of the known forms needs any.
 fn compact(shape: &str) -> String {
     shape.to_lowercase().chars().filter(|letter| !letter.is_whitespace() && !"()".contains(*letter)).collect()
 }
@@ -204,7 +210,7 @@ mod tests {
         let state = TableState {
             columns: columns
                 .into_iter()
-                .filter(|own| own.name != "year" || expression.contains("`year`"))
+                .filter(|column| column.name != "year" || expression.contains("`year`"))
                 .collect(),
             ..TableState::default()
         };

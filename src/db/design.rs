@@ -26,7 +26,8 @@ pub fn check_dialect(dialect: &dyn Dialect, warehouse: &Warehouse, strategy: &St
         if let Some(finding) = dialect.views().and_then(|views| views.obstacle(fact.date_column())) {
             findings.extend(fact.aggregates.iter().map(|aggregate| format!("{} {finding}", aggregate.name)));
         }
-        let expires = fact.retention.is_some() || fact.aggregates.iter().any(|own| own.retention.is_some());
+        let expires =
+            fact.retention.is_some() || fact.aggregates.iter().any(|aggregate| aggregate.retention.is_some());
         if dialect.views().is_some() && expires && !fact.aggregates.is_empty() {
             findings.push(format!(
                 "{} cannot have a `retention` while its aggregates are materialized views",
@@ -108,7 +109,8 @@ pub fn check_design(
     flaws
 }
 
-/// Changes pass each row of their days through the loader, which would lose what it does not know.
+/// A file of changes passes each row of its days through the loader, which would lose the columns that it does not
+/// know.
 pub fn check_changes(table: &Table, state: &TableState) -> Vec<Flaw> {
     let flaw = |FoundColumn { name, .. }: &FoundColumn| {
         let problem = format!(
@@ -128,14 +130,13 @@ pub fn check_input_table(dialect: &dyn Dialect, table: &Table, state: &TableStat
         flaws.push(Flaw::new(&table.name, "was not made by `init`, or has been altered"));
     }
     flaws.first().map_or(Ok(()), |flaw| {
-        Err(Error::invalid(format!(
-            "the staging table {flaw}; unless it has another use, run `{}` and then `flatload init`",
-            dialect.drop_table(&table.name)
-        )))
+        let drop = dialect.drop_table(&table.name);
+        Err(Error::invalid(format!("the staging table {flaw}"))
+            .with_remedy(format!("unless it has another use, run `{drop}` and then `flatload init`")))
     })
 }
 
-/// `table` has partitions if the one on the server has.
+/// The steps that create the missing indexes. `table` must have a layout only if the one on the server has partitions.
 pub fn index_steps(dialect: &dyn Dialect, table: &Table, state: &TableState) -> Vec<Step> {
     let create = |index| {
         Step::new(&table.name, StepName::CreateIndex, Step::DECLARED, dialect.create_index(table, index))
@@ -164,31 +165,26 @@ pub fn declared_indexes<'a>(table: &Table, state: &'a TableState) -> Vec<&'a Ind
 
 /// What the operator should know of a table that can be loaded all the same.
 pub fn remarks(strategy: &Strategy, table: &Table, state: &TableState) -> Vec<String> {
-    let missing = missing_indexes(table, state).into_iter().take(1);
-    let missing =
-        missing.map(|_| "a declared index is missing; `flatload migrate` or `init` creates it".to_owned());
-    let global = state.indexes.iter().filter(|index| index.global && table.role.is_published_by_partition());
-    let global = global.map(|index| {
-        format!(
-            "the global index {} is kept usable, at a cost that grows with history; make it LOCAL",
-            index.name
-        )
-    });
-    let is_exchanged =
-        table.role.is_published_by_partition() && table.role != Role::Rollup && !strategy.is_in_place();
-    let in_place = exchange_obstacle(table, state).filter(|_| is_exchanged);
-    let in_place = in_place.map(|obstacle| format!("it is loaded by DELETE and INSERT, as it {obstacle}"));
-    let blank = state.undeclared(table).filter(|found| found.fill == Fill::Nothing);
-    let blank = blank.map(|found| {
-        format!("the warehouse file lacks the column `{}`, so new rows have NULL there", found.name)
-    });
-    missing
-        .chain(global)
-        .chain(in_place)
-        .chain(statistics_remark(strategy, state))
-        .chain(blank)
-        .map(|remark| format!("{}: {remark}", table.name))
-        .collect()
+    let mut remarks = Vec::new();
+    if !missing_indexes(table, state).is_empty() {
+        remarks.push("a declared index is missing; `flatload migrate` or `init` creates it".to_owned());
+    }
+    if table.role.is_published_by_partition() {
+        for Index { name, .. } in state.indexes.iter().filter(|index| index.global) {
+            remarks.push(format!(
+                "the global index {name} is kept usable, at a cost that grows with history; make it LOCAL"
+            ));
+        }
+    }
+    let is_exchanged = matches!(table.role, Role::Fact | Role::Aggregate) && !strategy.is_in_place();
+    if is_exchanged && let Some(obstacle) = exchange_obstacle(table, state) {
+        remarks.push(format!("it is loaded by DELETE and INSERT, as it {obstacle}"));
+    }
+    remarks.extend(statistics_remark(strategy, state));
+    for FoundColumn { name, .. } in state.undeclared(table).filter(|found| found.fill == Fill::Nothing) {
+        remarks.push(format!("the warehouse file lacks the column `{name}`, so new rows have NULL there"));
+    }
+    remarks.iter().map(|remark| format!("{}: {remark}", table.name)).collect()
 }
 
 fn statistics_remark(strategy: &Strategy, state: &TableState) -> Option<String> {

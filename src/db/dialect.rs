@@ -24,31 +24,32 @@ impl Query {
     }
 }
 
-/// A lock on whole tables that outlasts DDL.
+/// The statements that take and release a lock on whole tables which outlasts DDL. Session settings that must be taken
+/// back afterwards have the same form.
 pub struct TableLock {
     pub take: Vec<Sql>,
     pub release: Vec<Sql>,
 }
 
-/// What a row of a dimension's stage asks for. They are applied in this order.
+/// What a row of a dimension's stage asks to be done to the dimension. The kinds of change are applied in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Delete,
-    /// In an adopted dimension, give a version other values and an end.
+    /// Gives a version of an adopted dimension other values and an end.
     Rewrite,
-    /// End a current version at the row's `valid_to`.
+    /// Ends a current version at the row's `valid_to`.
     Close,
     Overwrite,
-    /// Like `Rewrite`, for a version that becomes current again. Its member's other versions are closed by then.
+    /// Rewrites a version that becomes current again. Its member's other versions are closed by then.
     Reopen,
     Insert,
-    /// Delete, once no fact points at the row.
+    /// Deletes the row once no fact points at it.
     Retract,
 }
 
 impl Change {
     pub const COLUMN: &str = "flatload_change";
-    /// Marks a row that asks for nothing, and shows what an overwrite replaced.
+    /// The code of a row that asks for nothing, and only shows what an overwrite replaced.
     pub const BEFORE: &str = "B";
 
     pub fn code(self) -> &'static str {
@@ -64,13 +65,14 @@ impl Change {
     }
 }
 
-/// A method with a body has it for servers that need nothing special there.
+/// Renders SQL for one kind of server. A method's default suits a server that needs nothing special there.
 pub trait Dialect: Send + Sync {
     fn capabilities(&self) -> Capabilities;
     fn publisher(&self) -> &dyn Publisher;
 
-    /// A column's or an index's name.
+    /// Quotes the name of a column or an index.
     fn name(&self, name: &str) -> Sql;
+    /// Quotes the name of a table, with its schema where that is needed.
     fn table(&self, name: &str) -> Sql;
     /// What the catalogue calls an index that flatload makes.
     fn stored_index_name(&self, _table: &str, index: &str) -> String {
@@ -79,17 +81,18 @@ pub trait Dialect: Send + Sync {
     fn literal(&self, value: Value) -> Sql;
     /// The clause that ends a query after `count` rows.
     fn first_rows(&self, count: u64) -> Sql;
+    /// The day that a date or timestamp column holds, without any time.
     fn day_of(&self, column: &Column) -> Sql;
     fn days_after(&self, day: &str, count: &str) -> Sql;
-    /// An integer as an operand that cannot overflow.
+    /// Makes an integer into an operand that cannot overflow.
     fn widened(&self, number: Sql) -> Sql {
         number
     }
-    /// Text as an operand that compares exactly, whatever the collation of the other.
+    /// Makes a text into an operand that compares exactly, whatever the collation of the other one.
     fn exact_text(&self, text: Sql) -> Sql {
         text
     }
-    /// A column's sum to the last digit: one number, or terms with spaces between them.
+    /// Sums a column to the last digit. The result is one number, or several terms with spaces between them.
     fn exact_sum(&self, column: &Column) -> Sql {
         format!("SUM({})", self.name(&column.name))
     }
@@ -102,12 +105,12 @@ pub trait Dialect: Send + Sync {
         Vec::new()
     }
 
-    /// Readies a session, in a transaction that has done nothing yet, for a user's query.
+    /// Readies a session for a user's query. The statements run in a transaction that has done nothing yet.
     fn user_session(&self, lock_wait: Duration, is_read_only: bool) -> Vec<Sql>;
-    /// `zone` is a name or an offset. It fails if the server does not know it.
+    /// Sets the session's time zone to a name or an offset. The statement fails if the server does not know the zone.
     fn set_zone(&self, zone: &str) -> Sql;
 
-    /// The statements as a file for the server's own client.
+    /// Writes the statements as a file for the server's own client.
     fn script(&self, statements: &[Sql]) -> String;
 
     fn create_table(&self, table: &Table) -> Vec<Sql>;
@@ -137,24 +140,25 @@ pub trait Dialect: Send + Sync {
     ) -> Vec<Sql> {
         Vec::new()
     }
-    /// With their rows.
+    /// Drops the partitions together with their rows.
     fn drop_partitions(&self, table: &str, state: &TableState, partitions: &[Partition]) -> Vec<Sql>;
-    /// One partition, as it stands after FROM.
+    /// Names the period's partition as it would stand after FROM.
     fn partition(&self, table: &str, state: &TableState, period: DateRange) -> Sql;
 
-    /// The words that start an INSERT ... SELECT into a stage. It must be committed before the stage is used.
+    /// The words that start an INSERT ... SELECT into a stage. Such an insert must be committed before the stage is
+    /// used.
     fn insert_into_stage(&self) -> Sql {
         "INSERT INTO".into()
     }
     /// The statement that `Connection::load` sends rows with.
     fn bulk_load(&self, table: &Table) -> Sql;
-    /// Present where DDL can hide rows from an open snapshot, or make its next query fail.
+    /// Finds open snapshots and replicas. It is present exactly where `Capabilities::ddl_hides_rows` holds.
     fn readers(&self) -> Option<&dyn Readers> {
         None
     }
     /// Brings statistics up to date once a partition has its new rows, at a cost that history does not raise.
     fn analyze_published(&self, swap: Swap) -> Vec<Sql>;
-    /// The same for a dimension whose rows have changed in these partitions.
+    /// Brings statistics up to date for a dimension whose rows have changed in these partitions.
     fn analyze_dimension(&self, _dimension: &Table, _state: &TableState, _partitions: &[String]) -> Vec<Sql> {
         Vec::new()
     }
@@ -164,15 +168,16 @@ pub trait Dialect: Send + Sync {
     /// Builds these indexes of the table again, from all its rows.
     fn rebuild_indexes(&self, table: &str, state: &TableState, indexes: &[&Index]) -> Vec<Sql>;
 
-    /// Goes before a transaction's changes to a table, so that none of them waits longer than it may.
+    /// The statements that go before a transaction's changes to a table, so that no change waits for a lock longer than
+    /// it may.
     fn exclude_writers(&self, _table: &str) -> Vec<Sql> {
         Vec::new()
     }
-    /// Applies the stage's rows of one kind, matched by the dimension's primary key. New rows need no
-    /// stage, so for them it is the bulk load.
+    /// Applies the stage's rows of one kind, matched by the dimension's primary key. New rows need no stage, so
+    /// `Change::Insert` gives the bulk load.
     fn change_dimension(&self, change: Change, dimension: &Table, stage: &str) -> Sql;
 
-    /// Present where the strategy asks for aggregates as materialized views, and the server has them.
+    /// It is present if the strategy asks for aggregates as materialized views, and the server has them.
     fn views(&self) -> Option<&dyn Views> {
         None
     }
@@ -182,11 +187,11 @@ pub trait Dialect: Send + Sync {
 pub trait Views {
     /// Why a view over a fact with this date column could never stay flat.
     fn obstacle(&self, date: &Column) -> Option<String>;
-    /// Fails, with the server's reason, if a view of this query would not stay flat.
+    /// A statement that fails, with the server's reason, if a view of this query would not stay flat.
     fn check(&self, query: &str) -> Sql;
     fn create(&self, view: &Table, query: &str) -> Vec<Sql>;
     fn drop(&self, view: &str) -> Sql;
-    /// It is safe to repeat.
+    /// Refreshes the view. The statement is safe to repeat.
     fn refresh(&self, view: &str) -> Sql;
     /// Whether readers see the old rows until a refresh has ended.
     fn is_atomic(&self) -> bool;

@@ -9,7 +9,7 @@ use crate::model::{Column, ColumnType, MAX_PRECISION};
 /// What keeps a table from being loaded as it stands.
 pub struct Flaw {
     pub table: String,
-    /// It reads on from the table's name.
+    /// The rest of a sentence that starts with the table's name.
     pub problem: String,
     /// Whether the problem names `migrate` as its remedy.
     pub is_for_migrate: bool,
@@ -27,10 +27,10 @@ impl fmt::Display for Flaw {
     }
 }
 
-/// Under another `key`, stored members would be merged or taken for new ones. A table need not enforce its key, since
-/// the loader does.
+/// Says how the table's unique key differs from the declared one, if it does. Under another `key`, stored members would
+/// be merged or taken for new ones. A table need not enforce its key, since the loader does.
 pub fn keys(table: &Table, state: &TableState) -> Option<String> {
-    let is_own = |name: &str| table.column_names().any(|own| same_name(own, name));
+    let is_declared = |name: &str| table.column_names().any(|column| same_name(column, name));
     let unique = state.indexes.iter().filter(|index| index.unique).map(|index| index.columns().collect());
     let mut enforced: Vec<Vec<_>> =
         unique.chain([state.primary_key.iter().map(String::as_str).collect()]).collect();
@@ -38,7 +38,7 @@ pub fn keys(table: &Table, state: &TableState) -> Option<String> {
     let validity = table.versions.iter().flat_map(|versions| versions.columns());
     let mut beside: Vec<_> = validity
         .chain(table.layout.iter().map(|layout| &layout.column))
-        .map(|own| own.name.as_str())
+        .map(|column| column.name.as_str())
         .collect();
     let mut declared: Vec<_> = table.primary_key.iter().map(String::as_str).collect();
     if table.role == Role::Dimension {
@@ -46,24 +46,32 @@ pub fn keys(table: &Table, state: &TableState) -> Option<String> {
         declared = table.indexes.iter().filter(|index| index.unique).flat_map(Index::columns).collect();
     } else if declared.is_empty() {
         // An aggregate's groups may be too wide or too empty for a key of flatload's.
-        enforced.retain(|_| table.role == Role::Fact);
+        if table.role != Role::Fact {
+            enforced.clear();
+        }
         beside.clear();
     }
-    enforced.retain(|key| !key.is_empty() && key.iter().all(|name| is_own(name)));
+    enforced.retain(|key| !key.is_empty() && key.iter().all(|name| is_declared(name)));
     let essence = |key: &[&str]| -> BTreeSet<_> {
         key.iter()
-            .filter(|name| !beside.iter().any(|own| same_name(own, name)))
+            .filter(|name| !beside.iter().any(|ignored| same_name(ignored, name)))
             .map(|name| name.to_uppercase())
             .collect()
     };
     // Versions may be numbered within their member.
     let has_own_versions = table.versions.is_some() && state.adopt(table.clone()).is_adopted;
-    let serves = |key: &Vec<&str>| match has_own_versions {
-        true => essence(key).is_superset(&essence(&declared)),
-        false => essence(key) == essence(&declared),
+    let serves = |key: &Vec<&str>| {
+        if has_own_versions {
+            essence(key).is_superset(&essence(&declared))
+        } else {
+            essence(key) == essence(&declared)
+        }
     };
-    let other = enforced.last().filter(|_| !enforced.iter().any(serves))?;
-    let (found, declared) = (other.join(", ").to_lowercase(), declared.join(", "));
+    if enforced.iter().any(serves) {
+        return None;
+    }
+    let found = enforced.last()?.join(", ").to_lowercase();
+    let declared = declared.join(", ");
     Some(match table.role {
         Role::Dimension => {
             format!("has no unique index on ({declared}), so `key` is not the one that it was made with")
@@ -78,7 +86,8 @@ pub fn fits(table: &Table, column: &Column, found: &FoundColumn) -> bool {
     let is_aggregate = table.role.is_aggregate();
     let is_key = table.references.iter().any(|to| to.column == column.name)
         || table.role == Role::Dimension && table.primary_key[0] == column.name;
-    let is_validity = table.versions.iter().any(|own| own.from == *column || own.to == *column);
+    let is_validity =
+        table.versions.iter().any(|versions| versions.from == *column || versions.to == *column);
     match column.kind {
         ColumnType::Double if is_aggregate && found.room != Default::default() => false,
         kind if found.takes(kind) => true,
@@ -120,7 +129,7 @@ pub fn columns(table: &Table, state: &TableState) -> Vec<Flaw> {
         )),
         Some(_) => None,
     };
-    // One that an aggregate has lost would leave its new rows grouped unlike the old.
+    // A column that an aggregate no longer declares would leave its new rows grouped unlike the old ones.
     let is_needed = |found: &&FoundColumn| match table.role {
         Role::Fact | Role::Dimension => found.needs_value(),
         Role::Input => true,

@@ -5,14 +5,16 @@ use super::Sql;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Housing {
     pub segment: Segment,
-    /// Present where a stage can be partitioned like the subpartitions, such as `HASH ("STORE_ID")`.
+    /// The method and the key of the subpartitions, such as `HASH ("STORE_ID")`. It is present if a stage can be
+    /// partitioned in the same way.
     pub subpartitioned_by: Option<Sql>,
     pub subpartitions: Vec<Subpartition>,
-    /// By an index's name, its segment, or one for each subpartition.
+    /// Each index's name, with its segment or with one segment for each subpartition.
     pub indexes: Vec<(String, Vec<Segment>)>,
 }
 
-/// Each part is in the server's words, and absent where the server has no say of its own.
+/// Where and how one piece of a table or an index is stored. Each field is in the server's words, and is absent where
+/// the catalogue gives nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Segment {
     pub tablespace: Option<String>,
@@ -22,13 +24,13 @@ pub struct Segment {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Subpartition {
     pub name: String,
-    /// Its values or its bound. Empty for one of a hash.
+    /// Its values or its bound. It is empty for a subpartition by hash.
     pub bound: Sql,
     pub segment: Segment,
 }
 
 impl Housing {
     pub fn of_index(&self, name: &str) -> &[Segment] {
-        self.indexes.iter().find(|(own, _)| own == name).map_or(&[], |(_, segments)| segments)
+        self.indexes.iter().find(|(index, _)| index == name).map_or(&[], |(_, segments)| segments)
     }
 }

@@ -10,27 +10,28 @@ pub struct Join {
 }
 
 pub struct JoinedColumn {
-    /// In the stage, and in the input too.
+    /// The column's name, both in the stage and in the input.
     pub name: String,
     pub is_lookup: bool,
     /// Whether the unknown member stands in for a missing one without the loader having to look.
     pub falls_back: bool,
-    /// None where the input holds the finished value.
+    /// The dimension to look the key up in. None where the input holds the finished value.
     pub dimension: Option<JoinedDimension>,
 }
 
 pub struct JoinedDimension {
     pub table: Table,
-    /// The natural key's columns and then the surrogate key, for the members whose key the batch changes or ends.
+    /// A table of the members whose surrogate key the batch changes or ends. It has the natural key's columns, and then
+    /// the surrogate key.
     pub new_keys: Table,
     /// The input's columns that hold the natural key.
     pub on: Vec<String>,
 }
 
 impl Join {
-    /// Counts the landed rows from 1.
+    /// The column that numbers the landed rows from 1.
     pub const ROW: &str = "flatload_row";
-    /// Whether the loader found nothing wrong with the row.
+    /// The column that says whether the loader found nothing wrong with the row.
     pub const IS_SOUND: &str = "flatload_sound";
 }
 
@@ -50,14 +51,16 @@ impl dyn Dialect + '_ {
         )
     }
 
-    /// The other rows in their order: the row's number, and each lookup's key if it has one.
+    /// Gives the rows that the join leaves out, in their order. Each has its number, and each lookup's key if one was
+    /// found.
     pub fn left_by_join(&self, join: &Join) -> Query {
         let row = format!("i.{}", self.name(Join::ROW));
         let lookups = (1..).zip(&join.columns).filter(|(_, column)| column.is_lookup);
         let values: Vec<_> = std::iter::once(row.clone())
             .chain(lookups.map(|(number, column)| self.joined(number, column)))
             .collect();
-        let (from, finished) = (self.joined_tables(join), self.is_finished(join));
+        let from = self.joined_tables(join);
+        let finished = self.is_finished(join);
         Query::new(
             format!("SELECT {}\nFROM {from}\nWHERE NOT ({finished}) ORDER BY {row}", values.join(", ")),
             vec![ColumnType::Bigint; values.len()],
@@ -68,7 +71,8 @@ impl dyn Dialect + '_ {
         let value = match &column.dimension {
             None => format!("i.{}", self.name(&column.name)),
             Some(JoinedDimension { table, new_keys, .. }) => {
-                let (member, key) = (self.name(&new_keys.primary_key[0]), self.name(&table.primary_key[0]));
+                let member = self.name(&new_keys.primary_key[0]);
+                let key = self.name(&table.primary_key[0]);
                 format!("CASE WHEN n{number}.{member} IS NULL THEN d{number}.{key} ELSE n{number}.{key} END")
             }
         };
@@ -81,14 +85,12 @@ impl dyn Dialect + '_ {
         for (number, column) in (1..).zip(&join.columns) {
             let Some(JoinedDimension { table, new_keys, on }) = &column.dimension else { continue };
             for (alias, joined) in [(format!("n{number}"), new_keys), (format!("d{number}"), table)] {
-                let same = |(own, input): (&String, &String)| {
-                    let (is_text, input) = (
-                        matches!(join.input.column(input).kind, ColumnType::Varchar(_)),
-                        format!("i.{}", self.name(input)),
-                    );
+                let same = |(key, input): (&String, &String)| {
+                    let is_text = matches!(join.input.column(input).kind, ColumnType::Varchar(_));
+                    let input = format!("i.{}", self.name(input));
                     format!(
                         "{} = {}",
-                        joined.reading(own, format!("{alias}.{}", self.name(own))),
+                        joined.reading(key, format!("{alias}.{}", self.name(key))),
                         if is_text { self.exact_text(input) } else { input }
                     )
                 };

@@ -1,6 +1,8 @@
 //! The servers: dialects that render SQL without I/O, and a small trait for connections.
 //!
-//! Nothing above this module knows which server it talks to.
+//! Nothing above this module knows which server it talks to. A load needs a server's `Connection`, its `Dialect` with
+//! `Capabilities`, its `Backend` and its `Publisher`. The side commands use the optional facets `Health`,
+//! `Introspection`, `Altering` and `Probes`.
 
 mod aggregate;
 mod altering;
@@ -22,6 +24,7 @@ mod fetch;
 pub mod fit;
 pub mod health;
 mod housing;
+mod introspection;
 mod join;
 mod mysql;
 pub mod oracle;
@@ -35,7 +38,6 @@ mod session;
 mod state;
 mod step_runner;
 mod stored_code;
-mod survey;
 mod table;
 pub mod tables;
 mod totals;
@@ -54,6 +56,7 @@ pub use dialect::{Change, Dialect, Query, Sql, TableLock, Views};
 pub use fetch::{Fetched, Receiver};
 pub use health::Health;
 pub use housing::{Housing, Segment, Subpartition};
+pub use introspection::*;
 pub use join::{Join, JoinedColumn, JoinedDimension};
 #[cfg(any(test, fuzzing))]
 pub use mysql::bound as mysql_bound;
@@ -65,7 +68,6 @@ pub use session::{Database, Session, Settings};
 pub use state::{Fill, FoundColumn, Statistics, TableState, same_name};
 pub use step_runner::{StepRunner, TimedWork};
 pub use stored_code::{Definition, ObjectName, Usage};
-pub use survey::*;
 pub use table::{Index, IndexPart, Layout, Reference, Role, Table, TableDdl};
 pub use totals::{Sum, Totals, TotalsByDay, query_totals};
 pub use versions::End;
@@ -79,7 +81,7 @@ pub enum DialectName {
     Oracle,
 }
 
-/// A dialect for printing SQL, without a server.
+/// Gives a dialect for printing SQL without a server.
 pub fn offline(name: DialectName, settings: &Settings) -> Box<dyn Dialect> {
     match name {
         DialectName::Mysql => Box::new(mysql::Mysql::default()),
@@ -94,7 +96,7 @@ pub fn connect(url: &str, settings: Settings) -> Result<Database> {
     }
 }
 
-/// For users' queries alone, so it asks nothing of the account or the server.
+/// Connects to a server that only runs users' queries. It asks nothing of the account or of the server's settings.
 pub fn connect_source(url: &str, settings: Settings) -> Result<Database> {
     match split(url)? {
         (DialectName::Mysql, location) => mysql::connect_source(location, settings),

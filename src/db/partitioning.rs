@@ -7,14 +7,15 @@ use crate::model::{Column, ColumnType, DateRange, FIRST_DAY, OPEN, PARKED, Perio
 
 #[derive(Clone, Debug)]
 pub struct Partitioning {
-    /// For messages, such as "HASH (`store_id`)".
+    /// The method and the key as messages show them, such as "HASH (`store_id`)".
     pub shown: String,
-    /// Present where each partition holds whole days, which `partitions` or `lists` then has.
+    /// It is present if each partition holds whole days. `TableState::partitions` or `TableState::lists` then has the
+    /// partitions.
     pub key: Option<DateKey>,
     pub has_subpartitions: bool,
-    /// By name, the bounds of the catch-all partitions as the server has them. A split must keep those.
+    /// The name and the bound of each catch-all partition, as the server has them. A split must keep those.
     pub far_bounds: Vec<(String, Sql)>,
-    /// Without that, partitions are only ever added after the last.
+    /// Whether the server can split a partition. If not, partitions are only ever added after the last one.
     pub can_split: bool,
 }
 
@@ -27,7 +28,7 @@ pub enum PartitionMethod {
 }
 
 impl Partitioning {
-    /// As flatload makes it.
+    /// The partitioning that flatload gives a table.
     pub fn by_ranges_of(column: &Column) -> Self {
         let form = if column.kind == ColumnType::DayNumber { KeyForm::DayNumber } else { KeyForm::Date };
         Self {
@@ -48,7 +49,7 @@ pub enum Interval {
 }
 
 impl Interval {
-    /// `day` is `base` or later.
+    /// The interval that holds `day`, which must be `base` or later. The intervals start at `base`.
     pub(super) fn around(self, base: NaiveDate, day: NaiveDate) -> DateRange {
         match self {
             Self::Days(width) => {
@@ -67,7 +68,7 @@ impl Interval {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Partition {
     pub name: String,
-    /// The first day that it does not hold; none for MAXVALUE.
+    /// The first day that the partition does not hold. None stands for MAXVALUE.
     pub end: Option<NaiveDate>,
 }
 
@@ -75,7 +76,7 @@ pub struct Partition {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listed {
     pub name: String,
-    /// Each as `DateKey::number` gives it. None for the DEFAULT partition.
+    /// The listed keys, each as `DateKey::number` gives it. None for the DEFAULT partition.
     pub keys: Option<Vec<i64>>,
 }
 
@@ -83,7 +84,8 @@ pub const FLOOR: &str = "p_floor";
 pub const GAP: &str = "p_gap";
 
 impl Partition {
-    /// Named after its last day, so that partitions with different bounds never share a name.
+    /// The partition that ends at a bound. It is named after its last day, so that partitions with different bounds
+    /// never share a name.
     pub fn ending(end: NaiveDate) -> Self {
         Self { name: (end - Days::new(1)).format("p%Y%m%d").to_string(), end: Some(end) }
     }
@@ -97,9 +99,9 @@ impl Partition {
         Self { name: "p_future".into(), end: None }
     }
 
-    /// What a new table starts with. A dimension's dated partitions are split from the empty gap,
-    /// so that no current row is ever copied. Parked rows lie past the gap, since a split on MySQL would hide them from
-    /// a snapshot that still sees them.
+    /// The partitions that a new table starts with. A dimension's dated partitions are split from the empty gap, so
+    /// that no current row is ever copied. Parked rows lie past the gap, since a split on MySQL would hide them from a
+    /// snapshot that still sees them.
     pub fn initial(table: &Table) -> Vec<Self> {
         let named = |name: &str, end| Self { name: name.to_owned(), end };
         match &table.versions {
@@ -114,7 +116,7 @@ impl Partition {
     pub fn has_own_name(&self) -> bool {
         let names = |end| [Self::ending(end), Self::merged(Period::Month.around(end - Days::new(1)))];
         self.end.is_some_and(|end| {
-            names(end).iter().any(|own| own.end == self.end && same_name(&own.name, &self.name))
+            names(end).iter().any(|named| named.end == self.end && same_name(&named.name, &self.name))
         })
     }
 
@@ -131,9 +133,12 @@ pub struct Expected {
 }
 
 impl Expected {
-    /// As flatload would have made them. None for a table without partitions.
+    /// The partitions of these days as flatload would have made them. None for a table without partitions.
     pub fn on(days: DateRange, table: &Table, with_catch_all: bool) -> Option<Self> {
-        let Layout { column, period } = table.layout.clone().filter(|_| !table.is_adopted)?;
+        if table.is_adopted {
+            return None;
+        }
+        let Layout { column, period } = table.layout.clone()?;
         let mut periods: Vec<_> = days.days().map(|day| period.around(day)).collect();
         periods.dedup();
         let catch_all = (with_catch_all && table.role != Role::Dimension).then(Partition::catch_all);

@@ -8,41 +8,46 @@ use crate::error::Result;
 use crate::model::{Column, ColumnType, DateRange, FIRST_DAY, OPEN, Period};
 
 impl Session<'_> {
-    /// The table as it stands, with only such partitions as part its days.
+    /// Describes a declared table. Its partitions are left out unless they keep the days of its date column apart.
     pub fn describe_declared(
         &mut self,
         table: &Table,
         expected: Option<&Expected>,
     ) -> Result<Option<TableState>> {
         let mut state = self.database.backend.describe(self, &table.name, expected)?;
-        let date = table.layout.as_ref().map(|layout| &layout.column);
-        state.iter_mut().for_each(|state| state.forget_partitions_unless_by(date));
+        if let Some(state) = &mut state {
+            state.forget_partitions_unless_by(table.layout.as_ref().map(|layout| &layout.column));
+        }
         Ok(state)
     }
 }
 
 impl TableState {
-    /// Present where each partition holds whole days.
+    /// The partition key, if each partition holds whole days.
     pub fn date_key(&self) -> Option<&DateKey> {
         self.partitioning.as_ref()?.key.as_ref()
     }
 
-    /// Partitions by another column than the table's date do not part its days, and so count as none.
+    /// Partitions by another column than the table's date do not keep its days apart, and so count as none.
     pub fn forget_partitions_unless_by(&mut self, date: Option<&Column>) {
-        let parts_days = |(key, date): (&DateKey, &Column)| {
+        let keeps_days_apart = |(key, date): (&DateKey, &Column)| {
             let lists_midnights = !self.lists.is_empty()
                 && date.kind == ColumnType::Timestamp
                 && matches!(key.form, KeyForm::Date | KeyForm::ToSeconds | KeyForm::UnixTime);
             same_name(&key.column, &date.name) && !lists_midnights
         };
-        if !self.date_key().zip(date).is_some_and(parts_days) {
-            (self.partitions, self.lists, self.interval) = Default::default();
-            self.partitioning.iter_mut().for_each(|partitioning| partitioning.key = None);
+        if !self.date_key().zip(date).is_some_and(keeps_days_apart) {
+            self.partitions.clear();
+            self.lists.clear();
+            self.interval = None;
+            if let Some(partitioning) = &mut self.partitioning {
+                partitioning.key = None;
+            }
         }
     }
 
-    /// Days around `day` that share its partition, or will once that is made for each `period`. A partition that flatload
-    /// did not make keeps its bounds, unless it is the catch-all.
+    /// The days around `day` that share its partition, or that will share it once there is one for each `period`. A
+    /// partition that flatload did not make keeps its bounds, unless it is the catch-all.
     pub fn period_around(&self, period: Period, day: NaiveDate) -> DateRange {
         let Some(key) = self.date_key() else { return period.around(day) };
         if !self.lists.is_empty() {
@@ -52,13 +57,15 @@ impl TableState {
             self.partitions.partition_point(|partition| partition.end.is_some_and(|end| end <= day));
         let holder = self.partitions.get(position);
         let start = self.partitions[..position].last().and_then(|before| before.end).unwrap_or(FIRST_DAY);
-        let (bounds, month) = (
-            DateRange { start, end: holder.and_then(|holder| holder.end).unwrap_or(OPEN) },
-            Period::Month.around(day),
-        );
+        let bounds = DateRange { start, end: holder.and_then(|holder| holder.end).unwrap_or(OPEN) };
+        let month = Period::Month.around(day);
         let wanted = match (holder, self.interval) {
             (None, Some(interval)) => return interval.around(start, day),
-            (Some(_), _) if self.partitioning.as_ref().is_some_and(|own| !own.can_split) => bounds,
+            (Some(_), _)
+                if self.partitioning.as_ref().is_some_and(|partitioning| !partitioning.can_split) =>
+            {
+                bounds
+            }
             (Some(holder), _) if *holder == Partition::merged(month) && self.has_own_layout() => month,
             (Some(holder), _)
                 if !(holder.is_catch_all() || self.has_own_layout() && holder.has_own_name()) =>
@@ -71,16 +78,17 @@ impl TableState {
         wanted.overlap(bounds).unwrap_or(wanted)
     }
 
-    /// Whether flatload laid it out. A partition then also takes the days that were skipped before it, and is split when
-    /// one of them comes.
+    /// Whether flatload made the table's partitions. A partition then also takes the days that were skipped before it,
+    /// and is split when one of them comes.
     pub fn has_own_layout(&self) -> bool {
-        let is =
-            |partition: Option<&Partition>, name| partition.is_some_and(|own| same_name(&own.name, name));
-        is(self.partitions.first(), FLOOR) || is(self.partitions.iter().nth_back(1), GAP)
+        let is_named = |partition: Option<&Partition>, name| {
+            partition.is_some_and(|partition| same_name(&partition.name, name))
+        };
+        is_named(self.partitions.first(), FLOOR) || is_named(self.partitions.iter().nth_back(1), GAP)
     }
 
-    /// Takes ranges, in order, from their names and their bounds. `read` gives a bound's first day, or none for MAXVALUE.
-    /// Unless all can be read, the partitions do not part days.
+    /// Sets the range partitions from their names and their bounds, which are in order. `read` gives a bound's first
+    /// day, or none for MAXVALUE. Unless every bound can be read, the partitions count as not keeping days apart.
     pub fn set_ranges(
         &mut self,
         bounds: Vec<(String, Sql)>,
@@ -99,10 +107,12 @@ impl TableState {
         self.partitions = partitions.filter(rise).unwrap_or_default();
         let far = self.partitions.iter().zip(bounds).filter(|(partition, _)| partition.is_catch_all());
         partitioning.far_bounds = far.map(|(_, bound)| bound).collect();
-        partitioning.key = key.filter(|_| !self.partitions.is_empty());
+        if !self.partitions.is_empty() {
+            partitioning.key = key;
+        }
     }
 
-    /// The same for lists. `read` gives a list's keys, or none for DEFAULT.
+    /// Sets the list partitions from their names and their values. `read` gives a list's keys, or none for DEFAULT.
     pub fn set_lists(
         &mut self,
         lists: Vec<(String, Sql)>,
@@ -112,7 +122,9 @@ impl TableState {
         let key = partitioning.key.take();
         let list = |(name, values): (String, Sql)| Some(Listed { name, keys: read(key.as_ref()?, &values)? });
         self.lists = lists.into_iter().map(list).collect::<Option<_>>().unwrap_or_default();
-        partitioning.key = key.filter(|_| !self.lists.is_empty());
+        if !self.lists.is_empty() {
+            partitioning.key = key;
+        }
     }
 
     /// The bounds that rows of these days need. For a dimension, they are the days on which versions are closed; the
@@ -160,10 +172,12 @@ impl TableState {
         existing.cloned().unwrap_or_else(|| self.new_partition(end))
     }
 
-    /// Many tables name a partition after its bound, which is flatload's name for the next one.
+    /// A partition that ends at the bound, under a name that is free. Many tables name a partition after its bound,
+    /// which is flatload's name for the next one.
     pub fn new_partition(&self, end: NaiveDate) -> Partition {
         let mut new = Partition::ending(end);
-        let names = self.partitions.iter().map(|own| &own.name).chain(self.lists.iter().map(|own| &own.name));
+        let names =
+            self.partitions.iter().map(|range| &range.name).chain(self.lists.iter().map(|list| &list.name));
         while names.clone().any(|name| name.eq_ignore_ascii_case(&new.name)) {
             new.name.push('_');
         }
@@ -175,7 +189,7 @@ impl TableState {
         self.partitions.iter().find(|partition| partition.end.is_none_or(|end| end > day))
     }
 
-    /// The same of a list.
+    /// The partition of a list that a row of `day` goes to.
     pub fn list_holding(&self, day: NaiveDate) -> Option<&Listed> {
         let key = self.date_key()?.number(day);
         let listing =
@@ -185,21 +199,23 @@ impl TableState {
 
     /// The partitions that a list lacks for the periods that end at these bounds, each with one of its days.
     pub fn missing_lists(&self, ends: &[NaiveDate]) -> Vec<(String, NaiveDate)> {
-        let (mut missing, key) = (Vec::<(String, NaiveDate)>::new(), self.date_key());
-        for (&end, key) in ends.iter().filter(|_| !self.lists.is_empty()).filter_map(|end| Some((end, key?)))
-        {
+        let mut missing = Vec::<(String, NaiveDate)>::new();
+        let Some(key) = self.date_key() else { return missing };
+        if self.lists.is_empty() {
+            return missing;
+        }
+        for &end in ends {
             let day = end - Days::new(1);
-            if self.list_holding(day).is_none()
-                && missing.iter().all(|(_, own)| key.number(*own) != key.number(day))
-            {
+            let is_planned = missing.iter().any(|(_, other)| key.number(*other) == key.number(day));
+            if self.list_holding(day).is_none() && !is_planned {
                 missing.push((self.new_partition(end).name, day));
             }
         }
         missing
     }
 
-    /// The partitions to create so that a range ends at each bound, grouped under the existing one that
-    /// they are split from. Those `ahead` are made only together with a `needed` one.
+    /// The partitions to create so that a range ends at each bound, grouped under the existing one that they are split
+    /// from. The bounds `ahead` are made only together with a `needed` one.
     pub fn missing_partitions(
         &self,
         needed: &[NaiveDate],

@@ -14,10 +14,10 @@ const CANCEL_EVERY: Duration = Duration::from_millis(250);
 /// A method fails as `Found` where the server is not as it should be.
 pub trait Probes {
     fn assumptions(&self) -> Vec<Assumption<'_>>;
-    /// By the server's plan for the query.
+    /// Whether the server's plan for the query reads only one partition.
     fn reads_one_partition(&self, database: &Database, query: &Query) -> Result<bool>;
     fn check_indexes(&self, session: &mut Session, table: &str) -> Result<()>;
-    /// What the statistics say of a daily partition.
+    /// The number of rows that the statistics give for a daily partition.
     fn estimated_rows(&self, session: &mut Session, table: &str, day: NaiveDate) -> Result<Option<i64>>;
 }
 
@@ -97,10 +97,11 @@ impl<'a> Rig<'a> {
             layout: Some(Layout { column: date, period: Period::Day }),
             ..Table::new(&format!("{prefix}fact"), Role::Fact, columns)
         };
-        let (stage, state) = (format!("{prefix}stage"), TableState::default());
-        let mut rig = Self { session: database.session()?, fact, stage, state };
+        let stage = format!("{prefix}stage");
+        let mut rig = Self { session: database.session()?, fact, stage, state: TableState::default() };
         rig.run_all(database.dialect().create_table(&rig.fact))?;
-        rig.describe().map(|()| rig)
+        rig.describe()?;
+        Ok(rig)
     }
 
     pub fn swap(&self) -> Swap<'_> {
@@ -114,7 +115,8 @@ impl<'a> Rig<'a> {
 
     /// Fills in `{fact}`, `{stage}`, `{partition}` and `{day}`.
     pub fn sql(&self, template: &str) -> Sql {
-        let (dialect, swap) = (self.session.dialect(), self.swap());
+        let dialect = self.session.dialect();
+        let swap = self.swap();
         template
             .replace("{fact}", &dialect.table(swap.table))
             .replace("{stage}", &dialect.table(swap.stage))
@@ -175,7 +177,7 @@ impl<'a> Rig<'a> {
         self.fill_stage(rows)
     }
 
-    /// The same for a stage that is there, and empty.
+    /// Fills and finishes a stage that is there already, and empty.
     pub fn fill_stage(&mut self, rows: i64) -> Result<()> {
         let rows = (1..=rows).map(|n| [Self::DAY.into(), n.into(), Value::Null]);
         self.session.load_all(&self.fact.stage(&self.stage), rows)?;

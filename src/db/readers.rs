@@ -56,14 +56,14 @@ pub enum Replicas {
 }
 
 pub trait Readers {
-    /// One look at whether all of the `snapshots` have ended. The session must be in no transaction. `canary` is a table
+    /// Looks once whether all of the `snapshots` have ended. The session must be in no transaction. `canary` is a table
     /// with the one column `canary_id`.
     fn have_ended(&self, session: &mut Session, canary: &str, snapshots: &mut Snapshots) -> Result<bool>;
     /// Waits until no transaction uses the swaps' tables, as an exchange of them would. Each table may come only once.
     fn await_table_users(&self, runner: &dyn StepRunner, main: &mut Session, swaps: &[Swap]) -> Result<()>;
 
     fn replicas(&self, session: &mut Session) -> Result<Replicas>;
-    /// Present where an older snapshot misses the rows of a split or merged partition, and gets no error.
+    /// It is present if an older snapshot would miss the rows of a split or merged partition without getting an error.
     fn moving(&self) -> Option<&dyn Moving>;
 }
 
@@ -74,7 +74,7 @@ pub struct PartitionRows<'a> {
     pub state: &'a TableState,
     pub partitions: &'a [Partition],
     pub date: &'a Column,
-    /// Without a start, the rows that have no real day belong to it too.
+    /// The first day of the rows that are meant. If there is none, the rows that have no real day are meant too.
     pub start: Option<NaiveDate>,
     pub end: Option<NaiveDate>,
 }
@@ -87,13 +87,14 @@ pub trait Moving {
     /// The session settings under which `copy` takes every stored value as it is.
     fn verbatim_settings(&self) -> TableLock;
 
-    /// A checksum of all rows of a table, or of some `partitions` of it. Those of several tables add up.
+    /// A checksum of all rows of a table, or of some `partitions` of it. The checksums of several tables add up to that
+    /// of all their rows.
     fn checksum(&self, table: &str, state: &TableState, partitions: &[Partition]) -> Query;
     /// When the partitions were last written to, and the present time, both in whole seconds.
     fn last_write(&self, table: &str, partitions: &[Partition]) -> Query;
     /// Makes a table that fails every query.
     fn create_placeholder(&self, name: &str) -> Vec<Sql>;
-    /// None if the account may not lock tables.
+    /// Locks the tables against readers and writers. None if the account may not lock tables.
     fn lock_tables(&self, tables: &[&str]) -> Option<TableLock>;
     /// In one step, `table` becomes `aside`, and `successor` becomes `table`.
     fn replace_table(&self, table: &str, aside: &str, successor: &str) -> Sql;
@@ -102,7 +103,8 @@ pub trait Moving {
 }
 
 impl Session<'_> {
-    /// For a statement that handles no rows. The server warns whenever it opens a placeholder.
+    /// Runs a statement that handles no rows, and ignores its warnings. The server warns whenever it opens a
+    /// placeholder.
     pub fn execute_despite_warnings(&mut self, sql: &str) -> Result<()> {
         match self.execute(sql) {
             Err(error) if error.shows(Symptom::Warning) => Ok(()),
@@ -110,7 +112,8 @@ impl Session<'_> {
         }
     }
 
-    /// Does some work under a hold. Unlike `hold`, this keeps the session, which may have the writer lock.
+    /// Does some work under a lock, if one is given. Unlike `hold`, this keeps the session, which may have the writer
+    /// lock.
     pub fn holding<T>(
         &mut self,
         hold: Option<TableLock>,

@@ -1,6 +1,6 @@
 //! What ties a statement on the server, a line of the log and a row of the journal to the command that made them.
 //!
-//! A process runs one command, so like a logger this is the process's own.
+//! A process runs one command, so the tag is global to the process, as a logger is.
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -12,7 +12,7 @@ static RUN_ID: RwLock<Option<i64>> = RwLock::new(None);
 
 #[derive(Clone, Copy)]
 pub struct RunTag {
-    /// Random, and the same from the command's start to its end.
+    /// A random text, which stays the same from the command's start to its end.
     pub tag: &'static str,
     /// The journal's number of the command's latest run. There is none until it holds the writer lock.
     pub run_id: Option<i64>,

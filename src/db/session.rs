@@ -15,7 +15,8 @@ use crate::error::{Error, ErrorKind, Result, Symptom};
 use crate::interrupt::Interrupt;
 use crate::model::{ColumnType, Rows, Strategy, Value, Zone};
 
-/// Between two tries for a lock, so that the readers who queued behind the last one get through. It doubles.
+/// The pause between two tries for a lock, which lets the readers who queued behind the last try get through. It
+/// doubles with each try.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const INTERRUPT_POLL: Duration = Duration::from_millis(100);
@@ -27,7 +28,7 @@ pub struct Settings {
     pub interrupt: Interrupt,
     pub schema: Option<String>,
     pub strategy: Strategy,
-    /// That of the business day, in which columns that hold instants are read and written.
+    /// The time zone of the business day, in which columns that hold instants are read and written.
     pub zone: Zone,
     /// Whether the server's work counters are read.
     pub metered: bool,
@@ -39,6 +40,7 @@ struct Pooled {
     canceller: Arc<Canceller>,
     rows_changed: u64,
     work: Option<Work>,
+    /// Whether `work` is up to date, because nothing has been sent since it was read.
     is_counted: bool,
 }
 
@@ -115,7 +117,8 @@ impl Database {
                 let connection = (self.connector)().inspect_err(|error| {
                     self.was_refused.fetch_or(error.shows(Symptom::TooManyConnections), Ordering::Relaxed);
                 })?;
-                let (connection, mut cancellers) = (Pooled::from(connection), self.cancellers.lock());
+                let connection = Pooled::from(connection);
+                let mut cancellers = self.cancellers.lock();
                 cancellers.retain(|canceller| canceller.strong_count() > 0);
                 cancellers.push(Arc::downgrade(&connection.canceller));
                 connection
@@ -129,8 +132,13 @@ impl Database {
     }
 
     fn session_on(&self, connection: Pooled) -> Session<'_> {
-        let (release, lock_wait) = Default::default();
-        Session { database: self, connection: Some(connection), reusable: true, release, lock_wait }
+        Session {
+            database: self,
+            connection: Some(connection),
+            reusable: true,
+            release: Vec::new(),
+            lock_wait: Duration::ZERO,
+        }
     }
 
     /// The work of all connections so far, if it is metered. No session may be open.
@@ -140,7 +148,7 @@ impl Database {
         Ok(self.settings.metered.then(|| *self.work.lock()))
     }
 
-    /// After one connection is lost, the others may be too.
+    /// Closes the pooled connections, since after one connection is lost the others may be too.
     pub fn close_idle(&self) {
         self.idle.lock().clear();
     }
@@ -156,7 +164,7 @@ pub struct Session<'a> {
     pub database: &'a Database,
     connection: Option<Pooled>,
     reusable: bool,
-    /// Runs when the session is dropped.
+    /// The statements that run when the session is dropped.
     release: Vec<Sql>,
     /// The time lost so far to locks that were not free.
     pub lock_wait: Duration,
@@ -175,10 +183,12 @@ impl<'a> Session<'a> {
     pub fn work(&mut self) -> Result<Option<Work>> {
         let database = self.database;
         if database.settings.metered && !self.pooled().is_counted {
-            let (work, pooled) = (database.backend.work(self)?, self.pooled());
+            let work = database.backend.work(self)?;
+            let pooled = self.pooled();
             // Opening a connection does not count, since how many are opened depends on timing.
             *database.work.lock() += work - pooled.work.unwrap_or(work);
-            (pooled.work, pooled.is_counted) = (Some(work), true);
+            pooled.work = Some(work);
+            pooled.is_counted = true;
         }
         Ok(self.pooled().work)
     }
@@ -202,7 +212,9 @@ impl<'a> Session<'a> {
     /// Tries again while the call is `Busy`, for as long as the settings allow.
     pub fn patiently<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         let Settings { lock_wait, interrupt, .. } = &self.database.settings;
-        let (start, waited_before, mut pause) = (Instant::now(), self.lock_wait, FIRST_PAUSE);
+        let start = Instant::now();
+        let waited_before = self.lock_wait;
+        let mut pause = FIRST_PAUSE;
         loop {
             match attempt(self) {
                 Err(error) if error.kind == ErrorKind::Busy => {
@@ -221,7 +233,7 @@ impl<'a> Session<'a> {
         self.patiently(|session| session.execute_anyway(sql))
     }
 
-    /// One try, with no wait between tries.
+    /// Tries the statement once, and does not wait for a lock between tries as `execute` does.
     pub fn execute_anyway(&mut self, sql: &str) -> Result<u64> {
         self.change(|connection| connection.execute(sql))
     }
@@ -230,7 +242,7 @@ impl<'a> Session<'a> {
         self.patiently(|session| session.query_anyway(query, &mut visit))
     }
 
-    /// One try.
+    /// Tries the query once.
     pub fn query_anyway(&mut self, query: &Query, visit: Visit) -> Result<()> {
         if !query.types.contains(&ColumnType::DayNumber) {
             return self.call(|connection| connection.query(query, visit));
@@ -247,9 +259,9 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// The whole result, each row turned into a `T`. A row that `read` cannot make sense of is an error.
+    /// Reads the whole result, and turns each row into a `T`. A row that `read` cannot make sense of is an error.
     pub fn collect<T>(&mut self, query: &Query, read: impl Fn(&[Value]) -> Option<T>) -> Result<Vec<T>> {
-        // A warning that asks for another try comes after the rows.
+        // A warning that asks for another try comes only after the rows, so each try starts with an empty list.
         self.patiently(|session| {
             let mut rows = Vec::new();
             session.query_anyway(query, &mut |row| {
@@ -282,7 +294,8 @@ impl<'a> Session<'a> {
             }
             stored
         });
-        let (sql, rows) = (self.dialect().bulk_load(table), stored.as_ref().unwrap_or(rows));
+        let rows = stored.as_ref().unwrap_or(rows);
+        let sql = self.dialect().bulk_load(table);
         let taken =
             self.patiently(|session| session.change(|connection| connection.load(&sql, table, rows)))?;
         if taken != rows.len() as u64 {
@@ -301,7 +314,8 @@ impl<'a> Session<'a> {
         table: &Table,
         rows: impl Iterator<Item = impl IntoIterator<Item = Value<'v>>>,
     ) -> Result<u64> {
-        let (mut chunk, mut count) = (Rows::default(), 0);
+        let mut chunk = Rows::default();
+        let mut count = 0;
         for row in rows {
             chunk.push(row);
             count += 1;
@@ -310,7 +324,8 @@ impl<'a> Session<'a> {
                 self.load(table, &std::mem::take(&mut chunk))?;
             }
         }
-        self.load(table, &chunk).map(|()| count)
+        self.load(table, &chunk)?;
+        Ok(count)
     }
 
     /// Commits all of `work` or none of it.
@@ -330,16 +345,18 @@ impl<'a> Session<'a> {
         self.call(|connection| connection.begin())
     }
 
-    /// The same for a user's query. What that changes in the session ends with it.
+    /// Starts such a transaction for a user's query. Whatever this changes in the session ends with the session.
     pub fn begin_for_user(&mut self, is_read_only: bool) -> Result<()> {
         self.begin_until_dropped()?;
         let statements = self.dialect().user_session(self.database.settings.lock_wait, is_read_only);
         statements.iter().try_for_each(|sql| self.execute_anyway(sql).map(drop))
     }
 
-    /// One try, since rows may have been handed over. A request to stop cancels it.
+    /// Runs a user's query. It is tried only once, since some rows may have been handed over already. A request to stop
+    /// cancels it.
     pub fn fetch(&mut self, sql: &str, receiver: &mut dyn Receiver) -> Result<()> {
-        let (interrupt, cancel) = (&self.database.settings.interrupt, self.pooled().canceller.clone());
+        let interrupt = &self.database.settings.interrupt;
+        let cancel = self.pooled().canceller.clone();
         std::thread::scope(|scope| {
             let (_running, ended) = crossbeam_channel::bounded::<()>(0);
             scope.spawn(move || {
@@ -357,7 +374,7 @@ impl<'a> Session<'a> {
         self.call(|connection| connection.rollback())
     }
 
-    /// One try for a lock that lasts until the session is dropped.
+    /// Tries once to take a lock that lasts until the session is dropped.
     pub fn hold(mut self, hold: &TableLock) -> Result<Self> {
         self.release = hold.release.clone();
         hold.take.iter().try_for_each(|sql| self.execute_anyway(sql).map(drop))?;
@@ -379,7 +396,9 @@ impl Drop for Session<'_> {
         for release in std::mem::take(&mut self.release) {
             self.reusable &= self.execute_anyway(&release).is_ok();
         }
-        self.database.idle.lock().extend(self.connection.take().filter(|_| self.reusable));
+        if self.reusable {
+            self.database.idle.lock().extend(self.connection.take());
+        }
     }
 }
 

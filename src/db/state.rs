@@ -11,28 +11,30 @@ pub struct TableState {
     pub primary_key: Vec<String>,
     /// The secondary indexes that a stage must have as well.
     pub indexes: Vec<Index>,
-    /// None for a table without partitions.
+    /// How the table is partitioned. None for a table without partitions.
     pub partitioning: Option<Partitioning>,
-    /// Those of a table that is partitioned by ranges of days, in order, without those that `interval` has made.
-    /// Perhaps only those that were `Expected`.
+    /// The partitions of a table that is partitioned by ranges of days, in order, without those that `interval` has
+    /// made. A server may list only the ones that were `Expected`.
     pub partitions: Vec<Partition>,
-    /// Those of a table that is partitioned by lists of days, months or years.
+    /// The partitions of a table that is partitioned by lists of days, months or years.
     pub lists: Vec<Listed>,
-    /// Present where the server makes further partitions by itself.
+    /// The width of the further partitions that the server makes by itself, if it makes any.
     pub interval: Option<Interval>,
-    /// What a new partition gets.
+    /// The tablespace, the compression and the subpartitions that a new partition gets.
     pub housing: Housing,
-    /// Without NOT NULL. Empty on a server whose `ddl` has all that a stage needs.
+    /// The table's constraints, other than NOT NULL. The list is empty on a server whose `ddl` has all that a stage
+    /// needs.
     pub constraints: Vec<Constraint>,
     pub statistics: Statistics,
     pub is_view: bool,
-    /// Present where flatload's own DDL would not give a twin of it.
+    /// The table's definition in the server's words. It is present if flatload's own DDL would not make an identical
+    /// table.
     pub ddl: Option<TableDdl>,
     /// Why no stage can be exchanged with a partition, or should be. Each reads on from the table's name.
     pub exchange_obstacles: Vec<String>,
     /// Whether it may have triggers that the account cannot see.
     pub hides_triggers: bool,
-    /// Why it cannot be loaded at all, in the same form, with the remedy.
+    /// Why the table cannot be loaded at all. Each reads on from the table's name, and ends with the remedy.
     pub load_obstacles: Vec<String>,
     /// The number that its counter would give next, where the server tells.
     pub next_number: Option<i64>,
@@ -47,7 +49,7 @@ pub struct TableState {
 pub enum Statistics {
     #[default]
     Free,
-    /// Those of the whole table would be gathered from all its rows, because of these settings.
+    /// The statistics of the whole table would be gathered from all its rows, because of these settings.
     NotIncremental(Vec<String>),
     Locked,
 }
@@ -57,21 +59,22 @@ pub struct FoundColumn {
     pub name: String,
     /// Its type as the server spells it.
     pub stored: String,
-    /// The types that a warehouse file may declare it as, the likeliest first. None fits a type such as BLOB.
+    /// The types that a warehouse file may declare it as, the likeliest first. The list is empty for a type such as
+    /// BLOB.
     pub kinds: Vec<ColumnType>,
-    /// Those of them for which flatload's own DDL gives just this type.
+    /// Those of the `kinds` for which flatload's own DDL gives just this type.
     pub own_kinds: Vec<ColumnType>,
     /// Whether it is a number of no stated size, which any type of number fits.
     pub is_any_number: bool,
-    /// What it holds, where that is less than its declared type does.
+    /// The limits on its values, where they are narrower than those of its declared type.
     pub room: ColumnLimits,
     pub nullable: bool,
     pub fill: Fill,
     /// Its default in plain form, if that is one constant.
     pub constant: Option<String>,
-    /// Present unless that tells all texts apart and holds all of Unicode.
+    /// Its collation, unless that tells all texts apart and holds all of Unicode.
     pub collation: Option<String>,
-    /// As in `Table::readings`.
+    /// The expression that gives its exact value, as in `Table::readings`.
     pub reading: Option<&'static str>,
 }
 
@@ -174,7 +177,7 @@ impl TableState {
         self.column(&date.name).map_or(DateRange::ALL, |found| found.room.days())
     }
 
-    /// Those that hold values of their own, and that the table's design does not name.
+    /// The stored columns that the table's design does not name.
     pub fn undeclared<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a FoundColumn> {
         self.stored_columns().filter(|found| !table.column_names().any(|name| same_name(name, &found.name)))
     }
@@ -200,24 +203,25 @@ impl TableState {
             to.nullable |= self.column(&to.name).is_some_and(|found| found.nullable);
             table.is_adopted |= to.nullable;
         }
-        // Days may be kept as midnights.
-        for own in table.versions.iter().flat_map(|versions| [&versions.from, &versions.to]) {
-            if self.column(&own.name).is_some_and(|found| found.kinds == [ColumnType::Timestamp]) {
-                let same = table.columns.iter_mut().filter(|column| column.name == own.name);
+        // The table may keep the days of its versions as timestamps at midnight.
+        for day in table.versions.iter().flat_map(|versions| [&versions.from, &versions.to]) {
+            if self.column(&day.name).is_some_and(|found| found.kinds == [ColumnType::Timestamp]) {
+                let same = table.columns.iter_mut().filter(|column| column.name == day.name);
                 same.for_each(|column| column.kind = ColumnType::Timestamp);
             }
         }
         table
     }
 
-    /// The declared table with this one's stored columns, in their order, and with its key and its spelling.
+    /// The declared table with this one's stored columns, in their order, and with its key and its definition.
     pub fn twin(&self, table: &Table) -> Table {
         let declared = |name: &str| table.columns.iter().find(|column| same_name(&column.name, name));
         let name = |found: &String| declared(found).map_or(found, |column| &column.name).clone();
         let column = |found: &FoundColumn| {
             let kinds = if found.own_kinds.is_empty() { &found.kinds } else { &found.own_kinds };
-            let own = declared(&found.name).map(|column| column.kind).filter(|kind| kinds.contains(kind));
-            let kind = own.or(kinds.first().copied()).unwrap_or(ColumnType::LongText);
+            let declared_kind =
+                declared(&found.name).map(|column| column.kind).filter(|kind| kinds.contains(kind));
+            let kind = declared_kind.or(kinds.first().copied()).unwrap_or(ColumnType::LongText);
             Column { name: name(&found.name), kind, nullable: found.nullable }
         };
         Table {
@@ -238,7 +242,7 @@ impl TableState {
         self.columns.iter().find(|column| column.fill == Fill::Counter)
     }
 
-    /// Those that a row is copied by.
+    /// The columns that hold values of their own, which are those that a copy of a row names.
     pub fn stored_columns(&self) -> impl Iterator<Item = &FoundColumn> {
         self.columns.iter().filter(|column| !column.is_generated())
     }

@@ -22,7 +22,7 @@ pub enum Usage {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ObjectName {
-    /// None for the session's own schema.
+    /// The object's schema. None stands for the session's own.
     pub schema: Option<String>,
     pub name: String,
 }
@@ -63,7 +63,8 @@ impl fmt::Display for ObjectName {
 }
 
 impl Session<'_> {
-    /// The query, and then every definition that it leads to. A query is refused if one of them cannot be checked.
+    /// The query's text, followed by every definition that it leads to. A query is refused if one of them cannot be
+    /// checked.
     pub fn texts_behind(&mut self, query: &UserQuery) -> Result<Vec<QueryText>> {
         let mut walk = Walk::default();
         walk.add(self, None, query.sql.clone())?;
@@ -118,9 +119,10 @@ impl Walk {
     fn follow(&mut self, session: &mut Session, object: &ObjectName, usage: Usage) -> Result<()> {
         match session.database.backend.definition(session, object, usage)? {
             None => Ok(()),
-            Some(Definition::Hidden { needs }) => Err(Error::refused(format!(
-                "a query uses {object}, which this account cannot look into; checking it takes {needs}. {TRUST}"
-            ))),
+            Some(Definition::Hidden { needs }) => {
+                Err(Error::refused(format!("a query uses {object}, which this account cannot look into"))
+                    .with_remedy(format!("checking it takes {needs}. {TRUST}")))
+            }
             Some(Definition::Sql(sql)) if usage == Usage::Called && user_sql::hides_its_queries(&sql) => {
                 Err(Error::refused(format!(
                     "a query uses {object}, which is wrapped or builds its SQL as it runs, and so cannot be checked. {TRUST}"

@@ -12,31 +12,33 @@ pub struct Table {
     pub indexes: Vec<Index>,
     pub references: Vec<Reference>,
     pub layout: Option<Layout>,
-    /// Present for the twin of a table that flatload did not design.
+    /// The definition to copy. It is present for the twin of a table that flatload did not design.
     pub ddl: Option<TableDdl>,
-    /// Present for a type 2 dimension.
+    /// How a type 2 dimension keeps its versions. None for any other table.
     pub versions: Option<Versions>,
     /// Whether a dimension has more to it than flatload would give it. Its rows are then never deleted and put back.
     pub is_adopted: bool,
-    /// By column, what gives its exact value where its name does not. `{}` stands for the name.
+    /// The columns whose bare name does not give their exact value, each with the expression that does. `{}` stands for
+    /// the name.
     pub readings: Vec<(String, &'static str)>,
 }
 
 /// The parts of a CREATE TABLE, as the server has them.
 #[derive(Clone, Debug, Default)]
 pub struct TableDdl {
-    /// Each column's name and whole definition. Those that the server computes are here too.
+    /// Each column's name and whole definition. The columns that the server computes are here too.
     pub columns: Vec<(String, Sql)>,
-    /// The name of the one that numbers new rows.
+    /// The name of the column that numbers new rows.
     pub counter: Option<String>,
     pub primary_key: Option<Sql>,
-    /// Without their names, which must differ from table to table.
+    /// The CHECK constraints without their names, which must differ from table to table.
     pub checks: Vec<Sql>,
     pub options: Sql,
 }
 
 impl TableDdl {
-    /// For a table that only holds rows. That column then gets a plain type, and needs no index.
+    /// Leaves out the definition of the column that numbers rows, for a table that only holds copies. That column then
+    /// gets a plain type, and needs no index.
     pub fn stop_counting(&mut self) {
         self.columns.retain(|(name, _)| Some(name) != self.counter.as_ref());
     }
@@ -52,7 +54,7 @@ impl TableDdl {
             .join("\n")
     }
 
-    /// The table's column definitions. Those that only flatload's copy of it has are `designed`.
+    /// The table's column definitions. A column that the server's definition lacks gets the one that `designed` gives.
     pub fn lines(table: &Table, designed: impl Fn(&Column) -> Sql) -> Vec<Sql> {
         let spelled = table.ddl.as_ref().map_or(&[][..], |ddl| &ddl.columns);
         let added = table
@@ -65,20 +67,18 @@ impl TableDdl {
 
 impl Table {
     pub fn new(name: &str, role: Role, columns: Vec<Column>) -> Self {
-        let (primary_key, indexes, references, layout, ddl, versions, is_adopted, readings) =
-            Default::default();
         Self {
             name: name.to_owned(),
             role,
             columns,
-            primary_key,
-            indexes,
-            references,
-            layout,
-            ddl,
-            versions,
-            is_adopted,
-            readings,
+            primary_key: Vec::new(),
+            indexes: Vec::new(),
+            references: Vec::new(),
+            layout: None,
+            ddl: None,
+            versions: None,
+            is_adopted: false,
+            readings: Vec::new(),
         }
     }
 
@@ -86,7 +86,7 @@ impl Table {
         self.columns.iter().find(|column| column.name == name).expect("callers name the table's own columns")
     }
 
-    /// The one that history grows along: the end of a version, or else the date.
+    /// The column that history grows along, which is the end of a version, or else the date.
     pub fn history_column(&self) -> Option<&Column> {
         let end = self.versions.as_ref().map(|versions| &versions.to);
         end.or(self.layout.as_ref().map(|layout| &layout.column))
@@ -117,12 +117,12 @@ pub enum Role {
     /// An aggregate that is computed from published rows.
     Rollup,
     Stage,
-    /// That of a staging input. Its rows are never committed.
+    /// The table of a staging input. Its rows are never committed.
     Input,
 }
 
 impl Role {
-    /// A rollup is one too.
+    /// A rollup counts as an aggregate too.
     pub fn is_aggregate(self) -> bool {
         matches!(self, Self::Aggregate | Self::Rollup)
     }
@@ -145,13 +145,13 @@ pub struct Index {
     pub parts: Vec<IndexPart>,
     pub unique: bool,
     pub bitmap: bool,
-    /// It spans all partitions, so a stage has no twin of it and an exchange must update it.
+    /// Whether it spans all partitions. A stage then has no twin of it, and an exchange must update it.
     pub global: bool,
-    /// No index of a stage can stand in for it, so it is rebuilt after each exchange.
+    /// Whether no index of a stage can stand in for it. It is then rebuilt after each exchange.
     pub lacks_twin: bool,
     /// What else a twin must match, in the server's SQL.
     pub options: String,
-    /// All of it in the server's SQL, where the other fields may not say all.
+    /// The whole definition in the server's SQL, where the other fields may not say all.
     pub definition: Option<Sql>,
 }
 
@@ -161,9 +161,10 @@ impl Index {
         Self { name: name.to_owned(), parts, ..Self::default() }
     }
 
-    /// Such an index must take in the column before the table can be partitioned by that.
+    /// Whether it is unique and lacks the column. Such an index must take in the column before the table can be
+    /// partitioned by it.
     pub fn is_unique_without(&self, column: &str) -> bool {
-        self.unique && !self.columns().any(|own| same_name(own, column))
+        self.unique && !self.columns().any(|indexed| same_name(indexed, column))
     }
 
     /// Joins a catalogue's rows, which have one part each and are sorted by name.
@@ -186,7 +187,7 @@ pub struct IndexPart {
     pub descending: bool,
     /// The number of leading characters, where only those are indexed.
     pub prefix: Option<i64>,
-    /// In the server's SQL, where that is indexed in place of the column.
+    /// The expression in the server's SQL, where one is indexed in place of the column.
     pub expression: Option<String>,
 }
 

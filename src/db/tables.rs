@@ -9,7 +9,7 @@ use crate::model::{
 const MAX_KEY_BYTES: u32 = 3072;
 const MAX_KEY_PARTS: usize = 16;
 
-/// In the order of `Warehouse::table_names`.
+/// All declared tables, in the order of `Warehouse::table_names`.
 pub fn all(warehouse: &Warehouse) -> Vec<Table> {
     let mut tables: Vec<_> = warehouse.dimensions.iter().map(dimension).collect();
     for declared in &warehouse.facts {
@@ -19,21 +19,21 @@ pub fn all(warehouse: &Warehouse) -> Vec<Table> {
     tables
 }
 
-/// Those of the staging inputs, which `all` leaves out.
+/// The tables of the staging inputs, which `all` leaves out.
 pub fn inputs(warehouse: &Warehouse) -> Vec<Table> {
     warehouse.staging.iter().map(|staged| input(staged)).collect()
 }
 
-/// No key is unique, or days that are landed at the same time would wait for each other.
+/// No index of it is unique, or else days that are landed at the same time would wait for each other.
 pub fn input(input: &StagingInput) -> Table {
     let indexes =
         (1..).zip(&input.indexes).map(|(number, columns)| Index::on(&format!("ix{number}"), columns));
     Table { indexes: indexes.collect(), ..Table::new(&input.name, Role::Input, input.columns.clone()) }
 }
 
-/// The table as it is created, or as it stands.
+/// The table with its layout, or without it if `is_partitioned` is false.
 pub fn partitioned_if(is_partitioned: bool, table: &Table) -> Table {
-    Table { layout: table.layout.clone().filter(|_| is_partitioned), ..table.clone() }
+    if is_partitioned { table.clone() } else { Table { layout: None, ..table.clone() } }
 }
 
 /// A unique key must hold the partition column, so both keys of a type 2 dimension end in `valid_to`. An end that may be
@@ -48,11 +48,15 @@ pub fn dimension(dimension: &Dimension) -> Table {
     let mut natural_key: Vec<_> = dimension.key_columns().map(|column| column.name.as_str()).collect();
     table.primary_key.push(dimension.surrogate_key.clone());
     if let History::Versions(period) = dimension.history {
-        let (versions, end) = (&dimension.versions, &dimension.versions.to);
+        let versions = &dimension.versions;
+        let end = &versions.to;
         table.columns.extend(versions.columns().cloned());
-        (table.versions, table.is_adopted) = (Some(versions.clone()), !versions.holds_days_as_they_are());
-        table.layout = versions.open.map(|_| Layout { column: end.clone(), period });
-        table.primary_key.extend(versions.open.map(|_| end.name.clone()));
+        table.versions = Some(versions.clone());
+        table.is_adopted = !versions.holds_days_as_they_are();
+        if versions.open.is_some() {
+            table.layout = Some(Layout { column: end.clone(), period });
+            table.primary_key.push(end.name.clone());
+        }
         natural_key.push(&end.name);
     }
     table.indexes.push(Index { unique: true, ..Index::on("natural_key", natural_key) });

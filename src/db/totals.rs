@@ -13,11 +13,11 @@ use crate::model::Value;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
     pub rows: u64,
-    /// Zero where every value is NULL.
+    /// A sum is zero where every value is NULL.
     pub sums: Vec<BigDecimal>,
 }
 
-/// Only days with rows.
+/// Only the days that have rows are in it.
 pub type TotalsByDay = BTreeMap<NaiveDate, Totals>;
 
 /// Runs a query from `totals_by_day`.
@@ -30,8 +30,8 @@ pub fn query_totals(session: &mut Session, query: &Query) -> Result<TotalsByDay>
         ))
     })?;
     let mut totals = TotalsByDay::new();
-    for (day, own) in days {
-        if totals.insert(day, own).is_some() {
+    for (day, of_day) in days {
+        if totals.insert(day, of_day).is_some() {
             return Err(Error::failed(format!("the server gave {day} twice for: {}", query.sql)));
         }
     }

@@ -14,7 +14,7 @@ pub enum End {
 }
 
 impl Table {
-    /// None for a table without versions.
+    /// The filter for the versions that end so. None for a table without versions.
     pub fn ending(&self, end: End) -> Option<Filter<'_>> {
         self.versions.as_ref().map(|versions| Filter::Ends(versions, end))
     }
@@ -26,7 +26,7 @@ impl Change {
 }
 
 impl dyn Dialect + '_ {
-    /// `to` is the end's column as the statement has it.
+    /// The condition that a version ends so. `to` is the column of its end, as the statement writes it.
     pub(super) fn ends(&self, to: &str, versions: &Versions, end: End) -> Sql {
         let lowest = |day| match (day, versions.open) {
             (OPEN, Some(open)) => self.start_of(&versions.to, open),
@@ -61,31 +61,41 @@ impl dyn Dialect + '_ {
         let is_by_end = change != Change::Close && !dimension.is_adopted;
         let keys = dimension.primary_key.iter().take(if is_by_end { 2 } else { 1 });
         let same = keys.map(|key| format!("d.{0} = s.{0}", self.name(key)));
-        let current = self.is_current("d", dimension).filter(|_| change == Change::Close);
+        let current = if change == Change::Close { self.is_current("d", dimension) } else { None };
         same.chain(current).collect::<Vec<_>>().join(" AND ")
     }
 
     /// The columns that a change sets in the dimension `d`, each with its value from the stage `s`.
     pub(super) fn changed_columns(&self, change: Change, dimension: &Table) -> Vec<(Sql, Sql)> {
-        let of_versions: Vec<_> =
-            dimension.versions.iter().flat_map(Versions::columns).map(|own| &own.name).collect();
-        let changed = dimension.column_names().skip(1).filter_map(|name| {
-            let (position, own) = (of_versions.iter().position(|own| *own == name), self.name(name));
+        // These are a version's start, its end, and any flag for the current one.
+        let validity: Vec<_> =
+            dimension.versions.iter().flat_map(Versions::columns).map(|column| &column.name).collect();
+        let mut changed = Vec::new();
+        // The first column is the surrogate key, which never changes.
+        for name in dimension.column_names().skip(1) {
+            let position = validity.iter().position(|column| *column == name);
+            let is_end_or_flag = position.is_some_and(|position| position > 0);
             let is_set = match change {
-                Change::Close => position > Some(0),
-                Change::Overwrite => position <= Some(0),
+                Change::Close => is_end_or_flag,
+                Change::Overwrite => !is_end_or_flag,
                 _ => true,
             };
-            let value =
-                match position.filter(|_| dimension.is_adopted).map(|at| (at, self.name(Change::STORED[at])))
-                {
-                    Some((0, start)) => format!("COALESCE(s.{start}, d.{own})"),
-                    Some((_, stored)) => format!("s.{stored}"),
-                    None => format!("s.{own}"),
-                };
-            is_set.then_some((own, value))
-        });
-        changed.collect()
+            if !is_set {
+                continue;
+            }
+            let column = self.name(name);
+            let value = match position {
+                Some(0) if dimension.is_adopted => {
+                    format!("COALESCE(s.{}, d.{column})", self.name(Change::STORED[0]))
+                }
+                Some(position) if dimension.is_adopted => {
+                    format!("s.{}", self.name(Change::STORED[position]))
+                }
+                _ => format!("s.{column}"),
+            };
+            changed.push((column, value));
+        }
+        changed
     }
 
     pub(super) fn assignments(&self, change: Change, dimension: &Table) -> Sql {

@@ -44,7 +44,7 @@ pub struct Driver {
 }
 
 pub struct Faulty {
-    /// None once a fault has closed it.
+    /// The connection to the server. None once a fault has closed it.
     real: Option<Box<dyn Connection>>,
     driver: Driver,
     number: u32,

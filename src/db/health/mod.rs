@@ -15,7 +15,7 @@ pub struct Subject {
     pub holds: Holds,
     /// A fact's date, or the end of a version.
     pub date: Column,
-    /// Present where a warehouse file says how wide its partitions are to be.
+    /// How wide the partitions are to be, if a warehouse file says so.
     pub period: Option<Period>,
     /// Partitions by another column than `date` count as none here.
     pub state: TableState,
@@ -23,7 +23,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// As much of its design as its partitions depend on.
+    /// The table with as much of its design as its partitions depend on.
     pub fn table(&self) -> Table {
         let (role, versions) = match self.holds {
             Holds::Facts => (Role::Fact, None),
@@ -36,13 +36,13 @@ impl Subject {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holds {
-    /// Or their aggregates.
+    /// The table holds facts, or an aggregate of them.
     Facts,
-    /// With the end that a current version has. None is NULL.
+    /// The table holds versions, and `open` is the end that a current one has. None stands for NULL.
     Versions { open: Option<NaiveDate> },
 }
 
-/// As the statistics have it.
+/// The size of a table and its partitions, as the server's statistics have it.
 #[derive(Default)]
 pub struct Storage {
     pub size: Size,
@@ -52,7 +52,7 @@ pub struct Storage {
 pub struct StoredPartition {
     pub name: String,
     pub size: Size,
-    /// Its subpartitions, or 1.
+    /// The number of its subpartitions, or 1 if it has none.
     pub segments: usize,
 }
 
@@ -62,13 +62,16 @@ impl Storage {
     }
 
     pub fn size_of(&self, partition: &str) -> Size {
-        self.partitions.iter().find(|own| own.name == partition).map_or_else(Size::default, |own| own.size)
+        self.partitions
+            .iter()
+            .find(|stored| stored.name == partition)
+            .map_or_else(Size::default, |stored| stored.size)
     }
 }
 
 /// What only some kinds of server can have wrong with a table.
 pub enum Hazard {
-    /// One from or to the table, where a partitioned table can have neither.
+    /// A foreign key from or to the table, on a server where a partitioned table can have neither.
     ForeignKey {
         name: String,
         child: String,
@@ -85,7 +88,7 @@ pub enum Hazard {
     InstantColumns,
     /// The user lacks this grant, and so cannot see all columns that were added instantly.
     InstantColumnsHidden(&'static str),
-    /// With the preferences that rule out incremental statistics.
+    /// Statistics are gathered from the whole table, because these preferences rule out incremental ones.
     WholeTableStatistics(Vec<String>),
     LockedStatistics,
     /// `is_tracked` says whether the server knows which of the table's partitions have changed.
@@ -119,15 +122,16 @@ pub struct Repartitioning {
 
 /// One step of a plan, which reads a partitioned table.
 pub struct Scan {
-    /// A position among the subjects.
+    /// The table's position among the subjects.
     pub subject: usize,
-    /// None where the plan does not tell how many, as when they are chosen while the query runs.
+    /// How many partitions are read. None where the plan does not tell, as when they are chosen while the query runs.
     pub partitions: Option<usize>,
 }
 
 pub trait Health {
     fn storage(&self, session: &mut Session, table: &str) -> Result<Storage>;
-    /// `is_repartitioned` leaves out what `repartition` cures, and adds what stands in its way.
+    /// Finds the table's hazards. If `is_repartitioned`, it leaves out those that `repartition` cures, and adds what
+    /// stands in the way of that.
     fn hazards(
         &self,
         session: &mut Session,
@@ -135,7 +139,7 @@ pub trait Health {
         is_repartitioned: bool,
     ) -> Result<Vec<Curable<Hazard>>>;
     fn lacks(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<Curable<Lack>>>;
-    /// `partitions` ends with one for MAXVALUE.
+    /// The statements that give the table these `partitions`, of which the last is for MAXVALUE.
     fn repartition(
         &self,
         session: &mut Session,

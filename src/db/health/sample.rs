@@ -9,12 +9,12 @@ use crate::model::{Column, ColumnType, DateRange, FIRST_DAY, Value};
 
 const MOST_ROWS: u64 = 100_000;
 
-/// A date column, as the first rows of a table or a partition have it.
+/// What the first rows of a table or a partition hold in a date column.
 #[derive(Default)]
 pub struct Sample {
-    /// From the first to the last of those before the horizon.
+    /// The range from the first to the last of the days before the horizon.
     pub days: Option<DateRange>,
-    /// The latest of the others, which stand for "no end".
+    /// The latest of the days from the horizon on, which stand for "no end".
     pub far_day: Option<NaiveDate>,
     pub has_null: bool,
     /// Whether rows that were not read may lie outside `days`.
@@ -22,7 +22,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// `partition` may be absent, for the whole table.
+    /// Reads the first rows of the partition, or of the whole table if none is named.
     pub fn read(
         session: &mut Session,
         (table, state): (&str, &TableState),
@@ -31,7 +31,8 @@ impl Sample {
         horizon: NaiveDate,
     ) -> Result<Self> {
         let dialect = session.dialect();
-        let (name, from) = (dialect.name(&column.name), dialect.rows_of(table, partition));
+        let name = dialect.name(&column.name);
+        let from = dialect.rows_of(table, partition);
         // MySQL's zero date cannot be read as a day.
         let readable = format!(
             "{name} IS NULL OR {name} >= {}",
@@ -40,7 +41,8 @@ impl Sample {
         let filter =
             if column.kind == ColumnType::DayNumber { Sql::new() } else { format!(" WHERE {readable}") };
         let sql = format!("SELECT {name} FROM {from}{filter} {}", dialect.first_rows(MOST_ROWS));
-        let (mut sample, mut rows) = (Self::default(), 0);
+        let mut sample = Self::default();
+        let mut rows = 0;
         session.query(&of_days(sql, column), |row| {
             sample.add(row[0], horizon);
             rows += 1;
@@ -54,9 +56,10 @@ impl Sample {
         match value.as_int().map_or(value, Value::of_day_number).as_day().filter(|day| *day >= FIRST_DAY) {
             Some(day) if day >= horizon => self.far_day = self.far_day.max(Some(day)),
             Some(day) => {
-                let (before, own) = (self.days.unwrap_or(DateRange::day(day)), DateRange::day(day));
+                let added = DateRange::day(day);
+                let before = self.days.unwrap_or(added);
                 self.days =
-                    Some(DateRange { start: before.start.min(own.start), end: before.end.max(own.end) });
+                    Some(DateRange { start: before.start.min(added.start), end: before.end.max(added.end) });
             }
             None => {}
         }
@@ -69,7 +72,8 @@ fn of_days(sql: Sql, column: &Column) -> Query {
 }
 
 impl Subject {
-    /// Where the first rows are not all, an index on the date gives the first and the last day.
+    /// Samples the date column. If the first rows are not all the rows, an index on the date gives the first and the
+    /// last day.
     pub fn sample(
         &self,
         session: &mut Session,
@@ -79,16 +83,17 @@ impl Subject {
         let mut sample = Sample::read(session, (&self.name, &self.state), partition, &self.date, horizon)?;
         if sample.is_partial && self.has_date_index(session) {
             let all = self.state.possible_days(&self.date);
-            let (dialect, days) = (session.dialect(), DateRange { end: all.end.min(horizon), ..all }.into());
+            let dialect = session.dialect();
+            let days = DateRange { end: all.end.min(horizon), ..all }.into();
             let from =
                 dialect.rows_of(&self.name, partition) + &dialect.clause(&[Filter::On(&self.date, &days)]);
             // Asked for both at once, Oracle would read the whole index.
             for end in ["MIN", "MAX"] {
                 let sql = format!("SELECT {end}({}) FROM {from}", dialect.name(&self.date.name));
                 session.query(&of_days(sql, &self.date), |row| {
-                    row.iter()
-                        .filter(|day| !matches!(day, Value::Null))
-                        .for_each(|day| sample.add(*day, horizon));
+                    if !row[0].is_null() {
+                        sample.add(row[0], horizon);
+                    }
                     Ok(())
                 })?;
             }
@@ -99,16 +104,13 @@ impl Subject {
 
     /// Whether an index starts with the date.
     pub fn has_date_index(&self, session: &Session) -> bool {
-        let key = self
-            .state
-            .primary_key
-            .first()
-            .filter(|_| session.database.backend.capabilities().clusters_by_primary_key);
-        let firsts = self.state.indexes.iter().filter_map(|index| index.columns().next());
-        firsts.chain(key.map(String::as_str)).any(|first| same_name(first, &self.date.name))
+        let is_date = |column: &str| same_name(column, &self.date.name);
+        let is_key_indexed = session.dialect().capabilities().clusters_by_primary_key;
+        is_key_indexed && self.state.primary_key.first().is_some_and(|first| is_date(first))
+            || self.state.indexes.iter().filter_map(|index| index.columns().next()).any(is_date)
     }
 
-    /// With the condition by which a load finds a day's facts, or the current versions.
+    /// A query with the condition by which a load finds a day's facts, or the current versions.
     pub fn nightly_query(&self, dialect: &dyn Dialect, day: NaiveDate) -> Sql {
         let name = dialect.name(&self.date.name);
         let filter = match self.holds {
@@ -135,7 +137,8 @@ mod tests {
 
     #[test]
     fn only_a_number_of_eight_digits_is_a_day() {
-        let (mut sample, horizon) = (Sample::default(), "2030-01-01".parse().unwrap());
+        let mut sample = Sample::default();
+        let horizon = "2030-01-01".parse().unwrap();
         [-1, 120_240_304, 20_240_230, 20_240_304]
             .into_iter()
             .for_each(|number| sample.add(Value::Int(number), horizon));

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 /// from forgetting an idle connection.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
-/// Its clones share what the connections find out.
+/// The clones of an address share what its connections find out.
 #[derive(Clone)]
 pub struct Address {
     options: Opts,
@@ -29,10 +29,7 @@ impl Address {
     /// `location` is the URL without its scheme.
     pub fn parse(location: &str, schema: Option<&str>) -> Result<Self> {
         let malformed = || {
-            Error::invalid(
-                "the URL must have the form mysql://user:password@host:port/database?option=value&option=value; \
-                 within a part, write / ? # % @ as %2F %3F %23 %25 %40",
-            )
+            Error::invalid("the URL must have the form mysql://user:password@host:port/database?option=value&option=value").with_remedy("within a part, write / ? # % @ as %2F %3F %23 %25 %40")
         };
         // A later `@` shows that a password has spilled into the other parts. A stray `#` or `=` hides an option.
         let (place, query) = location.split_once('?').unwrap_or((location, ""));
@@ -60,7 +57,7 @@ impl Address {
         Ok(Self { options: driver.into(), uses_tls: uses_tls.into(), peers: Arc::default() })
     }
 
-    /// For the next connection.
+    /// The driver's options for the next connection.
     pub fn options(&self) -> Opts {
         if self.uses_tls.get() == Some(&false) {
             return OptsBuilder::from_opts(self.options.clone()).ssl_opts(None).into();
@@ -86,7 +83,8 @@ struct Options {
 }
 
 impl Options {
-    /// None for plain text. With a public authority, a certificate for another name proves nothing.
+    /// What is checked of the certificate, or None for a connection without TLS. With a public authority, a certificate
+    /// for another name proves nothing.
     fn checks(&self) -> Option<Checks> {
         if self.turns_tls_off || self.socket.is_some() {
             None
@@ -111,43 +109,49 @@ impl Options {
             };
             match folded(name).as_str() {
                 "socket" => options.socket = path()?,
-                "sslca" | "sslrootcert" => (options.asks_for_tls, options.authority) = (true, path()?),
+                "sslca" | "sslrootcert" => {
+                    options.asks_for_tls = true;
+                    options.authority = path()?;
+                }
                 "requiressl" | "sslmode" | "usessl" | "ssl" | "tls" => match folded(&value).as_str() {
                     "true" | "1" | "require" | "required" => options.asks_for_tls = true,
-                    "verifyca" => (options.asks_for_tls, options.says_verify_ca) = (true, true),
+                    "verifyca" => {
+                        options.asks_for_tls = true;
+                        options.says_verify_ca = true;
+                    }
                     "verifyidentity" | "verifyfull" => {
-                        (options.asks_for_tls, options.says_verify_identity) = (true, true)
+                        options.asks_for_tls = true;
+                        options.says_verify_identity = true;
                     }
                     "prefer" | "preferred" => {}
                     "false" | "0" | "disable" | "disabled" => options.turns_tls_off = true,
                     _ => {
-                        return Err(Error::invalid(format!(
-                            "the URL option `{name}` cannot have this value; write require_ssl=true or \
-                             require_ssl=false, or leave it out to use TLS wherever the server offers it"
-                        )));
+                        let cause = format!("the URL option `{name}` cannot have this value");
+                        return Err(Error::invalid(cause).with_remedy(
+"write require_ssl=true or require_ssl=false, or leave it out to use TLS wherever the \
+                             server offers it",
+));
                     }
                 },
                 "password" | "pwd" => {
-                    return Err(Error::invalid(format!(
-                        "the URL cannot have the option `{name}`; use --password-file or FLATLOAD_PASSWORD"
-                    )));
+                    return Err(Error::invalid(format!("the URL cannot have the option `{name}`"))
+                        .with_remedy("use --password-file or FLATLOAD_PASSWORD"));
                 }
                 _ => {
-                    return Err(Error::invalid(format!(
-                        "the URL has the unknown option `{name}`; the options are require_ssl=true, \
-                         ssl_ca=FILE and socket=FILE"
-                    )));
+                    return Err(Error::invalid(format!("the URL has the unknown option `{name}`"))
+                        .with_remedy("the options are require_ssl=true, ssl_ca=FILE and socket=FILE"));
                 }
             }
         }
         if options.asks_for_tls && options.turns_tls_off {
-            return Err(Error::invalid("the URL both asks for TLS and turns it off; remove one option"));
+            return Err(
+                Error::invalid("the URL both asks for TLS and turns it off").with_remedy("remove one option")
+            );
         }
         // The driver would announce TLS, and then go on in plain text.
         if options.asks_for_tls && options.socket.is_some() {
-            return Err(Error::invalid(
-                "the URL asks for TLS on a `socket`, which has none; remove one option",
-            ));
+            return Err(Error::invalid("the URL asks for TLS on a `socket`, which has none")
+                .with_remedy("remove one option"));
         }
         Ok(options)
     }

@@ -18,14 +18,16 @@ impl Mysql {
     fn clause_for(self, change: &ColumnChange, state: &TableState, definition: &Definition) -> Result<Sql> {
         Ok(match change {
             ColumnChange::Add(name, kind) if kind.is_text() => {
-                let (name, kind) = (self.name(name), type_name(*kind));
+                let name = self.name(name);
+                let kind = type_name(*kind);
                 format!("ADD COLUMN {name} {kind} CHARACTER SET utf8mb4 COLLATE {}", self.collation())
             }
             ColumnChange::Add(name, kind) => {
                 format!("ADD COLUMN {} {}", self.name(name), type_name(*kind))
             }
             ColumnChange::Modify { name, kind, allows_null } => {
-                let (stored, name) = (state.column(name).map_or("", |found| &found.stored), self.name(name));
+                let stored = state.column(name).map_or("", |found| &found.stored);
+                let name = self.name(name);
                 let rest = definition.after(&format!("{name} {stored}"))?;
                 let rest =
                     if *allows_null { rest.replacen(" NOT NULL", " NULL", 1) } else { rest.to_owned() };
@@ -48,13 +50,15 @@ impl Mysql {
         table: &str,
         changes: &[ColumnChange],
     ) -> Result<Vec<Sql>> {
-        let (state, definition) =
-            (session.describe(table)?.unwrap_or_default(), Definition::read(*self, session, table)?);
+        let state = session.describe(table)?.unwrap_or_default();
+        let definition = Definition::read(*self, session, table)?;
         let clauses = changes.iter().map(|change| self.clause_for(change, &state, &definition));
         let mut clauses = clauses.collect::<Result<Vec<_>>>()?;
         let is_instant =
             changes.iter().any(|change| matches!(change, ColumnChange::Add(..) | ColumnChange::Drop(_)));
-        clauses.extend((is_instant && self.product == Product::Mysql).then(|| "FORCE".into()));
+        if is_instant && self.product == Product::Mysql {
+            clauses.push("FORCE".into());
+        }
         let wait = |seconds: u64| format!("SET SESSION lock_wait_timeout = {}", seconds.clamp(1, 1_000_000));
         let alter = format!("ALTER TABLE {} {}", self.table(table), clauses.join(", "));
         Ok(vec![wait(session.database.settings.lock_wait.as_secs()), alter, wait(1)])
@@ -81,17 +85,17 @@ impl Altering for Mysql {
             return Ok(vec!["is on a server where `migrate` cannot keep writers out of the swap".into()]);
         }
         let name = self.literal(table.into());
-        let own = format!("TABLE_SCHEMA = DATABASE() AND TABLE_NAME = {name}");
+        let of_table = format!("TABLE_SCHEMA = DATABASE() AND TABLE_NAME = {name}");
         let checks = [
             (
                 format!(
-                    "TABLE_TYPE FROM information_schema.TABLES WHERE {own} AND TABLE_TYPE <> 'BASE TABLE'"
+                    "TABLE_TYPE FROM information_schema.TABLES WHERE {of_table} AND TABLE_TYPE <> 'BASE TABLE'"
                 ),
                 "is no plain table, but of the type {}",
             ),
             (
                 format!(
-                    "CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS WHERE {own} AND CONSTRAINT_TYPE = 'FOREIGN KEY'"
+                    "CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS WHERE {of_table} AND CONSTRAINT_TYPE = 'FOREIGN KEY'"
                 ),
                 "has the foreign key {}, which a partitioned table cannot have; drop that first",
             ),
@@ -104,7 +108,7 @@ impl Altering for Mysql {
             ),
             (
                 format!(
-                    "DISTINCT INDEX_NAME FROM information_schema.STATISTICS WHERE {own} AND INDEX_TYPE IN ('FULLTEXT', 'SPATIAL')"
+                    "DISTINCT INDEX_NAME FROM information_schema.STATISTICS WHERE {of_table} AND INDEX_TYPE IN ('FULLTEXT', 'SPATIAL')"
                 ),
                 "has the index {}, of a kind that a partitioned table cannot have; drop that first",
             ),
@@ -116,9 +120,10 @@ impl Altering for Mysql {
                 "has the trigger {}, which would stay with the old table; drop it, and create it again afterwards",
             ),
         ];
-        let mut obstacles = Vec::from_iter(
-            self.may_not_lock.then(|| "cannot be locked for the swap; GRANT LOCK TABLES".into()),
-        );
+        let mut obstacles = Vec::new();
+        if self.may_not_lock {
+            obstacles.push("cannot be locked for the swap; GRANT LOCK TABLES".into());
+        }
         if self.hides_triggers {
             obstacles.push(
                 "may have triggers, which would stay with the old table; GRANT TRIGGER shows them".into(),
@@ -133,7 +138,8 @@ impl Altering for Mysql {
 
     fn create_copy(&self, session: &mut Session, blueprint: Blueprint) -> Result<Vec<Sql>> {
         let Blueprint { table, state, copy, date, .. } = blueprint;
-        let (definition, column) = (Definition::read(*self, session, &table.name)?, self.name(&date.name));
+        let definition = Definition::read(*self, session, &table.name)?;
+        let column = self.name(&date.name);
         let mut clauses = Vec::new();
         if blueprint.key_lacks_date() {
             clauses.extend([
@@ -146,16 +152,18 @@ impl Altering for Mysql {
             let key = definition.key_with(&format!("UNIQUE KEY {name}"), &column)?;
             clauses.extend([format!("DROP KEY {name}"), format!("ADD {key}")]);
         }
-        // LIKE starts it anew, and the numbers of deleted rows would be given out again.
+        // LIKE starts the counter anew, and the numbers of deleted rows would be given out again.
         clauses.extend(definition.option("AUTO_INCREMENT").map(|next| format!("AUTO_INCREMENT={next}")));
-        let (copy, partitioning) = (self.table(copy), self.copy_partitioning(blueprint));
+        let copy = self.table(copy);
+        let partitioning = self.copy_partitioning(blueprint);
         Ok(vec![
             format!("CREATE TABLE {copy} LIKE {}", self.table(&table.name)),
             format!("ALTER TABLE {copy} {}\n{partitioning}", clauses.join(", ")),
         ])
     }
 
-    /// One CRC32 is linear, so two rows that trade a value could keep their sum; that of digits is not.
+    /// One CRC32 is linear, so two rows that trade a value could keep their sum. The CRC32 of those checksums' digits
+    /// is not linear.
     fn census(&self, table: &str, date: &Column, summed: &[&FoundColumn]) -> Query {
         let cell = |column: &&FoundColumn| {
             let value = column.exact_value(&self.name(&column.name));
@@ -167,7 +175,7 @@ impl Altering for Mysql {
         } else {
             format!("SUM(CRC32(CONCAT_WS(',', {})))", cells.join(", "))
         };
-        // As text, so that a date such as 0000-00-00 raises no warning.
+        // The day is read as text, so that a date such as 0000-00-00 raises no warning.
         let day = format!("LEFT({}, 10)", self.name(&date.name));
         let sql = format!("SELECT {day}, COUNT(*), {checksum} FROM {} GROUP BY {day}", self.table(table));
         Query::new(sql, vec![LongText, Bigint, LongText])

@@ -31,7 +31,8 @@ impl Mysql {
         rest: &str,
         types: &[ColumnType],
     ) -> Query {
-        let (schema, table) = (self.schema_literal(schema), self.literal(table.into()));
+        let schema = self.schema_literal(schema);
+        let table = self.literal(table.into());
         let sql = format!(
             "SELECT {columns} FROM information_schema.{view} WHERE TABLE_SCHEMA = {schema} AND TABLE_NAME = {table} {rest}"
         );
@@ -187,7 +188,8 @@ impl Backend for Mysql {
 
     fn preflight(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<String>> {
         let mut findings = super::preflight::grants(session)?;
-        // Of several grants on patterns that match the database, the server heeds only one.
+        // Of several grants on patterns that match the database, the server heeds only one, so a listed TRIGGER grant
+        // may not count.
         let trusts_catalogue = self.can().has_innodb
             && !self.hides_triggers
             && !session.database.settings.strategy.is_in_place();
@@ -208,7 +210,7 @@ impl Backend for Mysql {
         self.lock_users(session, control)
     }
 
-    /// Calls to the storage engine. The server leaves those of SHOW STATUS itself out.
+    /// Counts the calls to the storage engine. The server leaves those of SHOW STATUS itself out.
     fn work(&self, session: &mut Session) -> Result<Work> {
         if !self.can().has_innodb {
             return Err(Error::invalid(
@@ -217,7 +219,8 @@ impl Backend for Mysql {
         }
         let query = Query::new("SHOW SESSION STATUS LIKE 'Handler\\_%'", vec![LongText, Bigint]);
         let counters = session.collect(&query, |row| {
-            let (mut work, count) = (Work::default(), row[1].as_int()?.unsigned_abs());
+            let mut work = Work::default();
+            let count = row[1].as_int()?.unsigned_abs();
             match row[0].as_text()?.strip_prefix("Handler_")? {
                 "write" | "update" | "delete" | "tmp_write" | "tmp_update" | "tmp_delete" => {
                     work.rows_written = count

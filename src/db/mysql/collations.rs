@@ -2,17 +2,19 @@
 
 use super::Mysql;
 use crate::db::{Dialect, Query, Session, Sql};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Result, Symptom};
 use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::Value;
 
 impl Mysql {
     fn collated(self, text: &str, collation: &str) -> Sql {
         let character_set = collation.split('_').next().unwrap_or(collation);
-        let (text, character_set) = (self.literal(Value::Text(text)), self.name(character_set));
+        let character_set = self.name(character_set);
+        let text = self.literal(Value::Text(text));
         format!("CONVERT({text} USING {character_set}) COLLATE {}", self.name(collation))
     }
 
+    /// Gives each letter's weight in hex digits, or None for a letter that the collation's character set lacks.
     pub(super) fn weigh(
         self,
         session: &mut Session,
@@ -20,27 +22,19 @@ impl Mysql {
         letters: &[char],
     ) -> Result<Vec<Option<String>>> {
         let weight = |letter: &char| {
-            let (own, collated) = (
-                self.literal(Value::Text(&letter.to_string())),
-                self.collated(&letter.to_string(), collation),
-            );
+            let letter = letter.to_string();
+            let literal = self.literal(Value::Text(&letter));
+            let collated = self.collated(&letter, collation);
             format!(
-                "IF(HEX(CONVERT({collated} USING utf8mb4)) = HEX({own}), CONCAT('x', HEX(WEIGHT_STRING({collated}))), NULL)"
+                "IF(HEX(CONVERT({collated} USING utf8mb4)) = HEX({literal}), CONCAT('x', HEX(WEIGHT_STRING({collated}))), NULL)"
             )
         };
         let sql = format!("SELECT {}", letters.iter().map(weight).collect::<Vec<_>>().join(", "));
         let read =
             |row: &[Value]| Some(row.iter().map(|weight| Some(weight.as_text()?[1..].to_owned())).collect());
         match session.collect(&Query::new(sql, vec![LongText; letters.len()]), read) {
-            // The server warns of a letter that it cannot convert, and a warning has no code.
-            Err(warning)
-                if warning.kind == ErrorKind::Failed
-                    && warning.code.is_none()
-                    && !warning.transient
-                    && letters.len() == 1 =>
-            {
-                Ok(vec![None])
-            }
+            // The server warns of a letter that it cannot convert.
+            Err(error) if error.shows(Symptom::Warning) && letters.len() == 1 => Ok(vec![None]),
             rows => Ok(rows?.pop().unwrap_or_default()),
         }
     }

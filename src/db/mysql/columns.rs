@@ -11,7 +11,7 @@ use crate::model::ColumnType::{
     self, Bigint, Bool, DayNumber, Decimal, Double, Int, LongText, Timestamp, Varchar,
 };
 
-/// Those of TIMESTAMP, less a day at each end for the time zone.
+/// The first and the last day that a TIMESTAMP holds, less a day at each end for the time zone.
 const INSTANTS: [NaiveDate; 2] = [
     NaiveDate::from_ymd_opt(1970, 1, 2).expect("a real date"),
     NaiveDate::from_ymd_opt(2038, 1, 18).expect("a real date"),
@@ -43,7 +43,9 @@ impl Mysql {
                 nullable: row[2].as_text()? == "YES",
                 collation: row[3]
                     .as_text()
-                    .filter(|own| *own != self.collation() || self.capabilities().ignores_last_spaces)
+                    .filter(|collation| {
+                        *collation != self.collation() || self.capabilities().ignores_last_spaces
+                    })
                     .map(str::to_owned),
                 fill,
                 constant,
@@ -57,7 +59,7 @@ impl Mysql {
 pub fn is_plain(column: &FoundColumn, collation: &str) -> bool {
     !column.own_kinds.is_empty()
         && column.fill == Fill::Nothing
-        && column.collation.as_ref().is_none_or(|own| own == collation)
+        && column.collation.as_ref().is_none_or(|found| found == collation)
 }
 
 /// Whether the catalogue shows this for a column that flatload has made.
@@ -72,7 +74,7 @@ fn is_own_type(kind: ColumnType, stored: &str) -> bool {
     }
 }
 
-/// From a COLUMN_TYPE.
+/// Reads what a column holds from its COLUMN_TYPE.
 fn of_type(stored: &str) -> FoundColumn {
     let (name, rest) = stored.split_at(stored.find(['(', ' ']).unwrap_or(stored.len()));
     let (inside, attributes) =
@@ -82,12 +84,13 @@ fn of_type(stored: &str) -> FoundColumn {
     let bits = [("tinyint", 8), ("smallint", 16), ("mediumint", 24), ("int", 32), ("bigint", 64)];
     let text_bytes = [("tinytext", 0xFF), ("text", 0xFFFF), ("mediumtext", 0xFF_FFFF)];
     let kinds = match (name, sizes.as_slice()) {
-        _ if let Some(&(_, bits)) = bits.iter().find(|(own, _)| *own == name) => {
+        _ if let Some(&(_, bits)) = bits.iter().find(|(integer, _)| *integer == name) => {
             let half = 1_i128 << (bits - 1);
-            room.range = match room.is_unsigned {
-                true => Some(0..=2 * half - 1),
-                false => (bits < 32).then(|| -half..=half - 1),
-            };
+            if room.is_unsigned {
+                room.range = Some(0..=2 * half - 1);
+            } else if bits < 32 {
+                room.range = Some(-half..=half - 1);
+            }
             match (bits, room.is_unsigned) {
                 (8, _) if sizes == [1] => vec![Bool, Int],
                 (8, _) => vec![Int, Bool],
@@ -102,15 +105,15 @@ fn of_type(stored: &str) -> FoundColumn {
             vec![Int]
         }
         ("decimal", [precision, scale]) => {
-            let own = format!("decimal({precision},{scale})").parse().ok();
-            own.into_iter().chain((*precision >= 8 && *scale == 0).then_some(DayNumber)).collect()
+            let decimal = format!("decimal({precision},{scale})").parse().ok();
+            decimal.into_iter().chain((*precision >= 8 && *scale == 0).then_some(DayNumber)).collect()
         }
         ("float" | "double", _) => {
             room.is_single_precision = name == "float";
             if let [digits, decimals] = sizes[..] {
                 let limit = 10_i128.checked_pow(digits.saturating_sub(decimals));
-                (room.range, room.decimals) =
-                    (limit.map(|limit| 1 - limit..=limit - 1), decimals.try_into().ok());
+                room.range = limit.map(|limit| 1 - limit..=limit - 1);
+                room.decimals = decimals.try_into().ok();
             }
             vec![Double]
         }
@@ -125,7 +128,7 @@ fn of_type(stored: &str) -> FoundColumn {
             vec![Varchar(longest as u32)]
         }
         ("tinytext" | "text" | "mediumtext" | "longtext", _) => {
-            room.bytes = text_bytes.iter().find(|(own, _)| *own == name).map(|(_, bytes)| *bytes);
+            room.bytes = text_bytes.iter().find(|(text, _)| *text == name).map(|(_, bytes)| *bytes);
             vec![LongText]
         }
         ("date", _) => vec![ColumnType::Date],
@@ -143,9 +146,10 @@ fn of_type(stored: &str) -> FoundColumn {
     FoundColumn { stored: stored.to_owned(), kinds, own_kinds, room, reading, ..FoundColumn::default() }
 }
 
-/// From a list of quoted texts.
+/// Reads an ENUM's choices from its list of quoted texts.
 fn choices(list: &str) -> Vec<String> {
-    let (mut choices, mut letters) = (Vec::new(), list.chars().peekable());
+    let mut choices = Vec::new();
+    let mut letters = list.chars().peekable();
     while letters.any(|letter| letter == '\'') {
         let mut choice = String::new();
         while let Some(letter) = letters.next() {

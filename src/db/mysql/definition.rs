@@ -24,7 +24,8 @@ impl Definition {
     }
 
     fn parse(statement: &str) -> Option<Self> {
-        let (mut shown, mut lines) = (cut(statement, |letter| letter == '\n').skip(1), Vec::new());
+        let mut shown = cut(statement, |letter| letter == '\n').skip(1);
+        let mut lines = Vec::new();
         let options = loop {
             let line = shown.next()?;
             match line.strip_prefix(')') {
@@ -51,7 +52,8 @@ impl Definition {
 
     /// The key that starts with `head`, with one more part.
     pub fn key_with(&self, head: &str, part: &str) -> Result<Sql> {
-        let (rest, mut depth) = (self.after(&format!("{head} ("))?, 0);
+        let rest = self.after(&format!("{head} ("))?;
+        let mut depth = 0;
         let closes_key = |letter| {
             depth += i32::from(letter == '(') - i32::from(letter == ')');
             depth < 0
@@ -60,7 +62,7 @@ impl Definition {
         Ok(format!("{head} ({parts},{part}{options}"))
     }
 
-    /// The table's, most of them as NAME=value.
+    /// The table's options, most of which have the form NAME=value.
     pub fn options(&self) -> impl Iterator<Item = &str> {
         words(&self.options)
     }
@@ -72,12 +74,14 @@ impl Definition {
 
 /// Cuts SQL at each letter that passes `is_cut` and stands outside quotes.
 fn cut(sql: &str, mut is_cut: impl FnMut(char) -> bool) -> impl Iterator<Item = &str> {
-    let (mut quote, mut is_escaped) = (None, false);
+    let mut quote = None;
+    let mut is_escaped = false;
     sql.split(move |letter| {
         match quote {
             _ if std::mem::take(&mut is_escaped) => {}
             Some('\'') if letter == '\\' => is_escaped = true,
-            Some(open) => quote = quote.filter(|_| letter != open),
+            Some(open) if letter == open => quote = None,
+            Some(_) => {}
             None if ['\'', '`'].contains(&letter) => quote = Some(letter),
             None => return is_cut(letter),
         }

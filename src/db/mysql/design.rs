@@ -23,7 +23,8 @@ const OPTIONS: [&str; 9] = [
 ];
 
 impl Mysql {
-    /// It also hashes all that could hide a further obstacle. `indexes` include the primary key.
+    /// Finds the table's obstacles, and its definition if flatload's own DDL would differ. It also hashes all that
+    /// could hide a further obstacle. `indexes` include the primary key.
     pub(super) fn inspect_design(
         self,
         session: &mut Session,
@@ -71,7 +72,7 @@ impl Mysql {
         // Nobody puts triggers on the scratch tables of a self-test or a benchmark.
         state.hides_triggers = self.hides_triggers && !table.starts_with(OWN_PREFIX);
 
-        // Only this shows a column that was dropped instantly.
+        // Only SHOW EXTENDED COLUMNS shows a column that was dropped instantly.
         let sql = format!(
             "SHOW {}COLUMNS FROM {}",
             if self.product == Product::Mysql { "EXTENDED " } else { "" },
@@ -87,7 +88,7 @@ impl Mysql {
         let is_own_option = |option: &str| {
             ["row_format=dynamic", "partitioned", "stats_"]
                 .iter()
-                .any(|own| option.to_lowercase().starts_with(own))
+                .any(|prefix| option.to_lowercase().starts_with(prefix))
         };
         let is_own = state.columns.iter().all(|column| is_plain(column, self.collation()))
             && hidden.iter().all(|column| column[5].is_empty())
@@ -96,7 +97,7 @@ impl Mysql {
             && collation == self.collation()
             && stated.split_whitespace().all(is_own_option);
         if !is_own {
-            self.read_spelling(session, table, state)?;
+            self.read_ddl(session, table, state)?;
         }
         let definition = format!("{:?} {options:?} {indexes:?} {hidden:?} {:?}", state.columns, state.ddl);
         state.design = Some(blake3::hash(definition.as_bytes()).to_string());
@@ -104,10 +105,10 @@ impl Mysql {
     }
 
     /// SHOW CREATE TABLE lists every partition, so it is asked only where the rest of the catalogue does not say all.
-    fn read_spelling(self, session: &mut Session, table: &str, state: &mut TableState) -> Result<()> {
+    fn read_ddl(self, session: &mut Session, table: &str, state: &mut TableState) -> Result<()> {
         let definition = Definition::read(self, session, table)?;
         let mut ddl =
-            TableDdl { counter: state.counter().map(|own| own.name.clone()), ..TableDdl::default() };
+            TableDdl { counter: state.counter().map(|column| column.name.clone()), ..TableDdl::default() };
         for line in definition.lines() {
             let after = |word: &str, name: &str| line.contains(&format!("{word}{} ", self.name(name)));
             let column = state.columns.get(ddl.columns.len());

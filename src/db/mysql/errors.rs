@@ -6,28 +6,30 @@ use crate::error::{Error, ErrorKind, Symptom};
 
 const GRANTS: &str = "the user needs SELECT, INSERT, UPDATE, DELETE, CREATE, DROP and ALTER on the database";
 
-const BUSY: &str = "another transaction is using the table or its aggregates; end it, or raise --lock-wait";
+pub const LOCK_WAIT_TIMEOUT: u32 = 1205;
 
-/// Warnings of old syntax, modes, types or character sets, of an index that repeats another, or of a slow plan. Any other may mean
-/// that a value or a row was lost.
+/// These warn of old syntax, modes, types or character sets, of an index that repeats another, or of a slow plan. Any
+/// other may mean that a value or a row was lost.
 pub const HARMLESS: [u32; 7] = [1287, 1681, 1831, 3135, 3170, 3719, 3778];
 
 pub const NEEDS_PRIVILEGE: u32 = 1227;
 pub const UNKNOWN_ZONE: u32 = 1298;
-/// A table and a stage that differ in what an exchange compares.
+/// These say that a table and a stage differ in what an exchange compares.
 pub const UNLIKE: [u32; 2] = [1731, 1736];
 
 /// The dictionary does not wait for a table that DDL has locked. It comes as an error or as a warning.
 const TABLE_SKIPPED: u32 = 1684;
 
-/// A server that is stopping, full of connections or out of step with a dead run; a deadlock; a killed session.
+/// These come from a server that is stopping, is full of connections or is out of step with a dead run, and from a
+/// deadlock or a killed session.
 const TRANSIENT: [u32; 14] =
     [1040, 1053, 1158, 1159, 1160, 1161, 1203, 1213, 1226, 1412, 1493, 1517, 1927, 4031];
 
 /// The limits on connections: the server's, that for any account, and one account's own.
 const TOO_MANY_CONNECTIONS: [u32; 3] = [1040, 1203, 1226];
 
-/// A query that was killed or ran past the server's time limit, and a server out of memory or room.
+/// These end a query that was killed or ran past the server's time limit, or come from a server that is out of memory
+/// or room.
 const CUT_SHORT: [u32; 12] = [1317, 1969, 3024, 3, 1021, 1028, 1030, 1037, 1038, 1041, 1114, 4082];
 
 /// The account may not log in, or lacks a grant.
@@ -39,17 +41,16 @@ pub fn from_driver(error: DriverError) -> Error {
     match error {
         DriverError::Server(error) => from_server(error.code.into(), &error.message),
         DriverError::Io(IoError::Io(error)) => lost(error),
-        DriverError::Driver(mysql_async::DriverError::LocalInfile(_)) => Error::failed(
-            "the server asked for a local file outside a load, and got nothing; check the server and any proxy before it",
-        ),
+        DriverError::Driver(mysql_async::DriverError::LocalInfile(_)) => {
+            Error::failed("the server asked for a local file outside a load, and got nothing")
+                .with_remedy("check the server and any proxy before it")
+        }
         DriverError::Driver(
             error @ (mysql_async::DriverError::UnknownAuthPlugin { .. }
             | mysql_async::DriverError::CleartextPluginDisabled
             | mysql_async::DriverError::MysqlOldPasswordDisabled),
-        ) => Error::failed(format!(
-            "the account logs in by a method that flatload lacks ({error}); have it use caching_sha2_password, \
-             mysql_native_password, ed25519 or PARSEC"
-        )),
+        ) => Error::failed(format!("the account logs in by a method that flatload lacks ({error})"))
+            .with_remedy("have it use caching_sha2_password, mysql_native_password, ed25519 or PARSEC"),
         other => lost(other),
     }
 }
@@ -67,6 +68,7 @@ pub fn from_warning(code: u32, message: &str) -> Error {
     }
 }
 
+/// A few numbers have several causes, which only the server's text tells apart.
 pub fn from_server(code: u32, message: &str) -> Error {
     let (kind, remedy) = match code {
         1045 | 1698 => (ErrorKind::Failed, "check the user and the password"),
@@ -88,7 +90,7 @@ pub fn from_server(code: u32, message: &str) -> Error {
         }
         3 | 1021 | 1114 | 1878 | 3675 => (ErrorKind::Failed, "make room on the server's disk"),
         1030 if is_out_of_space(message) => (ErrorKind::Failed, "make room on the server's disk"),
-        // MariaDB's word for an index that it had no room to build.
+        // MariaDB gives this number for an index that it had no room to build.
         1034 if message.contains("flatload_stage_") => (ErrorKind::Failed, "make room on the server's disk"),
         1062 => {
             (ErrorKind::Failed, "if that unique key is the table's own, correct the input or drop the key")
@@ -99,7 +101,10 @@ pub fn from_server(code: u32, message: &str) -> Error {
         1264 | 1690 => (ErrorKind::Refused, "a measure is too large for its column"),
         TABLE_SKIPPED => (ErrorKind::Busy, "try again when that statement ends"),
         // The server's own advice, to restart the transaction, would mislead.
-        1205 => return Error { code: Some(code), ..Error::busy(BUSY) },
+        LOCK_WAIT_TIMEOUT => {
+            let cause = "another transaction is using the table or its aggregates";
+            return Error::of_server(ErrorKind::Busy, code, cause, "end it, or raise --lock-wait");
+        }
         _ => (ErrorKind::Failed, ""),
     };
     let cause = format!("{message} (server error {code})");

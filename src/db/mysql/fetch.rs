@@ -17,12 +17,13 @@ pub async fn fetch(connection: &mut Conn, sql: &str, receiver: &mut dyn Receiver
         return Err(Error::invalid("it must be a SELECT that gives rows, with no `?` for a parameter"));
     }
     let mut result = connection.exec_iter(&statement, ()).await.map_err(from_driver)?;
-    let (columns, mut room) = (result.columns().unwrap_or_default(), String::new());
+    let columns = result.columns().unwrap_or_default();
+    let mut buffer = String::new();
     receiver.columns(columns.iter().map(|column| column.name_str().into_owned()).collect())?;
     while let Some(row) = result.next().await.map_err(from_driver)? {
         for (position, column) in columns.iter().enumerate() {
             receiver
-                .value(position, fetched(row.as_ref(position).unwrap_or(&Value::NULL), column, &mut room));
+                .value(position, fetched(row.as_ref(position).unwrap_or(&Value::NULL), column, &mut buffer));
         }
         receiver.end_row()?;
     }
@@ -41,14 +42,13 @@ async fn refuse_warnings(connection: &mut Conn) -> Result<()> {
         None if shown.len() < count => format!("{count} warnings, more than its `max_error_count` keeps"),
         None => return Ok(()),
     };
-    Err(Error::refused(format!(
-        "the server warned, and so may have cut or changed a value: {warning}; change the query so that it does not"
-    )))
+    Err(Error::refused(format!("the server warned, and so may have cut or changed a value: {warning}"))
+        .with_remedy("change the query so that it does not"))
 }
 
-fn fetched<'a>(value: &'a Value, column: &Column, room: &'a mut String) -> Fetched<'a> {
+fn fetched<'a>(value: &'a Value, column: &Column, buffer: &'a mut String) -> Fetched<'a> {
     use ColumnType::*;
-    room.clear();
+    buffer.clear();
     let written = match (value, column.column_type()) {
         (Value::NULL, _) => return Fetched::Null,
         (&Value::Date(year, month, day, hour, minute, second, micros), kind) => {
@@ -60,10 +60,11 @@ fn fetched<'a>(value: &'a Value, column: &Column, room: &'a mut String) -> Fetch
             });
         }
         (&Value::Time(is_negative, days, hours, minutes, seconds, micros), _) => {
-            let (sign, hours) = (if is_negative { "-" } else { "" }, u64::from(days) * 24 + u64::from(hours));
+            let sign = if is_negative { "-" } else { "" };
+            let hours = u64::from(days) * 24 + u64::from(hours);
             let fraction = if micros > 0 { format!(".{micros:06}") } else { String::new() };
-            *room = format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}");
-            return Fetched::Text(room);
+            *buffer = format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}");
+            return Fetched::Text(buffer);
         }
         (Value::Bytes(bytes), MYSQL_TYPE_NEWDECIMAL | MYSQL_TYPE_DECIMAL) => {
             return str::from_utf8(bytes).map_or_else(|_| Fetched::bytes(bytes), Fetched::Number);
@@ -79,19 +80,19 @@ fn fetched<'a>(value: &'a Value, column: &Column, room: &'a mut String) -> Fetch
             };
         }
         (Value::Bytes(bytes), MYSQL_TYPE_BIT) => {
-            write!(room, "{}", bytes.iter().fold(0_u64, |number, byte| number << 8 | u64::from(*byte)))
+            write!(buffer, "{}", bytes.iter().fold(0_u64, |number, byte| number << 8 | u64::from(*byte)))
         }
         (Value::Bytes(bytes), _) => return Fetched::bytes(bytes),
-        (Value::Int(number), _) => room.write_str(itoa::Buffer::new().format(*number)),
-        (Value::UInt(number), _) => room.write_str(itoa::Buffer::new().format(*number)),
-        (Value::Float(number), _) => write!(room, "{number}"),
-        (Value::Double(number), _) => write!(room, "{number}"),
+        (Value::Int(number), _) => buffer.write_str(itoa::Buffer::new().format(*number)),
+        (Value::UInt(number), _) => buffer.write_str(itoa::Buffer::new().format(*number)),
+        (Value::Float(number), _) => write!(buffer, "{number}"),
+        (Value::Double(number), _) => write!(buffer, "{number}"),
     };
     written.expect("writing to a String cannot fail");
-    // As the server would write it, since a postcode may be kept so.
+    // The zeros are filled in as the server would write them, since a postcode may be kept in such a column.
     if column.flags().contains(ColumnFlags::ZEROFILL_FLAG) && matches!(value, Value::Int(_) | Value::UInt(_))
     {
-        *room = format!("{room:0>width$}", width = column.column_length().min(255) as usize);
+        *buffer = format!("{buffer:0>width$}", width = column.column_length().min(255) as usize);
     }
-    Fetched::Number(room)
+    Fetched::Number(buffer)
 }

@@ -13,6 +13,7 @@ mod errors;
 mod faults;
 mod fetch;
 mod health;
+mod introspection;
 mod moving;
 mod partitions;
 mod peers;
@@ -25,7 +26,6 @@ mod sessions;
 mod settings;
 mod sql;
 mod stored_code;
-mod survey;
 mod tables;
 mod tls;
 
@@ -39,7 +39,7 @@ use self::driver::MysqlConnection;
 use self::product::{Abilities, Product};
 use self::readers::Replication;
 use super::{Connection, Database, Dialect, Settings};
-use crate::error::{Error, Result, Symptom};
+use crate::error::{Result, Symptom};
 use crate::model::Zone;
 
 /// The traits of one server. The default is MySQL 8.4 with `local_infile` on.
@@ -53,7 +53,7 @@ pub struct Mysql {
     replication: Replication,
     /// Whether the strategy has options that only Oracle can honour.
     ignores_physical: bool,
-    /// The warehouse's. Sessions are in it, unless the server does not know it.
+    /// The warehouse's time zone. Sessions are in it, unless the server does not know it.
     zone: Zone,
     lacks_zone: bool,
 }
@@ -95,24 +95,31 @@ fn open(address: &Address, lock_wait: Duration) -> Result<Opened> {
     with_settings.map_err(|error| error.showing(Symptom::NoConnection))
 }
 
-/// `location` is the URL without its scheme.
+/// Connects to a warehouse's server. `location` is the URL without its scheme.
 pub fn connect(location: &str, settings: Settings) -> Result<Database> {
     let address = Address::parse(location, settings.schema.as_deref())?;
     let lock_wait = settings.lock_wait;
     let mut first = open(&address, lock_wait)?;
-    let may_not_lock = !settings.strategy.is_in_place()
-        && first.server.can().has_innodb
-        && !preflight::may_lock_tables(first.connection.as_mut())?;
     let has_innodb = first.server.can().has_innodb;
+    let may_not_lock = has_innodb
+        && !settings.strategy.is_in_place()
+        && !preflight::may_lock_tables(first.connection.as_mut())?;
     let hides_triggers = has_innodb && !health::lists_trigger_grant(first.connection.as_mut())?;
     let replication = if has_innodb { Replication::of(first.connection.as_mut())? } else { Replication::Off };
-    let (zone, ignores_physical) = (settings.zone, !settings.strategy.physical.is_default());
+    let zone = settings.zone;
     let is_utc = zone.name().is_none() && zone.start_of(zone.today()).offset().local_minus_utc() == 0;
-    let set_zone = (!is_utc).then(|| first.server.set_zone(&zone.to_string()));
-    let lacks_zone = match set_zone.as_ref().map(|sql| first.connection.execute(sql)) {
-        Some(Err(error)) if error.code == Some(errors::UNKNOWN_ZONE) => true,
-        outcome => outcome.transpose().map(|_| false)?,
-    };
+    let mut set_zone = None;
+    let mut lacks_zone = false;
+    // A session starts in UTC.
+    if !is_utc {
+        let sql = first.server.set_zone(&zone.to_string());
+        match first.connection.execute(&sql) {
+            Ok(_) => set_zone = Some(sql),
+            Err(error) if error.code == Some(errors::UNKNOWN_ZONE) => lacks_zone = true,
+            Err(error) => return Err(error),
+        }
+    }
+    let ignores_physical = !settings.strategy.physical.is_default();
     let server = Mysql {
         may_not_lock,
         hides_triggers,
@@ -124,7 +131,9 @@ pub fn connect(location: &str, settings: Settings) -> Result<Database> {
     };
     let connector = move || {
         let mut connection = open(&address, lock_wait)?.connection;
-        set_zone.iter().filter(|_| !lacks_zone).try_for_each(|sql| connection.execute(sql).map(drop))?;
+        if let Some(sql) = &set_zone {
+            connection.execute(sql)?;
+        }
         Ok(connection)
     };
     Ok(Database::new(Box::new(server), first.connection, Box::new(connector), settings))
@@ -132,7 +141,14 @@ pub fn connect(location: &str, settings: Settings) -> Result<Database> {
 
 pub fn connect_source(location: &str, settings: Settings) -> Result<Database> {
     let address = Address::parse(location, None)?;
-    let open = move || MysqlConnection::open_bare(&address).map_err(Error::without_remedy);
+    let open = move || {
+        MysqlConnection::open_bare(&address).map_err(|error| {
+            // The remedies for the server's error numbers are meant for a warehouse. Advice on TLS suits a source too.
+            let is_for_warehouse =
+                error.code.is_some_and(|code| !tls::may_be_demanded(code, &address.options()));
+            if is_for_warehouse { error.without_remedy() } else { error }
+        })
+    };
     let first = Opened::from(open()?);
     let connector = move || Ok(Opened::from(open()?).connection);
     Ok(Database::new(Box::new(first.server), first.connection, Box::new(connector), settings))

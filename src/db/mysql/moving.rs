@@ -27,7 +27,8 @@ impl Mysql {
         format!("{} WHERE {condition}", self.some_partitions(table, partitions))
     }
 
-    /// One CRC32 is linear, so two rows that trade a value could keep its sum. That of its digits is not.
+    /// One CRC32 is linear, so two rows that trade a value could keep its sum. The CRC32 of that one's digits is not
+    /// linear.
     pub(super) fn sum_of_rows(self, state: &TableState) -> Sql {
         let cells = state.stored_columns().map(|column| {
             let value = column.exact_value(&self.name(&column.name));

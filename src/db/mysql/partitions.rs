@@ -82,7 +82,7 @@ impl Mysql {
         let has_subpartitions = !subpartition.is_empty();
         state.partitioning = Some(Partitioning {
             shown: format!("{shown} ({expression})"),
-            key: DateKey::parse(expression, state).filter(|_| method != PartitionMethod::Other),
+            key: if method == PartitionMethod::Other { None } else { DateKey::parse(expression, state) },
             has_subpartitions,
             far_bounds: Vec::new(),
             can_split: self.can().splits_partitions,
@@ -92,9 +92,9 @@ impl Mysql {
                 .exchange_obstacles
                 .push("is partitioned by lists, which this server cannot exchange".into());
         }
-        state.exchange_obstacles.extend(
-            has_subpartitions.then(|| "has subpartitions, and no one stage can take their place".into()),
-        );
+        if has_subpartitions {
+            state.exchange_obstacles.push("has subpartitions, and no one stage can take their place".into());
+        }
         let bounds = rows.iter().map(|row| (row[0].clone(), row[1].clone())).collect();
         match method {
             PartitionMethod::Range => {
@@ -169,7 +169,7 @@ impl Mysql {
     ) -> Sql {
         let lines = partitions.into_iter().map(|Partition { name, end }| {
             let kept =
-                partitioning.far_bounds.iter().find(|(own, _)| own == name).map(|(_, bound)| bound.clone());
+                partitioning.far_bounds.iter().find(|(far, _)| far == name).map(|(_, bound)| bound.clone());
             let made = end.zip(partitioning.key.as_ref()).map(|(end, key)| self.key_literal(key, end));
             format!(
                 "  PARTITION {} VALUES LESS THAN ({})",
@@ -180,7 +180,7 @@ impl Mysql {
         format!("(\n{}\n)", lines.collect::<Vec<_>>().join(",\n"))
     }
 
-    /// Each adds the partitions for some of the periods that end at these bounds.
+    /// The clauses of ALTER TABLE, each of which adds the partitions for some of the periods that end at these bounds.
     pub(super) fn partition_clauses(
         self,
         state: &TableState,
@@ -212,8 +212,9 @@ impl Mysql {
 pub fn bound(description: &str) -> Option<Option<NaiveDate>> {
     let text = description.trim_matches('\'');
     let (day, time) = text.split_once(' ').unwrap_or((text, ""));
-    match text {
-        MAXVALUE => Some(None),
-        _ => Value::iso_date(day).filter(|_| time.chars().all(|letter| "0:.".contains(letter))).map(Some),
+    if text == MAXVALUE {
+        return Some(None);
     }
+    let is_midnight = time.chars().all(|letter| "0:.".contains(letter));
+    if is_midnight { Value::iso_date(day).map(Some) } else { None }
 }

@@ -12,7 +12,8 @@ pub struct Peers(Mutex<Vec<Weak<Peer>>>);
 pub struct Peer {
     pub id: u32,
     pub opened: Instant,
-    /// The server whose process list has it under that id. None where a proxy or the kind of server hides that.
+    /// The server whose process list has the connection under that id. None where a proxy or the kind of server hides
+    /// that.
     pub server: Mutex<Option<String>>,
     is_lost: AtomicBool,
 }

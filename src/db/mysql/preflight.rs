@@ -21,12 +21,16 @@ const PROBES: [(&str, &str); 7] = [
     ("DROP", "DROP TABLE flatload_absent"),
     ("ALTER", "ALTER TABLE flatload_absent FORCE"),
 ];
-/// How many of them, from the first, are no DDL.
+/// This many of the probes, counted from the first, are no DDL.
 const DML_PROBES: usize = 4;
 
-/// The number of the error that a probe ends in.
+/// The number of the error that a probe ends in, or 0 if it succeeds.
 fn refusal(outcome: Result<u64>) -> Result<u32> {
-    outcome.map_or_else(|error| error.code.filter(|_| !error.transient).ok_or(error), |_| Ok(0))
+    match outcome {
+        Ok(_) => Ok(0),
+        Err(error) if error.transient => Err(error),
+        Err(error) => error.code.ok_or(error),
+    }
 }
 
 pub fn may_lock_tables(connection: &mut dyn Connection) -> Result<bool> {
@@ -40,22 +44,28 @@ pub fn may_see_triggers(session: &mut Session) -> Result<bool> {
 }
 
 pub fn grants(session: &mut Session) -> Result<Vec<String>> {
-    let (mut missing, mut is_read_only) = (Vec::new(), false);
+    let mut missing = Vec::new();
+    let mut is_read_only = false;
     let needed = if session.database.settings.strategy.ddl { PROBES.len() } else { DML_PROBES };
     for (grant, probe) in PROBES.into_iter().take(needed) {
         let code = refusal(session.execute_anyway(probe))?;
-        missing.extend(DENIED.contains(&code).then_some(grant));
+        if DENIED.contains(&code) {
+            missing.push(grant);
+        }
         is_read_only |= READ_ONLY.contains(&code);
     }
-    let grant = (!missing.is_empty())
-        .then(|| format!("the user lacks a grant on the database; GRANT {} on it", missing.join(", ")));
-    let read_only =
-        is_read_only.then(|| "the server is read-only; load on the primary, or turn `read_only` off".into());
-    Ok(grant.into_iter().chain(read_only).collect())
+    let mut findings = Vec::new();
+    if !missing.is_empty() {
+        findings.push(format!("the user lacks a grant on the database; GRANT {} on it", missing.join(", ")));
+    }
+    if is_read_only {
+        findings.push("the server is read-only; load on the primary, or turn `read_only` off".into());
+    }
+    Ok(findings)
 }
 
 impl Mysql {
-    /// What is wrong with each that a run refuses.
+    /// Finds the server's settings that a run refuses, each with the statement that corrects it.
     pub(super) fn settings(self, session: &mut Session, tables: &[Table]) -> Result<Vec<Curable<String>>> {
         const NEED_KEYS: [&str; 3] =
             ["sql_generate_invisible_primary_key", "sql_require_primary_key", "innodb_force_primary_key"];

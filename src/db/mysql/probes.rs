@@ -18,9 +18,10 @@ const QUERY_INTERRUPTED: u32 = 1317;
 
 impl Probes for Mysql {
     fn assumptions(&self) -> Vec<Assumption<'_>> {
-        let statistics = match self.is_mariadb() || !self.can().swaps_statistics {
-            true => "an exchanged partition can be given its statistics by itself",
-            false => "a stage's statistics travel with the exchange",
+        let statistics = if self.is_mariadb() || !self.can().swaps_statistics {
+            "an exchanged partition can be given its statistics by itself"
+        } else {
+            "a stage's statistics travel with the exchange"
         };
         let mut all = vec![
             Assumption::probed("an exchange is its own inverse, and each witness sees it", |rig| {
@@ -94,7 +95,7 @@ impl Probes for Mysql {
         Ok(counts == [1])
     }
 
-    /// It walks every index, and compares its entries with the table's rows.
+    /// CHECK TABLE walks every index, and compares its entries with the table's rows.
     fn check_indexes(&self, session: &mut Session, table: &str) -> Result<()> {
         let check = Query::new(format!("CHECK TABLE {}", self.table(table)), vec![LongText; 4]);
         let said = session.collect(&check, |row| Some(row[3].to_string()))?;
@@ -138,11 +139,14 @@ impl Mysql {
         let patience = if is_older { PURGE_TIME } else { PURGE_TIME * 6 };
         let start = Instant::now();
         while start.elapsed() < patience {
-            match self.is_purged(&mut rig.session, &table, key)? {
-                true if is_older => return Err(Error::found("the row was purged under an open snapshot")),
-                true => return Ok(()),
-                false => database.settings.interrupt.sleep(Duration::from_millis(50))?,
+            if self.is_purged(&mut rig.session, &table, key)? {
+                return if is_older {
+                    Err(Error::found("the row was purged under an open snapshot"))
+                } else {
+                    Ok(())
+                };
             }
+            database.settings.interrupt.sleep(Duration::from_millis(50))?;
         }
         if is_older {
             return Ok(());

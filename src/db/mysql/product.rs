@@ -18,11 +18,13 @@ pub struct Abilities {
     pub exchanges_ranges: bool,
     pub exchanges_lists: bool,
     pub splits_partitions: bool,
-    /// Without that, an exchange fails if both sides have statistics, and DBMS_STATS gathers those of a partition.
+    /// Whether an exchange copes with statistics on both sides. If not, it fails on them, and DBMS_STATS must gather
+    /// those of a partition.
     pub swaps_statistics: bool,
     /// Whether GET_LOCK's lock ends with its session.
     pub frees_named_locks: bool,
-    /// With it come its table options and settings, its locks on tables, its snapshots, its counters and EXPLAIN as a table.
+    /// Whether the storage engine is InnoDB. With it come its table options and settings, its locks on tables, its
+    /// snapshots, its counters and EXPLAIN as a table.
     pub has_innodb: bool,
     /// Whether LOAD DATA warns of a value that it cuts or a row that it drops, and is part of its transaction.
     pub has_careful_bulk_load: bool,
@@ -31,7 +33,7 @@ pub struct Abilities {
 }
 
 impl Product {
-    /// Others copy MySQL's version, but not that of its storage engine as well.
+    /// Other servers report MySQL's version as theirs, but do not report the same for the storage engine.
     pub fn of(version: &str, innodb_version: &str) -> Self {
         let release = |version: &str| version.split('.').take(2).collect::<Vec<_>>().join(".");
         match version {

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::errors::NEEDS_PRIVILEGE;
+use super::errors::{LOCK_WAIT_TIMEOUT, NEEDS_PRIVILEGE};
 use super::publisher::take_locks;
 use super::{Mysql, Product};
 use crate::db::readers::Listing;
@@ -21,7 +21,7 @@ pub const CANARY_KEY: &str = "canary_id";
 /// INNODB_TRX is a cache, which is renewed only when nobody has read it for a tenth of a second.
 const CACHE_LIFE: Duration = Duration::from_millis(110);
 /// How MariaDB and MySQL answer NOWAIT.
-const ROW_IS_LOCKED: [u32; 2] = [1205, 3572];
+const ROW_IS_LOCKED: [u32; 2] = [LOCK_WAIT_TIMEOUT, 3572];
 const BAD_SYNTAX: u32 = 1064;
 
 /// How a server passes its changes on to others.
@@ -86,7 +86,7 @@ impl Readers for Mysql {
         })
     }
 
-    /// MariaDB answers such a snapshot with error 1412.
+    /// MariaDB needs no move, since it answers such a snapshot with error 1412.
     fn moving(&self) -> Option<&dyn Moving> {
         if self.product == Product::Mysql { Some(self) } else { None }
     }
@@ -107,7 +107,7 @@ impl Mysql {
             }
             open => open?,
         };
-        // Uneven, so that two runs do not keep the cache stale for each other.
+        // The pause is uneven, so that two runs do not keep the cache stale for each other.
         snapshots.listing = Listing::After(Instant::now() + CACHE_LIFE.mul_f64(1.0 + 2.0 * fastrand::f64()));
         let Some(open) = open else { return Ok(false) };
         let holders = snapshots.holders.get_or_insert_with(|| open.clone());
@@ -169,13 +169,14 @@ impl Mysql {
         }
     }
 
-    /// None if the account has neither of the grants that would show them.
+    /// Counts the replicas, or gives None if the account has neither of the grants that would show them.
     fn count_replicas(self, session: &mut Session) -> Result<Option<usize>> {
         let show = if self.is_mariadb() { "SHOW SLAVE HOSTS" } else { "SHOW REPLICAS" };
         if let Some(replicas) = if_allowed(session, show, 1)? {
             return Ok(Some(replicas.len()));
         }
-        // Without the PROCESS grant, this one is refused, while the list of sessions only leaves the others out.
+        // Without the PROCESS grant this query is refused, whereas the list of sessions would only leave the others
+        // out.
         if if_allowed(session, "SELECT 1 FROM information_schema.INNODB_METRICS LIMIT 1", 1)?.is_none() {
             return Ok(None);
         }
@@ -185,8 +186,8 @@ impl Mysql {
     }
 }
 
-/// The last of the first `columns` of each row. None if the account lacks a global grant for the query, or if the server
-/// is too old to know it.
+/// Reads the first `columns` of each row, and gives the last of them. None if the account lacks a global grant for the
+/// query, or if the server is too old to know it.
 fn if_allowed(session: &mut Session, sql: &str, columns: usize) -> Result<Option<Vec<String>>> {
     let query = Query::new(sql, vec![LongText; columns]);
     match session.collect(&query, |row| Some(row[columns - 1].to_string())) {

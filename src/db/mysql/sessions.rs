@@ -22,7 +22,8 @@ impl Mysql {
         )
     }
 
-    /// Statements are left out, since they may hold anybody's secrets.
+    /// Describes the sessions that may be holding the tables. Their statements are left out, since those may hold
+    /// anybody's secrets.
     pub(super) fn table_users(self, session: &mut Session, tables: &[&str]) -> Vec<String> {
         let names: Vec<_> = tables.iter().map(|table| self.literal((*table).into())).collect();
         let holders = format!(
@@ -38,13 +39,14 @@ impl Mysql {
             return found;
         }
         // MySQL warns of any use of PROCESSLIST.
-        let (user, join, order) = match self.is_mariadb() {
-            true => (
+        let (user, join, order) = if self.is_mariadb() {
+            (
                 "' (', USER, '@', HOST, ')', ",
                 "JOIN information_schema.PROCESSLIST ON ID = trx_mysql_thread_id",
                 "DB = DATABASE() DESC, ",
-            ),
-            false => ("", "", ""),
+            )
+        } else {
+            ("", "", "")
         };
         let suspects = format!(
             "SELECT CONCAT('connection ', trx_mysql_thread_id, {user}' has had a transaction open for ', \

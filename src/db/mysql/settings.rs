@@ -5,13 +5,14 @@ use std::time::Duration;
 use super::{Mysql, Product};
 use crate::db::Sql;
 
-/// Strict, but for the zero dates that old tables have in their rows and defaults. The loader never sends one.
+/// The mode is strict, except that it allows the zero dates that old tables have in their rows and defaults. The loader
+/// never sends one.
 const MODE: &str = "STRICT_ALL_TABLES,STRICT_TRANS_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION,\
                     ONLY_FULL_GROUP_BY,NO_AUTO_VALUE_ON_ZERO";
 pub const IDLE_SECONDS: u32 = 86_400;
 
 impl Mysql {
-    /// Set on every connection, so that no server default changes a result.
+    /// These run on every connection, so that no server default changes a result.
     pub(super) fn session_settings(self, lock_wait: Duration) -> [Sql; 3] {
         // Readers queue behind a waiting ALTER, so it gives up after a second and is tried again.
         // MariaDB's ANALYZE would otherwise read every row on some configurations.
@@ -21,12 +22,12 @@ impl Mysql {
             ", unique_checks = 1, sql_quote_show_create = 1, sql_safe_updates = 0, sql_big_selects = 1, \
              max_sort_length = 4096, lock_wait_timeout = 1, innodb_lock_wait_timeout = {row_wait}"
         );
-        let own = match self.product {
+        let of_product = match self.product {
             Product::Mysql => {
                 innodb + ", max_execution_time = 0 /*!80027 , innodb_ddl_buffer_size = 67108864 */"
             }
             Product::Mariadb => innodb + ", max_statement_time = 0, use_stat_tables = 'NEVER'",
-            // In microseconds. A statement would otherwise end after ten seconds.
+            // These limits are in microseconds. A statement would otherwise end after ten seconds.
             Product::OceanBase => format!(
                 ", sql_safe_updates = 0, ob_query_timeout = {0}000000, ob_trx_timeout = {0}000000, \
                  ob_trx_lock_timeout = {row_wait}000000",
@@ -37,7 +38,7 @@ impl Mysql {
         let variables = format!(
             "SET SESSION sql_mode = '{MODE}', time_zone = '+00:00', \
              autocommit = 1, sql_select_limit = {}, div_precision_increment = 30, wait_timeout = {IDLE_SECONDS}, \
-             net_write_timeout = 3600{own}",
+             net_write_timeout = 3600{of_product}",
             i64::MAX
         );
         [

@@ -11,7 +11,7 @@ use crate::db::{
 };
 use crate::model::{Column, ColumnType, DateRange, Value};
 
-/// Where the driver puts the rows of an INSERT.
+/// The end of a `bulk_load` statement that is an INSERT. The driver puts the rows in its place.
 pub const ROWS: &str = "(...), (...)";
 
 impl Mysql {
@@ -109,9 +109,10 @@ impl Dialect for Mysql {
     }
 
     fn exact_text(&self, text: Sql) -> Sql {
-        match self.can().has_exact_collation {
-            true => format!("{text} COLLATE {}", self.collation()),
-            false => format!("CAST({text} AS BINARY)"),
+        if self.can().has_exact_collation {
+            format!("{text} COLLATE {}", self.collation())
+        } else {
+            format!("CAST({text} AS BINARY)")
         }
     }
 
@@ -125,9 +126,10 @@ impl Dialect for Mysql {
             lock_wait.as_secs().clamp(1, 1_000_000)
         );
         let mut statements = vec!["SET NAMES utf8mb4".into(), variables];
-        let read_only =
-            ["SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION READ ONLY"];
-        statements.extend(read_only.map(Sql::from).into_iter().filter(|_| is_read_only));
+        if is_read_only {
+            statements.push("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED".into());
+            statements.push("START TRANSACTION READ ONLY".into());
+        }
         statements
     }
 
@@ -168,9 +170,13 @@ impl Dialect for Mysql {
 
     fn add_catch_all(&self, table: &str, state: &TableState) -> Vec<Sql> {
         let is_bounded = state.partitions.last().is_some_and(|last| !last.is_catch_all());
-        let bounded = state.partitioning.iter().filter(|own| is_bounded && own.can_split);
-        let add = |own| format!("ADD PARTITION {}", self.partition_list(own, [&Partition::catch_all()]));
-        self.alter(table, bounded.map(add).collect())
+        match &state.partitioning {
+            Some(partitioning) if is_bounded && partitioning.can_split => {
+                let catch_all = self.partition_list(partitioning, [&Partition::catch_all()]);
+                self.alter(table, vec![format!("ADD PARTITION {catch_all}")])
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn merge_partitions(
@@ -181,8 +187,11 @@ impl Dialect for Mysql {
         into: &[Partition],
     ) -> Vec<Sql> {
         let parts = self.common().names(parts.iter().map(|part| &part.name));
-        let merge = |own| format!("REORGANIZE PARTITION {parts} INTO {}", self.partition_list(own, into));
-        self.alter(table, state.partitioning.iter().map(merge).collect())
+        let Some(partitioning) = &state.partitioning else { return Vec::new() };
+        self.alter(
+            table,
+            vec![format!("REORGANIZE PARTITION {parts} INTO {}", self.partition_list(partitioning, into))],
+        )
     }
 
     fn drop_partitions(&self, table: &str, _state: &TableState, partitions: &[Partition]) -> Vec<Sql> {
@@ -195,8 +204,10 @@ impl Dialect for Mysql {
     }
 
     fn bulk_load(&self, table: &Table) -> Sql {
-        let (name, columns) = (self.table(&table.name), self.common().names(table.column_names()));
-        // Only a stage's rows are counted and added up afterwards.
+        let name = self.table(&table.name);
+        let columns = self.common().names(table.column_names());
+        // A LOAD DATA that may lose rows in silence will do only for a stage, whose rows are counted and added up
+        // afterwards.
         if self.local_infile_off || !self.can().has_careful_bulk_load && table.role != Role::Stage {
             return format!("INSERT INTO {name} ({columns}) VALUES {ROWS}");
         }
@@ -207,7 +218,7 @@ impl Dialect for Mysql {
         vec![format!("ANALYZE TABLE {}", self.table(table))]
     }
 
-    /// In one statement, the server would see that nothing changes and build nothing.
+    /// This takes two statements, because in one the server would see that nothing changes, and build nothing.
     fn rebuild_indexes(&self, table: &str, _state: &TableState, indexes: &[&Index]) -> Vec<Sql> {
         let drops = indexes.iter().map(|index| format!("DROP KEY {}", self.name(&index.name))).collect();
         [self.alter(table, drops), self.add_indexes(table, indexes.iter().copied())].concat()

@@ -55,8 +55,11 @@ impl Mysql {
         instants: Option<&FoundColumn>,
         partitions: &[Partition],
     ) -> Sql {
-        let (mut ranges, name) = (Partitioning::by_ranges_of(date), self.name(&date.name));
-        ranges.key = instants.map(|_| DateKey::of(&date.name, KeyForm::UnixTime)).or(ranges.key);
+        let name = self.name(&date.name);
+        let mut ranges = Partitioning::by_ranges_of(date);
+        if instants.is_some() {
+            ranges.key = Some(DateKey::of(&date.name, KeyForm::UnixTime));
+        }
         let key = match instants.map(|found| found.room.decimals) {
             None => format!("COLUMNS ({name})"),
             Some(Some(0)) => format!("(UNIX_TIMESTAMP({name}))"),
@@ -107,7 +110,8 @@ impl Mysql {
     }
 }
 
-/// An AUTO_INCREMENT column must start an index from the moment that its table is made.
+/// Whether the index is the one that an AUTO_INCREMENT column needs. Such a column must start an index from the moment
+/// that its table is made.
 pub fn serves_counter(state: &TableState, index: &Index) -> bool {
     let counter =
         state.counter().map(|counter| &counter.name).filter(|name| state.primary_key.first() != Some(name));

@@ -9,7 +9,7 @@ use super::errors::from_server;
 use crate::error::{Error, Result};
 use crate::model::read_bytes;
 
-const ACCESS_DENIED: u16 = 1045;
+const ACCESS_DENIED: u32 = 1045;
 const INSECURE_TRANSPORT: u16 = 3159;
 
 /// The driver skips the check of the name only where the error's text has this word. rustls no longer writes it, but
@@ -51,54 +51,55 @@ fn trusting(authority: Option<&str>) -> Result<SslOpts> {
     }
 }
 
-/// None where the failure to connect has nothing to do with TLS.
-pub fn explain(error: &mysql_async::Error, options: &Opts) -> Option<Error> {
-    let is_plain = options.ssl_opts().is_none() && options.socket().is_none();
-    let is_unchecked = options.ssl_opts().is_some_and(SslOpts::accept_invalid_certs);
-    let message = match error {
-        mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer) if is_unchecked => {
-            "the server offered TLS to an earlier connection, and no longer does".into()
-        }
-        mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer) => {
-            "the URL asks for TLS, but the server does not offer it; give the server a certificate".into()
-        }
-        mysql_async::Error::Server(error) if error.code == INSECURE_TRANSPORT => {
-            "the server accepts only TLS; do not turn it off in the URL".into()
-        }
-        // An account with REQUIRE SSL says no more than this, and nor does MariaDB's `require_secure_transport`.
-        mysql_async::Error::Server(error) if error.code == ACCESS_DENIED && is_plain => {
-            let mut error = from_server(error.code.into(), &error.message);
-            error = error.with_remedy("the connection has no TLS, on which the server may insist");
-            return Some(error);
-        }
-        mysql_async::Error::Io(IoError::Io(error)) => match error.get_ref()?.downcast_ref()? {
-            fault if is_unchecked => format!(
-                "the server offers TLS, but it failed: {fault}; give the server TLS 1.2 or later and an X.509 v3 \
-                 certificate, or add ?require_ssl=false to the URL for plain text"
-            ),
-            rustls::Error::InvalidCertificate(fault) => certificate(fault),
-            other => format!("TLS failed: {other}"),
-        },
-        _ => return None,
-    };
-    Some(Error::failed(message))
+/// Whether a login that failed with this number may have failed for lack of TLS. An account with REQUIRE SSL says no more
+/// than that access is denied, and nor does MariaDB's `require_secure_transport`.
+pub fn may_be_demanded(code: u32, options: &Opts) -> bool {
+    code == ACCESS_DENIED && options.ssl_opts().is_none() && options.socket().is_none()
 }
 
-fn certificate(fault: &CertificateError) -> String {
+/// Explains a failure to connect. None where that has nothing to do with TLS.
+pub fn explain(error: &mysql_async::Error, options: &Opts) -> Option<Error> {
+    let is_unchecked = options.ssl_opts().is_some_and(SslOpts::accept_invalid_certs);
+    Some(match error {
+mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer) if is_unchecked => {
+Error::failed("the server offered TLS to an earlier connection, and no longer does")
+}
+mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer) => {
+Error::failed("the URL asks for TLS, but the server does not offer it").with_remedy("give the server a certificate")
+}
+mysql_async::Error::Server(error) if error.code == INSECURE_TRANSPORT => {
+Error::failed("the server accepts only TLS").with_remedy("do not turn it off in the URL")
+}
+mysql_async::Error::Server(error) if may_be_demanded(error.code.into(), options) => {
+from_server(error.code.into(), &error.message).with_remedy("the connection has no TLS, on which the server may insist")
+}
+mysql_async::Error::Io(IoError::Io(error)) => match error.get_ref()?.downcast_ref()? {
+fault if is_unchecked => Error::failed(format!("the server offers TLS, but it failed: {fault}")).with_remedy(
+"give the server TLS 1.2 or later and an X.509 v3 certificate, or add ?require_ssl=false to the \
+                     URL for plain text",
+),
+rustls::Error::InvalidCertificate(fault) => explain_certificate(fault),
+other => Error::failed(format!("TLS failed: {other}")),
+},
+_ => return None,
+})
+}
+
+fn explain_certificate(fault: &CertificateError) -> Error {
     use CertificateError::*;
     match fault {
-        UnknownIssuer | BadSignature => {
-            "the server's certificate is not trusted; name the authority that signed it with ssl_ca=FILE in the URL"
-                .into()
+        UnknownIssuer | BadSignature => Error::failed("the server's certificate is not trusted")
+            .with_remedy("name the authority that signed it with ssl_ca=FILE in the URL"),
+        NotValidForName | NotValidForNameContext { .. } => Error::failed(format!(
+            "the server's certificate is not for this host name ({fault})"
+        ))
+        .with_remedy(
+            "the URL's host must be in its subjectAltName, unless it has ssl_ca=FILE&ssl-mode=VERIFY_CA",
+        ),
+        Expired | ExpiredContext { .. } => {
+            Error::failed("the server's certificate has expired").with_remedy("have it renewed")
         }
-        NotValidForName | NotValidForNameContext { .. } => format!(
-            "the server's certificate is not for this host name ({fault}); \
-             the URL's host must be in its subjectAltName, unless it has ssl_ca=FILE&ssl-mode=VERIFY_CA"
-        ),
-        Expired | ExpiredContext { .. } => "the server's certificate has expired; have it renewed".into(),
-        _ => format!(
-            "the server's certificate is not trusted ({fault}); it must be a valid X.509 v3 server certificate, \
-             and not itself an authority"
-        ),
+        _ => Error::failed(format!("the server's certificate is not trusted ({fault})"))
+            .with_remedy("it must be a valid X.509 v3 server certificate, and not itself an authority"),
     }
 }

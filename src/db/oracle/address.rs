@@ -4,8 +4,8 @@ use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Result};
 
-/// Keepalive after a minute of silence, and a limit in seconds on connecting. The client library's limit on a call is
-/// of no use, since it would also end a long index build.
+/// These ask for a keepalive after a minute of silence, and limit connecting to so many seconds. The client library's
+/// limit on a call is of no use, since it would also end a long index build.
 const LIVENESS: [(&str, u32); 2] = [("expire_time", 1), ("connect_timeout", 60)];
 const DESCRIPTION: &str = "(description=";
 
@@ -22,9 +22,9 @@ impl Address {
         // No part is quoted, since in a malformed URL any of them may be the password.
         Self::split(location).map(Self::kept_alive).ok_or_else(|| {
             Error::invalid(
-                "the URL must have the form oracle://user:password@host:port/service, oracle://user:password@ALIAS, \
-                 or oracle://@ALIAS for a login from a wallet; in a password, write % as %25",
-            )
+"the URL must have the form oracle://user:password@host:port/service, oracle://user:password@ALIAS, \
+                 or oracle://@ALIAS for a login from a wallet",
+).with_remedy("in a password, write % as %25")
         })
     }
 

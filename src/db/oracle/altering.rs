@@ -95,13 +95,16 @@ impl Oracle {
                 matches!(key.rule, Rule::ForeignKey(_)) && key.is_relied_on && key.is_on(&to.column)
             });
             if is_relied_on
-                && session.describe(&to.dimension)?.is_some_and(|own| own.has_trusted_key(&to.key))
+                && session
+                    .describe(&to.dimension)?
+                    .is_some_and(|dimension| dimension.has_trusted_key(&to.key))
             {
                 twin.references.push(to.clone());
             }
         }
-        twin.primary_key
-            .extend((blueprint.key_lacks_date() && table.role != Role::Dimension).then(|| date.name.clone()));
+        if blueprint.key_lacks_date() && table.role != Role::Dimension {
+            twin.primary_key.push(date.name.clone());
+        }
         Ok(self.declared_keys(&twin))
     }
 
@@ -115,9 +118,9 @@ impl Oracle {
             format!("ALTER TABLE {} RENAME CONSTRAINT {} TO {}", self.table(table), quoted(from), quoted(to))
         };
         let mut statements = Vec::new();
-        for own in self.constraint_names(session, table)? {
-            let suffix = own.rsplit('_').next().unwrap_or_default();
-            if own != constraint_name(copy, suffix) {
+        for present in self.constraint_names(session, table)? {
+            let suffix = present.rsplit('_').next().unwrap_or_default();
+            if present != constraint_name(copy, suffix) {
                 continue;
             }
             let mut name = constraint_name(table, suffix);
@@ -131,7 +134,7 @@ impl Oracle {
                 Some(_) => name = constraint_name(table, &spare),
                 None => {}
             }
-            statements.push(rename(table, &own, &name));
+            statements.push(rename(table, &present, &name));
         }
         Ok(statements)
     }
@@ -145,7 +148,7 @@ impl Oracle {
         Ok(!session.texts(&self.about(table, sql, &[LongText]))?.is_empty())
     }
 
-    /// All are local. No two may have the same columns, which a unique one could get with the date.
+    /// The copy's indexes are all local. No two may have the same columns, which a unique one could get with the date.
     fn copy_indexes(&self, blueprint: Blueprint) -> Vec<Sql> {
         let Blueprint { state, copy, date, .. } = blueprint;
         let mut indexes: Vec<Index> = Vec::new();
@@ -156,7 +159,9 @@ impl Oracle {
             .chain(state.indexes.iter().filter(|index| !index.unique))
         {
             let mut index = found.clone();
-            index.parts.extend(blueprint.index_lacks_date(found).then(|| IndexPart::on(&stored(&date.name))));
+            if blueprint.index_lacks_date(found) {
+                index.parts.push(IndexPart::on(&stored(&date.name)));
+            }
             if indexes.iter().all(|other| other.parts != index.parts) {
                 indexes.push(index);
             }
@@ -227,9 +232,13 @@ impl Altering for Oracle {
             )
         }));
         // A unique index of the copy enforces what an enabled key did.
-        let lost = state.constraints_in_force().filter(|own| !(own.is_key() && own.is_enabled));
-        obstacles.extend(lost.map(|own| {
-            format!("has the constraint {}, which its copy would lack; make it DISABLE NOVALIDATE", own.name)
+        let lost =
+            state.constraints_in_force().filter(|constraint| !(constraint.is_key() && constraint.is_enabled));
+        obstacles.extend(lost.map(|constraint| {
+            format!(
+                "has the constraint {}, which its copy would lack; make it DISABLE NOVALIDATE",
+                constraint.name
+            )
         }));
         obstacles.extend(state.indexes.iter().filter(|index| index.lacks_twin).map(|index| {
             format!("has the join or domain index {}; drop it, and create it again afterwards", index.name)
@@ -247,7 +256,8 @@ impl Altering for Oracle {
             Role::Dimension => self.dimension_storage(table, &state.housing.segment),
             _ => self.dense_storage(&state.housing.segment, ""),
         };
-        let (name, partitioning) = (self.table(copy), self.copy_partitioning(blueprint));
+        let name = self.table(copy);
+        let partitioning = self.copy_partitioning(blueprint);
         let mut statements = vec![format!(
             "CREATE TABLE {name}{storage}{partitioning} FOR EXCHANGE WITH TABLE {}",
             self.table(&table.name)
@@ -275,7 +285,7 @@ impl Altering for Oracle {
         Query::new(sql, vec![LongText, Bigint, LongText])
     }
 
-    /// A lock would end with the first DDL. This waits for open transactions too, and holds up no query.
+    /// A lock would end with the first DDL. READ ONLY waits for open transactions too, and holds up no query.
     fn fence(&self, names: &Renaming) -> TableLock {
         TableLock {
             take: vec![format!("ALTER TABLE {} READ ONLY", self.table(&names.table))],
@@ -303,8 +313,10 @@ impl Altering for Oracle {
     fn after_swap(&self, session: &mut Session, names: &Renaming) -> Result<Vec<Sql>> {
         let Renaming { table, old, .. } = names;
         let is_fenced = !session.texts(&self.about(table, READ_ONLY, &[LongText]))?.is_empty();
-        let mut statements =
-            Vec::from_iter(is_fenced.then(|| format!("ALTER TABLE {} READ WRITE", self.table(table))));
+        let mut statements = Vec::new();
+        if is_fenced {
+            statements.push(format!("ALTER TABLE {} READ WRITE", self.table(table)));
+        }
         let rename =
             |from: &str, to: &str| format!("ALTER INDEX {} RENAME TO {}", self.in_schema(from), quoted(to));
         let taken = self.index_names(session, old)?;

@@ -10,7 +10,7 @@ use crate::model::Value;
 
 const MAXVALUE: &str = "MAXVALUE";
 
-/// From a HIGH_VALUE that is a date. None unless it is a midnight or MAXVALUE.
+/// Reads a partition's end from a HIGH_VALUE that is a date. None unless it is a midnight or MAXVALUE.
 pub fn bound(high_value: &str) -> Option<Option<NaiveDate>> {
     match high_value {
         MAXVALUE => Some(None),
@@ -19,9 +19,10 @@ pub fn bound(high_value: &str) -> Option<Option<NaiveDate>> {
 }
 
 pub fn end_of(key: &DateKey, high_value: &str) -> Option<Option<NaiveDate>> {
-    match key.form == KeyForm::Date || high_value == MAXVALUE {
-        true => bound(high_value),
-        false => key.end_of_range(high_value.trim().parse().ok()?).map(Some),
+    if key.form == KeyForm::Date || high_value == MAXVALUE {
+        bound(high_value)
+    } else {
+        key.end_of_range(high_value.trim().parse().ok()?).map(Some)
     }
 }
 
@@ -48,7 +49,8 @@ mod tests {
     #[test]
     fn bounds_are_read_in_each_form_that_the_dictionary_has() {
         let (dates, numbers) = (DateKey::of("d", KeyForm::Date), DateKey::of("d", KeyForm::DayNumber));
-        let (day, end) = (NaiveDate::from_ymd_opt(2024, 3, 2), |bound| end_of(&dates, bound));
+        let day = NaiveDate::from_ymd_opt(2024, 3, 2);
+        let end = |bound| end_of(&dates, bound);
         assert_eq!(
             [DATE, "TIMESTAMP' 2024-03-02 00:00:00'", "MAXVALUE"].map(end),
             [Some(day), Some(day), Some(None)]

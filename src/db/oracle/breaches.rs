@@ -52,7 +52,8 @@ impl Oracle {
         breaches.collect()
     }
 
-    /// The loader has taken such a key from the dimension, and a join with all its versions would not be flat.
+    /// Whether the foreign key is one of the table's lookups. The loader has taken such a key from the dimension, and a
+    /// join with all its versions would not be flat.
     fn is_lookup(&self, constraint: &Constraint, parent: &Parent, rows: NewRows) -> bool {
         self.owner.as_ref() == Some(&parent.schema)
             && rows.table.references.iter().any(|to| {
@@ -68,7 +69,7 @@ impl Oracle {
             constraint.columns.iter().map(|column| format!("{} IS NOT NULL AND ", quoted(column))).collect();
         let pairs = parent.columns.iter().zip(&constraint.columns);
         let same: Vec<_> = pairs
-            .map(|(key, own)| format!("flatload_parent.{} = {child}.{}", quoted(key), quoted(own)))
+            .map(|(key, column)| format!("flatload_parent.{} = {child}.{}", quoted(key), quoted(column)))
             .collect();
         format!(
             "{present}NOT EXISTS (SELECT 1 FROM {}.{} flatload_parent WHERE {})",

@@ -1,4 +1,4 @@
-//! Those who follow a table row by row, and so would miss an exchange.
+//! Finds change capture, which follows a table row by row and so would miss an exchange.
 
 use super::Oracle;
 use super::errors::NO_SUCH_TABLE;
@@ -23,7 +23,7 @@ const SIGNS: [(&str, &str); 3] = [
 ];
 
 impl Oracle {
-    /// It reads on from the table's name.
+    /// Why change capture rules out an exchange, if it does. The text reads on from the table's name.
     pub(super) fn capture_obstacle(&self, session: &mut Session, table: &str) -> Result<Option<String>> {
         if session.database.settings.strategy.bypasses_change_capture {
             return Ok(None);

@@ -46,7 +46,7 @@ impl Backend for Oracle {
         }
         self.read_constraints(session, table, &mut state)?;
         self.read_triggers(session, table, &mut state)?;
-        self.read_spelling(session, table, &mut state)?;
+        self.read_ddl(session, table, &mut state)?;
         self.read_partitions(session, table, &mut state)?;
         self.read_indexes(session, table, &mut state)?;
         state.statistics = self.read_statistics(session, table, &state)?;
@@ -127,9 +127,8 @@ impl Backend for Oracle {
     fn work(&self, session: &mut Session) -> Result<Work> {
         let sql = "SELECT SUM(s.value) FROM v$mystat s JOIN v$statname n ON n.statistic# = s.statistic# \
                    WHERE n.name IN ('table scan rows gotten', 'table fetch by rowid')";
-        let read = session.integer(&Query::new(sql, vec![Bigint])).map_err(|mut error| {
-            error = error.with_remedy("the work counters need SELECT on V_$MYSTAT and V_$STATNAME");
-            error
+        let read = session.integer(&Query::new(sql, vec![Bigint])).map_err(|error| {
+            error.with_remedy("the work counters need SELECT on V_$MYSTAT and V_$STATNAME")
         })?;
         Ok(Work { rows_read: read.unwrap_or(0).unsigned_abs(), rows_written: session.rows_changed() })
     }
@@ -137,7 +136,7 @@ impl Backend for Oracle {
     fn advice(&self) -> Vec<String> {
         let advice = "the writer lock is only a locked row, which does not wait for a dead run's exchange to end; \
                       GRANT EXECUTE ON SYS.DBMS_LOCK would be safer";
-        (!self.has_dbms_lock).then(|| advice.to_owned()).into_iter().collect()
+        if self.has_dbms_lock { Vec::new() } else { vec![advice.to_owned()] }
     }
 
     fn health(&self) -> Option<&dyn Health> {

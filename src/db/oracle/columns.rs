@@ -12,7 +12,7 @@ use crate::model::{ColumnLimits, Value};
 
 /// A FLOAT with this many bits gives every double back.
 const BITS_FOR_DOUBLE: i64 = 57;
-/// For a NUMBER that states no size.
+/// The type that a NUMBER without a size is taken for.
 const ROOMY: ColumnType = Decimal { precision: 38, scale: 10 };
 
 /// The type that flatload's own DDL gives.
@@ -47,7 +47,7 @@ pub fn loses_digits(found: &FoundColumn, kind: ColumnType) -> bool {
 }
 
 impl Oracle {
-    /// Invisible columns are among them, and those that the server adds for itself are not.
+    /// Invisible columns are included, but not those that the server adds for itself.
     pub(super) fn columns(&self, session: &mut Session, table: &str) -> Result<Vec<FoundColumn>> {
         let sql = "SELECT column_name, nullable, virtual_column, identity_column, data_type, char_used, \
                    char_length, data_precision, data_scale, data_length, data_default FROM all_tab_cols \
@@ -62,18 +62,14 @@ impl Oracle {
                 (default, ..) => default.map_or(Fill::Nothing, Fill::Default),
             };
             let constant = if let Fill::Default(sql) = &fill { plain_constant(sql) } else { None };
-            let (name, nullable) = (row[0].as_text()?.to_owned(), row[1].as_text()? == "Y");
+            let name = row[0].as_text()?.to_owned();
+            let nullable = row[1].as_text()? == "Y";
             Some(FoundColumn { name, nullable, fill, constant, ..of_type(&row[4..])? })
         })
     }
 
     /// A stage's identity column would count by itself, so its twin is a plain column.
-    pub(super) fn read_spelling(
-        &self,
-        session: &mut Session,
-        table: &str,
-        state: &mut TableState,
-    ) -> Result<()> {
+    pub(super) fn read_ddl(&self, session: &mut Session, table: &str, state: &mut TableState) -> Result<()> {
         if let Some(FoundColumn { name, .. }) = state.counter() {
             let sql = "SELECT generation_type, sequence_name FROM all_tab_identity_cols \
                        WHERE owner = {owner} AND table_name = {table}";
@@ -82,7 +78,9 @@ impl Oracle {
             );
             let identity = session.collect(&self.about(table, sql, &[LongText; 2]), cells)?.pop();
             if let Some([generation, sequence]) = identity {
-                state.load_obstacles.extend((generation == "ALWAYS").then_some(obstacle));
+                if generation == "ALWAYS" {
+                    state.load_obstacles.push(obstacle);
+                }
                 state.counter_sequence = Some(sequence);
             }
         }
@@ -98,22 +96,23 @@ impl Oracle {
                 format!("{} {stored}{fill}{}", quoted(name), if *nullable { "" } else { " NOT NULL" }),
             )
         };
-        let (columns, counter) =
-            (state.columns.iter().map(definition).collect(), state.counter().map(|own| own.name.clone()));
-        state.ddl = (!state.columns.iter().all(is_plain)).then(|| TableDdl {
-            columns,
-            counter,
-            ..TableDdl::default()
-        });
+        if !state.columns.iter().all(is_plain) {
+            let columns = state.columns.iter().map(definition).collect();
+            let counter = state.counter().map(|column| column.name.clone());
+            state.ddl = Some(TableDdl { columns, counter, ..TableDdl::default() });
+        }
         Ok(())
     }
 }
 
-/// From the type's name, the unit of its length, that length, the precision, the scale, and the length in bytes.
+/// Reads what a column holds from its type's name, the unit of its length, that length, the precision, the scale, and
+/// the length in bytes.
 fn of_type(row: &[Value]) -> Option<FoundColumn> {
-    let (name, is_in_bytes) = (row[0].as_text()?, row[1].as_text() == Some("B"));
+    let name = row[0].as_text()?;
+    let is_in_bytes = row[1].as_text() == Some("B");
     let [length, precision, scale, bytes] = [2, 3, 4, 5].map(|at| row[at].as_int());
-    let (mut stored, mut room) = (name.to_owned(), ColumnLimits::default());
+    let mut stored = name.to_owned();
+    let mut room = ColumnLimits::default();
     let kinds = match (name, precision, scale) {
         ("NUMBER", None, None) => vec![ROOMY],
         ("NUMBER", _, Some(scale)) => {
@@ -131,10 +130,11 @@ fn of_type(row: &[Value]) -> Option<FoundColumn> {
                 8..=10 => vec![Int, DayNumber],
                 _ => vec![Bigint, DayNumber],
             };
-            let limit = 10_i128
-                .checked_pow(precision.try_into().ok()?)
-                .filter(|_| scale == 0 && ![10, 19].contains(&precision));
-            room.range = limit.map(|limit| 1 - limit..=limit - 1);
+            let limit = 10_i128.checked_pow(precision.try_into().ok()?);
+            // NUMBER(10) holds every int, and NUMBER(19) every bigint.
+            if scale == 0 && ![10, 19].contains(&precision) {
+                room.range = limit.map(|limit| 1 - limit..=limit - 1);
+            }
             whole.into_iter().chain(exact).collect()
         }
         ("FLOAT", Some(bits), _) => {
@@ -154,8 +154,10 @@ fn of_type(row: &[Value]) -> Option<FoundColumn> {
                 " CHAR"
             };
             stored = format!("{name}({}{unit})", length?);
-            (room.is_padded, room.bytes) =
-                (!name.contains("VAR"), length?.try_into().ok().filter(|_| is_in_bytes));
+            room.is_padded = !name.contains("VAR");
+            if is_in_bytes {
+                room.bytes = length?.try_into().ok();
+            }
             vec![Varchar(length?.try_into().ok()?)]
         }
         ("CLOB" | "NCLOB", ..) => vec![LongText],

@@ -1,4 +1,5 @@
-//! Constraints: those that a table has, those that flatload declares, and their mirrors on a stage.
+//! The constraints that a table has, those that flatload declares, and their copies on a stage, which are called
+//! mirrors.
 
 use super::Oracle;
 use super::sql::{quoted, stored};
@@ -45,13 +46,14 @@ pub fn column_list(columns: &[String]) -> Sql {
     columns.iter().map(|column| quoted(column)).collect::<Vec<_>>().join(", ")
 }
 
-/// In brackets. The dictionary keeps a comment at the end of a condition, which would swallow the closing one.
+/// Puts a condition in brackets. The dictionary keeps a comment at the end of a condition, which would swallow the
+/// closing one.
 pub fn bracketed(condition: &str) -> Sql {
     if condition.contains("--") { format!("({condition}\n)") } else { format!("({condition})") }
 }
 
 impl Oracle {
-    /// It needs the state's columns.
+    /// The state's columns must have been read already.
     pub(super) fn read_constraints(
         &self,
         session: &mut Session,
@@ -261,7 +263,7 @@ mod tests {
             r#"C2|C|ENABLED|VALIDATED|||||A||||"A" > 0 OR "B" IS NOT NULL"#,
             r#"C3|C|ENABLED|NOT VALIDATED|||||B||||"B" IS NOT NULL"#,
         ]);
-        assert_eq!(Vec::from_iter(state.constraints.iter().map(|own| &own.name)), ["C2", "C3"]);
+        assert_eq!(Vec::from_iter(state.constraints.iter().map(|constraint| &constraint.name)), ["C2", "C3"]);
         assert!(state.exchange_obstacles.is_empty());
     }
 

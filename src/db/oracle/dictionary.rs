@@ -24,7 +24,7 @@ impl Oracle {
             let value = match (&found[1], &self.owner) {
                 ("owner", None) => return "USER".to_owned(),
                 ("owner", Some(owner)) => owner.as_str(),
-                (word, _) => values.iter().find(|(own, _)| *own == word).expect("each word has a value").1,
+                (word, _) => values.iter().find(|(name, _)| *name == word).expect("each word has a value").1,
             };
             binds.push(value.to_owned());
             format!(":{}", binds.len())

@@ -15,11 +15,11 @@ use crate::db::{Canceller, Connection, Query, Receiver, Role, RunTag, Table, Vis
 use crate::error::{Error, Result};
 use crate::model::{ColumnType, Rows, Value};
 
-/// Rows in one round trip. Buffers are this many times the widest value.
+/// The number of rows in one round trip. Buffers are this many times the widest value.
 const INSERT_ARRAY: usize = 5000;
 const FETCH_ARRAY: RangeInclusive<u32> = 500..=5000;
 const FETCH_BYTES: u32 = 8 << 20;
-/// One size for every bound name, so that a query keeps one cursor on the server.
+/// Every bound name gets this one size, so that a query keeps one cursor on the server.
 const NAME_UNITS: u32 = 256;
 const LEAST_RELEASE: i32 = 19;
 const CREATED_WITH_ERRORS: i32 = 24_344;
@@ -70,11 +70,11 @@ impl OracleConnection {
     /// A comment that changes would give each run's statements a SQL_ID and cursors of their own. So the session
     /// carries the tag, which goes to the server with the next statement and leaves its text alone.
     fn name_the_run(&self) -> oracle::Result<()> {
-        let run_id = RunTag::now().run_id;
-        match run_id.filter(|_| self.named_run.replace(run_id) != run_id) {
-            Some(run_id) => self.link.connection.set_action(&format!("run_id={run_id}")),
-            None => Ok(()),
+        let Some(run_id) = RunTag::now().run_id else { return Ok(()) };
+        if self.named_run.replace(Some(run_id)) == Some(run_id) {
+            return Ok(());
         }
+        self.link.connection.set_action(&format!("run_id={run_id}"))
     }
 
     fn call<T>(&self, call: impl FnOnce(&oracle::Connection) -> oracle::Result<T>) -> Result<T> {
@@ -100,8 +100,10 @@ impl OracleConnection {
     /// A database that is not in Unicode silently stores a stand-in for a letter that it lacks. In the
     /// journal that will do, or a row that is only rejected would refuse its day.
     fn refuse_lost_letters(&mut self, table: &Table, rows: &Rows) -> Result<()> {
-        let kept = self.kept_letters.as_mut().filter(|_| table.role != Role::Journal);
-        let Some(kept) = kept else { return Ok(()) };
+        let Some(kept) = &mut self.kept_letters else { return Ok(()) };
+        if table.role == Role::Journal {
+            return Ok(());
+        }
         let letters = rows.iter().flatten().filter_map(Value::as_text).flat_map(str::chars);
         for letter in letters.filter(|letter| !letter.is_ascii()) {
             if kept.contains(&letter) {
@@ -134,7 +136,7 @@ fn bind_types(table: &Table, rows: &Rows) -> Vec<OracleType> {
     }
     let types = table.columns.iter().zip(widest).map(|(column, bytes)| match column.kind {
         ColumnType::Int | ColumnType::Bigint | ColumnType::Bool | ColumnType::DayNumber => OracleType::Int64,
-        // Sent as text, so never through a double.
+        // A decimal is sent as text, and so never passes through a double.
         ColumnType::Decimal { .. } => OracleType::Number(0, 0),
         ColumnType::Double => OracleType::BinaryDouble,
         ColumnType::Varchar(_) => OracleType::Varchar2(text_units(bytes)),
@@ -158,7 +160,7 @@ fn insert(
     types: &[OracleType],
     rows: &Rows,
 ) -> oracle::Result<u64> {
-    // One slot to spare, since a full batch would send itself before its rows could be counted.
+    // The batch has one slot to spare, since a full one would send itself before its rows could be counted.
     let mut batch = connection.batch(sql, rows.len().min(INSERT_ARRAY) + 1).with_row_counts().build()?;
     (1..).zip(types).try_for_each(|(position, kind): (usize, _)| batch.set_type(position, kind))?;
     let mut taken = 0;

@@ -20,10 +20,11 @@ const NOT_UP: [u32; 6] = [12_505, 12_514, 12_521, 12_527, 12_528, 12_541];
 const COLLISIONS: [u32; 4] = [60, 1466, 1555, 8103];
 const TRANSIENT: [&[u32]; 4] = [&TOO_MANY_SESSIONS, &CONNECTION_LOST, &NOT_UP, &COLLISIONS];
 
-/// These say only where it happened: in recursive SQL, in a view's refresh, or in a parallel server.
+/// These numbers say only where an error happened: in recursive SQL, in a view's refresh, or in a parallel server.
 const WRAPPERS: [u32; 4] = [604, 12_008, 12_048, 12_801];
 
-/// A query that was cancelled or ran past a limit of the user's profile, and a server out of memory or room.
+/// These end a query that was cancelled or ran past a limit of the user's profile, or come from a server that is out of
+/// memory or room.
 const CUT_SHORT: [u32; 10] = [CANCELLED, 40, 2392, 2393, 2394, 2395, 1652, 4030, 4031, 4036];
 
 /// These failures have a remedy, yet on tables that nobody else uses they can only be flatload's fault.
@@ -51,7 +52,7 @@ pub fn from_driver(error: oracle::Error) -> Error {
     }
 }
 
-/// An error with a DPI number, which has no ORA number even where the server caused it.
+/// Reads an error with a DPI number, which has no ORA number even where the server caused it.
 pub fn from_client(code: i32, message: &str) -> Error {
     let message = match code {
         1047 | 1049 | 1050 | 1072 => format!("{INSTALL_CLIENT}\nThe loader said: {}", message.trim_end()),

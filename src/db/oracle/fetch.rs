@@ -11,7 +11,7 @@ use super::errors::from_driver;
 use crate::db::{Fetched, Receiver};
 use crate::error::{Error, Result};
 
-/// Rows in one round trip.
+/// The number of rows in one round trip.
 const FETCH_ARRAY: u32 = 1000;
 
 pub fn fetch(connection: &oracle::Connection, sql: &str, receiver: &mut dyn Receiver) -> Result<()> {
@@ -20,44 +20,45 @@ pub fn fetch(connection: &oracle::Connection, sql: &str, receiver: &mut dyn Rece
     if !statement.is_query() || statement.bind_count() > 0 {
         return Err(Error::invalid("it must be a SELECT, with no parameters but those for its days"));
     }
-    let (rows, mut room) = (statement.query(&[]).map_err(from_driver)?, String::new());
+    let rows = statement.query(&[]).map_err(from_driver)?;
+    let mut buffer = String::new();
     receiver.columns(rows.column_info().iter().map(|column| column.name().to_owned()).collect())?;
     for row in rows {
         for (position, value) in row.map_err(from_driver)?.sql_values().iter().enumerate() {
-            receiver.value(position, fetched(value, &mut room).map_err(from_driver)?);
+            receiver.value(position, fetched(value, &mut buffer).map_err(from_driver)?);
         }
         receiver.end_row()?;
     }
     Ok(())
 }
 
-fn fetched<'a>(value: &'a SqlValue, room: &'a mut String) -> oracle::Result<Fetched<'a>> {
+fn fetched<'a>(value: &'a SqlValue, buffer: &'a mut String) -> oracle::Result<Fetched<'a>> {
     if value.is_null()? {
         return Ok(Fetched::Null);
     }
-    room.clear();
+    buffer.clear();
     let written = match value.as_inner_value()? {
-        InnerValue::Int64(number) => room.write_str(itoa::Buffer::new().format(number)),
-        InnerValue::UInt64(number) => room.write_str(itoa::Buffer::new().format(number)),
-        InnerValue::Float(number) => write!(room, "{number}"),
-        InnerValue::Double(number) => write!(room, "{number}"),
+        InnerValue::Int64(number) => buffer.write_str(itoa::Buffer::new().format(number)),
+        InnerValue::UInt64(number) => buffer.write_str(itoa::Buffer::new().format(number)),
+        InnerValue::Float(number) => write!(buffer, "{number}"),
+        InnerValue::Double(number) => write!(buffer, "{number}"),
         InnerValue::Number(digits) => return Ok(Fetched::Number(digits)),
         InnerValue::Char(bytes) | InnerValue::Raw(bytes) => return Ok(Fetched::bytes(bytes)),
         InnerValue::Boolean(holds) => return Ok(Fetched::Text(if holds { "true" } else { "false" })),
         InnerValue::Timestamp(at) => {
             let offset = (i32::from(at.tzHourOffset) * 60 + i32::from(at.tzMinuteOffset)) * 60;
-            let (day, time) =
-                ((at.year.into(), at.month, at.day), (at.hour, at.minute, at.second, at.fsecond));
+            let day = (at.year.into(), at.month, at.day);
+            let time = (at.hour, at.minute, at.second, at.fsecond);
             return Ok(temporal(day, time, offset, value.oracle_type()?));
         }
         InnerValue::IntervalDS(_) | InnerValue::IntervalYM(_) | InnerValue::Rowid(_) => {
-            *room = value.get()?;
-            return Ok(Fetched::Text(room));
+            *buffer = value.get()?;
+            return Ok(Fetched::Text(buffer));
         }
         _ => return Ok(Fetched::Flaw("is an object or a cursor; have the query convert it to text")),
     };
     written.expect("writing to a String cannot fail");
-    Ok(Fetched::Number(room))
+    Ok(Fetched::Number(buffer))
 }
 
 fn temporal(day: (i32, u8, u8), time: (u8, u8, u8, u32), offset: i32, kind: &OracleType) -> Fetched<'static> {

@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::model::ColumnType::LongText;
 
 impl Oracle {
-    /// What the server gives a partition that it adds: the template's subpartitions, or else `count` of a hash, or else
-    /// one for all rows. `method` is the table's SUBPARTITIONING_TYPE.
+    /// Reads the subpartitions that the server gives a partition which it adds. They are the template's, or else
+    /// `count` subpartitions by hash, or else one for all rows. `method` is the table's SUBPARTITIONING_TYPE.
     pub(super) fn read_template(
         &self,
         session: &mut Session,

@@ -34,7 +34,7 @@ pub fn options_under(index: &Index, compression: &str) -> Sql {
 fn part_of_index(row: &Row, state: &TableState) -> Index {
     let [name, kind, uniqueness, compression, prefix, is_join, locality, _, column, order, expression] = row;
     // The server refuses the expression of a user's virtual column, and wants its name.
-    let is_hidden = !state.columns.iter().any(|own| own.name == *column);
+    let is_hidden = !state.columns.iter().any(|found| found.name == *column);
     let part = IndexPart {
         descending: order == "DESC",
         expression: (is_hidden && !expression.is_empty()).then(|| expression.clone()),
@@ -62,7 +62,7 @@ fn part_of_index(row: &Row, state: &TableState) -> Index {
 }
 
 impl Oracle {
-    /// It needs the state's columns and partitioning.
+    /// The state's columns and partitioning must have been read already.
     pub(super) fn read_indexes(
         &self,
         session: &mut Session,
@@ -78,7 +78,8 @@ impl Oracle {
         Ok(())
     }
 
-    /// Only this partition is read. Each statement skips what is usable, and so is safe to repeat.
+    /// Rebuilds the indexes of the swap's partition that an exchange has left unusable. Only this partition is read.
+    /// Each statement skips what is usable, and so is safe to repeat.
     pub(super) fn index_repairs(&self, session: &mut Session, swap: Swap) -> Result<Vec<Sql>> {
         if swap.state.indexes.iter().all(|index| index.global) {
             return Ok(Vec::new());
@@ -90,7 +91,7 @@ impl Oracle {
         let subpartitions = self.subpartitions(session, swap, &partition)?;
         let mut statements = self.rebuild_unusable(swap, &subpartitions);
         if swap.state.indexes.iter().any(|index| index.lacks_twin && !index.bitmap) {
-            // That statement leaves a domain index out.
+            // REBUILD UNUSABLE LOCAL INDEXES leaves a domain index out.
             let sql = "SELECT p.index_owner, p.index_name, p.partition_name FROM all_indexes i \
                        JOIN all_ind_partitions p ON p.index_owner = i.owner AND p.index_name = i.index_name \
                        WHERE i.table_owner = {owner} AND i.table_name = {table} AND i.index_type LIKE '%DOMAIN' \

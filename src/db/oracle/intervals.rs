@@ -10,7 +10,7 @@ use crate::db::{DateKey, Interval, KeyForm};
 const SECONDS_IN_DAY: u64 = 86_400;
 const MOST_STEPS: u32 = 120_000;
 
-/// None unless each step holds whole days. `base` is the last bound before the intervals.
+/// Reads an interval, or gives None unless each step holds whole days. `base` is the last bound before the intervals.
 pub fn interval_of(expression: &str, key: &DateKey, base: NaiveDate) -> Option<Interval> {
     let expression = expression.to_uppercase();
     let Ok(count) = expression.trim_matches(['(', ')', ' ', '\'']).parse::<u32>() else {
@@ -26,7 +26,8 @@ pub fn interval_of(expression: &str, key: &DateKey, base: NaiveDate) -> Option<I
     }
 }
 
-/// Each spelling is some numbers, of which the first has the unit and the others the next smaller ones.
+/// Reads an interval of time. Each way to write one has some numbers, of which the first is in the named unit and the
+/// others in the next smaller ones.
 fn of_time(expression: &str) -> Option<Interval> {
     static SPELLINGS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
@@ -36,7 +37,7 @@ fn of_time(expression: &str) -> Option<Interval> {
         ]
         .map(|pattern| Regex::new(pattern).expect("it is valid"))
     });
-    let found = SPELLINGS.iter().find_map(|ddl| ddl.captures(expression))?;
+    let found = SPELLINGS.iter().find_map(|spelling| spelling.captures(expression))?;
     let numbers =
         found["numbers"].trim().split(['-', ' ', ':', '.']).map(|number| number.parse::<u32>().ok());
     let numbers: Vec<_> = numbers.collect::<Option<_>>()?;

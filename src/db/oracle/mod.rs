@@ -18,6 +18,7 @@ mod health;
 mod housing;
 mod indexes;
 mod intervals;
+mod introspection;
 mod lock;
 mod partitions;
 mod preflight;
@@ -28,7 +29,6 @@ mod sql;
 mod stages;
 mod statistics;
 mod stored_code;
-mod survey;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -49,8 +49,8 @@ use crate::model::Physical;
 
 const LANGUAGE: &str = "ALTER SESSION SET NLS_NUMERIC_CHARACTERS = '.,' NLS_COMP = BINARY NLS_SORT = BINARY NLS_CALENDAR = 'GREGORIAN'";
 
-/// Set on every connection, so that neither the client's territory nor a server default changes a
-/// result. DDL gives up on a lock after a second, and is tried again until `--lock-wait` is over.
+/// These run on every connection, so that neither the client's territory nor a server default changes a result. DDL
+/// gives up on a lock after a second, and is tried again until `--lock-wait` is over.
 const SESSION_SETTINGS: [&str; 7] = [
     LANGUAGE,
     "ALTER SESSION SET TIME_ZONE = '+00:00'",
@@ -96,7 +96,7 @@ impl Oracle {
     }
 }
 
-/// `location` is the URL without its scheme.
+/// Connects to a warehouse's server. `location` is the URL without its scheme.
 pub fn connect(location: &str, settings: Settings) -> Result<Database> {
     open(connector(location, OracleConnection::require_recent)?, settings)
 }
@@ -119,7 +119,7 @@ fn connector(location: &str, check: fn(&OracleConnection) -> Result<()>) -> Resu
     }))
 }
 
-/// All that lies above the driver, on connections from `bare`.
+/// Sets up all that lies above the driver, on connections from `bare`.
 fn open(bare: Connector, settings: Settings) -> Result<Database> {
     let connector: Connector = Box::new(move || {
         let mut connection = bare()?;
@@ -132,12 +132,13 @@ fn open(bare: Connector, settings: Settings) -> Result<Database> {
         }
         Ok(connection)
     });
-    let (mut first, mut server) = (connector()?, Oracle::offline(&settings));
+    let mut first = connector()?;
+    let mut server = Oracle::offline(&settings);
     first.query(&Query::new(TRAITS, vec![LongText, Bigint, Bigint]), &mut |row| {
         let current = row[0].as_text().ok_or_else(|| Error::failed("the session has no schema"))?;
         server.owner.get_or_insert_with(|| current.to_owned());
-        [server.has_partitioning, server.has_dbms_lock] =
-            [row[1], row[2]].map(|count| count.as_int() > Some(0));
+        server.has_partitioning = row[1].as_int() > Some(0);
+        server.has_dbms_lock = row[2].as_int() > Some(0);
         Ok(())
     })?;
     Ok(Database::new(Box::new(server), first, connector, settings))

@@ -40,7 +40,7 @@ impl Oracle {
         let has_subpartitions = subpartitions != "NONE";
         state.partitioning = Some(Partitioning {
             shown: format!("{shown} ({key})"),
-            key: DateKey::parse(&key, state).filter(|_| method != PartitionMethod::Other),
+            key: if method == PartitionMethod::Other { None } else { DateKey::parse(&key, state) },
             has_subpartitions,
             far_bounds: Vec::new(),
             can_split: true,
@@ -92,7 +92,7 @@ impl Oracle {
         }
     }
 
-    /// By a value, since the server chooses an interval partition's name.
+    /// Names a partition by a value in it, since the server chooses an interval partition's name.
     pub(super) fn partition_for(&self, state: &TableState, period: DateRange) -> Sql {
         format!("PARTITION FOR ({})", self.key_literal(state, period.start))
     }
@@ -108,7 +108,8 @@ impl Oracle {
         // The catalogue of a table that is yet to be made has no interval.
         let will_have_interval =
             state.partitions == Partition::initial(table) && super::tables::has_interval(table);
-        if let Some(layout) = table.layout.as_ref().filter(|_| state.interval.is_some() || will_have_interval)
+        if let Some(layout) = &table.layout
+            && (state.interval.is_some() || will_have_interval)
         {
             // Locking an interval partition creates it, and is safe to repeat.
             let lock = |end: &NaiveDate| {
@@ -127,7 +128,7 @@ impl Oracle {
         let mut statements: Vec<_> = lists.collect();
         for (parent, new) in state.missing_partitions(needed, ahead) {
             statements.extend(new.iter().filter_map(|partition| {
-                let (new, bound) = (self.name(&partition.name), self.key_literal(state, partition.end?));
+                let new = self.name(&partition.name); let bound = self.key_literal(state, partition.end?);
                 Some(match parent.map(|parent| self.name(&parent.name)) {
                     None => format!("ALTER TABLE {name} ADD PARTITION {new} VALUES LESS THAN ({bound})"),
                     Some(parent) => format!(

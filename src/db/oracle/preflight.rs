@@ -55,11 +55,14 @@ impl Oracle {
         let needed =
             if session.database.settings.strategy.ddl { self.needed_grants(is_owner) } else { Vec::new() };
         let missing: Vec<_> = needed.into_iter().filter(|grant| !has(grant)).map(str::to_owned).collect();
-        let grants = (!missing.is_empty()).then_some(Lack::Grants(missing));
-        let standby = role
-            .starts_with("PHYSICAL")
-            .then(|| Lack::Setting("the database is a standby; load on the primary".into()));
-        Ok(grants.into_iter().chain(standby).collect())
+        let mut lacks = Vec::new();
+        if !missing.is_empty() {
+            lacks.push(Lack::Grants(missing));
+        }
+        if role.starts_with("PHYSICAL") {
+            lacks.push(Lack::Setting("the database is a standby; load on the primary".into()));
+        }
+        Ok(lacks)
     }
 
     pub(super) fn table_users(&self, session: &mut Session, tables: &[&str]) -> Vec<String> {
@@ -84,7 +87,8 @@ mod tests {
     #[test]
     fn the_manual_grants_all_that_is_asked_for() {
         let mut server = Oracle::offline(&Settings::default());
-        (server.physical.parallel, server.physical.materialized_views) = (2, true);
+        server.physical.parallel = 2;
+        server.physical.materialized_views = true;
         let manual = include_str!("../../../docs/oracle.md");
         let statements = manual.split("\nGRANT ").filter_map(|rest| Some(rest.split_once(" TO ")?.0));
         let granted: Vec<_> = statements.flat_map(|list| list.split(',')).map(str::trim).collect();

@@ -20,11 +20,11 @@ pub struct FoundPartition {
     pub position: String,
     pub segment: Segment,
     bound: Sql,
-    /// Empty where it has subpartitions.
+    /// The partition's data object id, which is empty if it has subpartitions.
     object_id: String,
 }
 
-/// From a tablespace's name, a COMPRESSION and a COMPRESS_FOR, each of which may be empty.
+/// Makes a segment from a tablespace's name, a COMPRESSION and a COMPRESS_FOR, each of which may be empty.
 pub fn segment(tablespace: &str, compression: &str, kind: &str) -> Segment {
     let kind = if kind.is_empty() { "BASIC" } else { kind };
     Segment {
@@ -47,7 +47,7 @@ impl Oracle {
         self.lookup(sql, &values, types)
     }
 
-    /// None if no partition holds the day yet.
+    /// The partition that holds the day. None if there is none yet.
     pub(super) fn partition_holding(
         &self,
         session: &mut Session,
@@ -92,7 +92,8 @@ impl Oracle {
         Ok(self.partitions(session, table, None)?.into_iter().filter_map(range).collect())
     }
 
-    /// In order. SQL cannot compare a bound, which is a LONG, so it can only pick the `newest` by their position.
+    /// The table's partitions in order. SQL cannot compare a bound, which is a LONG, so it can only pick the `newest`
+    /// by their position.
     fn partitions(
         &self,
         session: &mut Session,

@@ -13,14 +13,14 @@ use crate::model::{Column, ColumnType, DateRange, Value};
 /// NUMBER rounds a sum past 38 digits, so a wider value than this is summed in two parts.
 const DIGITS_SUMMED_AT_ONCE: u8 = 19;
 
-/// A name as the dictionary holds it. A plain one is in upper case, so that people need not quote it.
+/// Spells a name as the dictionary holds it. A plain one is in upper case, so that people need not quote it.
 pub fn stored(name: &str) -> String {
     let is_plain = name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_$#".contains(letter));
     if is_plain { name.to_uppercase() } else { name.to_owned() }
 }
 
-/// A name that is in the dictionary's spelling already.
+/// Quotes a name that is in the dictionary's spelling already.
 pub fn quoted(stored: &str) -> Sql {
     format!("\"{}\"", stored.replace('"', "\"\""))
 }
@@ -43,7 +43,7 @@ impl Oracle {
         self
     }
 
-    /// From a name that is in the dictionary's spelling already.
+    /// Quotes a name that is in the dictionary's spelling already, and puts the owner in front of it.
     pub(super) fn in_schema(&self, stored: &str) -> Sql {
         self.owner.iter().map(|owner| quoted(owner) + ".").collect::<Sql>() + &quoted(stored)
     }
@@ -144,10 +144,14 @@ impl Dialect for Oracle {
 
     /// SET TRANSACTION must be the first statement of its transaction, which ALTER SESSION does not start.
     fn user_session(&self, _lock_wait: Duration, is_read_only: bool) -> Vec<Sql> {
-        let schema =
-            self.owner.iter().map(|owner| format!("ALTER SESSION SET CURRENT_SCHEMA = {}", quoted(owner)));
-        let read_only = is_read_only.then(|| "SET TRANSACTION READ ONLY".into());
-        [super::LANGUAGE.into()].into_iter().chain(schema).chain(read_only).collect()
+        let mut statements = vec![super::LANGUAGE.into()];
+        if let Some(owner) = &self.owner {
+            statements.push(format!("ALTER SESSION SET CURRENT_SCHEMA = {}", quoted(owner)));
+        }
+        if is_read_only {
+            statements.push("SET TRANSACTION READ ONLY".into());
+        }
+        statements
     }
 
     fn set_zone(&self, zone: &str) -> Sql {
@@ -155,10 +159,9 @@ impl Dialect for Oracle {
     }
 
     fn script(&self, statements: &[Sql]) -> String {
-        let ended = statements.iter().map(|sql| match sql.ends_with("END;") {
-            true => format!("\n{sql}\n/\n"),
-            false => format!("\n{sql};\n"),
-        });
+        let ended = statements
+            .iter()
+            .map(|sql| if sql.ends_with("END;") { format!("\n{sql}\n/\n") } else { format!("\n{sql};\n") });
         // Without these the client would prompt at each `&`, and go on after an error.
         let head = "SET DEFINE OFF\nWHENEVER SQLERROR EXIT FAILURE ROLLBACK\n";
         format!("{head}{}\nCOMMIT;\n", ended.collect::<String>())
@@ -191,7 +194,8 @@ impl Dialect for Oracle {
     }
 
     fn drop_partitions(&self, table: &str, state: &TableState, partitions: &[Partition]) -> Vec<Sql> {
-        let (table, upkeep) = (self.table(table), global_upkeep(state));
+        let table = self.table(table);
+        let upkeep = global_upkeep(state);
         let drop = |partition: &Partition| {
             format!("ALTER TABLE {table} DROP PARTITION {}{upkeep}", quoted(&partition.name))
         };
@@ -233,7 +237,7 @@ impl Dialect for Oracle {
         indexes.iter().flat_map(|index| self.rebuild_index(table, state, index)).collect()
     }
 
-    /// A wait for a row has no time limit, but this one has. Queries are not held up.
+    /// A wait for a row has no time limit, but the wait for this lock has one. Queries are not held up.
     fn exclude_writers(&self, table: &str) -> Vec<Sql> {
         vec![format!("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE WAIT 1", self.table(table))]
     }
@@ -243,7 +247,8 @@ impl Dialect for Oracle {
         const PROBE: &str = "/*+ LEADING(s) USE_NL(d) INDEX(d) */";
         let common = self.common();
         let (from, to) = (self.table(stage), self.table(&dimension.name));
-        let (same, chosen) = (common.same_version(change, dimension), common.is_change(change));
+        let same = common.same_version(change, dimension);
+        let chosen = common.is_change(change);
         match change {
             Change::Insert => self.bulk_load(dimension),
             // MERGE may not set a column that it joins on.

@@ -18,7 +18,7 @@ pub const INCREMENTAL: [(&str, &str); 4] = [
 const LOCKED: &str = "SELECT COUNT(*) FROM all_tab_statistics \
     WHERE owner = {owner} AND table_name = {table} AND object_type = 'TABLE' AND stattype_locked IS NOT NULL";
 
-/// From the table's value of each of the `INCREMENTAL` preferences.
+/// Judges the table's value of each of the `INCREMENTAL` preferences.
 fn judge_preferences(values: &[String]) -> Statistics {
     let mut wrong = Vec::new();
     for ((name, needed), value) in INCREMENTAL.into_iter().zip(values) {
@@ -33,7 +33,7 @@ fn judge_preferences(values: &[String]) -> Statistics {
 }
 
 impl Oracle {
-    /// It needs the state's partitioning.
+    /// The state's partitioning must have been read already.
     pub(super) fn read_statistics(
         &self,
         session: &mut Session,
@@ -61,6 +61,7 @@ impl Oracle {
         Ok(judge_preferences(&session.collect(&query, cells::<{ INCREMENTAL.len() }>)?.concat()))
     }
 
+    /// The owner and the table, as the first two arguments of a call.
     pub(super) fn subject(&self, table: &str) -> Sql {
         let owner = self.owner.as_ref().map_or("USER".into(), |owner| text(&quoted(owner)));
         format!("{owner}, {}", text(&self.name(table)))
@@ -90,19 +91,20 @@ impl Oracle {
         block(preferences.into_iter().chain([self.gather(table, "cascade => TRUE")]))
     }
 
-    /// With a synopsis and the table's own histograms, so that the partition need not be read again.
+    /// Gathers a stage's statistics with a synopsis and with the table's own histograms, so that the partition need not
+    /// be read again.
     pub(super) fn stage_statistics(&self, swap: Swap) -> Sql {
         let histograms = format!("DBMS_STATS.GET_PREFS('METHOD_OPT', {})", self.subject(swap.table));
         let preferences = self.preferences(swap.stage, "TABLE", histograms);
         block(preferences.into_iter().chain([self.gather(swap.stage, "cascade => TRUE")]))
     }
 
-    /// Without the indexes, whose table-wide figures would be sampled from all history.
+    /// Leaves out the indexes, whose table-wide figures would be sampled from all history.
     pub(super) fn table_statistics(&self, table: &str) -> Sql {
         self.gather(table, "cascade => FALSE")
     }
 
-    /// None unless the server merges them from the synopses.
+    /// The call that gathers table-wide statistics. None unless the server merges them from the synopses.
     pub(super) fn merged_statistics(&self, table: &str, state: &TableState) -> Option<Sql> {
         (state.statistics == Statistics::Free).then(|| self.table_statistics(table))
     }

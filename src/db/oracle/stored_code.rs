@@ -69,7 +69,7 @@ impl Oracle {
         Ok(Some(if is_visible { Definition::Sql(sql) } else { Definition::Hidden { needs: NEEDS } }))
     }
 
-    /// None for an object behind a database link.
+    /// What a synonym stands for. None for an object behind a database link.
     fn target(&self, session: &mut Session, owner: &str, synonym: &str) -> Result<Option<Definition>> {
         let sql = "SELECT table_owner, table_name FROM all_synonyms WHERE owner = {schema} AND synonym_name = {name} \
                    AND db_link IS NULL";

@@ -12,7 +12,7 @@ pub const MAX_NAME_BYTES: usize = 128;
 /// An index is named after its table, since its name must be unique in the schema.
 const MAX_TABLE_BYTES: usize = MAX_NAME_BYTES - "_surrogate_key".len();
 
-/// The manual does not promise that FOR EXCHANGE clones them.
+/// Gives a clone the defaults of the table's columns, since the manual does not promise that FOR EXCHANGE copies them.
 pub(super) fn copy_defaults(clone: &str, state: &TableState) -> Vec<Sql> {
     let defaults = state.columns.iter().filter_map(|column| match &column.fill {
         Fill::Default(value) => {
@@ -41,11 +41,11 @@ impl Oracle {
 
     /// Where an index of the table is, or else where the table is.
     pub(super) fn index_tablespace(&self, state: &TableState, index: &Index) -> Sql {
-        let own = state.housing.of_index(&index.name).iter().find(|own| own.tablespace.is_some());
-        self.tablespace(own.unwrap_or(&state.housing.segment))
+        let placed = state.housing.of_index(&index.name).iter().find(|segment| segment.tablespace.is_some());
+        self.tablespace(placed.unwrap_or(&state.housing.segment))
     }
 
-    /// For rows that are never updated. The strategy's compression is for a segment that has none.
+    /// The storage clauses for rows that are never updated. The strategy's compression is for a segment that has none.
     pub(super) fn dense_storage(&self, like: &Segment, logging: &str) -> Sql {
         let free = self.physical.pctfree.map_or(Sql::new(), |percent| format!(" PCTFREE {percent}"));
         let kind = like.compression.as_deref().or(self.physical.compressed.then_some("BASIC"));
@@ -63,7 +63,8 @@ impl Oracle {
             let bound = partition.end.map_or("MAXVALUE".into(), |end| self.common().start_of(column, end));
             format!("  PARTITION {} VALUES LESS THAN ({bound})", self.name(&partition.name))
         });
-        let (key, partitions) = (self.name(&column.name), partitions.collect::<Vec<_>>().join(",\n"));
+        let key = self.name(&column.name);
+        let partitions = partitions.collect::<Vec<_>>().join(",\n");
         match table.role {
             Role::Dimension => format!("\nPARTITION BY RANGE ({key}) (\n{partitions}\n) ENABLE ROW MOVEMENT"),
             _ if !has_interval(table) => format!("\nPARTITION BY RANGE ({key}) (\n{partitions}\n)"),
@@ -87,11 +88,14 @@ impl Oracle {
             },
             table.layout.as_ref().map_or(Sql::new(), |layout| self.partitioning(table, layout))
         )];
-        let by_key = Index { unique: true, ..Index::on("surrogate_key", &table.primary_key) };
-        let indexes =
-            Some(&by_key).filter(|_| table.role == Role::Dimension).into_iter().chain(&table.indexes);
-        statements.extend(indexes.map(|index| self.table_index(table, index)));
-        statements.extend(table.layout.as_ref().map(|_| self.first_statistics(&table.name)));
+        if table.role == Role::Dimension {
+            let by_key = Index { unique: true, ..Index::on("surrogate_key", &table.primary_key) };
+            statements.push(self.table_index(table, &by_key));
+        }
+        statements.extend(table.indexes.iter().map(|index| self.table_index(table, index)));
+        if table.layout.is_some() {
+            statements.push(self.first_statistics(&table.name));
+        }
         statements
     }
 
@@ -119,7 +123,7 @@ impl Oracle {
         format!("CREATE {kind}INDEX {name} ON {} ({}){}", self.table(table), parts.join(", "), index.options)
     }
 
-    /// That of a temporary table may not name a tablespace.
+    /// The index of a temporary table may not name a tablespace.
     pub(super) fn table_index(&self, table: &Table, index: &Index) -> Sql {
         let local = if table.layout.is_some() { " LOCAL" } else { "" };
         format!(

@@ -157,8 +157,11 @@ fn a_table_shows_its_template_its_statistics_and_its_change_capture() {
     })
     .unwrap();
     let state = database.session().unwrap().describe("f").unwrap().unwrap();
-    let tablespaces =
-        state.housing.subpartitions.iter().map(|own| own.segment.tablespace.as_deref().unwrap());
+    let tablespaces = state
+        .housing
+        .subpartitions
+        .iter()
+        .map(|subpartition| subpartition.segment.tablespace.as_deref().unwrap());
     assert_eq!(Vec::from_iter(tablespaces), ["NORTH", "DATA"]);
     assert_eq!(state.housing.subpartitioned_by.as_deref(), Some(r#"LIST ("REGION")"#));
     assert_eq!(state.interval, Some(Interval::Days(1)));

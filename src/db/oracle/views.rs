@@ -38,7 +38,7 @@ END;",
         )
     }
 
-    /// It has no log, which would not see an exchange, and no index for refreshing from one.
+    /// The view has no log, which would not see an exchange, and no index for refreshing from a log.
     fn create(&self, view: &Table, query: &str) -> Vec<Sql> {
         let partitioning = view.layout.iter().map(|layout| self.partitioning(view, layout));
         let create = format!(
@@ -56,7 +56,8 @@ END;",
 
     /// With any method but 'P', losing partition tracking would give a slow night instead of an error.
     fn refresh(&self, view: &str) -> Sql {
-        let (view, atomic) = (text(&self.table(view)), if self.is_atomic() { "TRUE" } else { "FALSE" });
+        let view = text(&self.table(view));
+        let atomic = if self.is_atomic() { "TRUE" } else { "FALSE" };
         block([format!("DBMS_MVIEW.REFRESH(list => {view}, method => 'P', atomic_refresh => {atomic})")])
     }
 

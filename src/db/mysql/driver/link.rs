@@ -28,12 +28,12 @@ use crate::error::{Error, Result};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The silence before each check, and the time that the check may take.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// One check may fail because the answer is just on its way.
+/// This many checks must fail in a row, since one may fail because the answer is just on its way.
 const FAILED_CHECKS: u32 = 2;
 const TICK: Duration = Duration::from_secs(1);
 const GOODBYE: Duration = Duration::from_secs(1);
 
-/// Behind a load balancer, a second connection may reach another server.
+/// The expression that names a server. Behind a load balancer, a second connection may reach another one.
 const SERVER_NAME: &str = "CONCAT_WS(' ', @@hostname, @@port, @@server_id)";
 /// The states in which the server waits for the client to take rows.
 const SENDING: [&str; 2] = ["Sending to client", "Writing to net"];
@@ -76,7 +76,7 @@ impl Link {
         Ok(())
     }
 
-    /// For what needs no word with the server.
+    /// Gives the connection for calls that send nothing to the server.
     pub fn connection(&mut self) -> &mut Conn {
         self.connection.as_mut().expect("present until dropped")
     }
@@ -136,7 +136,8 @@ async fn connect(address: &Address) -> mysql_async::Result<Conn> {
     }
 }
 
-/// It counts ticks and not time, since the caller's own work between two rows is no silence.
+/// Returns once the connection has stalled. It counts ticks and not time, since the caller's own work between two rows
+/// is no silence.
 async fn until_stalled(address: &Address, peer: &Peer, has_stirred: &Cell<bool>) {
     let mut silence = Duration::ZERO;
     let mut failed_checks = 0;
@@ -166,7 +167,7 @@ async fn may_be_working(address: &Address, peer: &Peer) -> mysql_async::Result<b
     let mut other = connect(address).await?;
     let mut may_be_working = true;
     if peer.is_on(&server_name(&mut other).await?) {
-        // Without any grant, it shows the sessions of the same account.
+        // Even without any grant, the list shows the sessions of the same account.
         let sessions: Vec<Row> = other.query(tagged("SHOW PROCESSLIST")).await?;
         let text = |row: &Row, column: &str| row.get_opt::<String, _>(column)?.ok();
         let listed = sessions.iter().find(|row| text(row, "Id") == Some(peer.id.to_string()));
@@ -181,7 +182,7 @@ async fn may_be_working(address: &Address, peer: &Peer) -> mysql_async::Result<b
     Ok(may_be_working)
 }
 
-/// The server has not noticed the loss, and would keep the sessions' locks for hours.
+/// Kills the lost sessions. The server has not noticed the loss, and would keep their locks for hours.
 async fn end_sessions(address: &Address, peers: &[Arc<Peer>]) -> mysql_async::Result<()> {
     let mut other = connect(address).await?;
     let server = server_name(&mut other).await?;

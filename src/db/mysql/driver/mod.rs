@@ -11,13 +11,13 @@ use mysql_async::prelude::{FromRow, Queryable};
 
 use self::link::Link;
 use super::address::Address;
-use super::errors::{HARMLESS, from_driver, from_server, from_warning};
+use super::errors::{HARMLESS, LOCK_WAIT_TIMEOUT, from_driver, from_server, from_warning};
 use super::{Mysql, Product, fetch};
 use crate::db::{Canceller, Connection, Dialect, Query, Receiver, RunTag, Table, Visit};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Rows, Value};
 
-/// Within any sensible `max_allowed_packet`.
+/// The size of a packet of rows, which is within any sensible `max_allowed_packet`.
 const PACKET: usize = 256 * 1024;
 /// The note in which MySQL shows the query after every EXPLAIN.
 const EXPLAINED: u32 = 1003;
@@ -45,7 +45,7 @@ impl MysqlConnection {
         self.server.product.require_recent(&self.version)
     }
 
-    /// With the server's own settings.
+    /// Opens a connection, and leaves the server's own settings as they are.
     pub fn open_bare(address: &Address) -> Result<Self> {
         let mut link = Link::open(address)?;
         let (version, local_infile, max_packet): (String, bool, usize) =
@@ -115,7 +115,8 @@ impl MysqlConnection {
     }
 
     fn insert_rows(&mut self, head: &str, rows: &Rows) -> Result<u64> {
-        let (mut sql, mut taken) = (head.to_owned(), 0);
+        let mut sql = head.to_owned();
+        let mut taken = 0;
         for (position, row) in rows.iter().enumerate() {
             sql.push('(');
             row.for_each(|value| sql += &(self.server.literal(value) + ","));
@@ -134,7 +135,7 @@ impl MysqlConnection {
     }
 }
 
-/// A value and a tab, in LOAD DATA's default format.
+/// Writes a value and a tab, in LOAD DATA's default format.
 fn write_field(value: Value, out: &mut String) {
     match value {
         Value::Null => out.push_str("\\N"),
@@ -160,13 +161,14 @@ impl Connection for MysqlConnection {
     fn execute(&mut self, sql: &str) -> Result<u64> {
         let rows: Vec<Row> = rows(&mut self.link, sql)?;
         let changed = self.link.connection().affected_rows();
-        // ANALYZE reports trouble in its rows: table, operation, level, text.
+        // ANALYZE reports trouble in its rows, which have the table, the operation, a level and a text, but no error
+        // number.
         for row in rows {
             let text =
                 |position| String::from_utf8_lossy(cell(&row, position).unwrap_or_default()).into_owned();
             match (text(2).to_lowercase().as_str(), text(3)) {
                 ("error", text) if text.contains("Lock wait timeout") => {
-                    return Err(from_server(1205, &text));
+                    return Err(from_server(LOCK_WAIT_TIMEOUT, &text));
                 }
                 ("error" | "warning", text) => {
                     return Err(Error::failed(format!("the server warned: {text}")));
@@ -174,7 +176,8 @@ impl Connection for MysqlConnection {
                 _ => {}
             }
         }
-        self.fail_on_warning(false).map(|()| changed)
+        self.fail_on_warning(false)?;
+        Ok(changed)
     }
 
     fn query(&mut self, query: &Query, visit: Visit) -> Result<()> {
@@ -188,10 +191,8 @@ impl Connection for MysqlConnection {
                     let misfit = || {
                         let text = String::from_utf8_lossy(cell(&row, position).unwrap_or_default());
                         let name = row.columns_ref()[position].name_str();
-                        Error::invalid(format!(
-                            "`{name}` holds {text:?}, which is no {kind}; correct such values in: {}",
-                            query.sql
-                        ))
+                        Error::invalid(format!("`{name}` holds {text:?}, which is no {kind}"))
+                            .with_remedy(format!("correct such values in: {}", query.sql))
                     };
                     values.push(cell(&row, position).map_or(Some(Value::Null), read).ok_or_else(misfit)?);
                 }

@@ -17,8 +17,10 @@ const GRANTS_ARE_SKIPPED: u32 = 1290;
 
 impl Mysql {
     pub(super) fn lacking_grants(self, session: &mut Session) -> Result<Option<Curable<Lack>>> {
-        let for_tables = FOR_TABLES.into_iter().filter(|_| session.database.settings.strategy.ddl);
-        let needed: Vec<_> = FOR_ROWS.into_iter().chain(for_tables).collect();
+        let mut needed = FOR_ROWS.to_vec();
+        if session.database.settings.strategy.ddl {
+            needed.extend(FOR_TABLES);
+        }
         let database = self.home(session)?;
         let mut texts = |sql: &str| session.texts(&Query::new(sql, vec![LongText]));
         let account = texts("SELECT CURRENT_USER()")?.concat();
@@ -52,14 +54,14 @@ pub fn lists_trigger_grant(connection: &mut dyn Connection) -> Result<bool> {
     }
 }
 
-/// By the lines of SHOW GRANTS, which has those of the active roles too.
+/// Judges by the lines of SHOW GRANTS, which has those of the active roles too.
 fn is_granted(lines: &[String], grant: &str, database: &str) -> bool {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(GRANT|REVOKE) ([A-Z_, ]+) ON (?:\*|`((?:[^`]|``)+)`)\.\* (?:TO|FROM) ")
             .expect("it is valid")
     });
     let applying = lines.iter().filter_map(|line| LINE.captures(line)).filter(|line| {
-        line[2].split(',').any(|own| [grant, "ALL PRIVILEGES"].contains(&own.trim()))
+        line[2].split(',').any(|listed| [grant, "ALL PRIVILEGES"].contains(&listed.trim()))
             && line.get(3).is_none_or(|pattern| is_like(database, &pattern.as_str().replace("``", "`")))
     });
     let verbs: Vec<_> = applying.map(|line| line[1].to_owned()).collect();
@@ -67,7 +69,8 @@ fn is_granted(lines: &[String], grant: &str, database: &str) -> bool {
 }
 
 fn is_like(name: &str, pattern: &str) -> bool {
-    let (mut letters, mut expression) = (pattern.chars(), String::new());
+    let mut letters = pattern.chars();
+    let mut expression = String::new();
     while let Some(letter) = letters.next() {
         expression += &match letter {
             '%' => ".*".into(),

@@ -18,9 +18,11 @@ const PLANNING_SECONDS: u32 = 10;
 impl Mysql {
     /// A prepared statement cannot be several, and in a read-only transaction no function in it can write.
     pub(super) fn scans(self, mut session: Session, query: &str, subjects: &[Subject]) -> Result<Vec<Scan>> {
-        let (form, limit) = match self.is_mariadb() {
-            true => ("PARTITIONS", format!("max_statement_time = {PLANNING_SECONDS}")),
-            false => ("FORMAT=TRADITIONAL", format!("max_execution_time = {}", PLANNING_SECONDS * 1000)),
+        let form = if self.is_mariadb() { "PARTITIONS" } else { "FORMAT=TRADITIONAL" };
+        let limit = if self.is_mariadb() {
+            format!("max_statement_time = {PLANNING_SECONDS}")
+        } else {
+            format!("max_execution_time = {}", PLANNING_SECONDS * 1000)
         };
         session.begin_for_user(true)?;
         let explain = self.literal(format!("EXPLAIN {form} {query}").as_str().into());
@@ -45,7 +47,8 @@ impl Mysql {
     }
 }
 
-/// The plan names a table by its alias. So it is one that has these partitions, and at best is called so in the query.
+/// The plan names a table by its alias. So the table is taken to be one that has these partitions, and by preference
+/// one that the query gives this alias.
 fn scan(query: &str, subjects: &[Subject], alias: &str, segments: &str) -> Option<Scan> {
     let with_partitions = |(position, subject)| Some((position, partitions_among(subject, segments)?));
     let (subject, partitions) =
@@ -59,13 +62,14 @@ fn scan(query: &str, subjects: &[Subject], alias: &str, segments: &str) -> Optio
     Some(Scan { subject, partitions: Some(partitions) })
 }
 
-/// None unless all are the table's. A subpartition is listed as its partition, `_` and its own name.
+/// Counts the partitions that the listed segments belong to, or gives None unless all are the table's. A subpartition
+/// is listed as its partition, `_` and its own name.
 fn partitions_among(subject: &Subject, segments: &str) -> Option<usize> {
-    let own: HashSet<_> =
+    let names: HashSet<_> =
         subject.storage.partitions.iter().map(|partition| partition.name.as_str()).collect();
     let partition_of = |segment: &str| {
         let starts = segment.match_indices('_').map(|(at, _)| &segment[..at]);
-        std::iter::once(segment).chain(starts).find_map(|name| own.get(name))
+        std::iter::once(segment).chain(starts).find_map(|name| names.get(name))
     };
     segments.split(',').map(partition_of).collect::<Option<HashSet<_>>>().map(|found| found.len())
 }

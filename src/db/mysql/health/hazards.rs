@@ -24,7 +24,8 @@ impl Mysql {
             self.literal(table.into())
         );
         session.collect(&Query::new(sql, vec![LongText; 2]), |row| {
-            let (child, name) = (row[0].as_text()?.to_owned(), row[1].as_text()?.to_owned());
+            let child = row[0].as_text()?.to_owned();
+            let name = row[1].as_text()?.to_owned();
             let drop = format!("ALTER TABLE {} DROP FOREIGN KEY {}", self.table(&child), self.name(&name));
             Some((Hazard::ForeignKey { name, child }, vec![drop]))
         })
@@ -38,7 +39,7 @@ impl Mysql {
         if self.product != Product::Mysql || subject.holds != Holds::Facts {
             return Ok(None);
         }
-        let own = partition_files(&self.home(session)?, &subject.name);
+        let files = partition_files(&self.home(session)?, &subject.name);
         let mut texts = |sql: String| session.texts(&Query::new(sql, vec![LongText]));
         let table = self.table(&subject.name);
         let found = Some((Hazard::InstantColumns, vec![format!("ALTER TABLE {table} FORCE")]));
@@ -52,7 +53,7 @@ impl Mysql {
             Err(error) if error.code == Some(NEEDS_PRIVILEGE) => {
                 Ok(Some((Hazard::InstantColumnsHidden("PROCESS"), Vec::new())))
             }
-            names => names.map(|names| found.filter(|_| names.iter().any(|name| own.is_match(name)))),
+            names => Ok(if names?.iter().any(|name| files.is_match(name)) { found } else { None }),
         }
     }
 }

@@ -35,7 +35,7 @@ impl Health for Mysql {
         })?;
         let sizes = || partitions.iter().map(|partition| partition.size);
         let size =
-            Size { rows: sizes().map(|own| own.rows).sum(), bytes: sizes().map(|own| own.bytes).sum() };
+            Size { rows: sizes().map(|size| size.rows).sum(), bytes: sizes().map(|size| size.bytes).sum() };
         // A table without partitions has one row, without a name.
         partitions.retain(|partition| !partition.name.is_empty());
         Ok(Storage { size, partitions })
@@ -47,14 +47,16 @@ impl Health for Mysql {
         subject: &Subject,
         is_repartitioned: bool,
     ) -> Result<Vec<Curable<Hazard>>> {
-        match is_repartitioned {
-            true => self.foreign_keys_around(session, &subject.name),
-            false => self.instant_columns(session, subject).map(Vec::from_iter),
+        if is_repartitioned {
+            self.foreign_keys_around(session, &subject.name)
+        } else {
+            self.instant_columns(session, subject).map(Vec::from_iter)
         }
     }
 
     fn lacks(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<Curable<Lack>>> {
-        let (grants, settings) = (self.lacking_grants(session)?, self.settings(session, tables)?);
+        let grants = self.lacking_grants(session)?;
+        let settings = self.settings(session, tables)?;
         let settings = settings.into_iter().map(|(problem, cure)| (Lack::Setting(problem), cure));
         Ok(grants.into_iter().chain(settings).collect())
     }
@@ -73,6 +75,6 @@ impl Health for Mysql {
     }
 
     fn explain(&self, session: Session, query: &str, subjects: &[Subject]) -> Result<Option<Vec<Scan>>> {
-        self.can().has_innodb.then(|| self.scans(session, query, subjects)).transpose()
+        if self.can().has_innodb { self.scans(session, query, subjects).map(Some) } else { Ok(None) }
     }
 }

@@ -10,7 +10,7 @@ use crate::model::ColumnType::{Bigint, LongText};
 struct Part {
     index: String,
     is_unique: bool,
-    /// FULLTEXT and SPATIAL indexes are not.
+    /// A partitioned table can have no FULLTEXT or SPATIAL index.
     can_be_partitioned: bool,
     column: String,
     sql: Sql,
@@ -23,8 +23,9 @@ impl Mysql {
         subject: &Subject,
         partitions: &[Partition],
     ) -> Result<Repartitioning> {
-        let (mut plan, mut clauses, date) =
-            (Repartitioning::default(), Vec::new(), self.name(&subject.date.name));
+        let mut plan = Repartitioning::default();
+        let mut clauses = Vec::new();
+        let date = self.name(&subject.date.name);
         for parts in self.parts_of_indexes(session, &subject.name)?.chunk_by(|a, b| a.index == b.index) {
             let Part { index, is_unique, can_be_partitioned, .. } = &parts[0];
             let name = self.name(index);
@@ -32,10 +33,10 @@ impl Mysql {
                 clauses.push(format!("DROP KEY {name}"));
                 plan.lost_indexes.push(index.clone());
             } else if *is_unique && !parts.iter().any(|part| same_name(&part.column, &subject.date.name)) {
-                let own: Sql = parts.iter().map(|part| format!("{}, ", part.sql)).collect();
+                let key: Sql = parts.iter().map(|part| format!("{}, ", part.sql)).collect();
                 clauses.extend(match index.as_str() {
-                    "PRIMARY" => vec![format!("DROP PRIMARY KEY, ADD PRIMARY KEY ({own}{date})")],
-                    _ => vec![format!("DROP KEY {name}"), format!("ADD UNIQUE KEY {name} ({own}{date})")],
+                    "PRIMARY" => vec![format!("DROP PRIMARY KEY, ADD PRIMARY KEY ({key}{date})")],
+                    _ => vec![format!("DROP KEY {name}"), format!("ADD UNIQUE KEY {name} ({key}{date})")],
                 });
                 plan.widened_keys.push(index.clone());
             }
@@ -43,9 +44,10 @@ impl Mysql {
         // A TIMESTAMP with decimals would need FLOOR, which never prunes.
         let found = subject.state.column(&subject.date.name).filter(|found| found.room.moments.is_some());
         let instants = found.filter(|found| found.room.decimals == Some(0));
-        let spelled = subject.state.ddl.iter().flat_map(|ddl| &ddl.columns);
-        for (name, definition) in
-            spelled.filter(|(name, _)| instants.is_none() && found.is_some_and(|own| own.name == *name))
+        let mut definitions = subject.state.ddl.iter().flat_map(|ddl| &ddl.columns);
+        if instants.is_none()
+            && let Some(found) = found
+            && let Some((name, definition)) = definitions.find(|(name, _)| *name == found.name)
         {
             let [old, new] = ["timestamp", "datetime"].map(|kind| format!("{} {kind}", self.name(name)));
             clauses.push(format!("MODIFY {}", definition.replacen(&old, &new, 1)));
@@ -78,9 +80,10 @@ impl Mysql {
         session.collect(&query, |row| {
             let column = row[3].as_text().unwrap_or_default();
             // The catalogue shows an expression with a backslash before each quote.
-            let key = row[6]
-                .as_text()
-                .map_or_else(|| self.name(column), |own| format!("({})", own.replace("\\'", "'")));
+            let key = row[6].as_text().map_or_else(
+                || self.name(column),
+                |expression| format!("({})", expression.replace("\\'", "'")),
+            );
             let prefix = row[4].as_int().map_or(Sql::new(), |length| format!("({length})"));
             Some(Part {
                 index: row[0].as_text()?.to_owned(),

@@ -35,9 +35,10 @@ impl Oracle {
     }
 }
 
-/// The numbers count subpartitions, and every interval that could have a partition.
+/// The plan's numbers count subpartitions, and every interval that could have a partition.
 fn partitions_within(subject: &Subject, (start, stop): (usize, usize)) -> Option<usize> {
-    let (partitions, segments) = (subject.storage.partitions.len(), subject.storage.segments());
+    let partitions = subject.storage.partitions.len();
+    let segments = subject.storage.segments();
     let read = (start.abs_diff(stop) + 1).saturating_mul(partitions).div_ceil(segments.max(1));
     if read < partitions { Some(read) } else { (start == 1).then_some(partitions) }
 }

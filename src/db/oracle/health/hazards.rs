@@ -9,7 +9,7 @@ use crate::db::{Dialect, Session, Sql, Statistics};
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
 
-/// The table's keys, and the foreign keys to it. Those come first, as they keep a key from being disabled.
+/// The table's keys, and the foreign keys to it. The foreign keys come first, as they keep a key from being disabled.
 const ENABLED_KEYS: &str = "SELECT c.owner, c.table_name, c.constraint_name, c.constraint_type \
     FROM all_constraints c \
     LEFT JOIN all_constraints r ON r.owner = c.r_owner AND r.constraint_name = c.r_constraint_name \
@@ -29,7 +29,8 @@ impl Oracle {
         subject: &Subject,
         is_repartitioned: bool,
     ) -> Result<Vec<Curable<Hazard>>> {
-        let (table, mut found) = (&subject.name, Vec::new());
+        let table = &subject.name;
+        let mut found = Vec::new();
         let is_partitioned = subject.state.date_key().is_some() && !is_repartitioned;
         if subject.state.statistics == Statistics::Locked {
             let unlock = format!("DBMS_STATS.UNLOCK_TABLE_STATS({})", self.subject(table));
@@ -61,12 +62,13 @@ impl Oracle {
     fn enabled_keys(&self, session: &mut Session, table: &str) -> Result<Vec<Curable<Hazard>>> {
         let rows = session.collect(&self.about(table, ENABLED_KEYS, &[LongText; 4]), cells)?;
         let with_cure = |[schema, owner, name, kind]: [String; 4]| {
-            let (alter, own) = (format!("ALTER TABLE {}.{}", quoted(&schema), quoted(&owner)), quoted(&name));
+            let alter = format!("ALTER TABLE {}.{}", quoted(&schema), quoted(&owner));
+            let constraint = quoted(&name);
             // RELY is left to the user: a foreign key can have it only if its parent's key does.
             let keep = if ["P", "U"].contains(&kind.as_str()) { " KEEP INDEX" } else { "" };
             (
                 Hazard::EnabledConstraint { name, owner },
-                vec![format!("{alter} DISABLE CONSTRAINT {own}{keep}")],
+                vec![format!("{alter} DISABLE CONSTRAINT {constraint}{keep}")],
             )
         };
         Ok(rows.into_iter().map(with_cure).collect())
@@ -84,7 +86,8 @@ impl Oracle {
     fn complete_refreshes(&self, session: &mut Session, table: &str) -> Result<Vec<Curable<Hazard>>> {
         let views = session.collect(&self.about(table, VIEWS, &[LongText; 4]), cells)?;
         let complete = views.into_iter().filter_map(|[owner, view, method, tracking]| {
-            let (is_tracked, is_asked_for) = (tracking == "Y", method == "COMPLETE");
+            let is_tracked = tracking == "Y";
+            let is_asked_for = method == "COMPLETE";
             let alter = format!("ALTER MATERIALIZED VIEW {}.{} REFRESH FORCE", quoted(&owner), quoted(&view));
             let sql = Vec::from_iter(is_asked_for.then_some(alter));
             (is_asked_for || !is_tracked).then_some((Hazard::CompleteRefresh { view, is_tracked }, sql))

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::{Size, Value};
 
-/// From NUM_ROWS and AVG_ROW_LEN. The sizes of segments are not in the views that every user may read.
+/// Works a size out from NUM_ROWS and AVG_ROW_LEN. The sizes of segments are not in the views that every user may read.
 fn size(row: &[Value]) -> Size {
     let [rows, width] = [row[0], row[1]].map(|number| number.as_int().map_or(0, i64::unsigned_abs));
     Size { rows, bytes: rows.saturating_mul(width) }

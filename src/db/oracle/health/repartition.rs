@@ -20,11 +20,9 @@ impl Oracle {
             });
         let step =
             has_interval.then(|| format!(" INTERVAL ({})", interval(subject.period.unwrap_or(Period::Day))));
-        let (widened, kept): (Vec<_>, Vec<_>) = state
-            .indexes
-            .iter()
-            .filter(|_| is_fact)
-            .partition(|index| index.is_unique_without(&subject.date.name));
+        let to_make_local = if is_fact { state.indexes.as_slice() } else { &[] };
+        let (widened, kept): (Vec<_>, Vec<_>) =
+            to_make_local.iter().partition(|index| index.is_unique_without(&subject.date.name));
         let local: Vec<_> = kept.iter().map(|index| format!("{} LOCAL", quoted(&index.name))).collect();
         let modify = format!(
             "ALTER TABLE {} MODIFY PARTITION BY RANGE ({}){} (\n{}\n) ONLINE{}",
@@ -38,18 +36,22 @@ impl Oracle {
             widened.iter().map(|index| <(Sql, Sql)>::from(self.remake_as_local(subject, index))).unzip();
         sql.push(modify);
         sql.extend(creates);
-        sql.extend((!is_fact).then(|| self.enable_row_movement(name)));
+        if !is_fact {
+            sql.push(self.enable_row_movement(name));
+        }
         sql.push(self.go_incremental(name));
         let widened_keys = widened.iter().map(|index| index.name.clone()).collect();
         Repartitioning { sql, widened_keys, ..Repartitioning::default() }
     }
 
-    /// Such an index cannot be local.
+    /// Drops an index and makes it anew as a local one. A unique index cannot be local without the date, so it gets
+    /// that too.
     pub(super) fn remake_as_local(&self, subject: &Subject, index: &Index) -> [Sql; 2] {
-        let (name, mut local) = (self.in_schema(&index.name), index.clone());
-        local
-            .parts
-            .extend(index.is_unique_without(&subject.date.name).then(|| IndexPart::on(&subject.date.name)));
+        let name = self.in_schema(&index.name);
+        let mut local = index.clone();
+        if index.is_unique_without(&subject.date.name) {
+            local.parts.push(IndexPart::on(&subject.date.name));
+        }
         [format!("DROP INDEX {name}"), self.index_head(&name, &subject.name, &local) + " LOCAL"]
     }
 }

@@ -15,7 +15,8 @@ impl Oracle {
             Assumption::probed(
                 "a stage with a table's checks and foreign keys is exchanged, and then loses them",
                 |rig| {
-                    // Its name sorts after those of the tables that refer to it, which are so dropped first.
+                    // The parent's name sorts after those of the tables that refer to it, so that they are dropped
+                    // first.
                     let parent = self.table(&format!("{}_parent", rig.stage));
                     rig.run(&format!(
                         "CREATE TABLE {parent} (n NUMBER(10) PRIMARY KEY){}",

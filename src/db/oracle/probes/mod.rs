@@ -156,7 +156,8 @@ impl Oracle {
         rig.exchange()?;
         rig.session.database.settings.interrupt.sleep(NEXT_SECOND)?;
         rig.analyze_published()?;
-        let (session, fact) = (&mut rig.session, &rig.fact.name);
+        let session = &mut rig.session;
+        let fact = &rig.fact.name;
         let query = self.of_partition(session, fact, Rig::DAY, ("last_analyzed", Timestamp))?;
         expect("the partition's LAST_ANALYZED", moment(session, query)?, of_stage)?;
         self.lists(
@@ -170,7 +171,7 @@ impl Oracle {
         self.lists(session, fact, merged, 1)
     }
 
-    /// Those that only this strategy depends on.
+    /// The assumptions that only this strategy depends on.
     fn of_strategy(&self) -> Vec<Assumption<'_>> {
         let mut all = Vec::new();
         if self.lands_rows() {

@@ -15,7 +15,7 @@ fn row_segments(housing: &Housing) -> Vec<&Segment> {
     if housing.subpartitions.is_empty() {
         return vec![&housing.segment];
     }
-    housing.subpartitions.iter().map(|own| &own.segment).collect()
+    housing.subpartitions.iter().map(|subpartition| &subpartition.segment).collect()
 }
 
 impl Oracle {
@@ -35,28 +35,33 @@ impl Oracle {
         std::iter::once(create).chain(copy_defaults(&stage, swap.state)).collect()
     }
 
-    /// One for each subpartition.
+    /// The clause that gives a stage one partition for each subpartition.
     fn stage_partitions(&self, housing: &Housing) -> Sql {
         let Some(method) = &housing.subpartitioned_by else { return Sql::new() };
-        let lines = (1..).zip(&housing.subpartitions).map(|(number, own)| {
+        let lines = (1..).zip(&housing.subpartitions).map(|(number, subpartition)| {
             let values = match method.split(' ').next() {
-                Some("LIST") => format!(" VALUES ({})", own.bound),
-                Some("RANGE") => format!(" VALUES LESS THAN ({})", own.bound),
+                Some("LIST") => format!(" VALUES ({})", subpartition.bound),
+                Some("RANGE") => format!(" VALUES LESS THAN ({})", subpartition.bound),
                 _ => Sql::new(),
             };
-            let compression = match &own.segment.compression {
+            let compression = match &subpartition.segment.compression {
                 Some(kind) => compression(kind),
                 None if housing.segment.compression.is_some() && !self.physical.compressed => {
                     " NOCOMPRESS".into()
                 }
                 None => Sql::new(),
             };
-            format!("  PARTITION {}{values}{}{compression}", part_name(number), self.tablespace(&own.segment))
+            format!(
+                "  PARTITION {}{values}{}{compression}",
+                part_name(number),
+                self.tablespace(&subpartition.segment)
+            )
         });
         format!("\nPARTITION BY {method} (\n{}\n)", lines.collect::<Vec<_>>().join(",\n"))
     }
 
-    /// All but advanced compression takes a direct-path write. A move is one, and keeps the segment's attributes.
+    /// Compresses a filled stage like its partition, where filling it has not. All but advanced compression takes a
+    /// direct-path write. A move is one, and keeps the segment's attributes.
     pub(super) fn stage_compression(&self, swap: Swap) -> Vec<Sql> {
         if self.lands_rows() {
             return Vec::new();
@@ -76,8 +81,8 @@ impl Oracle {
         statements
     }
 
-    /// A twin for each local index. Where one can have none, all are rebuilt after the exchange, and only the unique ones
-    /// are made here, to prove the rows before the commit.
+    /// Makes a twin of each local index. Where one can have none, all are rebuilt after the exchange, and only the
+    /// unique ones are made here, to prove the rows before the commit.
     pub(super) fn stage_indexes(&self, swap: Swap) -> Vec<Sql> {
         let is_twinned = |index: &&Index| !index.global && (index.unique || swap.state.twins_all_indexes());
         let mut statements = Vec::new();
@@ -105,8 +110,9 @@ impl Oracle {
         }
         // A local index without a tablespace of its own goes where its rows are.
         let places = row_segments(housing).into_iter().enumerate().map(|(position, rows)| {
-            let own = segments.get(position).or(segments.first()).filter(|own| own.tablespace.is_some());
-            self.tablespace(own.unwrap_or(rows))
+            let placed =
+                segments.get(position).or(segments.first()).filter(|segment| segment.tablespace.is_some());
+            self.tablespace(placed.unwrap_or(rows))
         });
         let places: Vec<_> = places.collect();
         let place = if housing.subpartitioned_by.is_none() {

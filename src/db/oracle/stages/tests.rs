@@ -107,8 +107,9 @@ fn a_stage_gets_the_housing_and_the_constraints_of_its_partition() {
 
 #[test]
 fn lookups_are_not_checked_again_nor_old_rows_against_what_they_never_had_to_keep() {
-    let checked =
-        |are_restored| Vec::from_iter(breaches(&sales_history(), are_restored).into_iter().map(|own| own.of));
+    let checked = |are_restored| {
+        Vec::from_iter(breaches(&sales_history(), are_restored).into_iter().map(|breach| breach.of))
+    };
     assert_eq!(checked(false), ["the constraint TIME_FK", "the constraint POSITIVE", "the constraint ONCE"]);
     assert_eq!(checked(true), ["the constraint POSITIVE", "the constraint ONCE"]);
 }

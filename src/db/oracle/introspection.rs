@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::model::ColumnType::LongText;
 
 impl Introspection for Oracle {
-    /// A plain name that was made in quotes, and is not in upper case, has none.
+    /// A warehouse file cannot spell a plain name that was made in quotes and is not in upper case.
     fn written_name(&self, name: &str) -> Option<String> {
         [name.to_lowercase(), name.to_owned()].into_iter().find(|written| stored(written) == name)
     }

@@ -14,12 +14,12 @@ pub trait Introspection {
     fn written_name(&self, stored: &str) -> Option<String> {
         Some(stored.to_owned())
     }
-    /// Those between the schema's own tables, enforced or not.
+    /// The foreign keys between the schema's own tables, whether they are enforced or not.
     fn foreign_keys(&self, session: &mut Session) -> Result<Vec<ForeignKey>>;
     fn sequences(&self, session: &mut Session) -> Result<Vec<String>>;
 }
 
-/// One column of one.
+/// One column of a foreign key.
 pub struct ForeignKey {
     pub table: String,
     pub column: String,

@@ -13,7 +13,7 @@ impl Introspection for Mysql {
         session.collect(&Query::new(sql, vec![LongText; 4]), ForeignKey::read)
     }
 
-    /// Only MariaDB has any.
+    /// Only MariaDB has sequences.
     fn sequences(&self, session: &mut Session) -> Result<Vec<String>> {
         let sql = "SELECT TABLE_NAME FROM information_schema.TABLES \
                    WHERE TABLE_SCHEMA = DATABASE() AND TABLE_TYPE = 'SEQUENCE' ORDER BY 1";
