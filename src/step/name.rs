@@ -94,6 +94,8 @@ pub enum StepName {
     AddConstraints,
     #[strum(serialize = "exchange")]
     Exchange,
+    #[strum(serialize = "unlock")]
+    Unlock,
     #[strum(serialize = "drop constraints")]
     DropConstraints,
     #[strum(serialize = "copy in")]

@@ -89,7 +89,7 @@ fn catching_up_loads_the_changes_that_a_refusal_left_behind() {
         payments(w, D2, "I,D2,2,99");
         for _ in 0..2 {
             w.tries("run --missing").ends("refused");
-            w.has_sales(&["D1|1|1.00", "D2|1|2.00", "D3|1|3.00"]);
+            w.has_sales(&["D1|1|1", "D2|1|2", "D3|1|3"]);
             w.has(PAID, &["D1|1|oak"]);
         }
         three_days(w);

@@ -45,13 +45,16 @@ impl Publisher for Mysql {
     }
 
     fn exchange_steps(&self, swaps: &[Swap]) -> Vec<Step> {
+        let locks = self.group_locks(swaps).unwrap_or_default();
         let mut steps = Vec::new();
-        if let Some(locks) = self.group_locks(swaps) {
+        for (swap, lock) in swaps.iter().zip(&locks) {
             let why = "readers see the fact and its aggregates change at one moment";
-            let sql = locks.into_iter().flat_map(|lock| lock.take).collect();
-            steps.push(Step::new(swaps[0].table, StepName::Lock, why, sql));
+            steps.push(Step::new(swap.table, StepName::Lock, why, lock.take.clone()));
         }
         steps.extend(swaps.iter().map(|swap| self.exchange_step(*swap)));
+        for (swap, lock) in swaps.iter().zip(locks) {
+            steps.push(Step::new(swap.table, StepName::Unlock, "all of them have their new rows", lock.release));
+        }
         steps
     }
 

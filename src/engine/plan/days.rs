@@ -43,7 +43,8 @@ impl CatchUp {
     pub fn skipped(&self, days: &Days) -> Days {
         let Some(extent) = days.extent() else { return Days::default() };
         let start = if self.latest.is_some() { self.first_new_day() } else { extent.start };
-        days.gaps_in(DateRange { start: start.min(extent.end), ..extent })
+        let passed = DateRange { start: start.min(extent.end), ..extent };
+        days.within(passed).gaps_in(passed)
     }
 
     fn first_new_day(&self) -> NaiveDate {

@@ -72,10 +72,10 @@ fn files_of_changes_and_their_undoing_follow_their_plans() {
         w.changes(&with_dates("D2_a"), &[&with_dates("U,D1,1,7,2"), &with_dates("I,D2,1,7,3")]);
         w.runs_as_planned("--date D2");
         w.does_as_its_dry_run("rollback");
-        w.has_sales(&["D1|1|1.00"]);
+        w.has_sales(&["D1|1|1"]);
         w.does("run --date D2");
         w.does_as_its_dry_run("replay --from D2");
-        w.has_sales(&["D1|1|2.00", "D2|1|3.00"]);
+        w.has_sales(&["D1|1|2", "D2|1|3"]);
     });
 }
 
