@@ -3,6 +3,7 @@
 //!
 //! The stable interface is the command: its flags, exit codes, JSON and files. [`main`] runs it.
 
+mod naming;
 mod cli;
 mod commands;
 mod db;

@@ -4,7 +4,6 @@ pub mod bench;
 pub mod doctor;
 pub mod draft;
 pub mod import;
-pub mod naming;
 pub mod report;
 pub mod sandbox;
 pub mod scratch;

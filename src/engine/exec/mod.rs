@@ -53,13 +53,12 @@ pub fn run(locked: &mut LockedRun, plan: &Plan) -> Result<()> {
 /// Runs one batch that reads no scheduled input, and returns its loads.
 pub fn run_batch(locked: &mut LockedRun, plan: &BatchPlan) -> Result<Vec<Load>> {
     locked.executor.interrupt().check()?;
-    let job = Job { command: locked.executor, plan, batch: locked.next_batch(plan.days), known_tables: None };
-    let loads = batch::run(job, Relay::new(Loader::default()).baton(), Relay::new(&mut *locked).baton())?;
     if let Purpose::Undo(_) = plan.purpose {
-        // The rows that the undone batch had kept are of no use any more.
+        // The rows that the undone batch has kept will be of no use any more.
         locked.look_at_all_stages();
     }
-    Ok(loads)
+    let job = Job { command: locked.executor, plan, batch: locked.next_batch(plan.days), known_tables: None };
+    batch::run(job, Relay::new(Loader::default()).baton(), Relay::new(locked).baton())
 }
 
 fn begin_replay(locked: &mut LockedRun, days: DateRange, begun_by: Option<i64>) -> Result<()> {

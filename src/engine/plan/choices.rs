@@ -160,27 +160,6 @@ fn input_bytes(dimension: &Dimension, held: Size, input: Size) -> u64 {
     input.bytes + known * VERSION_BYTES + (input.rows - known) * MEMBER_BYTES
 }
 
-/// Copying and indexing a kept row costs about half as much again as DML adds to a new one.
-pub(super) fn most_rows_kept(staged: u64) -> u64 {
-    staged * 2 / 3
-}
-
-pub(super) fn method(strategy: &Strategy, found: &Found) -> (Method, &'static str) {
-    match strategy.publish {
-        Some(Publishing::Exchange) => (Method::Exchange, "the strategy says so"),
-        Some(Publishing::InPlace) => (Method::Replace, "the strategy says so"),
-        None if found.kept == 0 => (Method::Exchange, "the days are all that the partition holds"),
-        None if found.kept <= most_rows_kept(found.staged) => (
-            Method::Exchange,
-            "the partition's other days hold at most two thirds as many rows as the new ones, so restaging is quicker",
-        ),
-        None => (
-            Method::Replace,
-            "the partition's other days hold over two thirds as many rows as the new ones, so DML is quicker",
-        ),
-    }
-}
-
 /// Why an aggregate is left to the server, if it is.
 pub(super) fn grouping_obstacle(
     planner: Planner,

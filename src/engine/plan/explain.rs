@@ -1,5 +1,6 @@
 //! Says what was chosen for a batch where there is a choice, and why.
 
+use super::method;
 use super::batch::BatchPlan;
 use super::choices;
 use super::choices::{Choice, Lookups, connections};
@@ -29,7 +30,7 @@ pub fn explain(planner: Planner, plan: &BatchPlan, lookups: &Lookups) -> Vec<Cho
 
 fn publishing(staging: &Staging, days: &Days) -> Choice {
     let found = staging.expected(days);
-    let (method, why) = choices::method(staging.planner.strategy, &found);
+    let (method, why) = method::preferred(staging.planner.strategy, &found);
     let chosen = match method {
         Method::Exchange if found.kept > 0 => "restage the partition, and exchange",
         Method::Exchange => "exchange",

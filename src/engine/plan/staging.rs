@@ -1,5 +1,6 @@
 //! The stage of a fact or an aggregate: how it is made and checked, and how it is then published.
 
+use super::method;
 use chrono::NaiveDate;
 
 use super::batch::{KeptRows, KeptTable};
@@ -30,35 +31,6 @@ pub struct Staging<'a> {
     pub period: DateRange,
     /// The columns whose exact sums are journaled.
     pub summed: Vec<Column>,
-}
-
-/// What decides how to publish.
-#[derive(Clone, Debug, Default)]
-pub struct Found {
-    pub staged: u64,
-    /// Rows that the loaded days had before.
-    pub replaced: u64,
-    /// Rows of the partition's other days, counted no further than it takes to choose.
-    pub kept: u64,
-    /// Whether the stage has its indexes and statistics already.
-    pub is_indexed: bool,
-    /// Whether the staged rows are ones that the table has had before.
-    pub is_restored: bool,
-    /// Whether the table has a constraint that only DML can check.
-    pub needs_dml: bool,
-    /// The table's other loaded days, where they are computed again too.
-    pub other_days: Days,
-    /// Present where the days could not be given a partition of their own: all days of the one that takes them.
-    pub shared: Option<DateRange>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    Exchange,
-    /// DELETE and INSERT, in the transaction that commits the batch.
-    Replace,
-    /// The server refreshes a view from the published facts. Its stage only gives the totals.
-    Refresh,
 }
 
 pub struct Publication {
@@ -202,7 +174,7 @@ impl<'a> Staging<'a> {
 
     /// None where there will be no exchange, which alone needs to know.
     pub fn kept_rows(&self, days: &Days, staged: u64) -> Option<Query> {
-        let limit = choices::most_rows_kept(staged) + 1;
+        let limit = method::most_rows_kept(staged) + 1;
         self.can_take_partition(days)
             .then(|| self.dialect().count_other_days(self.swap(), &self.date, days, limit))
     }
@@ -282,7 +254,7 @@ impl<'a> Staging<'a> {
         } else if self.state().forbids_dml() {
             Method::Exchange
         } else {
-            choices::method(self.planner.strategy, found).0
+            method::preferred(self.planner.strategy, found).0
         }
     }
 

@@ -49,7 +49,8 @@ fn drops(
         }
     }
     let mut sql = Vec::new();
-    for ((run, batch), stages) in by_batch {
+    for ((run, batch), mut stages) in by_batch {
+stages.sort();
         let (swaps, is_undoable) =
             (journal.swaps_of(main, run, batch)?, journal.is_undoable(main, run, batch)?);
         let is_needed = |swap: &SwapRecord| {
@@ -70,7 +71,9 @@ fn drops(
 /// The same for lasting work tables.
 fn deletions(Target { journal, .. }: Target, main: &mut Session) -> Result<Vec<Sql>> {
     let (dialect, intended, mut sql) = (main.dialect(), journal.intended_swaps(main)?, Vec::new());
-    for table in main.database.backend.tables_starting(main, &journal.namespace.work_tables())? {
+    let mut tables = main.database.backend.tables_starting(main, &journal.namespace.work_tables())?;
+tables.sort();
+for table in tables {
         if Namespace::holds_former_rows(&table) {
             let owners = dialect.count_by(&table, &Namespace::OWNER, &[]);
             for (run, batch) in main.collect(&owners, |row| row[0].as_int().zip(row[1].as_int()))? {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use crate::model::{ColumnType, DateStyle, Zone};
 use crate::source::cell::Spelling;
-use crate::tools::naming::says;
+use crate::naming::says;
 
 /// The usual spellings of NULL.
 pub const NULLS: [&str; 11] =

@@ -6,7 +6,7 @@ use crate::db::health::{Holds, Sample, Storage, Subject};
 use crate::db::{FoundColumn, TableState, same_name};
 use crate::error::{ErrorKind, Result};
 use crate::model::{Column, ColumnType, OPEN, OWN_PREFIX, Retention};
-use crate::tools::naming::{ENDS, OF_THE_ROW, STARTS, says, snake};
+use crate::naming::{ENDS, OF_THE_ROW, STARTS, says, snake};
 
 /// With this many rows, any dated table counts as a fact.
 const MANY_ROWS: u64 = 1_000_000;

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::table::{Column, Lookup, Table};
 use crate::model::ColumnType;
-use crate::tools::naming::singular;
+use crate::naming::singular;
 
 pub fn lookups(table: &Table, dimension: &Table) -> Vec<Lookup> {
     let member = singular(&dimension.name);

@@ -9,7 +9,7 @@ use super::sample::Sample;
 use super::setting::Setting;
 use crate::model::{ColumnType, DateRange};
 use crate::tools::import::toml::{inline, quoted};
-use crate::tools::naming::{MEMBER_DATES, has_word, is_identifier, singular};
+use crate::naming::{MEMBER_DATES, has_word, is_identifier, singular};
 
 /// So many columns of this length fit MySQL's index.
 const MAX_KEY_PARTS: usize = 4;

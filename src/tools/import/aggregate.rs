@@ -14,7 +14,7 @@ use super::{Guess, columns};
 use crate::db::{Fill, Filter, FoundColumn, same_name};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, DateRange, Period};
-use crate::tools::naming::{is_identifier, says, snake};
+use crate::naming::{is_identifier, says, snake};
 
 pub struct Summary {
     /// The fact.

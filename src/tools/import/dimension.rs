@@ -8,7 +8,7 @@ use super::{Guess, columns, period};
 use crate::db::{Fill, Filter, FoundColumn, same_name};
 use crate::error::Result;
 use crate::model::UNKNOWN_KEY;
-use crate::tools::naming::{SURROGATE, before, is_identifier, says, snake, subject};
+use crate::naming::{SURROGATE, before, is_identifier, says, snake, subject};
 
 const NATURAL: [&str; 6] = ["nk", "bk", "natural", "source", "src", "alternate"];
 

@@ -8,7 +8,7 @@ use super::{columns, period};
 use crate::db::{Fill, FoundColumn, Index, same_name};
 use crate::error::Result;
 use crate::model::{Column, ColumnType};
-use crate::tools::naming::{MEMBER_DATES, says};
+use crate::naming::{MEMBER_DATES, says};
 
 const DAY_WORDS: [&str; 5] = ["date", "day", "dt", "yyyymmdd", "ymd"];
 const LOAD_WORDS: [&str; 5] = ["load", "loaded", "etl", "insert", "inserted"];

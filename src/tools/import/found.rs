@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::model::{
     Column, ColumnType, DateRange, OWN_PREFIX, Retention, Rows, Selection, Value, Warehouse, advice,
 };
-use crate::tools::naming::{DIMENSION, FACT, is_marked, snake};
+use crate::naming::{DIMENSION, FACT, is_marked, snake};
 
 /// No sample reads more rows of a table. It is also the longest list of values that Oracle takes.
 pub const SAMPLE: u64 = 1000;

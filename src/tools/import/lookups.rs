@@ -9,7 +9,7 @@ use super::write::inline;
 use crate::db::{Filter, FoundColumn, same_name};
 use crate::error::Result;
 use crate::model::{Rows, Value, folded};
-use crate::tools::naming::{SURROGATE, before, is_marked, says, snake, subject};
+use crate::naming::{SURROGATE, before, is_marked, says, snake, subject};
 
 /// What a column's design or name says that it points at.
 #[derive(Clone, Copy)]

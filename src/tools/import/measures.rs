@@ -13,7 +13,7 @@ use super::toml::{Lines, line, quoted};
 use crate::db::{AttributeJoin, Filter, FoundColumn, Grouping, Query, same_name};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, DateRange, Function, Measure, Value};
-use crate::tools::naming::{is_identifier, says, snake};
+use crate::naming::{is_identifier, says, snake};
 
 /// The further figures of a wide fact are tried only where a measure is named after them.
 const MOST_FIGURES: usize = 24;

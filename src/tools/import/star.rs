@@ -9,7 +9,7 @@ use super::write::Section;
 use super::{Guess, LeftOut, aggregate};
 use crate::error::{ErrorKind, Result};
 use crate::model::ColumnType;
-use crate::tools::naming::{AGGREGATE, DIMENSION, FACT, is_marked, says, subject};
+use crate::naming::{AGGREGATE, DIMENSION, FACT, is_marked, says, subject};
 
 const CALENDARS: [&str; 4] = ["date", "calendar", "day", "time"];
 

@@ -11,7 +11,7 @@ use super::write::inline;
 use crate::db::{Filter, FoundColumn, Select};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, OPEN, Rows, Value, pack};
-use crate::tools::naming::{CURRENT, ENDS, OF_THE_ROW, STARTS, says};
+use crate::naming::{CURRENT, ENDS, OF_THE_ROW, STARTS, says};
 
 /// An end from this year on stands for "never". MySQL's TIMESTAMP reaches little further.
 const FAR_YEAR: i32 = 2037;

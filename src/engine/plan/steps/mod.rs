@@ -90,9 +90,9 @@ fn rollups(planner: Planner, plan: &BatchPlan, fact: &Fact) -> Vec<Step> {
 
 /// `stages` are those that the batch may make.
 fn drop_stages(planner: Planner, stages: &[String], moment: &Moment) -> Step {
-    let Planner { dialect, strategy, batch, .. } = planner;
+    let Planner { dialect, strategy, namespace, batch, .. } = planner;
     let mut stages: Vec<_> = moment.old_stages.iter().chain(stages).collect();
-    stages.sort();
+    stages.sort_by_key(|stage| (namespace.owner_of(stage), *stage));
     stages.dedup();
     let remove = |stage: &String| {
         if strategy.ddl {

@@ -12,7 +12,7 @@ use self::numbers::Numbers;
 use super::setting::Setting;
 use crate::model::{ColumnType, FIRST_DAY, Value, Zone};
 use crate::source::parsers::{Currency, NULLS, Spelling};
-use crate::tools::naming::{has_word, is_identifier};
+use crate::naming::{has_word, is_identifier};
 
 /// The settings of `decimal`.
 pub const MARKS: [Option<char>; 3] = [None, Some('.'), Some(',')];

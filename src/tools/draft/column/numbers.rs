@@ -2,7 +2,7 @@
 
 use crate::model::{ColumnType, Value, Zone};
 use crate::source::parsers::{Convention, Currency, Spelling};
-use crate::tools::naming::is_identifier;
+use crate::naming::is_identifier;
 
 /// A double keeps so many digits.
 const DOUBLE_DIGITS: usize = 15;
