@@ -154,7 +154,10 @@ fn an_undated_file_is_applied_on_the_first_new_day_of_a_command() {
 
 #[test]
 fn no_two_of_300_000_members_are_taken_for_one() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    // It is the loader that tells members apart, so one server at a time will do.
+    on_each(in_turn(&servers(), 0), |server| {
+        let w = &Warehouse::new(server, &STAR.only_dimension());
+        w.init();
         for (day, name) in [(D1, "oak"), (D2, "elm")] {
             let rows: String = (1..=300_000).map(|id| format!("{id},{name}\n")).collect();
             w.write(&format!("trees/{day}.csv"), &format!("id,name\n{rows}"));
