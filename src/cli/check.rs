@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::journal::Counts;
 
 pub fn execute(globals: &Globals, project: &Project, request: Request, lock_wait: u32) -> Result<Output> {
-    let (named, progress) = (globals.connect_if_named(project, lock_wait), Progress::new(globals.quiet));
+    let named = globals.connect_if_named(project, lock_wait);
+    let progress = Progress::new(globals.quiet);
     let has_server = named.is_some();
     let database = named.unwrap_or_else(|| Ok(Database::absent(globals.settings(project, lock_wait))))?;
     let show = |event: Event| {

@@ -17,7 +17,8 @@ pub struct Close {
 
 impl Close {
     pub fn execute(self, globals: &Globals, closing: Closing) -> Result<Output> {
-        let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
+        let project = globals.project()?;
+        let progress = Progress::new(globals.quiet);
         let days = self.days.span(&project.warehouse)?;
         let database = globals.connect(&project, self.lock_wait.seconds)?;
         let (report, closed) =

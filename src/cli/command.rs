@@ -72,7 +72,8 @@ pub enum Command {
 }
 
 impl Command {
-    /// Whether the next command cleans up after it. Nobody else would remove scratch tables or a private server.
+    /// Whether the next command can clean up after this one. No other command would remove scratch tables or a private
+    /// server.
     pub fn is_safe_to_abandon(&self) -> bool {
         !matches!(self, Self::Selftest(_) | Self::Bench(_) | Self::Demo(_) | Self::Sandbox(_))
     }
@@ -116,8 +117,8 @@ mod tests {
     fn all_commands(command: &clap::Command, path: &[&str]) -> Vec<(Vec<String>, clap::Command)> {
         let path = [path, &[command.get_name()]].concat();
         let visible = command.get_subcommands().filter(|inner| !inner.is_hide_set());
-        let own = (path.iter().map(ToString::to_string).collect(), command.clone());
-        std::iter::once(own).chain(visible.flat_map(|inner| all_commands(inner, &path))).collect()
+        let this = (path.iter().map(ToString::to_string).collect(), command.clone());
+        std::iter::once(this).chain(visible.flat_map(|inner| all_commands(inner, &path))).collect()
     }
 
     #[test]

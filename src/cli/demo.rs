@@ -36,7 +36,9 @@ impl Demo {
         let target = project.at(&database);
         init(target, None)?;
 
-        let (mut days, mut lines, mut history) = (Vec::new(), Vec::new(), 0);
+        let mut days = Vec::new();
+        let mut lines = Vec::new();
+        let mut history = 0;
         for (number, day) in (0..DAYS).zip(Workload::FIRST_DAY.iter_days()) {
             WORKLOAD.write_day(sandbox.folder(), number)?;
             let only_days = |event: Event| {
@@ -46,8 +48,8 @@ impl Demo {
             };
             let (report, result) = load(target, Request::of(DateRange::day(day)), &only_days);
             result?;
-            let (customers, sales) =
-                (report.tables["dim_customer"].loaded, report.tables["fact_sales"].loaded);
+            let customers = report.tables["dim_customer"].loaded;
+            let sales = report.tables["fact_sales"].loaded;
             history += sales;
             lines.push(vec![
                 day.to_string(),

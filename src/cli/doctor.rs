@@ -54,9 +54,10 @@ fn tables(examination: &Examination) -> String {
     if examination.tables.is_empty() {
         return String::new();
     }
-    let rows = examination.tables.iter().map(|own| {
-        let sizes = [count(own.rows), ByteSize(own.bytes).to_string(), own.partitions.to_string()];
-        [[own.table.clone(), own.role.into(), own.date.clone()], sizes].concat()
+    let rows = examination.tables.iter().map(|examined| {
+        let sizes =
+            [count(examined.rows), ByteSize(examined.bytes).to_string(), examined.partitions.to_string()];
+        [[examined.table.clone(), examined.role.into(), examined.date.clone()], sizes].concat()
     });
     let guess = "There is no warehouse file, so these roles and dates are a guess.\n\n";
     let listed = table(&["table", "role", "date", "rows", "size", "partitions"], rows, 3..6);
@@ -79,9 +80,11 @@ fn findings(findings: &[Finding], dialect: &dyn Dialect) -> String {
     if findings.is_empty() {
         return "Nothing was found that will fail or grow with history.\n".into();
     }
-    let (mut sections, mut statements) = (Vec::new(), Vec::new());
+    let mut sections = Vec::new();
+    let mut statements = Vec::new();
     for (number, Finding { kind, effect, table, problem, cost, remedy, sql, .. }) in (1..).zip(findings) {
-        let (kind, place) = (kind.name(), table.as_ref().map_or(String::new(), |table| format!("{table}: ")));
+        let kind = kind.name();
+        let place = table.as_ref().map_or(String::new(), |table| format!("{table}: "));
         sections
             .push(format!("{number}. {place}{problem} [{kind}]\n   {effect}: {cost}\n   fix: {remedy}\n"));
         let mut heading = Some(format!("-- {number}. {kind}\n"));

@@ -20,7 +20,8 @@ pub struct Man {
 
 impl Man {
     pub fn execute(self) -> Result<Output> {
-        let (mut cli, folder) = (Cli::command().disable_help_subcommand(true), self.folder.display());
+        let mut cli = Cli::command().disable_help_subcommand(true);
+        let folder = self.folder.display();
         cli.build();
         let pages = fs::create_dir_all(&self.folder)
             .and_then(|()| write_pages(&cli, &self.folder))
@@ -29,7 +30,7 @@ impl Man {
     }
 }
 
-/// Those of the command and of all below it. Returns their names.
+/// Writes the pages of the command and of all commands below it, and returns their names.
 fn write_pages(command: &Command, folder: &Path) -> io::Result<Vec<String>> {
     let man = clap_mangen::Man::new(command.clone().after_help(None))
         .source(concat!("flatload ", env!("CARGO_PKG_VERSION")))
@@ -46,7 +47,8 @@ fn write_pages(command: &Command, folder: &Path) -> io::Result<Vec<String>> {
     Ok(names)
 }
 
-/// Left to itself the generator would call all of this EXTRA, and break the examples' lines.
+/// Turns the help's closing text into sections. Left to itself the generator would call all of it EXTRA, and break the
+/// examples' lines.
 fn closing_sections(after_help: &str) -> Roff {
     let mut roff = Roff::new();
     for paragraph in after_help.split("\n\n") {

@@ -46,7 +46,8 @@ fn table_and_rename(text: &str) -> Result<(String, Rename), &'static str> {
 
 impl Migrate {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
-        let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
+        let project = globals.project()?;
+        let progress = Progress::new(globals.quiet);
         let database = globals.connect(&project, self.lock_wait.seconds)?;
         let permits = Permits {
             narrow: self.narrow,

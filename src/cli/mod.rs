@@ -1,4 +1,5 @@
-//! Flags in, one library call, output. A file for each command.
+//! The command line. Each command has a file here, which reads its flags, makes one call into the library, and formats
+//! the result.
 
 mod bench;
 mod check;
@@ -74,18 +75,18 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     finish(signals::with_deadline(&globals.interrupt, execute, abandon)).into()
 }
 
-/// With the fields that the command's JSON always has.
+/// The output of a failure, with the fields that the command's JSON always has.
 fn failure(words: Words, error: Error) -> Output {
     if words.has("run") || words.has("replay") { run::failure(error) } else { error.into() }
 }
 
-/// A mistake in a scheduler's command line must be heard of like any other failure.
+/// Ends a command whose line clap has refused. A scheduler must hear of that mistake as of any other failure.
 fn refuse(arguments: &[OsString], mistake: clap::Error) -> ExitCode {
     // Clap quotes whole arguments and pieces of them, so it gets to see only masked ones.
     let masked = arguments.iter().map(|argument| without_passwords(&argument.to_string_lossy()));
     let text = Cli::try_parse_from(masked).err().unwrap_or(mistake).to_string();
-    let (error, words) =
-        (Error::invalid(text.trim_start_matches("error: ").trim_end()), Words::of(arguments));
+    let error = Error::invalid(text.trim_start_matches("error: ").trim_end());
+    let words = Words::of(arguments);
     let interrupt = Interrupt::default();
     signals::handle(interrupt.clone());
     let job = Scheduling::salvaged(words).start(words, words.has("--quiet") || words.has("-q"));

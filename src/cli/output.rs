@@ -21,10 +21,10 @@ const MAX_SHOWN_VALUE: usize = 40;
 #[derive(Default)]
 pub struct Output {
     text: String,
-    /// An object. Null when the command has printed its result already.
+    /// The fields of the JSON object. This is null when the command has printed its result already.
     fields: Value,
     error: Option<Error>,
-    /// For the metrics file.
+    /// The samples for the metrics file.
     pub samples: Vec<Sample>,
 }
 
@@ -51,7 +51,8 @@ impl Output {
         Self { error, ..self }
     }
 
-    /// A URL given to the wrong flag comes back in the error, as the name of a file or a profile.
+    /// Hides the passwords of URLs among the arguments. A URL that was given to the wrong flag comes back in the error,
+    /// as the name of a file or a profile.
     pub fn without_passwords_of(mut self, arguments: &[OsString]) -> Self {
         for argument in arguments.iter().map(|argument| argument.to_string_lossy()) {
             if let Some(scheme) = argument.find("://") {
@@ -121,7 +122,7 @@ pub fn shortened(value: &str, spell: impl Fn(&str) -> String) -> String {
     spell(&short) + if short.len() < value.len() { "..." } else { "" }
 }
 
-/// With commas between the thousands.
+/// Writes a number with commas between the thousands.
 pub fn count(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }

@@ -2,7 +2,7 @@
 
 use plotters::style::RGBColor;
 
-/// Told apart by most colour-blind readers too.
+/// Most colour-blind readers can tell these apart too.
 pub const COLOURS: [RGBColor; 6] = [
     RGBColor(213, 94, 0),
     RGBColor(230, 159, 0),

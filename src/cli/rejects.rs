@@ -75,19 +75,19 @@ enum Action {
 
 impl Rejects {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
-        let (own, lock_wait) = match &self.action {
+        let (after_action, lock_wait) = match &self.action {
             None => (&self.choice, DEFAULT_LOCK_WAIT),
             Some(Action::List { choice, .. } | Action::Export { choice, .. }) => (choice, DEFAULT_LOCK_WAIT),
             Some(Action::Retry { choice, lock_wait, .. }) => (choice, lock_wait.seconds),
         };
         // The flags may stand on either side of the action.
         let project = globals.project()?;
-        let days = own
+        let days = after_action
             .days
             .given(&project.warehouse)?
             .or(self.choice.days.given(&project.warehouse)?)
             .unwrap_or(DateRange::ALL);
-        let scope = Scope { table: own.table.as_deref().or(self.choice.table.as_deref()), days };
+        let scope = Scope { table: after_action.table.as_deref().or(self.choice.table.as_deref()), days };
         let database = globals.connect(&project, lock_wait)?;
         let target = project.at(&database);
         match &self.action {
@@ -116,12 +116,12 @@ fn heading(day: &RejectedDay) -> String {
     )
 }
 
-/// With its file, where there are several.
+/// The number of a line, with the name of its file if the input has several.
 pub fn place(input: &Delivery, line: Line) -> String {
     if input.parts.len() > 1 { input.place(line) } else { line.number.to_string() }
 }
 
-/// Each reason of each row.
+/// A table with a line for each reason of each row.
 pub fn listing(input: &Delivery, rows: &[Rejected]) -> String {
     let lines = rows.iter().flat_map(|row| {
         row.problems.iter().map(|problem| {
@@ -139,7 +139,7 @@ pub fn listing(input: &Delivery, rows: &[Rejected]) -> String {
 #[derive(Serialize)]
 struct Reason {
     column: String,
-    /// That of the first such row.
+    /// The reason as the first such row has it.
     reason: String,
     first_line: u64,
     first_part: usize,
@@ -147,13 +147,14 @@ struct Reason {
 }
 
 fn summary(target: Target, scope: Scope) -> Result<Output> {
-    let (mut texts, mut days) = (Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut days = Vec::new();
     rejects::each_day(target, scope, |day| {
         let mut reasons = IndexMap::new();
         for (line, problem) in
             day.rows.iter().flat_map(|row| row.problems.iter().map(|problem| (row.line, problem)))
         {
-            // Reasons of one kind differ in their lines, lengths and days.
+            // Reasons of one kind differ only in their lines, lengths and days, so their digits are ignored.
             let kind = (&problem.column, problem.reason.replace(|letter: char| letter.is_ascii_digit(), ""));
             let first = || Reason {
                 column: problem.column.clone(),
@@ -183,13 +184,18 @@ fn summary(target: Target, scope: Scope) -> Result<Output> {
 }
 
 fn list(target: Target, scope: Scope, limit: usize) -> Result<Output> {
-    let (mut texts, mut days, mut room, mut left_out) = (Vec::new(), Vec::new(), limit, 0);
+    let mut texts = Vec::new();
+    let mut days = Vec::new();
+    let mut room = limit;
+    let mut left_out = 0;
     rejects::each_day(target, scope, |day| {
         let (rows, rest) = day.rows.split_at(room.min(day.rows.len()));
-        (room, left_out) = (room - rows.len(), left_out + rest.len());
+        room -= rows.len();
+        left_out += rest.len();
         texts.push(heading(&day) + &listing(&day.input, rows));
         let mut fields = json!(day);
-        (fields["header"], fields["rows"]) = (json!(day.input.header_of(Line::default())), json!(rows));
+        fields["header"] = json!(day.input.header_of(Line::default()));
+        fields["rows"] = json!(rows);
         days.push(fields);
         Ok(())
     })?;
@@ -218,9 +224,10 @@ fn retry(target: Target, scope: Scope, file: Option<&Path>, progress: &Progress)
     let lines = days.iter().map(|Retried { table, day, tried, loaded, rejected }| {
         vec![table.clone(), day.to_string(), count(*tried as u64), count(*loaded), count(*rejected)]
     });
-    let text = match days.is_empty() {
-        true => "No loaded day of a fact has rejected rows to retry.\n".into(),
-        false => table(&["table", "day", "tried", "loaded", "still rejected"], lines, 2..5),
+    let text = if days.is_empty() {
+        "No loaded day of a fact has rejected rows to retry.\n".into()
+    } else {
+        table(&["table", "day", "tried", "loaded", "still rejected"], lines, 2..5)
     };
     Ok(Output::new(text, json!({ "days": days })).with_run(&report))
 }

@@ -30,23 +30,22 @@ impl Sandbox {
         let mut sandbox = sandbox::Sandbox::start(self.server, &self.server_options, &globals.interrupt)?;
         announce(&sandbox, globals);
         while globals.interrupt.sleep(Duration::from_millis(100)).is_ok() {
-            match sandbox.is_running() {
-                true => {}
-                false if self.restart => {
-                    sandbox.restart(&globals.interrupt)?;
-                    announce(&sandbox, globals);
-                }
-                false => {
-                    return Ok(Output::default().with_error(Some(Error::failed("the server has stopped"))));
-                }
+            if sandbox.is_running() {
+                continue;
             }
+            if !self.restart {
+                return Ok(Output::default().with_error(Some(Error::failed("the server has stopped"))));
+            }
+            sandbox.restart(&globals.interrupt)?;
+            announce(&sandbox, globals);
         }
         Ok(Output::default())
     }
 }
 
 fn announce(sandbox: &sandbox::Sandbox, globals: &Globals) {
-    let (url, server) = (sandbox.url(), sandbox.description());
+    let url = sandbox.url();
+    let server = sandbox.description();
     Progress::new(globals.quiet).line(&format!("{server} is running. Ctrl-C stops it and deletes its data."));
     Output::new(format!("{url}\n"), json!({ "url": url, "server": server })).print(globals.json);
 }

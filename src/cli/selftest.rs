@@ -25,9 +25,10 @@ pub struct Selftest {}
 impl Selftest {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
         // Of a warehouse file, only the URL, the schema and the strategy are used.
-        let mut project = match globals.names_a_project() {
-            true => globals.project()?,
-            false => globals.project_of(selftest::warehouse(Path::new(""))?)?,
+        let mut project = if globals.names_a_project() {
+            globals.project()?
+        } else {
+            globals.project_of(selftest::warehouse(Path::new(""))?)?
         };
         let progress = Progress::new(globals.quiet);
         if project.strategy.is_in_place() {

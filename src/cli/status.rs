@@ -36,8 +36,10 @@ impl Status {
 
     fn reasons_to_be_stale(&self, status: &WarehouseStatus, tomorrow: NaiveDate) -> Vec<String> {
         let mut reasons = Vec::new();
-        for (table, freshness) in status.freshness.iter().filter(|_| self.max_age.or(self.max_lag).is_some())
-        {
+        if self.max_age.is_none() && self.max_lag.is_none() {
+            return reasons;
+        }
+        for (table, freshness) in &status.freshness {
             let Some(freshness) = freshness else {
                 reasons.push(format!("{table} has no loaded day"));
                 continue;
@@ -52,7 +54,7 @@ impl Status {
                     .map(|ago| format!("ended {ago}; --max-lag is {}", format_duration(limit)))
             });
             let day = freshness.latest_day;
-            // It would pass for fresh until that day came.
+            // A day in the future would pass for fresh until it came.
             if day > tomorrow {
                 reasons.push(format!("{table}: its latest day, {day}, is in the future"));
             }
@@ -93,7 +95,9 @@ fn describe(status: &WarehouseStatus) -> String {
     text += &match &status.last_run {
         None => "\nNothing has been run yet.\n".to_owned(),
         Some(run) => {
-            let (days, started, command) = (run.days(), run.started_at.format("%F %T"), run.command.word());
+            let days = run.days();
+            let started = run.started_at.format("%F %T");
+            let command = run.command.word();
             let message = run.message.as_ref().map_or(String::new(), |message| format!("{message}\n"));
             format!(
                 "\nRun {} ({command}) for {days}, started {started} UTC: {}.\n{message}",

@@ -24,7 +24,8 @@ pub struct Verify {
 
 impl Verify {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
-        let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
+        let project = globals.project()?;
+        let progress = Progress::new(globals.quiet);
         let days = self.days.given(&project.warehouse)?.or(self.all.then_some(DateRange::ALL));
         let database = globals.connect(&project, self.lock_wait.seconds)?;
         let verified = verify(project.at(&database), days, &|event| progress.show_briefly(event))?;
@@ -43,7 +44,8 @@ impl Verify {
             .checks
             .iter()
             .flat_map(|check| check.findings.iter().map(|one| format!("\n  {}, {one}", check.table)));
-        let (count, shown) = (findings.clone().count(), findings.take(MAX_SHOWN).collect::<String>());
+        let count = findings.clone().count();
+        let shown = findings.take(MAX_SHOWN).collect::<String>();
         let more = if count > MAX_SHOWN {
             format!("\n  and {} more, which --json lists", count - MAX_SHOWN)
         } else {

@@ -1,5 +1,5 @@
-//! What files of changes did to rows of earlier days. With this record a later correction wins over an earlier day's new file,
-//! and a replay takes corrections back.
+//! What files of changes did to rows of earlier days. With this record a later correction wins over an earlier day's
+//! new file, and a replay takes corrections back.
 //!
 //! An entry is written before its batch commits, and counts only while its load is published.
 

@@ -46,7 +46,8 @@ pub struct Load {
     pub definition: Option<Definition>,
 }
 
-/// Identifies one of a table's loads. With the table's name it forms the load key, with which several journal tables begin.
+/// Identifies one of a table's loads. With the table's name it forms the load key, with which several journal
+/// tables begin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LoadId {
     pub day: NaiveDate,

@@ -22,7 +22,8 @@ pub struct Migration {
     pub copy: String,
     /// A hash of the table's definition and the declared partitions, from which the copy was made.
     pub design: String,
-    /// The name that the table gets in the swap. It is recorded just before the swap, and stays until all of that is done.
+    /// The name that the table gets in the swap. It is recorded just before the swap, and stays until all of that
+    /// is done.
     pub old: Option<String>,
 }
 

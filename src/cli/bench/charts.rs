@@ -11,17 +11,17 @@ const WIDTH: usize = 66;
 const MARKS: [char; 8] = ['*', 'o', '+', 'x', '#', '@', '%', '='];
 
 pub fn title(results: &Results) -> String {
-    let (scale, server) =
-        (results.runs[0].contender.workload.scale, results.server.split('-').next().unwrap_or_default());
+    let scale = results.runs[0].contender.workload.scale;
+    let server = results.server.split('-').next().unwrap_or_default();
     format!("Seconds for each day at scale {scale}, on {server} with {} cores", results.cores)
 }
 
-/// Days count from 1.
+/// The day and the seconds of each point. Days count from 1, so the first point is that of day 2.
 fn points(run: &Run) -> impl Iterator<Item = (usize, f64)> {
     (2..).zip(run.totals().into_iter().map(|cost| cost.seconds))
 }
 
-/// The last day, and the longest time.
+/// The ends of the two axes: the last day, and the longest time.
 fn extent(results: &Results) -> (usize, f64) {
     (
         results.runs[0].days.len(),
@@ -30,7 +30,9 @@ fn extent(results: &Results) -> (usize, f64) {
 }
 
 pub fn terminal(results: &Results) -> String {
-    let ((days, top), mut grid, mut legend) = (extent(results), [[' '; WIDTH]; HEIGHT], Vec::new());
+    let (days, top) = extent(results);
+    let mut grid = [[' '; WIDTH]; HEIGHT];
+    let mut legend = Vec::new();
     // The earlier runs are drawn over the later ones.
     for (number, run) in results.runs.iter().enumerate().rev() {
         let mark = if run.contender.is_floor() { '.' } else { MARKS[number % MARKS.len()] };
@@ -55,7 +57,8 @@ pub fn svg(results: &Results) -> Result<String> {
 }
 
 fn draw(results: &Results, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
-    let (area, (days, top)) = (SVGBackend::with_string(svg, (760, 400)).into_drawing_area(), extent(results));
+    let area = SVGBackend::with_string(svg, (760, 400)).into_drawing_area();
+    let (days, top) = extent(results);
     area.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&area)
         .caption(title(results), ("sans-serif", 20))

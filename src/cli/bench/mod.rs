@@ -15,7 +15,8 @@ use crate::model::Strategy;
 use crate::tools::bench::{Baseline, Contest, Host, Results, Workload};
 use crate::tools::sandbox::{Sandbox, ServerKind};
 
-/// Room for a full-size day, and for years of partitions. Each server ignores the other's name for its redo log.
+/// These options leave room for a full-size day, and for years of partitions. Each server ignores the other's name for
+/// its redo log.
 const SERVER_OPTIONS: [&str; 5] = [
     "--innodb-buffer-pool-size=2G",
     "--loose-innodb-redo-log-capacity=2G",
@@ -109,7 +110,8 @@ type Render = fn(&Results) -> Result<String>;
 
 impl Bench {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
-        let (contest, progress) = (self.contest(globals)?, Progress::new(globals.quiet));
+        let contest = self.contest(globals)?;
+        let progress = Progress::new(globals.quiet);
         let baseline = self
             .baseline
             .as_ref()
@@ -121,8 +123,8 @@ impl Bench {
             files.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render))).collect();
         files.iter().try_for_each(|(path, _)| require_folder(path))?;
 
-        let (mut sandbox, shared) =
-            (None, globals.given_url().filter(|_| self.server.is_none()).transpose()?);
+        let mut sandbox = None;
+        let shared = if self.server.is_none() { globals.given_url().transpose()? } else { None };
         let url = match &shared {
             Some(_) if !self.server_options.is_empty() => {
                 return Err(Error::invalid("the options after `--` are for a private server")
@@ -135,8 +137,10 @@ impl Bench {
                 sandbox.insert(Sandbox::start(self.server, &options, &globals.interrupt)?).url()
             }
         };
-        let (interrupt, is_shared) = (&globals.interrupt, shared.is_some());
-        let (start, line) = (|order: &_| process::start(order, interrupt), |line: &str| progress.line(line));
+        let interrupt = &globals.interrupt;
+        let is_shared = shared.is_some();
+        let start = |order: &_| process::start(order, interrupt);
+        let line = |line: &str| progress.line(line);
         let mut results = contest
             .hold(&Host { url, is_shared, interrupt, start: &start, progress: &line }, baseline.as_ref())?;
         self.max_growth.into_iter().for_each(|limit| results.limit_growth(limit));
@@ -158,7 +162,9 @@ impl Bench {
                 "--max-growth needs --days 3 or more, since the first day is not judged",
             ));
         }
-        let (scale, seed, mut workloads) = (self.scale, self.seed, Vec::new());
+        let scale = self.scale;
+        let seed = self.seed;
+        let mut workloads = Vec::new();
         for &change_rate in &self.change_rate {
             for &sales_times in &self.sales_times {
                 for &customers_times in &self.customers_times {
@@ -183,14 +189,12 @@ impl Bench {
     }
 }
 
-/// An hour's measurement should not end in a slip of the path.
+/// The folder is checked first, so that an hour's measurement is not lost to a mistyped path.
 fn require_folder(path: &Path) -> Result<()> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    match folder.is_dir() && !path.is_dir() {
-        true => Ok(()),
-        false => Err(Error::invalid(format!(
-            "cannot write {}: name a file in a folder that exists",
-            path.display()
-        ))),
+    if folder.is_dir() && !path.is_dir() {
+        Ok(())
+    } else {
+        Err(Error::invalid(format!("cannot write {}: name a file in a folder that exists", path.display())))
     }
 }

@@ -47,8 +47,8 @@ pub fn start(order: &Order, interrupt: &Interrupt) -> Result<Measured> {
             .stderr(Stdio::null())
             .spawn()?;
         child.stdin.take().expect("it is piped").write_all(&serde_json::to_vec(order)?)?;
-        let (stdout, (sender, output)) =
-            (child.stdout.take().expect("it is piped"), crossbeam_channel::bounded(1));
+        let stdout = child.stdout.take().expect("it is piped");
+        let (sender, output) = crossbeam_channel::bounded(1);
         std::thread::spawn(move || sender.send(io::read_to_string(stdout)));
         loop {
             match output.recv_timeout(POLL) {

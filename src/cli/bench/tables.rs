@@ -75,7 +75,8 @@ fn summary(results: &Results) -> String {
         other.and_then(|other| run.times(other)).map(|times| format!("{times:.2}")).unwrap_or_default()
     };
     let rows = results.runs.iter().map(|run| {
-        let ([seconds, _, _, peak], whole) = (cells(Cost::typical(&run.totals())), &run.growth[0]);
+        let [seconds, _, _, peak] = cells(Cost::typical(&run.totals()));
+        let whole = &run.growth[0];
         let [first, floor] = [results.runs.first(), results.floor_of(run)].map(|other| ratio(run, other));
         vec![
             run.contender.name.clone(),

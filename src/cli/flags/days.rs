@@ -30,10 +30,14 @@ impl DayFlags {
         self.given(warehouse)?.ok_or_else(unnamed)
     }
 
-    /// A period that is under way ends with yesterday, or its later days would count as loaded.
+    /// The days to load. A period that is under way ends with yesterday, or its later days would count as loaded.
     pub fn until_now(&self, warehouse: &Warehouse) -> Result<DateRange> {
-        let (days, today) = (self.span(warehouse)?, warehouse.timezone.today());
-        Ok(days.overlap(DateRange::before(today)).filter(|_| self.period.is_some()).unwrap_or(days))
+        let days = self.span(warehouse)?;
+        let today = warehouse.timezone.today();
+        if self.period.is_none() {
+            return Ok(days);
+        }
+        Ok(days.overlap(DateRange::before(today)).unwrap_or(days))
     }
 
     pub fn given(&self, warehouse: &Warehouse) -> Result<Option<DateRange>> {

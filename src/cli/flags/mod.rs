@@ -25,7 +25,7 @@ use crate::model::{Strategy, Variables, parse_memory};
 
 const DEFAULT_CONFIG: &str = "flatload.toml";
 
-/// In lower case, since `90M` would be months.
+/// Reads a length of time in lower case, since `90M` would otherwise be months and not minutes.
 pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     humantime::parse_duration(&text.to_lowercase())
 }
@@ -66,7 +66,7 @@ pub struct Globals {
     /// Prints no progress and no notes, only warnings and errors
     #[arg(long, short, global = true)]
     pub quiet: bool,
-    /// From both sides of the command.
+    /// Every `--strategy` that was given, whether before or after the command's name.
     #[arg(skip)]
     pub all_strategies: Vec<String>,
     #[arg(skip)]
@@ -79,7 +79,8 @@ pub struct Globals {
 }
 
 impl Globals {
-    /// Of a flag that may be repeated, clap keeps only those after the command when there are some on both sides.
+    /// Collects the flags that may be repeated. When such a flag stands on both sides of the command's name, clap keeps
+    /// only the values after it.
     pub fn gather_repeated(&mut self, words: Words) {
         let texts = |flag| words.values(flag).map(|value| value.to_string_lossy());
         self.variables = texts("--var").filter_map(|text| variables::of_flag(&text).ok()).collect();

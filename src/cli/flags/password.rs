@@ -27,12 +27,14 @@ fn read(file: &Path) -> Result<String> {
     }
 }
 
-/// None if the URL has a password of its own, or names no user, as for a login from a wallet.
+/// Puts the password into the URL. Returns `None` if the URL has a password of its own, or names no user, as for a
+/// login from a wallet.
 pub fn put_into(url: &str, password: &str) -> Option<String> {
     let (scheme, location) = url.split_once("://")?;
     let (login, _) = location.split(['/', '?', '#']).next()?.rsplit_once('@')?;
     let user = login.strip_suffix(':').unwrap_or(login);
-    let (password, server) = (utf8_percent_encode(password, NON_ALPHANUMERIC), &location[login.len()..]);
+    let password = utf8_percent_encode(password, NON_ALPHANUMERIC);
+    let server = &location[login.len()..];
     (!user.is_empty() && !user.contains(':')).then(|| format!("{scheme}://{user}:{password}{server}"))
 }
 

@@ -1,4 +1,4 @@
-//! From the flags to a warehouse and a strategy.
+//! Reads the warehouse file and the strategy that the flags name.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -14,7 +14,7 @@ use crate::model::{Overrides, Selection, Strategy, Variables, Warehouse, read_te
 /// flatload itself reads these, and only from the environment.
 const OWN_VARIABLES: [&str; 2] = ["FLATLOAD_PASSWORD", "FLATLOAD_PASSWORD_FILE"];
 
-/// A warehouse and how to load it, not yet on a server.
+/// A warehouse and how to load it, before any server is connected.
 pub struct Project {
     pub warehouse: Warehouse,
     pub strategy: Strategy,
@@ -59,7 +59,7 @@ impl Globals {
         })
     }
 
-    /// Those of `--var` and `--var-file`. A file is read only once, since it may be a pipe.
+    /// The variables of `--var` and `--var-file`. A file is read only once, since it may be a pipe.
     pub(super) fn given_variables(&self) -> Result<&Variables> {
         let read = || {
             let mut variables = Variables::new();
@@ -80,7 +80,8 @@ impl Globals {
         Ok(Selection { profile: self.profile.clone(), variables, environment })
     }
 
-    /// It explains the failed login that is likely to follow.
+    /// Notes the variables that flatload reads only from the environment, if they were given otherwise. That explains
+    /// the failed login which is likely to follow.
     fn note_unheeded(&self, Selection { variables, environment, .. }: &Selection) {
         let progress = Progress::new(self.quiet);
         for name in OWN_VARIABLES {

@@ -1,4 +1,4 @@
-//! From the flags and the warehouse file to a server.
+//! Connects to the server that the flags or the warehouse file name.
 
 use std::path::Path;
 use std::time::Duration;
@@ -36,7 +36,7 @@ impl Globals {
         self.connect_to(&self.with_password(self.url(project)?.ok_or_else(missing)?)?, project, lock_wait)
     }
 
-    /// None where no server is named.
+    /// Returns `None` where no server is named.
     pub fn connect_if_named(&self, project: &Project, lock_wait: u32) -> Option<Result<Database>> {
         self.url(project).transpose().map(|_| self.connect(project, lock_wait))
     }
@@ -69,7 +69,7 @@ impl Globals {
         }
     }
 
-    /// For a command that needs no warehouse file, and reads one only for the server of a profile.
+    /// Connects for a command that needs no warehouse file, and reads one only to find the server of a profile.
     pub fn connect_without_project(&self, schema: Option<String>) -> Result<Database> {
         if self.profile.is_some() {
             let mut project = self.project()?;

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 const VARIABLE: &str = "FLATLOAD_URL";
 
 impl Globals {
-    /// None where no server is named.
+    /// The URL of the project's server, or `None` where no server is named.
     pub(super) fn url(&self, project: &Project) -> Result<Option<String>> {
         let in_file = &project.warehouse.url;
         let url = match self.outer_url()? {
@@ -45,7 +45,7 @@ impl Globals {
         Ok(Some(url))
     }
 
-    /// For a command that reads no warehouse file.
+    /// The URL for a command that reads no warehouse file.
     pub(super) fn url_without_project(&self) -> Result<Option<String>> {
         let url = self.outer_url()?;
         self.refuse_unheeded_variable(url.as_deref())?;
@@ -58,10 +58,11 @@ impl Globals {
         Ok(url)
     }
 
-    /// That of the flag or the environment.
+    /// The URL of the flag or the environment.
     fn outer_url(&self) -> Result<Option<String>> {
         let url = self.url.clone().filter(|url| !url.is_empty());
-        // A script's variable was not set, and the command would go to the usual server instead.
+        // An empty flag usually means that a script's variable was not set. The command must not go to the usual server
+        // instead.
         if url.is_none() && self.has_url_flag {
             return Err(Error::invalid("--url is empty").with_remedy("name a server, or leave the flag out"));
         }
@@ -75,13 +76,13 @@ impl Globals {
         }
         Err(Error::invalid(format!(
             "--var and --var-file only fill in the warehouse file, so their {VARIABLE} is not the \
-                 server that this command would go to"
+             server that this command would go to"
         ))
         .with_remedy(format!("pass --url, or write url = \"${{{VARIABLE}}}\" under [warehouse]")))
     }
 }
 
-/// None on Oracle, where a URL names a service and no schema.
+/// The database that a URL names. There is none on Oracle, where a URL names a service and no schema.
 fn database_of(url: &str) -> Option<String> {
     let url = url::Url::parse(url).ok().filter(|url| url.scheme() != "oracle")?;
     Some(

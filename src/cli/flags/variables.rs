@@ -1,4 +1,4 @@
-//! `--var` and `--var-file`.
+//! Reads the variables of `--var` and `--var-file`.
 //!
 //! The dotenv crates expand `$` and `\` in values, which would change passwords and paths, and quote lines in errors.
 
@@ -23,7 +23,7 @@ pub fn read_file(path: &Path) -> Result<Vec<Variable>> {
     })
 }
 
-/// Any part of a line may be a secret, so a problem quotes none.
+/// Fails with the number of a line and its problem. Any part of a line may be a secret, so a problem quotes none.
 fn parse(text: &str) -> Result<Vec<Variable>, (usize, Complaint)> {
     let lines = text.lines().flat_map(|line| line.split('\r'));
     // Files that were joined have a byte-order mark in the middle.

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 pub struct Words<'a>(&'a [OsString]);
 
 impl<'a> Words<'a> {
-    /// Without the program's name, and without what follows `--`.
+    /// Leaves out the program's name, and whatever follows `--`.
     pub fn of(arguments: &'a [OsString]) -> Self {
         let words = arguments.get(1..).unwrap_or_default();
         Self(words.split(|word| word == "--").next().unwrap_or_default())
@@ -19,10 +19,10 @@ impl<'a> Words<'a> {
     }
 
     pub fn has(self, word: &str) -> bool {
-        self.iter().any(|own| own == word)
+        self.iter().any(|typed| typed == word)
     }
 
-    /// Of `--flag value` and `--flag=value`, in order.
+    /// The values of `--flag value` and `--flag=value`, in their order.
     pub fn values(self, flag: &'static str) -> impl Iterator<Item = &'a OsStr> {
         self.iter().enumerate().filter_map(move |(at, word)| {
             match word.as_bytes().strip_prefix(flag.as_bytes())? {

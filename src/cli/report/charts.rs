@@ -25,8 +25,8 @@ fn series(name: &str, colour: RGBColor, mark: Mark, points: impl IntoIterator<It
 
 /// The busiest night of each week up to `end`, since that is the one that counts.
 fn weekly(outlook: &Outlook, end: NaiveDate) -> Vec<Expected> {
-    let days = &outlook.forecast[..outlook.forecast.partition_point(|own| own.day <= end)];
-    let since_first = |own: &Expected| (own.day - days[0].day).num_days();
+    let days = &outlook.forecast[..outlook.forecast.partition_point(|night| night.day <= end)];
+    let since_first = |night: &Expected| (night.day - days[0].day).num_days();
     let weeks = days.chunk_by(|a, b| since_first(a) / 7 == since_first(b) / 7);
     let mut peaks: Vec<_> = weeks
         .filter_map(|week| week.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds)))
@@ -60,15 +60,16 @@ impl Wording<'_> {
         plots
     }
 
-    /// Far enough to show the dates in question, and no further.
+    /// The last day to draw, which is far enough to show the dates in question and no further.
     fn end_of_forecast(&self) -> NaiveDate {
-        let (load, horizon) = (self.load, self.load.horizon.unwrap_or(NaiveDate::MAX));
+        let load = self.load;
+        let horizon = self.load.horizon.unwrap_or(NaiveDate::MAX);
         let Some((first, last)) = load.nights.first().zip(load.nights.last()) else { return horizon };
         let verdicts =
-            [Some(&load.outlook), load.what_if.as_ref()].into_iter().flatten().map(|own| own.verdict);
+            [Some(&load.outlook), load.what_if.as_ref()].into_iter().flatten().map(|outlook| outlook.verdict);
         let furthest = verdicts
-            .filter_map(|own| {
-                Some(own.latest.unwrap_or(horizon).min(own.date? + (own.date? - last.day).abs()))
+            .filter_map(|verdict| {
+                Some(verdict.latest.unwrap_or(horizon).min(verdict.date? + (verdict.date? - last.day).abs()))
             })
             .max();
         furthest.map_or(horizon, |day| {
@@ -77,15 +78,18 @@ impl Wording<'_> {
     }
 
     fn forecast(&self) -> Plot {
-        let (load, end, window) = (self.load, self.end_of_forecast(), self.question.window_seconds);
+        let load = self.load;
+        let end = self.end_of_forecast();
+        let window = self.question.window_seconds;
         let expected = weekly(&load.outlook, end);
-        let lows = expected.iter().map(|own| (across(own.day), own.low));
-        let highs = expected.iter().rev().map(|own| (across(own.day), own.high));
-        let middle =
-            |days: &[Expected]| days.iter().map(|own| (across(own.day), own.seconds)).collect::<Vec<_>>();
-        let what_if = load.what_if.as_ref().map_or(Vec::new(), |own| middle(&weekly(own, end)));
+        let lows = expected.iter().map(|night| (across(night.day), night.low));
+        let highs = expected.iter().rev().map(|night| (across(night.day), night.high));
+        let middle = |days: &[Expected]| {
+            days.iter().map(|night| (across(night.day), night.seconds)).collect::<Vec<_>>()
+        };
+        let what_if = load.what_if.as_ref().map_or(Vec::new(), |outlook| middle(&weekly(outlook, end)));
         let (unusual, usual): (Vec<_>, Vec<_>) =
-            load.nights.iter().partition(|own| load.unusual.binary_search(&own.day).is_ok());
+            load.nights.iter().partition(|night| load.unusual.binary_search(&night.day).is_ok());
         let point = |night: &Night| (across(night.day), night.seconds);
         let per_day = load
             .left_out
@@ -93,11 +97,11 @@ impl Wording<'_> {
             .map(|run| (across(run.days.last()), run.seconds / run.days.days().count() as f64));
         let others: Vec<_> = per_day.chain(unusual.into_iter().map(point)).collect();
         let forecasts =
-            expected.iter().map(|own| own.seconds).chain(what_if.iter().map(|(_, seconds)| *seconds));
+            expected.iter().map(|night| night.seconds).chain(what_if.iter().map(|(_, seconds)| *seconds));
         let top = usual
             .iter()
             .map(|night| night.seconds)
-            .chain(forecasts.map(|own| own.min(1.5 * window)))
+            .chain(forecasts.map(|seconds| seconds.min(1.5 * window)))
             .reduce(f64::max);
         Plot {
             title: "Run time and forecast",
@@ -114,10 +118,12 @@ impl Wording<'_> {
         }
     }
 
-    /// The whole night and the steps that matter most.
+    /// A chart of the whole night and of the steps that matter most. `place` gives each night's position on the
+    /// horizontal axis.
     fn by(&self, title: &'static str, unit: Unit, mark: Mark, place: impl Fn(&Night) -> f64) -> Plot {
-        let (load, mark) = (self.load, if self.load.nights.len() > 1 { mark } else { Mark::Dots });
-        let nights = || load.nights.iter().filter(|own| load.unusual.binary_search(&own.day).is_err());
+        let load = self.load;
+        let mark = if self.load.nights.len() > 1 { mark } else { Mark::Dots };
+        let nights = || load.nights.iter().filter(|night| load.unusual.binary_search(&night.day).is_err());
         let steps = load.steps.iter().take(DRAWN_STEPS).zip(COLOURS).map(|(step, colour)| {
             let points =
                 nights().map(|night| (place(night), night.steps.get(&step.name).copied().unwrap_or(0.0)));

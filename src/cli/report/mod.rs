@@ -62,7 +62,7 @@ pub struct Report {
     html: Option<PathBuf>,
 }
 
-/// None is for ever.
+/// How long rows are kept. `None` means for ever.
 #[derive(Clone, Copy)]
 struct Kept(Option<Age>);
 
@@ -80,8 +80,12 @@ fn horizon(text: &str) -> Result<Age, &'static str> {
 }
 
 fn disk(text: &str) -> Result<ByteSize, &'static str> {
-    let size = text.trim().parse().ok().filter(|_| text.contains(char::is_alphabetic));
-    size.filter(|size| *size > ByteSize(0)).ok_or("write a size with its unit, such as 500GiB or 2TB")
+    const ADVICE: &str = "write a size with its unit, such as 500GiB or 2TB";
+    if !text.contains(char::is_alphabetic) {
+        return Err(ADVICE);
+    }
+    let size = text.trim().parse().ok();
+    size.filter(|size| *size > ByteSize(0)).ok_or(ADVICE)
 }
 
 fn growth(text: &str) -> Result<f64, &'static str> {
@@ -113,12 +117,12 @@ impl Report {
         let text = match &self.html {
             None => worded
                 .iter()
-                .map(|own| text(own, &own.sections(), loads.len()))
+                .map(|wording| text(wording, &wording.sections(), loads.len()))
                 .collect::<Vec<_>>()
                 .join("\n"),
             Some(path) => {
                 page::write(path, &worded)?;
-                let verdicts = worded.iter().map(|own| text(own, &[], loads.len()) + "\n");
+                let verdicts = worded.iter().map(|wording| text(wording, &[], loads.len()) + "\n");
                 verdicts.chain([format!("The whole report is in {}.\n", path.display())]).collect()
             }
         };
@@ -131,8 +135,8 @@ impl Report {
     }
 
     fn question(&self) -> Result<Question> {
-        let (from, to) =
-            (self.from.unwrap_or(DateRange::ALL.start), self.to.unwrap_or(DateRange::ALL.last()));
+        let from = self.from.unwrap_or(DateRange::ALL.start);
+        let to = self.to.unwrap_or(DateRange::ALL.last());
         let scenario = Scenario { growth: self.growth, retention: self.retention.map(|Kept(age)| age) };
         Ok(Question {
             window_seconds: self.window.as_secs_f64(),

@@ -20,10 +20,10 @@ struct Page<'a> {
     version: &'static str,
 }
 
-/// About one load.
+/// The part of the page that is about one load.
 struct Part<'a> {
     name: &'a str,
-    /// A CSS class.
+    /// The CSS class that colours the verdict.
     tone: &'static str,
     headline: String,
     summary: Vec<String>,
@@ -32,7 +32,7 @@ struct Part<'a> {
     notes: &'a [String],
 }
 
-/// It replaces only a page, so that a slip in the name costs no input and no warehouse file.
+/// Writes the page. It replaces only another page, so that a mistyped name costs no input and no warehouse file.
 pub fn write(path: &Path, loads: &[Wording]) -> Result<()> {
     let cannot = |error| Error::failed(format!("cannot write {}: {error}", path.display()));
     let mut start = Vec::new();

@@ -7,16 +7,17 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use super::words::time;
 use crate::error::{Error, Result};
 
-/// Small enough for its letters to be read on a phone.
+/// The size in pixels, which is small enough for a chart's letters to be read on a phone.
 const SIZE: (u32, u32) = (480, 300);
 const FONT: (&str, i32) = ("sans-serif", 18);
 const LIMIT: RGBColor = RGBColor(176, 0, 32);
-/// A limit further above the data than this would flatten them.
+/// A limit is not drawn to scale if it is more than this many times the highest value, since that would flatten the
+/// data.
 const FAR_ABOVE: f64 = 6.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
-    /// As `Point::age` counts them.
+    /// Days are numbered as `Point::age` counts them.
     Days,
     Seconds,
     Rows,
@@ -28,7 +29,7 @@ pub enum Mark {
     Dots,
     Line,
     Dashes,
-    /// The points go round it.
+    /// The points are the outline of a filled area.
     Area,
 }
 
@@ -92,7 +93,7 @@ impl Plot {
         Ok(svg)
     }
 
-    /// The left, the right and the top.
+    /// The left end, the right end and the top of the chart.
     fn extent(&self) -> [f64; 3] {
         let points = || self.series.iter().flat_map(|series| &series.points);
         let left = points().map(|(x, _)| *x).reduce(f64::min).unwrap_or(0.0);
@@ -107,16 +108,17 @@ impl Plot {
             .limit
             .iter()
             .map(|(level, _)| *level)
-            .find(|own| *own <= highest * FAR_ABOVE || highest == 0.0);
+            .find(|level| *level <= highest * FAR_ABOVE || highest == 0.0);
         [(left - margin).max(0.0), right + margin, highest.max(limit.unwrap_or(0.0)).max(1e-3) * 1.15]
     }
 
     fn draw(&self, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
-        let (area, [left, right, top]) =
-            (SVGBackend::with_string(svg, SIZE).into_drawing_area(), self.extent());
-        let ([across, up], is_empty) =
-            (self.units, self.series.iter().all(|series| series.points.is_empty()));
-        let ((x_size, x_suffix), (y_size, y_suffix)) = (across.scale(right), up.scale(top));
+        let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
+        let [left, right, top] = self.extent();
+        let [across, up] = self.units;
+        let is_empty = self.series.iter().all(|series| series.points.is_empty());
+        let (x_size, x_suffix) = across.scale(right);
+        let (y_size, y_suffix) = up.scale(top);
         let place = |&(x, y): &(f64, f64)| (x / x_size, y.min(top) / y_size);
         let mut chart = ChartBuilder::on(&area)
             .margin(8)
@@ -141,11 +143,13 @@ impl Plot {
             .y_label_formatter(&|y| up.label(*y, y_suffix))
             .draw()?;
         for Series { colour, mark, points, .. } in &self.series {
-            let (line, radius) = (colour.stroke_width(2), if points.len() > 150 { 2 } else { 3 });
+            let line = colour.stroke_width(2);
+            let radius = if points.len() > 150 { 2 } else { 3 };
             // A line that leaves the chart ends there.
             let end =
                 points.iter().rposition(|(_, y)| *y <= top).map_or(0, |last| points.len().min(last + 2));
-            let (all, within) = (points.iter().map(place), points[..end].iter().map(place));
+            let all = points.iter().map(place);
+            let within = points[..end].iter().map(place);
             match mark {
                 Mark::Dots => {
                     chart.draw_series(all.map(|at| Circle::new(at, radius, colour.mix(0.75).filled())))?

@@ -7,10 +7,10 @@ use super::words::{self, added_time, counted, day_or_later, far_day, size, time}
 use crate::cli::output::count;
 use crate::tools::report::{Advice, Load, Needs, Outlook, Question, Reason};
 
-/// Past these, only the steps that grow are listed.
+/// After this many steps, only those that grow are listed.
 const LISTED_STEPS: usize = 8;
 const LISTED_DAYS: usize = 5;
-/// The busiest weekday is worth a word from this many times the mean one.
+/// The busiest weekday is mentioned once it takes this many times as long as the mean one.
 const WEEKLY: f64 = 1.05;
 
 type Figure<'a> = dyn Fn(&Outlook) -> String + 'a;
@@ -78,17 +78,18 @@ impl Wording<'_> {
     fn growth(&self) -> Section {
         let Load { growth, steps, nights, outlook, .. } = self.load;
         let listed =
-            steps.iter().enumerate().filter(|(at, own)| *at < LISTED_STEPS || own.growing().is_some());
-        let steps = listed.map(|(_, own)| (words::step(&own.name), own.seconds, own.growth.as_ref()));
-        let whole = growth.as_ref().map(|own| ("whole night".to_owned(), own.seconds_now, Some(own)));
+            steps.iter().enumerate().filter(|(at, step)| *at < LISTED_STEPS || step.growing().is_some());
+        let steps = listed.map(|(_, step)| (words::step(&step.name), step.seconds, step.growth.as_ref()));
+        let whole =
+            growth.as_ref().map(|growth| ("whole night".to_owned(), growth.seconds_now, Some(growth)));
         let rows = whole.into_iter().chain(steps).map(|(name, seconds, growth)| {
             [
                 name,
                 time(seconds),
-                shown(growth, |own| added_time(own.from_history)),
-                shown(growth, |own| added_time(own.from_input)),
-                shown(growth, |own| words::cause(own).into()),
-                shown(growth, |own| time(own.seconds_at_horizon)),
+                shown(growth, |growth| added_time(growth.from_history)),
+                shown(growth, |growth| added_time(growth.from_input)),
+                shown(growth, |growth| words::cause(growth).into()),
+                shown(growth, |growth| time(growth.seconds_at_horizon)),
             ]
         });
         let mut lines = Vec::new();
@@ -130,7 +131,7 @@ impl Wording<'_> {
             .load
             .steps
             .iter()
-            .flat_map(|own| own.advice.iter().map(|advice| (words::step(&own.name), advice)));
+            .flat_map(|step| step.advice.iter().map(|advice| (words::step(&step.name), advice)));
         let whole = self.load.advice.iter().map(|advice| ("whole night".to_owned(), advice));
         let mut by_advice = indexmap::IndexMap::<_, Vec<_>>::new();
         for (step, Advice { kind, is_found, problem, remedy, .. }) in whole.chain(steps) {
@@ -151,19 +152,31 @@ impl Wording<'_> {
         };
         let has_disk = self.question.disk_bytes.is_some();
         let figures: [(&str, &Figure); 8] = [
-            ("window exceeded", &|own| words::exceeded(own.verdict)),
-            ("90% range", &|own| {
-                shown(own.verdict.earliest, |day| format!("{day} to {}", day_or_later(own.verdict.latest)))
+            ("window exceeded", &|outlook| words::exceeded(outlook.verdict)),
+            ("90% range", &|outlook| {
+                shown(outlook.verdict.earliest, |day| {
+                    format!("{day} to {}", day_or_later(outlook.verdict.latest))
+                })
             }),
-            ("a night at the horizon", &|own| shown(own.seconds_at_horizon, time)),
-            ("rows at the horizon", &|own| {
-                count(own.space.tables.iter().fold(0, |all, own| own.rows_at_horizon.saturating_add(all)))
+            ("a night at the horizon", &|outlook| shown(outlook.seconds_at_horizon, time)),
+            ("rows at the horizon", &|outlook| {
+                count(
+                    outlook
+                        .space
+                        .tables
+                        .iter()
+                        .fold(0, |all, table| table.rows_at_horizon.saturating_add(all)),
+                )
             }),
-            ("room at the horizon", &|own| shown(own.space.bytes_at_horizon, |needs| size(needs.total))),
-            ("memory at the horizon", &|own| shown(own.memory_bytes_at_horizon, size)),
-            ("disk full", &|own| shown(has_disk.then_some(own.space.disk_full_on), far_day)),
-            ("partition limit", &|own| {
-                shown(own.space.partition_limit, |_| far_day(words::partition_limit(own).map(|(day, _)| day)))
+            ("room at the horizon", &|outlook| {
+                shown(outlook.space.bytes_at_horizon, |needs| size(needs.total))
+            }),
+            ("memory at the horizon", &|outlook| shown(outlook.memory_bytes_at_horizon, size)),
+            ("disk full", &|outlook| shown(has_disk.then_some(outlook.space.disk_full_on), far_day)),
+            ("partition limit", &|outlook| {
+                shown(outlook.space.partition_limit, |_| {
+                    far_day(words::partition_limit(outlook).map(|(day, _)| day))
+                })
             }),
         ];
         let rows = figures.map(|(name, figure)| [name.to_owned(), figure(&self.load.outlook), figure(other)]);
@@ -178,16 +191,16 @@ impl Wording<'_> {
 
     fn tables(&self) -> Section {
         let space = &self.load.outlook.space;
-        let rows = space.tables.iter().map(|own| {
+        let rows = space.tables.iter().map(|table| {
             [
-                own.table.clone(),
-                count(own.rows),
-                shown(own.bytes, size),
-                shown(own.partitions, |number| count(number as u64)),
-                count(own.rows_at_horizon),
-                shown(own.bytes_at_horizon, size),
-                shown(own.partitions_at_horizon, |number| count(number as u64)),
-                shown(own.partition_limit_on, |day| day.to_string()),
+                table.table.clone(),
+                count(table.rows),
+                shown(table.bytes, size),
+                shown(table.partitions, |number| count(number as u64)),
+                count(table.rows_at_horizon),
+                shown(table.bytes_at_horizon, size),
+                shown(table.partitions_at_horizon, |number| count(number as u64)),
+                shown(table.partition_limit_on, |day| day.to_string()),
             ]
         });
         let limit = space.partition_limit.map(|limit| {

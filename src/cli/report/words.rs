@@ -9,7 +9,8 @@ use crate::tools::report::{
 };
 
 pub fn time(seconds: f64) -> String {
-    let (sign, size) = (if seconds <= -0.005 { "-" } else { "" }, seconds.abs());
+    let sign = if seconds <= -0.005 { "-" } else { "" };
+    let size = seconds.abs();
     let plain = |number: f64, decimals: usize| {
         let text = format!("{number:.decimals$}");
         text.trim_end_matches('0').trim_end_matches('.').to_owned()
@@ -75,14 +76,23 @@ pub fn exceeded(Verdict { answer, date, .. }: Verdict) -> String {
 }
 
 pub fn partition_limit(outlook: &Outlook) -> Option<(NaiveDate, &str)> {
-    outlook.space.tables.iter().filter_map(|own| Some((own.partition_limit_on?, own.table.as_str()))).min()
+    outlook
+        .space
+        .tables
+        .iter()
+        .filter_map(|table| Some((table.partition_limit_on?, table.table.as_str())))
+        .min()
 }
 
 impl Wording<'_> {
     pub fn headline(&self) -> String {
-        let (window, verdict) = (time(self.question.window_seconds), self.load.outlook.verdict);
+        let window = time(self.question.window_seconds);
+        let verdict = self.load.outlook.verdict;
         let has_overrun = |day: &NaiveDate| {
-            self.load.nights.iter().any(|own| own.day == *day && own.seconds > self.question.window_seconds)
+            self.load
+                .nights
+                .iter()
+                .any(|night| night.day == *day && night.seconds > self.question.window_seconds)
         };
         match verdict.answer {
             Answer::TooFewRuns => "There are too few runs for a forecast.".into(),
@@ -98,12 +108,15 @@ impl Wording<'_> {
         }
     }
 
-    /// What follows the headline.
+    /// The sentences that follow the headline.
     pub fn summary(&self) -> Vec<String> {
-        let (load, outlook) = (self.load, &self.load.outlook);
+        let load = self.load;
+        let outlook = &self.load.outlook;
         let mut lines = self.certainty();
         let over = load.nights.iter().filter(|night| night.seconds > self.question.window_seconds);
-        if let Some(last) = over.clone().next_back().filter(|_| outlook.verdict.answer != Answer::Exceeded) {
+        if outlook.verdict.answer != Answer::Exceeded
+            && let Some(last) = over.clone().next_back()
+        {
             lines.push(format!(
                 "{} took longer already, the last being {}.",
                 counted(over.count(), "night"),
@@ -111,20 +124,23 @@ impl Wording<'_> {
             ));
         }
         if let Some((now, later)) = outlook.seconds_now.zip(outlook.seconds_at_horizon) {
-            lines.push(match outlook.is_growing {
-                true => format!(
+            lines.push(if outlook.is_growing {
+                format!(
                     "A night takes {} now, and {} by {}.",
                     time(now),
                     time(later),
                     day_or_later(load.horizon)
-                ),
-                false => format!(
+                )
+            } else {
+                format!(
                     "A night takes {} now, and the runs show no growth that stands out from their noise.",
                     time(now)
-                ),
+                )
             });
         }
-        lines.extend(self.blame().filter(|_| outlook.is_growing));
+        if outlook.is_growing {
+            lines.extend(self.blame());
+        }
         lines.extend(self.question.disk_bytes.map(|disk| match outlook.space.disk_full_on {
             _ if outlook.space.bytes.is_none() => "No day is loaded, so the disk cannot be judged.".into(),
             _ if outlook.space.bytes.is_some_and(|needs| needs.total > disk) => {
@@ -138,9 +154,13 @@ impl Wording<'_> {
             limit.map(|(day, table)| format!("{table} reaches the server's limit of partitions on {day}.")),
         );
         let what_if = self.question.what_if.zip(load.what_if.as_ref());
-        lines.extend(what_if.filter(|(_, own)| own.verdict.answer != Answer::TooFewRuns).map(
-            |(scenario, own)| {
-                format!("If {}, the window is exceeded {}.", supposition(scenario), exceeded(own.verdict))
+        lines.extend(what_if.filter(|(_, supposed)| supposed.verdict.answer != Answer::TooFewRuns).map(
+            |(scenario, supposed)| {
+                format!(
+                    "If {}, the window is exceeded {}.",
+                    supposition(scenario),
+                    exceeded(supposed.verdict)
+                )
             },
         ));
         lines
@@ -148,7 +168,8 @@ impl Wording<'_> {
 
     fn certainty(&self) -> Vec<String> {
         let Verdict { answer, date, earliest, latest, slow_nights_from } = self.load.outlook.verdict;
-        let (nights, horizon) = (self.load.nights.len(), day_or_later(self.load.horizon));
+        let nights = self.load.nights.len();
+        let horizon = day_or_later(self.load.horizon);
         let range = format!("The 90% range is {} to {}.", day_or_later(earliest), day_or_later(latest));
         let slow = slow_nights_from.filter(|day| date.is_none_or(|date| *day < date));
         let slow = slow.map(|day| format!("From {day}, one night in twenty takes too long."));
@@ -174,14 +195,14 @@ impl Wording<'_> {
     }
 
     fn blame(&self) -> Option<String> {
-        let worst = self.load.steps.iter().find_map(|own| Some((own, own.growing()?)));
+        let worst = self.load.steps.iter().find_map(|step| Some((step, step.growing()?)));
         let (subject, growth, advice) = match worst {
-            Some((own, growth)) => {
-                (format!("Most to blame is {}, which", step(&own.name)), growth, &own.advice)
+            Some((worst, growth)) => {
+                (format!("Most to blame is {}, which", step(&worst.name)), growth, &worst.advice)
             }
             None => (
                 "The load".into(),
-                self.load.growth.as_ref().filter(|own| own.is_growing())?,
+                self.load.growth.as_ref().filter(|growth| growth.is_growing())?,
                 &self.load.advice,
             ),
         };

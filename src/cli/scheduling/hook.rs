@@ -18,16 +18,17 @@ use crate::interrupt::Interrupt;
 use crate::secret;
 
 const POLL: Duration = Duration::from_millis(10);
-/// What a hook leaves running in the background may keep its output open for ever.
+/// How long to wait for a hook's output after it has ended. What it leaves running in the background may keep that
+/// output open for ever.
 const LAST_WORDS: Duration = Duration::from_millis(500);
-/// In bytes. The end is kept, since that is where a command says what went wrong.
+/// The most bytes of output that are kept. They are the last ones, since that is where a command says what went wrong.
 const MAX_PRINTED: usize = 64 * 1024;
 
-/// Variables that start so are meant for hooks, whatever they hold.
+/// Variables whose names start with this are meant for hooks, whatever they hold.
 const FOR_HOOKS: &str = "FLATLOAD_HOOK_";
 
 pub struct Ended {
-    /// Its stdout and stderr together.
+    /// The hook's stdout and stderr together.
     pub printed: String,
     pub problem: Option<String>,
 }
@@ -48,7 +49,7 @@ pub fn run(line: &OsStr, input: String, limit: Duration, interrupt: &Interrupt) 
 struct Secrets {
     /// The variables that a hook does not inherit.
     withheld: Vec<OsString>,
-    /// What is masked in its output.
+    /// The values that are masked in the hook's output.
     values: Vec<String>,
 }
 
@@ -72,7 +73,7 @@ impl Secrets {
     }
 }
 
-/// In a process group of its own, so that all of a pipeline can be ended.
+/// Starts the hook in a process group of its own, so that all of a pipeline can be ended.
 fn start(line: &OsStr, input: String, withheld: &[OsString]) -> io::Result<(Child, PipeReader)> {
     let (output, writer) = io::pipe()?;
     let mut shell = Command::new("/bin/sh");
@@ -87,11 +88,12 @@ fn start(line: &OsStr, input: String, withheld: &[OsString]) -> io::Result<(Chil
     Ok((child, output))
 }
 
-/// The channel closes when the output does.
+/// Gathers the output into `printed` on another thread. The returned channel closes when the output does.
 fn collect(mut output: PipeReader, printed: Arc<Mutex<Vec<u8>>>) -> Receiver<()> {
     let (open, closed) = crossbeam_channel::bounded(0);
     thread::spawn(move || {
-        let (_open, mut chunk) = (open, [0; 8192]);
+        let _open = open;
+        let mut chunk = [0; 8192];
         while let Ok(length @ 1..) = output.read(&mut chunk) {
             let mut printed = printed.lock();
             printed.extend(&chunk[..length]);
@@ -104,7 +106,8 @@ fn collect(mut output: PipeReader, printed: Arc<Mutex<Vec<u8>>>) -> Receiver<()>
 
 fn wait(child: &mut Child, limit: Duration, interrupt: &Interrupt) -> io::Result<Option<String>> {
     // The signal that stopped the command must not stop the hook that tells of it.
-    let (start, was_interrupted) = (Instant::now(), interrupt.requested());
+    let start = Instant::now();
+    let was_interrupted = interrupt.requested();
     let problem = loop {
         match child.try_wait()? {
             Some(status) => return Ok((!status.success()).then(|| format!("ended with {status}"))),

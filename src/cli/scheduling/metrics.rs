@@ -40,10 +40,11 @@ pub fn write(path: &Path, outcome: &Outcome) -> io::Result<()> {
     if !earlier.trim().is_empty() && !earlier.contains(LAST_SUCCESS.name) {
         return Err(io::Error::other("it holds something other than flatload's metrics"));
     }
-    let (mut successes, now) = (last_successes(&earlier), Utc::now().timestamp() as f64);
-    let own = successes.entry(outcome.command).or_default();
+    let mut successes = last_successes(&earlier);
+    let now = Utc::now().timestamp() as f64;
+    let last_success = successes.entry(outcome.command).or_default();
     if outcome.output.exit_code() == 0 {
-        *own = now;
+        *last_success = now;
     }
     let successes = successes.into_iter().map(|(command, at)| (command, LAST_SUCCESS.of(&[], at)));
     let samples = samples(outcome, now).into_iter().map(|sample| (outcome.command, sample));
@@ -52,7 +53,8 @@ pub fn write(path: &Path, outcome: &Outcome) -> io::Result<()> {
     replace(&target, &encode(&task, successes.chain(samples)).map_err(io::Error::other)?)
 }
 
-/// By command. The file is their only record when the server is out of reach.
+/// The time of each command's last success, as the earlier metrics file has it. That file is their only record when the
+/// server is out of reach.
 fn last_successes(text: &str) -> HashMap<&str, f64> {
     let lines = text.lines().filter_map(|line| {
         let (command, rest) =
@@ -77,7 +79,8 @@ fn samples(Outcome { output, took, hook_failed, .. }: &Outcome, now: f64) -> Vec
 
 /// Each sample comes with its command.
 fn encode<'a>(task: &str, samples: impl Iterator<Item = (&'a str, Sample)>) -> prometheus::Result<String> {
-    let (registry, mut gauges) = (Registry::new(), HashMap::new());
+    let registry = Registry::new();
+    let mut gauges = HashMap::new();
     for (command, Sample { metric: Metric { name, labels: names, help }, labels, value }) in samples {
         let gauge = match gauges.entry(name) {
             Entry::Occupied(known) => known.into_mut(),
@@ -93,7 +96,8 @@ fn encode<'a>(task: &str, samples: impl Iterator<Item = (&'a str, Sample)>) -> p
     TextEncoder::new().encode_to_string(&registry.gather())
 }
 
-/// A reader sees the old file or the new one. The collector passes over the draft, whose name does not end in `.prom`.
+/// Replaces the file at once, so that a reader sees the old one or the new one. The collector passes over the draft,
+/// whose name does not end in `.prom`.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let mut draft = tempfile::Builder::new().prefix(".flatload-").suffix(".tmp").tempfile_in(folder)?;

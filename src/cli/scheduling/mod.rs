@@ -23,7 +23,7 @@ use crate::interrupt::Interrupt;
 use crate::secret::without_passwords;
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
-/// With one of these a command only rehearses, so its success must not pass for that of the real one.
+/// With one of these flags a command only rehearses, so its success must not pass for that of the real one.
 const REHEARSALS: [&str; 2] = ["--check", "--dry-run"];
 
 #[derive(Args)]
@@ -52,9 +52,10 @@ fn time_limit(text: &str) -> Result<Duration, String> {
 }
 
 impl Scheduling {
-    /// As much as can be read of a line that clap has refused.
+    /// Reads as many of these flags as it can from a line that clap has refused.
     pub fn salvaged(words: Words) -> Self {
-        let (last, text) = (|flag| words.values(flag).last(), |flag| words.values(flag).last()?.to_str());
+        let last = |flag| words.values(flag).last();
+        let text = |flag| words.values(flag).last()?.to_str();
         Self {
             log_format: text("--log-format")
                 .and_then(|name| LogFormat::from_str(name, false).ok())
@@ -77,11 +78,13 @@ impl Scheduling {
     }
 }
 
-/// Such as `run`, `run --check` or `rejects retry`. Empty where the line names none.
+/// The command's name, such as `run`, `run --check` or `rejects retry`. It is empty where the line names none.
 fn command_name(words: Words) -> String {
     let mut cli = Cli::command();
     cli.build();
-    let (mut command, mut names, mut words_left) = (&cli, Vec::new(), words.iter());
+    let mut command = &cli;
+    let mut names = Vec::new();
+    let mut words_left = words.iter();
     while let Some(word) = words_left.next() {
         let long = word.to_str().and_then(|word| word.strip_prefix("--"));
         let flag = command.get_arguments().find(|flag| long.is_some() && flag.get_long() == long);
@@ -105,8 +108,8 @@ pub struct Job {
 }
 
 impl Job {
-    /// The exit code tells the scheduler whether to run the command again, so neither the metrics file nor a hook
-    /// can change it.
+    /// Prints the output, writes the metrics and runs the hook, and returns the exit code. That code tells the
+    /// scheduler whether to run the command again, so neither the metrics file nor a hook can change it.
     pub fn finish(&self, output: Output, as_json: bool, interrupt: &Interrupt) -> u8 {
         let exit_code = output.exit_code();
         let took = self.start.elapsed();
@@ -127,7 +130,7 @@ impl Job {
         exit_code
     }
 
-    /// Whether a file was written.
+    /// Returns whether a file was written.
     fn write_metrics(&self, outcome: &metrics::Outcome) -> bool {
         let Some(path) = &self.flags.metrics_file else { return false };
         let written = metrics::write(path, outcome);
@@ -139,17 +142,19 @@ impl Job {
         written.is_ok()
     }
 
-    /// False if there is one for this outcome, and it failed.
+    /// Runs the hook for this outcome, if there is one. Returns false if it failed.
     fn run_hook(&self, output: &Output, interrupt: &Interrupt) -> bool {
         let (flag, line) = match output.exit_code() {
             0 => ("--on-success", &self.flags.on_success),
             _ => ("--on-failure", &self.flags.on_failure),
         };
         let Some(line) = line else { return true };
-        let (mut result, RunTag { tag, run_id }) = (Value::Object(output.to_json()), RunTag::now());
+        let mut result = Value::Object(output.to_json());
+        let RunTag { tag, run_id } = RunTag::now();
         result["command"] = json!(self.command);
         result["exit_code"] = json!(output.exit_code());
-        (result["run_id"], result["run_tag"]) = (json!(run_id), json!(tag));
+        result["run_id"] = json!(run_id);
+        result["run_tag"] = json!(tag);
         let limit = self.flags.hook_timeout.unwrap_or(HOOK_TIMEOUT);
         let hook::Ended { printed, problem } = hook::run(line, format!("{result}\n"), limit, interrupt);
         for text in printed.lines() {
@@ -157,7 +162,7 @@ impl Job {
             // What a failed hook has printed is shown even with `--quiet`.
             if problem.is_some() { log() } else { self.progress.unless_quiet(log) }
         }
-        // The line itself is left out, since it may hold a token.
+        // The hook's command line is left out, since it may hold a token.
         if let Some(problem) = &problem {
             warn!(name: "hook_failed", "the command of {flag} {problem}");
         }

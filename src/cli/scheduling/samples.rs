@@ -82,14 +82,14 @@ impl Sample {
     pub fn of_load(report: &Report) -> Vec<Self> {
         let mut samples = Self::of_steps(report);
         samples.push(DATES_TAKEN.of(&[], report.days.iter().count() as f64));
-        for (table, own) in &report.tables {
+        for (table, counts) in &report.tables {
             let fates = [
-                ("read", own.read),
-                ("loaded", own.loaded),
-                ("rejected", own.rejected),
-                ("filtered", own.filtered),
+                ("read", counts.read),
+                ("loaded", counts.loaded),
+                ("rejected", counts.rejected),
+                ("filtered", counts.filtered),
             ];
-            let classes = own.members.map(|members| {
+            let classes = counts.members.map(|members| {
                 [
                     ("new", members.new),
                     ("changed", members.changed),
@@ -102,26 +102,28 @@ impl Sample {
         }
         let checks = report.checks.iter();
         samples.extend(
-            checks.map(|own| FAILED_ROWS.of(&[&own.table, &own.check, own.severity], own.failed as f64)),
+            checks.map(|check| {
+                FAILED_ROWS.of(&[&check.table, &check.check, check.severity], check.failed as f64)
+            }),
         );
         samples
     }
 
     pub fn of_status(status: &WarehouseStatus) -> Vec<Self> {
         let mut samples = vec![MAINTENANCE_DUE.of(&[], status.maintenance_due.into())];
-        for (table, own) in &status.tables {
+        for (table, days_of_table) in &status.tables {
             let states = [
-                ("complete", &own.complete),
-                ("incomplete", &own.incomplete),
-                ("failed", &own.failed),
-                ("missing", &own.missing),
+                ("complete", &days_of_table.complete),
+                ("incomplete", &days_of_table.incomplete),
+                ("failed", &days_of_table.failed),
+                ("missing", &days_of_table.missing),
             ];
             samples.extend(states.map(|(state, days)| DATES.of(&[table, state], days.iter().count() as f64)));
         }
-        for (table, own) in &status.freshness {
+        for (table, freshness) in &status.freshness {
             let moments = [
-                (DAY_ENDED, own.as_ref().map(|own| own.day_ended_at)),
-                (DAY_LOADED, own.as_ref().and_then(|own| own.first_loaded_at)),
+                (DAY_ENDED, freshness.as_ref().map(|freshness| freshness.day_ended_at)),
+                (DAY_LOADED, freshness.as_ref().and_then(|freshness| freshness.first_loaded_at)),
             ];
             samples.extend(
                 moments.map(|(metric, at)| metric.of(&[table], at.map_or(0, |at| at.timestamp()) as f64)),
