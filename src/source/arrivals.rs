@@ -12,8 +12,8 @@ use crate::model::{PathTemplate, Pick, Source, Supply};
 const CLOCK_DRIFT: Duration = Duration::from_secs(10 * 60);
 
 impl Delivery {
-    /// For each part, the position that its source has now. One whose path or query was edited is taken to have kept
-    /// its place. None if the source has been removed.
+    /// For each part, the position that its source has now, or `None` if the source has been removed. A source whose
+    /// path or query was edited is taken to have kept its place.
     pub fn inputs_in(&self, source: &Source) -> Vec<Option<usize>> {
         let known: Vec<_> = self.parts.iter().map(|part| part.input_in(source)).collect();
         let in_place = |part: &Part| {

@@ -10,7 +10,7 @@ use crate::model::Calendar;
 pub fn read(calendar: &Calendar, ask: Ask, sink: &mut dyn Sink) -> Result<Stamp> {
     let names = columns(calendar, calendar.days.start).map(|(name, _)| name.to_owned());
     let all = Header::of_names(names.into(), ask.wanted).map_err(|problem| ask.refuse(problem))?;
-    // The columns are there to choose from, so none counts as ignored.
+    // A calendar's columns are there to choose from, so none counts as ignored.
     let mut chosen: Vec<_> = all.positions.iter().flatten().copied().collect();
     chosen.sort_unstable();
     chosen.dedup();

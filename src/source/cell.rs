@@ -1,4 +1,4 @@
-//! One piece of text -> a value of a column's type.
+//! Reads one piece of text as a value of a column's type.
 
 use chrono::NaiveDate;
 
@@ -12,7 +12,7 @@ use crate::model::{ColumnType, DateStyle, Pass, Value, Zone};
 #[derive(Clone, Copy)]
 pub struct Spelling<'a> {
     pub decimal: Option<char>,
-    /// Without `decimal`, what makes a decimal comma likely in the value's file.
+    /// Where `decimal` is not set, this says what makes a decimal comma likely in the value's file.
     pub comma_sign: Option<&'static str>,
     pub dates: &'a DateStyle,
     /// Whether the format's own numbers and dates stand among the texts, in their plain form.
@@ -28,7 +28,7 @@ pub struct Spelling<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Shown {
     pub convention: Option<Convention>,
-    /// None for zero without a sign, which is the same in any.
+    /// A zero without a sign shows no currency, since it is the same in any.
     pub currency: Option<Currency>,
     pub pass: Pass,
 }
@@ -41,7 +41,7 @@ pub enum Convention {
 }
 
 impl Spelling<'_> {
-    /// That of the warehouse file and of formulas.
+    /// The spelling of the warehouse file and of formulas.
     pub fn plain(zone: Zone) -> Self {
         Self {
             decimal: Some('.'),

@@ -7,9 +7,10 @@ use crate::error::Complaint;
 
 /// What each field has shown first, and where.
 pub struct Conventions {
-    /// By part, since each file may have its own.
+    /// The first convention and its line, by part and field. Each file may have conventions of its own.
     first: Vec<Vec<Option<(Convention, u64)>>>,
-    /// By input. Amounts of two currencies must not be added up, whichever files they are in.
+    /// The first currency and its line, by input and field. Amounts of two currencies must not be added up, whichever
+    /// files they are in.
     currencies: Vec<Vec<Option<(Currency, Line)>>>,
 }
 
@@ -27,16 +28,17 @@ impl Conventions {
         field: usize,
         shown: Shown,
     ) -> Option<Complaint> {
-        if let Some(own) = shown.convention
-            && let first = *self.first[line.part][field].get_or_insert((own, line.number))
-            && first.0 != own
+        if let Some(convention) = shown.convention
+            && let first = *self.first[line.part][field].get_or_insert((convention, line.number))
+            && first.0 != convention
         {
-            return Some(clash(first, (own, line.number)));
+            return Some(clash(first, (convention, line.number)));
         }
-        let own = shown.currency?;
+        let currency = shown.currency?;
         let input = delivery.parts[line.part].input;
-        let (first, first_line) = *self.currencies[input][field].get_or_insert((own, line));
-        (first != own).then(|| mixed_currencies((first, &delivery.place(first_line)), (own, line.number)))
+        let (first, first_line) = *self.currencies[input][field].get_or_insert((currency, line));
+        (first != currency)
+            .then(|| mixed_currencies((first, &delivery.place(first_line)), (currency, line.number)))
     }
 }
 
@@ -44,7 +46,7 @@ impl Conventions {
 fn mixed_currencies((first, place): (Currency, &str), (second, line): (Currency, u64)) -> Complaint {
     Complaint::new(format!(
         "has {second} on line {line} and {first} on {place}, so its amounts may be of different \
-                 currencies"
+         currencies"
     ))
     .with_remedy("read it as text with `store = false`, and compute the amount and its currency with `value`")
 }

@@ -6,11 +6,11 @@ use crate::model::DateRange;
 
 #[derive(Clone, Copy)]
 pub enum Coverage {
-    /// A row of another day is rejected.
+    /// The input is for this day, and a row of another day is rejected.
     OneDay(NaiveDate),
-    /// Rows of other days are filtered out.
+    /// The input is read for these days, and rows of other days are filtered out.
     ManyDays(DateRange),
-    /// A file of changes, whose own day is the last of these. A row of any other is rejected.
+    /// The input is a file of changes, whose own day is the last of these. A row of any other day is rejected.
     Changes(DateRange),
 }
 
@@ -27,12 +27,12 @@ impl Coverage {
         if let Self::Changes(span) = self { span.last() } else { self.days().start }
     }
 
-    /// The input must have every column that has come by then.
+    /// The input must have every column that has come by this day.
     pub(super) fn last_day(self) -> NaiveDate {
         self.days().last()
     }
 
-    /// Those that a query is asked for.
+    /// The days that a query is asked for.
     pub(super) fn asked(self) -> DateRange {
         if let Self::ManyDays(span) = self { span } else { DateRange::day(self.own_day()) }
     }

@@ -2,25 +2,27 @@
 
 use std::fmt;
 
-/// The cent's is left out, since it changes the unit.
+/// The cent's sign is left out, since it changes the unit.
 const SIGNS: &str = "$€£¥￥＄￡₹₩￦₽₺₪₫₴₦₱₲₡₵₸₭₮₼₾฿";
 
-/// Such as `€`, or `$` with the letters of `HK$`.
+/// A currency as it is written, such as `€`, or `$` with the letters of `HK$`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Currency {
-    /// With zeros after them.
+    /// The letters before the sign, padded with zeros.
     letters: [u8; 3],
     sign: Option<char>,
 }
 
 impl Currency {
-    /// That of a bare number.
+    /// The currency of a bare number.
     pub const NONE: Self = Self { letters: [0; 3], sign: None };
 
-    /// The text without its sign and the spaces around that. A minus or a bracket may stand on either side of it.
+    /// Returns the currency, and the text without its sign and the spaces around that. A minus or a bracket may stand
+    /// on either side of the sign.
     pub fn split_off(text: &str) -> Option<(Self, String)> {
         let (at, sign) = text.char_indices().find(|(_, letter)| SIGNS.contains(*letter))?;
-        let (start, after) = (&text[..at], &text[at + sign.len_utf8()..]);
+        let start = &text[..at];
+        let after = &text[at + sign.len_utf8()..];
         let before = start.trim_end_matches(|letter: char| letter.is_ascii_uppercase());
         let mut letters = [0; 3];
         letters.get_mut(..start.len() - before.len())?.copy_from_slice(&start.as_bytes()[before.len()..]);

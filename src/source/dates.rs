@@ -12,7 +12,7 @@ static DAYS: LazyLock<[DateFormat; 8]> = LazyLock::new(|| {
     ["%Y-%m-%d", "%d.%m.%Y", "%d-%B-%Y", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d, %Y", "%Y%m%d"]
         .map(DateFormat::known)
 });
-/// In pairs, with the day first and with the month first.
+/// These formats come in pairs, one with the day first and one with the month first.
 static EITHER_ORDER: LazyLock<[[DateFormat; 2]; 2]> = LazyLock::new(|| {
     [["%d/%m/%Y", "%m/%d/%Y"], ["%d-%m-%Y", "%m-%d-%Y"]].map(|pair| pair.map(DateFormat::known))
 });
@@ -23,10 +23,8 @@ pub fn parse_temporal(
     spelling: &Spelling,
 ) -> Result<(Value<'static>, Shown), Complaint> {
     let reader = DateReader { text, kind, spelling };
-    let (Moment { local, pass }, convention) = match spelling.dates.formats.is_empty() {
-        true => reader.usual()?,
-        false => (reader.declared()?, None),
-    };
+    let (Moment { local, pass }, convention) =
+        if spelling.dates.formats.is_empty() { reader.usual()? } else { (reader.declared()?, None) };
     let shown = Shown { convention, ..Shown::default() };
     match local.nanosecond() {
         _ if kind != ColumnType::Timestamp => Ok((Value::Date(local.date()), shown)),
@@ -59,7 +57,8 @@ impl<'a> DateReader<'a> {
         })
     }
 
-    /// The dates that a format has as such stand among its texts, in the ISO form.
+    /// Reads the text by the source's `date_format`. In a format with a type for dates, those stand among the texts in
+    /// the ISO form, which is accepted too.
     fn declared(self) -> Result<Moment, Complaint> {
         let formats = &self.spelling.dates.formats;
         let is_iso = self.spelling.is_typed && self.text.get(..10).and_then(Value::iso_date).is_some();
@@ -69,8 +68,8 @@ impl<'a> DateReader<'a> {
             let formats: Vec<_> = formats.iter().map(|format| format.text.as_str()).collect();
             return Err(format!("is not a real date in the `date_format` {}", formats.join(" or ")).into());
         };
-        let (moment, mut others) =
-            (self.moment(first)?, readings.filter_map(|other| self.moment(other).ok()));
+        let moment = self.moment(first)?;
+        let mut others = readings.filter_map(|other| self.moment(other).ok());
         match others.find(|other| other.local != moment.local) {
             Some(other) => Err(format!(
                 "is ambiguous: by its `date_format` it is {}, and it may also be {}",
@@ -102,7 +101,7 @@ impl<'a> DateReader<'a> {
         Ok((self.moment(written)?, Some(Convention::DayFirst(is_day_first))))
     }
 
-    /// Of the two readings, the one that falls on the day which the row must have.
+    /// Picks, of the two readings, the one that falls on the day which the row must have.
     fn settle(
         self,
         day_first: Written<'a>,
@@ -110,7 +109,7 @@ impl<'a> DateReader<'a> {
     ) -> Result<(Written<'a>, bool), Complaint> {
         let day = |written| self.moment(written).ok().map(|moment| moment.local.date());
         let is_own = |(written, _): &(Written<'a>, bool)| {
-            self.spelling.own_day.is_some_and(|own| day(*written) == Some(own))
+            self.spelling.own_day.is_some_and(|own_day| day(*written) == Some(own_day))
         };
         [(day_first, true), (month_first, false)].into_iter().find(is_own).ok_or_else(|| {
             Complaint::new("is ambiguous")

@@ -5,7 +5,7 @@ use super::numbers::parse_number;
 use super::records::Cells;
 use crate::model::{ColumnType, Zone};
 
-/// Each sign reads on from "the file has".
+/// Each of these functions returns words that complete "the file has".
 pub fn sign_in_delimiter(delimiter: u8) -> Option<&'static str> {
     (delimiter == b';').then_some("`;` between its fields")
 }
@@ -17,15 +17,17 @@ pub fn sign_in_record(cells: &Cells, kind: impl Fn(usize) -> Option<ColumnType>)
         return Some("numbers with a decimal comma");
     }
     let mut dotted = cells.iter().enumerate().filter(|(_, cell)| has_two_points(cell));
-    dotted.find_map(|(at, cell)| match is_day_with_points(cell) {
-        true => Some("dates such as 25.03.2024"),
-        false => {
+    dotted.find_map(|(at, cell)| {
+        if is_day_with_points(cell) {
+            Some("dates such as 25.03.2024")
+        } else {
             (kind(at).is_some() && shows_decimal_comma(cell, kind(at))).then_some("numbers such as 1.234.567")
         }
     })
 }
 
-/// In a `varchar`, a comma may well part a list. A unit may follow the number.
+/// Whether the cell is a number with a decimal comma, perhaps followed by a unit. In a `varchar`, a comma may well part
+/// a list, so it does not count.
 fn shows_decimal_comma(cell: &str, kind: Option<ColumnType>) -> bool {
     let undecided = Spelling { decimal: None, ..Spelling::plain(Zone::default()) };
     let number = cell.trim_end_matches(|last: char| last.is_alphabetic() || last == '%').trim();
@@ -44,7 +46,7 @@ fn is_day_with_points(cell: &str) -> bool {
     let [day, month, rest] = [(); 3].map(|()| parts.next().unwrap_or_default());
     let (year, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
     let is_within = |digits: &str, most: u16| digits.parse().is_ok_and(|number| (1..=most).contains(&number));
-    // 10.10.10.1 is an address.
+    // A text such as 10.10.10.1 is an address, and no date.
     is_within(day, 31)
         && is_within(month, 12)
         && (year.len() == 4 || year.len() == 2 && !after.starts_with('.'))

@@ -12,7 +12,7 @@ const MAX_NAMED: usize = 3;
 #[derive(Clone, Debug, Default)]
 pub struct Delivery {
     pub parts: Vec<Part>,
-    /// Stands for the codes that a fact's maps have read.
+    /// A fingerprint of the codes that a fact's maps have read.
     pub maps: Option<String>,
 }
 
@@ -22,25 +22,25 @@ pub type Staged = BTreeMap<String, Delivery>;
 /// One file, or one query's result.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Part {
-    /// Its position among the table's sources.
+    /// The position of the part's source among the table's sources.
     #[serde(skip)]
     pub input: usize,
-    /// That source's `Input::identity`.
+    /// The `Input::identity` of that source.
     #[serde(skip)]
     pub identity: Option<String>,
     #[serde(rename = "file")]
     pub name: String,
     #[serde(skip)]
     pub bytes: u64,
-    /// For a file, BLAKE3 of its bytes.
+    /// For a file, this is the BLAKE3 hash of its bytes.
     #[serde(skip)]
     pub fingerprint: Option<String>,
-    /// Empty for input with nothing in it.
+    /// The names of the columns. An input with nothing in it has none.
     pub header: Vec<String>,
-    /// Its rows of the load's day that pass the filter. Loads of format 1 did not count them.
+    /// How many of the part's rows are of the load's day and pass the filter. Loads of format 1 did not count them.
     #[serde(skip)]
     pub rows: Option<u64>,
-    /// Present for lines of text: whether the last row has a line end.
+    /// Whether the last row has a line end. This is only known for lines of text.
     #[serde(skip)]
     pub has_line_end: Option<bool>,
     #[serde(skip)]
@@ -61,7 +61,8 @@ impl Serialize for Delivery {
 }
 
 impl Part {
-    /// Where its source stands now. A table's only source may have moved, unless it gives its rows constants.
+    /// The position that the part's source has now among the table's sources. A table's only source may have moved,
+    /// unless it gives its rows constants.
     pub fn input_in(&self, source: &Source) -> Option<usize> {
         let is_own = |at: &usize| source.inputs.get(*at).map(Input::identity) == self.identity;
         let is_only =
@@ -71,7 +72,7 @@ impl Part {
 }
 
 impl Line {
-    /// Keeps the order.
+    /// The part and the line as one number, which sorts as they do.
     pub fn packed(self) -> u64 {
         (self.part as u64) << NUMBER_BITS | self.number
     }
@@ -90,7 +91,7 @@ impl Delivery {
         }
     }
 
-    /// For one file, and no maps, it is that file's.
+    /// A fingerprint of all that was read. For one file and no maps, it is that file's own.
     pub fn fingerprint(&self) -> Option<String> {
         if let ([Part { input: 0, fingerprint, .. }], None) = (self.parts.as_slice(), &self.maps) {
             return fingerprint.clone();

@@ -12,7 +12,7 @@ use crate::model::{ColumnType, Files, Format, Size, Source, Supply};
 
 const SAMPLE: u64 = 1 << 20;
 
-/// Nothing for an input that cannot be looked at: reading it will say why, and a pipe can be read only once.
+/// An input that cannot be looked at counts as nothing: reading it will say why, and a pipe can be read only once.
 pub fn estimate(source: &Source, day: NaiveDate) -> Size {
     let growth: u64 = source.fields.iter().map(|field| growth(field.kind)).sum();
     let mut total = Size::default();
@@ -28,7 +28,8 @@ pub fn estimate(source: &Source, day: NaiveDate) -> Size {
 
 fn size(path: &Path, files: &Files) -> Option<Size> {
     let length = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len();
-    let (mut file, mut sample) = (File::open(path).ok()?, Vec::new());
+    let mut file = File::open(path).ok()?;
+    let mut sample = Vec::new();
     match files.format {
         Format::Parquet => return parquet_size(&file),
         Format::Excel { .. } => return Some(excel_size(file, length)),
@@ -44,7 +45,7 @@ fn size(path: &Path, files: &Files) -> Option<Size> {
     Some(Size { rows, bytes })
 }
 
-/// How often it opens: at least once for each row, however the lines fall.
+/// How often the commonest tag opens, which is at least once for each row, however the lines fall.
 fn commonest_tag(xml: &[u8]) -> usize {
     let mut counts = HashMap::new();
     for tag in xml.split(|byte| *byte == b'<') {

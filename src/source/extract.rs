@@ -24,17 +24,17 @@ pub struct Extract<'a> {
     /// The records that `preview` has taken from `sorted`.
     previewed: Option<Sorted>,
     previewed_days: Vec<NaiveDate>,
-    /// By day and part.
+    /// The counts of rows, by day and part.
     shares: BTreeMap<(NaiveDate, usize), Share>,
 }
 
-/// Some of an extract's rows.
+/// The counts of some of an extract's rows.
 #[derive(Clone, Copy, Default)]
 pub struct Share {
     pub rows: u64,
-    /// Those that the filter lets through.
+    /// The rows that the filter lets through.
     pub passed: u64,
-    /// Those of them whose key cannot be read, or cannot be trusted.
+    /// The passed rows whose key cannot be read, or cannot be trusted.
     pub unidentified: u64,
 }
 
@@ -100,12 +100,12 @@ impl<'a> Extract<'a> {
         self.shares(Some(day)).iter().map(|share| share.rows).sum()
     }
 
-    /// Those of them that the filter lets through.
+    /// The rows of the day that the filter lets through.
     pub fn passed_on(&self, day: NaiveDate) -> u64 {
         self.shares(Some(day)).iter().map(|share| share.passed).sum()
     }
 
-    /// Those that have rows.
+    /// The days that have rows.
     pub fn days(&self) -> Vec<NaiveDate> {
         let mut days: Vec<_> = self.shares.keys().map(|(day, _)| *day).collect();
         days.dedup();
@@ -146,8 +146,11 @@ impl<'a> Extract<'a> {
         days: &[NaiveDate],
         mut visit: impl FnMut(NaiveDate, Row) -> Result<()>,
     ) -> Result<()> {
-        let (mut again, mut earlier) =
-            (Sorter::default(), self.previewed.take().filter(|_| self.previewed_days == days));
+        let mut again = Sorter::default();
+        let mut earlier = self.previewed.take();
+        if self.previewed_days != days {
+            earlier = None;
+        }
         let sorted = earlier.as_mut().unwrap_or(&mut self.sorted);
         days.clone_into(&mut self.previewed_days);
         for &day in days {
@@ -162,17 +165,21 @@ impl<'a> Extract<'a> {
     /// Visits a day's rows in key order. Days must be visited in order.
     pub fn each_row(&mut self, day: NaiveDate, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
         // A marked row that outranks others waits for them, since one may be its insert.
-        let (mut waiting, mut follows_insert) = (None, false);
+        let mut waiting = None;
+        let mut follows_insert = false;
         while let Some(record) = self.previewed.as_mut().unwrap_or(&mut self.sorted).next(day)? {
             let outranks = record.has_more && record.twin.is_none() && !record.is_superseded;
             if outranks && waiting.is_none() && self.reading.source.operation.is_some() {
-                (waiting, follows_insert) = (Some((record.line, record.text.to_owned())), false);
+                waiting = Some((record.line, record.text.to_owned()));
+                follows_insert = false;
                 continue;
             }
             let row = self.reading.row(day, &record)?;
             follows_insert |= record.is_superseded && row.operation == Operation::Insert;
             visit(row)?;
-            if let Some((line, text)) = waiting.take_if(|_| !record.has_more) {
+            if !record.has_more
+                && let Some((line, text)) = waiting.take()
+            {
                 let record =
                     SortedRecord { line, text: &text, twin: None, is_superseded: false, has_more: false };
                 let mut row = self.reading.row(day, &record)?;
@@ -183,7 +190,7 @@ impl<'a> Extract<'a> {
         Ok(())
     }
 
-    /// Like `each_row`, and keeps the rows for `each_row_again`.
+    /// Visits the rows as `each_row` does, and keeps them for `each_row_again`.
     pub fn each_row_kept(
         &mut self,
         day: NaiveDate,
@@ -229,7 +236,7 @@ pub(super) struct Reading<'a> {
     source: &'a Source,
     coverage: Coverage,
     delivery: Delivery,
-    /// One for each part.
+    /// There is one parser for each part.
     parsers: Vec<RowParser<'a>>,
     conventions: Conventions,
     cells: Cells,
@@ -248,8 +255,8 @@ impl<'a> Reading<'a> {
     }
 
     fn row(&mut self, day: NaiveDate, record: &SortedRecord) -> Result<Row<'_>> {
-        let (Self { source, coverage, delivery, parsers, conventions, cells, arena }, line) =
-            (self, record.line);
+        let Self { source, coverage, delivery, parsers, conventions, cells, arena } = self;
+        let line = record.line;
         let parser = &parsers[line.part];
         cells.split(record.text, parser.header.delimiter);
         arena.reset();

@@ -20,18 +20,18 @@ const CHANGED: &str = "if it has another name here, list both in its `from`, and
 
 #[derive(Clone, Debug, Default)]
 pub struct Header {
-    /// 0 where the names stand on none.
+    /// The line of the names, or 0 where they stand on none.
     pub line: u64,
     pub delimiter: u8,
     pub names: Vec<String>,
     pub padding: Padding,
-    /// The cell of each wanted column. None for one that the input may lack, and does.
+    /// The cell of each wanted column. It is `None` for a column that the input may lack, and does.
     pub positions: Vec<Option<usize>>,
     /// Columns that the input has, and its records leave out.
     pub unread: Vec<String>,
     /// The cells that the format itself declares as text.
     pub texts: Vec<usize>,
-    /// Where no column was asked for: whether the best guess at a header looks like the first row.
+    /// Whether the best guess at a header looks like the first row. Only a read that asks for no column guesses.
     pub is_row: bool,
     /// Whether the guess at where the table starts could well be wrong, so that a row would be lost.
     pub is_in_doubt: bool,
@@ -55,19 +55,22 @@ impl<'a> Search<'a> {
         Self { wanted, best: None }
     }
 
-    /// One way to read a line. Its positions are found here.
+    /// Offers one way to read a line as the header. The positions of its columns are found here.
     pub fn offer(&mut self, header: Header) {
         let header = header.placed(self.wanted);
-        let is_better = |best: &Header| match best.line == header.line {
-            true => (header.count_found(), header.names.len()) > (best.count_found(), best.names.len()),
-            false => header.is_whole(self.wanted) || header.count_found() > best.count_found(),
+        let is_better = |best: &Header| {
+            if best.line == header.line {
+                (header.count_found(), header.names.len()) > (best.count_found(), best.names.len())
+            } else {
+                header.is_whole(self.wanted) || header.count_found() > best.count_found()
+            }
         };
         if self.best.as_ref().is_none_or(is_better) {
             self.best = Some(header);
         }
     }
 
-    /// The best that was offered, if it has every column that is needed.
+    /// The best header that was offered, if it has every column that is needed.
     pub fn found(&mut self) -> Result<Option<Header>, Complaint> {
         let found = self.best.take_if(|best| best.is_whole(self.wanted));
         found.map(|header| header.check_repeats(self.wanted).map(|()| header)).transpose()
@@ -98,18 +101,20 @@ impl<'a> Search<'a> {
         }
         let found =
             self.found()?.filter(|header| !records.ahead(|ahead| header.is_outdone(ahead, self.wanted)));
-        records.next(found.as_ref().map(|header| header.delimiter).filter(|own| whole.contains(own)))?;
+        records.next(
+            found.as_ref().map(|header| header.delimiter).filter(|delimiter| whole.contains(delimiter)),
+        )?;
         Ok(found)
     }
 
-    /// What the nearest to a header lacks. None if nothing was offered.
+    /// What the line that is nearest to a header lacks. Returns `None` if nothing was offered.
     pub fn failure(self) -> Option<Complaint> {
         self.best.map(|nearest| nearest.explain_missing(self.wanted))
     }
 }
 
 impl Header {
-    /// For input that knows its columns, and whose cells are `Joined`.
+    /// The header of an input that knows its columns, and whose cells are `Joined`.
     pub fn of_names(names: Vec<String>, wanted: &[Wanted]) -> Result<Self, Complaint> {
         let header = Self { delimiter: SEPARATOR, names, ..Self::default() }.placed(wanted);
         if !header.is_whole(wanted) {
@@ -118,7 +123,7 @@ impl Header {
         header.check_repeats(wanted).map(|()| header)
     }
 
-    /// With the positions of those wanted columns that it has.
+    /// Finds the positions of those wanted columns that the header has.
     pub fn placed(self, wanted: &[Wanted]) -> Self {
         let positions = claims(&self.names, wanted).iter().map(|claims| claims.first().copied()).collect();
         Self { positions, ..self }
@@ -160,7 +165,7 @@ impl Header {
         self.positions.contains(&Some(position))
     }
 
-    /// None for a file with nothing in it.
+    /// Searches the first lines for the header. Returns `None` for a file with nothing in it.
     pub fn find(records: &mut Records<impl Read>, wanted: &[Wanted]) -> Result<Option<Self>, Complaint> {
         let mut search = Search::new(wanted);
         for _ in 0..MAX_LINES {
@@ -178,7 +183,8 @@ impl Header {
             return Ok(());
         };
         let place = if self.line > 0 { format!("line {} ", self.line) } else { String::new() };
-        let (one, other) = (&self.names[first], &self.names[second]);
+        let one = &self.names[first];
+        let other = &self.names[second];
         if folded(one) == folded(other) {
             let positions = format!("{} and {}", first + 1, second + 1);
             Err(Complaint::new(format!("{place}has the column `{one}` twice, at positions {positions}"))
@@ -200,7 +206,8 @@ impl Header {
         missing.dedup_by_key(|column| column.names.clone());
         let list: Vec<_> =
             missing.iter().map(|column| format!("`{}`", column.names.join("` or `"))).collect();
-        let (list, ignored) = (list.join(", "), self.ignored());
+        let list = list.join(", ");
+        let ignored = self.ignored();
         let hint = match missing.iter().find_map(|column| closest(column.names[0], ignored.iter().copied())) {
             Some(near) => format!(
                 "to read `{near}`, name it in the column's `from`, the lookup's `on` or the source's `columns`"
@@ -223,12 +230,13 @@ impl Header {
         unused.map(|(_, name)| name).chain(&self.unread).map(String::as_str).collect()
     }
 
-    /// Whether that is a column which nothing declares. The unnamed cells at the header's end are no columns.
+    /// Whether the position has a column which nothing declares. The unnamed cells at the header's end are no columns.
     pub fn skips(&self, position: usize) -> bool {
         !self.is_read(position) && self.names.iter().skip(position).any(|name| !name.is_empty())
     }
 
-    /// A row may leave out only the header's trailing unnamed cells, and may put nothing in them.
+    /// Whether a row has the header's columns. A row may leave out only the header's trailing unnamed cells, and may
+    /// put nothing in them.
     #[inline]
     pub fn fits(&self, cells: &Cells) -> bool {
         let named = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
@@ -242,7 +250,7 @@ impl Header {
         cells.len() == self.names.len() + 1 && cells.ends_blank()
     }
 
-    /// Files that were joined together repeat their header.
+    /// Whether a row repeats the header, as happens in files that were joined together.
     #[inline]
     pub fn is_repeated_in(&self, cells: &Cells) -> bool {
         // Every row comes by here, and most start with a digit.

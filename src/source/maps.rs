@@ -10,15 +10,15 @@ use super::{Coverage, Reader};
 use crate::error::{Error, Result};
 use crate::model::{CodeMap, DateStyle, Derived, MapEntries, Source, Value};
 
-/// By field.
+/// The codes of each field that has a map.
 pub type Maps = Vec<Option<Arc<Codes>>>;
 
 pub struct Codes {
-    /// By packed code, each with the part that it is from. NULL is empty.
+    /// The value of each packed code, with the part that it is from. NULL is the empty text.
     values: HashMap<Box<[u8]>, (Box<str>, usize)>,
-    /// By part.
+    /// The style of each part.
     styles: HashMap<usize, Style>,
-    /// None where the warehouse file lists them.
+    /// Codes that the warehouse file lists have no fingerprint.
     fingerprint: Option<String>,
 }
 
@@ -45,7 +45,8 @@ impl Codes {
     }
 }
 
-/// None for a dimension, whose maps may grow without its history having to be replayed.
+/// A fingerprint of the maps that were read. A dimension has none, so that its maps may grow without its history having
+/// to be replayed.
 pub fn fingerprint(source: &Source, maps: &Maps) -> Option<String> {
     let read: Vec<_> = maps.iter().flatten().filter_map(|codes| codes.fingerprint.as_deref()).collect();
     (source.date.is_some() && !read.is_empty()).then(|| blake3::hash(read.concat().as_bytes()).to_string())
@@ -82,10 +83,13 @@ fn codes(reader: Reader, map: &CodeMap, day: NaiveDate) -> Result<Codes> {
             });
         }
     };
-    let (mut values, mut styles) = (HashMap::new(), HashMap::new());
+    let mut values = HashMap::new();
+    let mut styles = HashMap::new();
     let delivery = reader.each_sound_row(source, Coverage::OneDay(day), |row| {
-        let (code, value) = (&row.values[..map.width], row.values[map.width].as_text().unwrap_or_default());
-        let (input, comma_sign) = (row.parser.input, row.parser.comma_sign);
+        let code = &row.values[..map.width];
+        let value = row.values[map.width].as_text().unwrap_or_default();
+        let input = row.parser.input;
+        let comma_sign = row.parser.comma_sign;
         styles.entry(row.line.part).or_insert_with(|| Style {
             decimal: input.decimal,
             comma_sign,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::model::{Wanted, spellings};
 
-/// Names by each of their `spellings`.
+/// The positions of names, by each of their `spellings`.
 #[derive(Default)]
 pub struct Index([HashMap<String, Vec<usize>>; 3]);
 
@@ -16,7 +16,9 @@ impl Index {
     }
 
     pub fn add(&mut self, name: &str, position: usize) {
-        for (known, spelling) in self.0.iter_mut().zip(spellings(name)).filter(|(_, own)| !own.is_empty()) {
+        for (known, spelling) in
+            self.0.iter_mut().zip(spellings(name)).filter(|(_, spelling)| !spelling.is_empty())
+        {
             known.entry(spelling).or_default().push(position);
         }
     }

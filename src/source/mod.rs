@@ -1,4 +1,4 @@
-//! Files and queries -> typed rows, by day and in key order, each with whatever is wrong with it.
+//! Reads files and queries as typed rows, by day and in key order, each with whatever is wrong with it.
 //!
 //! Every format gives its rows as records of text, so one parser judges them all. They are read once and sorted by day
 //! and key, on disk where they are many. That finds duplicate keys in bounded memory, serves a many-day file one day at
@@ -48,7 +48,7 @@ pub use reader::Reader;
 pub use row::{Problem, Row};
 pub use sheet::Sheet;
 
-/// For reading input that no table declares: samples, and the cases of properties.
+/// These read input that no table declares: samples, and the cases of property tests.
 pub mod parsers {
     #[cfg(any(test, fuzzing))]
     pub use super::cell::with_reasons::{parse_number, parse_temporal};

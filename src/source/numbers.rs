@@ -18,7 +18,7 @@ pub struct Number {
     pub value: Value<'static>,
     /// The decimal mark that the text shows or implies.
     pub mark: Option<char>,
-    /// None for a bare zero.
+    /// A bare zero has no currency.
     pub currency: Option<Currency>,
 }
 
@@ -55,7 +55,8 @@ pub fn may_group_by_point(text: &str) -> bool {
 /// Most numbers are a few digits with at most a point, and fit. One pass reads those, several times as quickly.
 #[inline(always)]
 fn plain_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Option<Number> {
-    let (mut units, mut point) = (0_i64, None);
+    let mut units = 0_i64;
+    let mut point = None;
     for (at, byte) in (0..).zip(Some(text).filter(|text| text.len() <= 18)?.bytes()) {
         match byte {
             b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
@@ -69,7 +70,10 @@ fn plain_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Option<N
         (ColumnType::Int, None) if units <= i32::MAX.into() => Value::Int(units),
         (ColumnType::Decimal { precision, scale }, _) => {
             let (whole, decimals) = point.map_or((length, 0), |point: u8| (point - 1, length - point));
-            let padding = scale.checked_sub(decimals).filter(|_| whole <= precision - scale)?;
+            if whole > precision - scale {
+                return None;
+            }
+            let padding = scale.checked_sub(decimals)?;
             Value::Decimal { units: i128::from(units) * 10_i128.pow(padding.into()), scale }
         }
         _ => return None,
@@ -78,7 +82,8 @@ fn plain_number(text: &str, kind: ColumnType, decimal: Option<char>) -> Option<N
 }
 
 fn any_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Number, Complaint> {
-    match Currency::split_off(text).filter(|_| !spelling.is_key) {
+    let signed = if spelling.is_key { None } else { Currency::split_off(text) };
+    match signed {
         // Few amounts have three decimals, so the sign itself is a reason to doubt that point.
         Some((_, bare)) if spelling.decimal.is_none() && may_group_by_point(&bare) => Err(ambiguous()),
         // A spreadsheet's accounting format writes zero so.
@@ -150,7 +155,7 @@ fn bare_number(text: &str, kind: ColumnType, spelling: &Spelling) -> Result<Numb
     Ok(Number { value, mark, currency: (!is_zero).then_some(Currency::NONE) })
 }
 
-/// Where an exponent may hide rounded digits, or a code such as 12E3.
+/// Fails where an exponent may hide rounded digits, or may be a code such as 12E3.
 fn require_all_digits(exponent: i32, kind: ColumnType, spelling: &Spelling) -> Result<(), Complaint> {
     let is_large = exponent >= if spelling.is_typed { TYPED_ROUNDED_FROM } else { ROUNDED_FROM };
     let needs = match kind {
@@ -171,7 +176,8 @@ fn shifted(whole: &str, fraction: &str, exponent: i32) -> (String, String) {
     (whole.to_owned(), fraction.to_owned())
 }
 
-/// Ledgers also write a negative amount as `5-` or `(5)`.
+/// Returns whether the number is negative, and its text without the sign. Ledgers also write a negative amount as `5-`
+/// or `(5)`.
 fn sign(text: &str) -> (bool, &str) {
     let negative = (text.strip_prefix(['-', '−']))
         .or_else(|| text.strip_suffix('-'))
@@ -181,7 +187,8 @@ fn sign(text: &str) -> (bool, &str) {
 
 fn decimal_mark(mantissa: &str) -> Result<Option<char>, Complaint> {
     let Some(at) = mantissa.rfind(['.', ',']) else { return Ok(None) };
-    let (before, after) = (&mantissa[..at], &mantissa[at + 1..]);
+    let before = &mantissa[..at];
+    let after = &mantissa[at + 1..];
     let (last, other) = if mantissa.as_bytes()[at] == b'.' { ('.', ',') } else { (',', '.') };
     let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     if before.contains(last) {
@@ -193,7 +200,7 @@ fn decimal_mark(mantissa: &str) -> Result<Option<char>, Complaint> {
     }
 }
 
-/// Groups are three digits, or two before the last one as in India.
+/// Removes the marks between groups of digits. Groups are three digits, or two before the last one as in India.
 fn ungroup(whole: &str, mark: char) -> Option<String> {
     let groups: Vec<_> = whole.split(mark).collect();
     let [first, middle @ .., last] = groups.as_slice() else { return None };
@@ -300,7 +307,8 @@ mod tests {
 
     #[test]
     fn the_quick_way_reads_what_the_general_one_does() {
-        let (mut random, mut quick) = (fastrand::Rng::with_seed(8), 0);
+        let mut random = fastrand::Rng::with_seed(8);
+        let mut quick = 0;
         for _ in 0..50_000 {
             let letters = (0..random.usize(..21))
                 .map(|_| random.choice(b"00123456789999..,".iter()).map(|byte| char::from(*byte)));
@@ -313,8 +321,8 @@ mod tests {
                 "decimal(20,0)",
                 "decimal(3,3)",
             ]);
-            let (kind, decimal) =
-                (kind.unwrap().parse().unwrap(), random.choice([None, Some('.'), Some(',')]).unwrap());
+            let kind = kind.unwrap().parse().unwrap();
+            let decimal = random.choice([None, Some('.'), Some(',')]).unwrap();
             if let Some(number) = plain_number(&text, kind, decimal) {
                 assert_eq!(Ok(number), any_number(&text, kind, &spelling(decimal)), "{text} as {kind}");
                 quick += 1;

@@ -6,7 +6,7 @@ use super::records::{Cells, after_closing_quote, is_padding};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Padding {
-    /// At the start of a cell.
+    /// Whether cells have blanks at their start.
     pub before: bool,
     pub after: bool,
 }
@@ -14,7 +14,8 @@ pub struct Padding {
 impl Padding {
     pub const BOTH: Self = Self { before: true, after: true };
 
-    /// The sides on which at least half of a header's delimiters have it. In aligned columns the widest name has none.
+    /// Finds the sides on which at least half of a header's delimiters have blanks. In aligned columns the widest name
+    /// has none.
     pub fn of(header: &str, delimiter: u8) -> Self {
         let mut cells: Vec<_> = typed_cells(header, delimiter).collect();
         cells.retain(|cell| !cell.trim().is_empty());
@@ -48,7 +49,7 @@ fn blanks(delimiter: u8) -> impl Fn(char) -> bool {
     move |letter| u8::try_from(letter).is_ok_and(|byte| is_padding(byte, delimiter))
 }
 
-/// As they are typed, with their quotes. A quote may follow blanks.
+/// The cells as they are typed, with their quotes. A quote may follow blanks.
 fn typed_cells(record: &str, delimiter: u8) -> impl Iterator<Item = &str> {
     let mut rest = Some(record);
     std::iter::from_fn(move || {

@@ -1,4 +1,4 @@
-//! A user's query -> a header and records.
+//! Reads a user's query as a header and records.
 //!
 //! Each query has a connection that is closed after it, in a transaction that is never committed. It is sent once:
 //! a further try is a further try of the whole command, with a new sink.
@@ -16,7 +16,7 @@ use crate::db::{self, Database, Session, Settings};
 use crate::error::{Complaint, Error, ErrorKind, Result};
 use crate::model::{DateRange, Input, Supply, UserQuery, Value, Wanted, Zone, user_sql};
 
-/// Where there is no warehouse to take `--lock-wait` from.
+/// The wait for locks where there is no warehouse to take `--lock-wait` from.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 pub fn read(
@@ -27,7 +27,9 @@ pub fn read(
     sink: &mut dyn Sink,
 ) -> Result<Stamp> {
     let mut stamp = run(reader, query, coverage, Transcript::new(ask, reader.zone, sink))?;
-    stamp.fingerprint.take_if(|_| matches!(coverage, Coverage::ManyDays(_)));
+    if matches!(coverage, Coverage::ManyDays(_)) {
+        stamp.fingerprint = None;
+    }
     Ok(stamp)
 }
 
@@ -39,7 +41,7 @@ pub fn fingerprint(reader: Reader, query: &UserQuery, day: NaiveDate, ask: Ask) 
     read(reader, query, Coverage::OneDay(day), ask, &mut Discard).ok()?.fingerprint
 }
 
-/// Its inputs' fingerprints then stand for its result.
+/// If a query reads only its staging inputs, their fingerprints stand for its result.
 fn reads_only_staging(query: &UserQuery) -> bool {
     let is_staged = |name: &str| query.staged.iter().any(|staged| staged.name.eq_ignore_ascii_case(name));
     let tables = user_sql::tables_read(&query.sql);
@@ -47,14 +49,15 @@ fn reads_only_staging(query: &UserQuery) -> bool {
 }
 
 impl Reader<'_> {
-    /// These columns of a small result, as text. NULL is none.
+    /// Returns these columns of a small result as text, with `None` for NULL.
     pub fn answer(
         self,
         (name, query): (&str, &UserQuery),
         columns: &[String],
         day: NaiveDate,
     ) -> Result<Vec<Vec<Option<String>>>> {
-        let (input, mut answer) = (&Input::new(Supply::Files(Default::default())), Answer::default());
+        let input = &Input::new(Supply::Files(Default::default()));
+        let mut answer = Answer::default();
         let wanted = &Wanted::all(columns.iter().map(String::as_str));
         let ask = Ask { input, wanted, name, interrupt: self.interrupt };
         run(self, query, Coverage::OneDay(day), Transcript::new(ask, self.zone, &mut answer).of_totals())?;
@@ -63,9 +66,10 @@ impl Reader<'_> {
 }
 
 fn run(reader: Reader, query: &UserQuery, coverage: Coverage, mut transcript: Transcript) -> Result<Stamp> {
-    let (name, own) = (transcript.ask.name, connect(reader, query));
-    let own = own.map_err(|error| error.during(format_args!("the `url` of {name}")))?;
-    let database = own.as_ref().or(reader.database).ok_or_else(|| {
+    let name = transcript.ask.name;
+    let other_server = connect(reader, query);
+    let other_server = other_server.map_err(|error| error.during(format_args!("the `url` of {name}")))?;
+    let database = other_server.as_ref().or(reader.database).ok_or_else(|| {
         Error::invalid(format!("{name} runs in the warehouse, so that needs a server"))
             .with_remedy("pass --url")
     })?;
@@ -75,7 +79,7 @@ fn run(reader: Reader, query: &UserQuery, coverage: Coverage, mut transcript: Tr
     let staged =
         (!query.staged.is_empty()).then(|| staging::land(reader, &mut session, &query.staged, coverage));
     let staged = staged.transpose()?;
-    // One that takes no days shows the present.
+    // A query that takes no days gives the rows as they are now.
     let takes_days = user_sql::takes_days(&query.sql);
     let days = if takes_days { coverage.asked() } else { DateRange::day(reader.zone.today()) };
     let offsets = offsets_to_try(&mut session, reader.zone, days).map_err(|error| error.during(name))?;
@@ -97,11 +101,13 @@ fn run(reader: Reader, query: &UserQuery, coverage: Coverage, mut transcript: Tr
     }
     let mut fetch =
         |offset, transcript: &mut Transcript| fetch(&mut session, query, days, offset, transcript);
-    let (has_one_offset, mut others) = (offsets.len() < 2 || !takes_days, offsets.iter().skip(1));
+    let has_one_offset = offsets.len() < 2 || !takes_days;
+
     transcript.digests =
         !has_one_offset || !reads_only_staging(query) && !matches!(coverage, Coverage::ManyDays(_));
     let digest = fetch(offsets.first().copied(), &mut transcript)?;
-    while let Some(&offset) = others.next().filter(|_| !has_one_offset) {
+    let others = if has_one_offset { &[] } else { &offsets[1..] };
+    for &offset in others {
         if fetch(Some(offset), &mut transcript.again(&mut Discard))? != digest {
             return Err(transcript.ask.refuse(unknown_zone(reader.zone, days)));
         }
@@ -118,7 +124,7 @@ fn run(reader: Reader, query: &UserQuery, coverage: Coverage, mut transcript: Tr
     })
 }
 
-/// None for a query that runs in the warehouse.
+/// Connects to the query's own server. Returns `None` for a query that runs in the warehouse.
 fn connect(reader: Reader, query: &UserQuery) -> Result<Option<Database>> {
     let Some(url) = &query.url else { return Ok(None) };
     let lock_wait = reader.database.map_or(LOCK_WAIT, |database| database.settings.lock_wait);
@@ -126,8 +132,9 @@ fn connect(reader: Reader, query: &UserQuery) -> Result<Option<Database>> {
     db::connect_source(&url.0.clone()?, settings).map(Some)
 }
 
-/// None where the session is now in the zone itself. A MySQL server without zone tables knows only offsets, and a result
-/// can then be trusted if it is the same under each that the zone has on those days.
+/// The offsets under which to run the query. There are none where the session has now been set to the zone itself. A
+/// MySQL server without zone tables knows only offsets, and a result can then be trusted if it is the same under each
+/// that the zone has on those days.
 fn offsets_to_try(session: &mut Session, zone: Zone, days: DateRange) -> Result<Vec<FixedOffset>> {
     let Some(name) = zone.name() else { return Ok(zone.offsets(days)) };
     match session.execute(&session.dialect().set_zone(name)) {
@@ -155,15 +162,15 @@ fn converted_instant(session: &mut Session, query: &UserQuery) -> Result<Option<
 fn unknown_zone(zone: Zone, days: DateRange) -> Complaint {
     Complaint::new(format!(
         "gives other rows in summer time than in winter time, both of which {days} has, and its \
-                 server does not know the zone {zone}"
+         server does not know the zone {zone}"
     ))
     .with_remedy(
         "compare a TIMESTAMP with :from_instant and :to_instant, or load the server's time zone \
-                 tables",
+         tables",
     )
 }
 
-/// With the session at `offset`, or else in the zone.
+/// Runs the query with the session at `offset`, or else in the zone.
 fn fetch(
     session: &mut Session,
     query: &UserQuery,
@@ -171,7 +178,8 @@ fn fetch(
     offset: Option<FixedOffset>,
     transcript: &mut Transcript,
 ) -> Result<Digest> {
-    let (dialect, zone) = (session.dialect(), transcript.zone);
+    let dialect = session.dialect();
+    let zone = transcript.zone;
     let instant = |day: NaiveDate| match offset {
         Some(offset) => Value::Timestamp(zone.start_of(day).with_timezone(&offset).naive_local()),
         None => Value::Timestamp(day.and_time(NaiveTime::MIN)),

@@ -33,27 +33,28 @@ impl Reader<'_> {
         for (position, input) in
             source.inputs.iter().enumerate().filter(|(_, input)| !input.optional || input.exists(day))
         {
-            let (wanted, name) =
-                (&input.wanted(&source.fields, coverage.last_day()), &source.input_name(position, day));
+            let wanted = &input.wanted(&source.fields, coverage.last_day());
+            let name = &source.input_name(position, day);
             let ask = Ask { input, wanted, name, interrupt: self.interrupt };
             match &input.supply {
                 Supply::Files(files) => read_files(&mut sorting, position, files, day, ask)?,
-                Supply::Query(own) => {
-                    sorting.take(position, name, |sink| query::read(self, own, coverage, ask, sink))?
+                Supply::Query(user_query) => {
+                    sorting.take(position, name, |sink| query::read(self, user_query, coverage, ask, sink))?
                 }
-                Supply::Calendar(own) => {
-                    sorting.take(position, name, |sink| calendar::read(own, ask, sink))?
+                Supply::Calendar(days) => {
+                    sorting.take(position, name, |sink| calendar::read(days, ask, sink))?
                 }
             }
         }
         sorting.finish()
     }
 
-    /// One file of a source that has only files, and only one input.
+    /// Reads one file, for a source that has only files and only one input.
     pub fn read_file<'s>(self, source: &'s Source, path: &Path, coverage: Coverage) -> Result<Extract<'s>> {
-        let (input, mut sorting) = (&source.inputs[0], self.sorting(source, coverage)?);
-        let (wanted, name) =
-            (&input.wanted(&source.fields, coverage.last_day()), &path.display().to_string());
+        let input = &source.inputs[0];
+        let mut sorting = self.sorting(source, coverage)?;
+        let wanted = &input.wanted(&source.fields, coverage.last_day());
+        let name = &path.display().to_string();
         if let Supply::Files(files) = &input.supply {
             let ask = Ask { input, wanted, name, interrupt: self.interrupt };
             sorting.take(0, name, |sink| formats::read(path, files, ask, sink))?;
@@ -61,7 +62,7 @@ impl Reader<'_> {
         sorting.finish()
     }
 
-    /// Rows that were once read from `delivery`, in the order of their lines.
+    /// Reads rows again that were once read from `delivery`. They must be in the order of their lines.
     pub fn read_again<'s>(
         self,
         source: &'s Source,
@@ -69,22 +70,26 @@ impl Reader<'_> {
         delivery: &Delivery,
         rows: &[(Line, Vec<String>)],
     ) -> Result<Extract<'s>> {
-        let (mut sorting, mut record) = (self.sorting(source, Coverage::OneDay(day))?, Joined::default());
+        let mut sorting = self.sorting(source, Coverage::OneDay(day))?;
+        let mut record = Joined::default();
         for (number, part @ Part { name, header, .. }) in delivery.parts.iter().enumerate() {
             let refuse = |problem: Complaint| problem.about(name).into_error(ErrorKind::Refused);
-            let mut own = rows.iter().filter(|(line, _)| line.part == number).peekable();
-            let input = part.input_in(source).or(own.peek().is_none().then_some(0)).ok_or_else(|| {
-                refuse(
-                    Complaint::new("came from a source whose path, query or constants have changed since")
+            let mut rows_of_part = rows.iter().filter(|(line, _)| line.part == number).peekable();
+            let input =
+                part.input_in(source).or(rows_of_part.peek().is_none().then_some(0)).ok_or_else(|| {
+                    refuse(
+                        Complaint::new(
+                            "came from a source whose path, query or constants have changed since",
+                        )
                         .with_remedy("run its day again"),
-                )
-            })?;
+                    )
+                })?;
             let wanted = source.inputs[input].wanted(&source.fields, day);
             sorting.take(input, name, |sink| {
-                if own.peek().is_some() {
+                if rows_of_part.peek().is_some() {
                     sink.start(Header::of_names(header.clone(), &wanted).map_err(refuse)?)?;
                 }
-                for (line, cells) in own {
+                for (line, cells) in rows_of_part {
                     record.clear();
                     cells.iter().for_each(|cell| record.push(cell));
                     sink.add(line.number, record.as_str())?;
@@ -95,7 +100,8 @@ impl Reader<'_> {
         sorting.finish()
     }
 
-    /// For input that has no rejects: any row with a problem refuses it. Returns what was read.
+    /// Visits the rows of an input that has no rejects, so that any row with a problem refuses it. Returns what was
+    /// read.
     pub fn each_sound_row(
         self,
         source: &Source,
@@ -116,7 +122,7 @@ impl Reader<'_> {
         Ok(extract.counted_delivery(None))
     }
 
-    /// That of the delivery that `read` would give for the day now. None if that cannot be told.
+    /// The fingerprint of the delivery that `read` would give for the day now, or `None` if that cannot be told.
     pub fn fingerprint(self, source: &Source, day: NaiveDate) -> Option<String> {
         let mut parts = Vec::new();
         for (position, input) in source.inputs.iter().enumerate().filter(|(_, input)| input.exists(day)) {
@@ -125,17 +131,17 @@ impl Reader<'_> {
                     files.path.files(day).iter().map(|path| formats::fingerprint(path).ok()).collect()
                 }
                 Supply::Query(_) if source.date.is_some() && !source.is_dated => vec![None],
-                Supply::Query(own) => {
-                    let (wanted, name) =
-                        (&input.wanted(&source.fields, day), &source.input_name(position, day));
+                Supply::Query(user_query) => {
+                    let wanted = &input.wanted(&source.fields, day);
+                    let name = &source.input_name(position, day);
                     vec![query::fingerprint(
                         self,
-                        own,
+                        user_query,
                         day,
                         Ask { input, wanted, name, interrupt: self.interrupt },
                     )]
                 }
-                Supply::Calendar(own) => vec![Some(calendar::fingerprint(own))],
+                Supply::Calendar(days) => vec![Some(calendar::fingerprint(days))],
             };
             parts.extend(fingerprints.into_iter().map(|fingerprint| Part {
                 input: position,
@@ -144,7 +150,10 @@ impl Reader<'_> {
             }));
         }
         let maps = maps::fingerprint(source, &maps::read(self, source, day).ok()?);
-        Delivery { parts, maps }.fingerprint().filter(|_| source.is_whole(day))
+        if !source.is_whole(day) {
+            return None;
+        }
+        Delivery { parts, maps }.fingerprint()
     }
 
     fn sorting<'s>(self, source: &'s Source, coverage: Coverage) -> Result<Sorting<'s>> {

@@ -1,4 +1,4 @@
-//! Bytes -> CSV records and their cells.
+//! Splits bytes into CSV records and their cells.
 //!
 //! The `csv` crate never fails on a stray quote: it reads on, and the following rows vanish into
 //! one cell. A loader must refuse that, and name the exact line, so the quoting rules are here.
@@ -10,15 +10,15 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 use memchr::{memchr, memchr3};
 
 const BLOCK: usize = 256 * 1024;
-/// In UTF-8, and so also the limit for a field.
+/// The most bytes of UTF-8 in a record, and so also in a field.
 const MAX_RECORD: usize = 4 * 1024 * 1024;
 
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
-    /// Where the record starts.
+    /// The line on which the record starts.
     pub line: u64,
     pub text: &'a str,
-    /// Only the last can lack one.
+    /// Only the last record can lack a line end.
     pub has_line_end: bool,
 }
 
@@ -79,7 +79,7 @@ impl<R: Read> Records<R> {
     /// Passes over blank lines, and shows the next one with its number.
     pub fn peek_line(&mut self) -> Result<Option<(u64, String)>, Complaint> {
         loop {
-            // Looking ahead drops nothing.
+            // Looking ahead drops nothing, so the text that has been read is dropped here.
             if self.position > BLOCK {
                 self.drop_read();
             }
@@ -92,7 +92,7 @@ impl<R: Read> Records<R> {
         }
     }
 
-    /// The text of the next record. None if its quotes make no sense with this delimiter.
+    /// The text of the next record, or `None` if its quotes make no sense with this delimiter.
     pub fn peek_record(&mut self, delimiter: u8) -> Option<String> {
         self.ahead(|ahead| Some(ahead.next(Some(delimiter)).ok()??.text.to_owned()))
     }
@@ -179,14 +179,17 @@ impl<R: Read> Records<R> {
 
 /// Finds the end of the first record in `bytes`.
 fn scan(bytes: &[u8], delimiter: Option<u8>, is_padded: bool, ended: bool) -> Scan {
-    let (mut at, mut inner_lines) = (0, 0);
+    let mut at = 0;
+    let mut inner_lines = 0;
     while let Some(offset) = memchr3(b'\n', b'\r', b'"', &bytes[at..]) {
         at += offset;
         let line_end = match bytes[at..] {
             [b'\r', b'\n', ..] => 2,
             [b'\r'] if !ended => break,
             [b'\r' | b'\n', ..] => 1,
-            _ if let Some(delimiter) = delimiter.filter(|own| starts_cell(&bytes[..at], *own, is_padded)) => {
+            _ if let Some(delimiter) =
+                delimiter.filter(|delimiter| starts_cell(&bytes[..at], *delimiter, is_padded)) =>
+            {
                 let Some(after) =
                     after_closing_quote(bytes, at).filter(|after| ended || *after < bytes.len())
                 else {
@@ -199,7 +202,8 @@ fn scan(bytes: &[u8], delimiter: Option<u8>, is_padded: bool, ended: bool) -> Sc
                 if lines > 0 && !ends_cell {
                     return Scan::StrayQuote;
                 }
-                (at, inner_lines) = (after, inner_lines + lines);
+                at = after;
+                inner_lines += lines;
                 continue;
             }
             _ => {
@@ -209,9 +213,10 @@ fn scan(bytes: &[u8], delimiter: Option<u8>, is_padded: bool, ended: bool) -> Sc
         };
         return Scan::Complete { length: at, line_end, inner_lines };
     }
-    match ended {
-        true => Scan::Complete { length: bytes.len(), line_end: 0, inner_lines },
-        false => Scan::Incomplete { in_quotes: false },
+    if ended {
+        Scan::Complete { length: bytes.len(), line_end: 0, inner_lines }
+    } else {
+        Scan::Incomplete { in_quotes: false }
     }
 }
 
@@ -243,7 +248,7 @@ fn line_ends(bytes: &[u8]) -> u64 {
     memchr::memchr2_iter(b'\n', b'\r', bytes).filter(ends_line).count() as u64
 }
 
-/// DOS ended a file with Ctrl-Z.
+/// Whether the character is white space, or the Ctrl-Z with which DOS ended a file.
 pub fn is_filler(letter: char) -> bool {
     letter.is_whitespace() || letter == '\x1a'
 }
@@ -257,7 +262,7 @@ pub fn is_blank(record: &str, delimiter: u8) -> bool {
 /// One record's cells, without their quotes.
 #[derive(Default)]
 pub struct Cells {
-    /// With a `gap` between each two.
+    /// The cells, with a `gap` between each two.
     text: String,
     gap: u8,
     ends: Vec<usize>,

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// A share of one half is then known to within a few percent.
+/// With this many rows, a share of one half is known to within a few percent.
 const SAMPLED_ROWS: usize = 512;
 /// No count of a row that is drawn at random is likelier than this, which is 1/e.
 const MOST_CHANCE_OF_EACH: f64 = 0.37;
@@ -14,9 +14,9 @@ const NEGLIGIBLE_CHANCE: f64 = 0.001;
 
 #[derive(Default)]
 pub struct Sample {
-    /// By hash, how often the file has that row.
+    /// How often the file has each row, by the row's hash.
     counts: BTreeMap<u64, u64>,
-    /// Every row whose hash is below this is in the sample. None while all rows are.
+    /// Every row whose hash is below this is in the sample. There is no limit while all rows are in it.
     limit: Option<u64>,
 }
 
@@ -85,7 +85,7 @@ fn is_repeat(samples: [&Sample; 2], shared: Shared) -> bool {
     chance_of_at_least(shared.distinct as f64, smaller.len() as f64, chance_of_each) < NEGLIGIBLE_CHANCE
 }
 
-/// Chernoff's upper bound.
+/// Chernoff's upper bound for the chance of at least so many hits.
 fn chance_of_at_least(hits: f64, tries: f64, chance_of_each: f64) -> f64 {
     let share = hits / tries;
     if share <= chance_of_each {

@@ -1,4 +1,4 @@
-//! A query's values -> records of text, and a digest that the order of the rows does not change.
+//! Turns a query's values into records of text, and into a digest that the order of the rows does not change.
 
 use std::fmt::{self, Write};
 
@@ -29,11 +29,11 @@ impl fmt::Display for Digest {
     }
 }
 
-/// Records have only the columns that are wanted, so no other can change the digest.
+/// Receives a query's result. Its records have only the columns that are wanted, so no other can change the digest.
 pub struct Transcript<'a, 's> {
     pub ask: Ask<'a>,
     pub zone: Zone,
-    /// None where the session is in `zone`.
+    /// The session's offset from UTC, or `None` where the session is in `zone`.
     pub session_offset: Option<FixedOffset>,
     pub digests: bool,
     pub digest: Digest,
@@ -44,7 +44,7 @@ pub struct Transcript<'a, 's> {
     is_of_totals: bool,
     sink: &'s mut dyn Sink,
     is_kept: Vec<bool>,
-    /// By column, whether it is read as nothing but a date or a timestamp.
+    /// For each column, whether it is read as nothing but a date or a timestamp.
     is_time: Vec<bool>,
     record: Joined,
     room: String,
@@ -52,32 +52,31 @@ pub struct Transcript<'a, 's> {
 
 impl<'a, 's> Transcript<'a, 's> {
     pub fn new(ask: Ask<'a>, zone: Zone, sink: &'s mut dyn Sink) -> Self {
-        let (session_offset, digests, digest, rows, bytes, has_failed, is_of_totals, is_kept, record, room) =
-            Default::default();
         Self {
             ask,
             zone,
-            session_offset,
-            digests,
-            digest,
-            rows,
-            bytes,
-            has_failed,
-            is_of_totals,
+            session_offset: None,
+            digests: false,
+            digest: Digest::default(),
+            rows: 0,
+            bytes: 0,
+            has_failed: false,
+            is_of_totals: false,
             sink,
-            is_kept,
+            is_kept: Vec::new(),
             is_time: Vec::new(),
-            record,
-            room,
+            record: Joined::default(),
+            room: String::new(),
         }
     }
 
-    /// A row of NULLs then counts, and a missing column is a mistake in the warehouse file.
+    /// Makes this the transcript of a query of totals. A row of NULLs then counts, and a missing column is a mistake in
+    /// the warehouse file.
     pub fn of_totals(self) -> Self {
         Self { is_of_totals: true, ..self }
     }
 
-    /// For the same query once more.
+    /// A transcript for running the same query once more.
     pub fn again<'t>(&self, sink: &'t mut dyn Sink) -> Transcript<'a, 't> {
         let new = Transcript::new(self.ask, self.zone, sink);
         Transcript { digests: self.digests, is_of_totals: self.is_of_totals, ..new }
@@ -104,8 +103,9 @@ impl<'a, 's> Transcript<'a, 's> {
                 .collect()
         };
         let header = Header { unread: names(false), ..Header::of_names(names(true), wanted).map_err(unfit)? };
-        let is_time =
-            |at| all.positions.iter().zip(wanted).all(|(own, column)| *own != Some(at) || column.is_time);
+        let is_time = |at| {
+            all.positions.iter().zip(wanted).all(|(position, column)| *position != Some(at) || column.is_time)
+        };
         self.is_time = (0..all.names.len()).map(is_time).collect();
         self.is_kept = is_kept;
         self.digest.add(&header.names.join(",").to_lowercase());
@@ -132,7 +132,8 @@ impl<'a, 's> Transcript<'a, 's> {
         self.record.push(&self.room);
     }
 
-    /// As local time. In the repeated hour that would not say when it was, so there a time gets its offset.
+    /// Adds an instant as local time. In the repeated hour that would not say when it was, so there a time gets its
+    /// offset.
     fn push_instant(&mut self, position: usize, instant: DateTime<FixedOffset>) {
         match self.zone.moment(instant) {
             Moment { pass: Pass::Second { .. }, .. } if self.is_time[position] => {

@@ -10,7 +10,7 @@ use crate::model::{Operation, Value};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Problem {
-    /// The input column or columns; empty where the whole row is at fault.
+    /// The input column or columns at fault. This is empty where the whole row is at fault.
     pub column: String,
     pub value: String,
     pub reason: String,
@@ -19,14 +19,15 @@ pub struct Problem {
 const MAX_SHOWN_VALUE: usize = 80;
 
 impl Problem {
-    /// `place` is the row's.
+    /// The problem as a message. `place` says where the row is.
     pub fn describe(&self, place: &str) -> String {
         let Self { column, value, reason } = self;
         let short: String = value.chars().take(MAX_SHOWN_VALUE).collect();
         let cut = if short.len() < value.len() { "..." } else { "" };
-        match column.is_empty() {
-            true => format!("{place}: {reason}"),
-            false => format!("{place}, column {column}, value {short:?}{cut}: {reason}"),
+        if column.is_empty() {
+            format!("{place}: {reason}")
+        } else {
+            format!("{place}, column {column}, value {short:?}{cut}: {reason}")
         }
     }
 }
@@ -43,7 +44,7 @@ impl fmt::Display for Problem {
 
 pub struct Row<'a> {
     pub line: Line,
-    /// One for each of the source's fields; NULL where the text did not fit.
+    /// One value for each of the source's fields, which is NULL where the text did not fit.
     pub values: Vec<Value<'a>>,
     pub problems: Vec<Problem>,
     /// The positions of the checks that it fails, those that only warn included.
@@ -79,17 +80,18 @@ impl Row<'_> {
         )
     }
 
-    /// Reads on from a complaint about a key whose time the clocks show twice. It is empty for any other.
+    /// Words that continue a complaint about a key whose time the clocks show twice. They are empty for any other key.
     pub(super) fn repeated_hour(&self) -> String {
         let RowParser { source, zone, .. } = self.parser;
         let is_repeated =
             |field: &usize| matches!(self.values[*field], Value::Timestamp(local) if zone.repeats(local));
-        match source.key.iter().any(is_repeated) {
-            true => format!(
+        if source.key.iter().any(is_repeated) {
+            format!(
                 "; its time is in the hour that the clocks of {zone} repeat, and a timestamp holds only what they show; \
                  if these are two instants, add a varchar to `key` that has the same `from`"
-            ),
-            false => String::new(),
+            )
+        } else {
+            String::new()
         }
     }
 
@@ -122,7 +124,7 @@ impl Row<'_> {
         }
     }
 
-    /// For a skipped update whose key is loaded. Its other values do not matter.
+    /// Rejects a skipped update whose key is loaded. Its other values do not matter.
     pub fn reject_as_stale(&mut self) {
         const REASON: &str = "is the key of a loaded row, which this update takes out of the `filter`; have it sent as a \
                               delete, drop the filter, or if these are two rows, add the filter's column to `key`";

@@ -12,7 +12,7 @@ pub struct Sheet {
     pub header: Vec<String>,
     /// The position of the column that was asked for.
     pub column: usize,
-    /// Each with its line.
+    /// The cells of each row, with its line.
     pub rows: Vec<(u64, Vec<String>)>,
 }
 
@@ -29,15 +29,16 @@ impl Sheet {
         };
         let header = Header::find(&mut records, &Wanted::all([column])).map_err(unreadable)?;
         let header = header.ok_or_else(|| refuse("is empty".into()))?;
-        let (mut cells, mut rows) = (Cells::default(), Vec::new());
+        let mut cells = Cells::default();
+        let mut rows = Vec::new();
         while let Some(record) = records.next(Some(header.delimiter)).map_err(unreadable)? {
             cells.split(record.text, header.delimiter);
             if cells.misquoted.is_some() {
                 return Err(refuse(format!("line {} has text after a closing quote", record.line)));
             }
-            rows.extend(
-                (!cells.is_blank()).then(|| (record.line, cells.iter().map(str::to_owned).collect())),
-            );
+            if !cells.is_blank() {
+                rows.push((record.line, cells.iter().map(str::to_owned).collect()));
+            }
         }
         Ok(Self { header: header.names, column: header.positions[0].unwrap_or_default(), rows })
     }

@@ -8,9 +8,9 @@ use crate::error::{Complaint, Error, ErrorKind, Result};
 use crate::interrupt::Interrupt;
 use crate::model::{Input, Wanted};
 
-/// Parts the cells of a record that was not delimited text.
+/// This byte parts the cells of a record that was not delimited text.
 pub const SEPARATOR: u8 = 0x1F;
-/// Starts such a record's cell that has a reason to reject it in place of a value.
+/// In such a record, a cell that starts with this holds a reason to reject the row in place of a value.
 pub const FLAW: &str = "#flatload: ";
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub struct Ask<'a> {
     pub input: &'a Input,
     /// The columns that are needed, which may repeat. Without any, the reader gives all that it finds.
     pub wanted: &'a [Wanted<'a>],
-    /// Of the file or the query, for messages.
+    /// The name of the file or the query, for messages.
     pub name: &'a str,
     pub interrupt: &'a Interrupt,
 }
@@ -31,16 +31,17 @@ impl Ask<'_> {
 }
 
 pub trait Sink {
-    /// Comes once, before the rows. Input with nothing in it has no header.
+    /// This is called once, before the rows. An input with nothing in it has no header.
     fn start(&mut self, header: Header) -> Result<()>;
 
-    /// A row that is not blank, delimited as the header says. Lines rise; where there are none, rows are counted.
+    /// Takes a row that is not blank, delimited as the header says. The numbers of lines rise; where there are no
+    /// lines, rows are counted.
     fn add(&mut self, line: u64, record: &str) -> Result<()>;
 
-    /// Comes when a row has a value at a position that the header gives no name, so that nothing can read it.
+    /// This is called when a row has a value at a position that the header gives no name, so that nothing can read it.
     fn unnamed(&mut self, _position: usize) {}
 
-    /// Comes after the rows of a text, with whether the last of them has a line end.
+    /// This is called after the rows of a text, with whether the last of them has a line end.
     fn end_lines(&mut self, _has_line_end: bool) {}
 
     /// Whether what stands in a trailer's place looks like a row, or like the start of one if it `may_be_cut`.
@@ -53,7 +54,7 @@ pub trait Sink {
 #[derive(Debug, Default)]
 pub struct Stamp {
     pub bytes: u64,
-    /// None where it cannot be found again.
+    /// There is no fingerprint where the same one could not be found again.
     pub fingerprint: Option<String>,
     pub staged: Staged,
 }

@@ -52,8 +52,12 @@ impl Sorter {
     }
 
     pub fn finish(self) -> Result<Sorted> {
-        let (current, upcoming, leader) = Default::default();
-        let mut sorted = Sorted { records: self.records.finish()?, current, upcoming, leader };
+        let mut sorted = Sorted {
+            records: self.records.finish()?,
+            current: Entry::default(),
+            upcoming: Entry::default(),
+            leader: None,
+        };
         sorted.advance()?;
         Ok(sorted)
     }
@@ -61,7 +65,7 @@ impl Sorter {
 
 #[derive(Default)]
 struct Entry {
-    /// Empty past the last record.
+    /// This is empty past the last record.
     day_and_key: Vec<u8>,
     rank: Vec<u8>,
     line: Line,

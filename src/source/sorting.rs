@@ -24,17 +24,17 @@ pub struct Sorting<'a> {
     coverage: Coverage,
     maps: Arc<Maps>,
     delivery: Delivery,
-    /// One for each part. The last is the one in hand.
+    /// There is one parser for each part. The last is that of the part which is being read.
     parsers: Vec<RowParser<'a>>,
-    /// Room for the record in hand.
+    /// These buffers are reused for each record.
     cells: Cells,
     arena: Bump,
     key: Vec<u8>,
     rank: Vec<u8>,
     sorter: Sorter,
-    /// By day and part.
+    /// The counts of rows, by day and part.
     shares: BTreeMap<(NaiveDate, usize), Share>,
-    /// One for each part of the input in hand, where those must not repeat each other.
+    /// One sample for each part of the input that is being read, where those parts must not repeat each other.
     samples: Option<Vec<Sample>>,
     on_other_days: u64,
 }
@@ -42,22 +42,21 @@ pub struct Sorting<'a> {
 impl<'a> Sorting<'a> {
     pub fn new(source: &'a Source, zone: Zone, coverage: Coverage, maps: Maps) -> Self {
         let delivery = Delivery { parts: Vec::new(), maps: maps::fingerprint(source, &maps) };
-        let (parsers, cells, arena, key, rank, sorter, shares, on_other_days) = Default::default();
         Self {
             source,
             zone,
             coverage,
             maps: maps.into(),
             delivery,
-            parsers,
-            cells,
-            arena,
-            key,
-            rank,
-            sorter,
-            shares,
+            parsers: Vec::new(),
+            cells: Cells::default(),
+            arena: Bump::new(),
+            key: Vec::new(),
+            rank: Vec::new(),
+            sorter: Sorter::default(),
+            shares: BTreeMap::new(),
             samples: None,
-            on_other_days,
+            on_other_days: 0,
         }
     }
 
@@ -105,7 +104,7 @@ impl<'a> Sorting<'a> {
         let repeats = if is_copy { "has the same bytes as" } else { "largely repeats the rows of" };
         Err(Error::refused(format!("{} {repeats} {}", later.name, earlier.name)).with_remedy(
             "remove one, or set the source's `pick` to \"newest\" for the last file by name, or to \
-                 \"all\" if all their rows count",
+             \"all\" if all their rows count",
         ))
     }
 
@@ -161,7 +160,8 @@ impl Sink for Sorting<'_> {
 
     fn add(&mut self, number: u64, text: &str) -> Result<()> {
         let Self { source, coverage, parsers, cells, arena, key, .. } = self;
-        let (part, days) = (parsers.len() - 1, coverage.days());
+        let part = parsers.len() - 1;
+        let days = coverage.days();
         cells.split(text, parsers[part].header.delimiter);
         parsers[part].survey(number, cells);
         let parser = &parsers[part];
@@ -177,7 +177,7 @@ impl Sink for Sorting<'_> {
             self.on_other_days += 1;
             return Ok(());
         }
-        // One that is filtered out goes along for the control totals, and is no other's duplicate. An update that is
+        // A row that is filtered out goes along for the control totals, and is no other's duplicate. An update that is
         // filtered out still concerns the row with its key.
         let passes = parser.is_filtered(record) != Ok(true);
         let concerns_key = passes || parser.may_leave_filter(record);
@@ -188,9 +188,10 @@ impl Sink for Sorting<'_> {
                 pack(values[field], key);
                 !values[field].is_null()
             });
-        let day = day
-            .filter(|_| concerns_key || !matches!(coverage, Coverage::Changes(_)))
-            .unwrap_or(coverage.own_day());
+        let day = match day {
+            Some(day) if concerns_key || !matches!(coverage, Coverage::Changes(_)) => day,
+            _ => coverage.own_day(),
+        };
         self.rank.clear();
         if keyed && let Some(field) = source.order_by {
             let value = if is_misshapen { Value::Null } else { values[field] };

@@ -13,7 +13,7 @@ use crate::db::{Session, Table, tables};
 use crate::error::{Error, Result};
 use crate::model::{Rows, Source, StagingInput};
 
-/// Stands for the fingerprint of an optional input that is missing.
+/// This takes the place of the fingerprint of an optional input that is missing.
 const ABSENT: &str = "absent";
 
 /// `session` is in the transaction that the query will run in. The stamp is that of all the inputs.
@@ -41,9 +41,12 @@ pub fn land(
 
 /// What `land` would give as the fingerprint for that one day.
 pub fn fingerprint(reader: Reader, inputs: &[Arc<StagingInput>], day: NaiveDate) -> Option<String> {
-    joined(inputs.iter().map(|input| match is_left_out(&input.source, day) {
-        true => Some(ABSENT.into()),
-        false => reader.fingerprint(&input.source, day),
+    joined(inputs.iter().map(|input| {
+        if is_left_out(&input.source, day) {
+            Some(ABSENT.into())
+        } else {
+            reader.fingerprint(&input.source, day)
+        }
     }))
 }
 

@@ -9,7 +9,8 @@ use crate::error::{Complaint, Result};
 use crate::model::{Compression, Files};
 use crate::source::sink::{Ask, Stamp};
 
-/// What any archive may unpack to. Beyond it, only `MAX_EXPANSION` times its packed bytes.
+/// Any archive may unpack to this many bytes. Beyond that, it may unpack to only `MAX_EXPANSION` times its packed
+/// bytes.
 pub const FREE_BYTES: u64 = 64 << 20;
 pub const MAX_EXPANSION: u64 = 250;
 
@@ -21,7 +22,8 @@ pub fn stream(
     read: impl FnOnce(&mut dyn Read) -> Result<()>,
 ) -> Result<Stamp> {
     let unreadable = |error| ask.refuse(Complaint::unreadable(error));
-    let (file, packed) = (File::open(path).map_err(unreadable)?, Cell::new(0));
+    let file = File::open(path).map_err(unreadable)?;
+    let packed = Cell::new(0);
     let mut file = Fingerprinted { file, hasher: blake3::Hasher::new(), count: &packed };
     let mut content = Bounded {
         input: decompressed(path, files, &mut file).map_err(unreadable)?,
@@ -29,13 +31,13 @@ pub fn stream(
         packed: &packed,
     };
     read(&mut content)?;
-    // An archive's checksum comes last.
+    // The rest is read too, because an archive's checksum comes last.
     io::copy(&mut content, &mut io::sink()).map_err(unreadable)?;
     drop(content);
     Ok(Stamp::new(packed.get(), file.hasher.finalize().to_string()))
 }
 
-/// For a format that is not read from start to end. `read` gets the file and its length.
+/// Hands `read` the file and its length, for a format that is not read from start to end.
 pub fn whole(path: &Path, ask: Ask, read: impl FnOnce(File, u64) -> Result<()>) -> Result<Stamp> {
     let unreadable = |error| ask.refuse(Complaint::unreadable(error));
     let about = path.metadata().map_err(unreadable)?;
@@ -46,7 +48,7 @@ pub fn whole(path: &Path, ask: Ask, read: impl FnOnce(File, u64) -> Result<()>) 
     Ok(Stamp::new(about.len(), fingerprint(path).map_err(unreadable)?))
 }
 
-/// BLAKE3 of the file's bytes.
+/// The BLAKE3 hash of the file's bytes.
 pub fn fingerprint(path: &Path) -> io::Result<String> {
     Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_string())
 }
@@ -59,7 +61,7 @@ pub fn decompressed<'r>(path: &Path, files: &Files, input: impl Read + 'r) -> io
     })
 }
 
-/// Says in its errors what kind it is.
+/// A decompressor whose errors say what kind of archive it reads.
 struct Archive<R>(&'static str, R);
 
 impl<R: Read> Read for Archive<R> {

@@ -9,7 +9,8 @@ thread_local! {
     static IS_DECODING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// `decode` calls a library and nothing else, so that our own faults stay loud. After an error, drop what it used.
+/// Calls `decode`, and turns its panic into an error. It must call a library and nothing else, so that our own faults
+/// stay loud. After an error, drop whatever it used.
 pub fn contained<T, E: Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     static QUIET: Once = Once::new();
     QUIET.call_once(|| {

@@ -15,23 +15,23 @@ pub const NULLS: [&str; 11] =
 /// Words that are common in the names of columns, and rare as values.
 const NAME_WORDS: &str = "id key code no nr number name date day datum time type kind text description amount betrag price \
     qty quantity value city country category status title label email address balance currency reference";
-/// So many lines below one show what its columns hold.
+/// This many lines below a line are looked at, to see what its columns hold.
 const BELOW: usize = 20;
 static SHORT_DATES: LazyLock<DateStyle> = LazyLock::new(|| DateStyle::of("%d-%b-%y"));
 
 #[derive(Clone, Copy, Default)]
 pub struct Start {
     pub line: u64,
-    /// Or else it is the header.
+    /// Whether that line is the first row. Otherwise it is the header.
     pub is_row: bool,
     /// Whether the header, or a line above the first row, could just as well be a row.
     pub is_in_doubt: bool,
 }
 
-/// One that is not blank.
+/// A line that is not blank.
 pub struct Line {
     number: u64,
-    /// Without their outer spaces.
+    /// The cells without their outer spaces.
     pub cells: Vec<String>,
     kinds: Vec<Kind>,
 }
@@ -41,7 +41,7 @@ enum Kind {
     Nothing,
     /// Text without a digit.
     Word,
-    /// Text with one.
+    /// Text with a digit.
     Code,
     Number,
     Date,
@@ -49,9 +49,12 @@ enum Kind {
 
 pub fn start(lines: &[Line]) -> Option<Start> {
     let widest = lines.iter().map(Line::filled).max()?;
-    let (mut header, mut first_row, mut rows) = (None::<&Line>, None, 0);
+    let mut header = None::<&Line>;
+    let mut first_row = None;
+    let mut rows = 0;
     for (at, line) in lines.iter().enumerate() {
-        let (above, below) = (&lines[..at], &lines[at + 1..]);
+        let above = &lines[..at];
+        let below = &lines[at + 1..];
         let columns = typed_columns(below.iter(), widest);
         if line.is_row_of(&columns) {
             first_row.get_or_insert(line);
@@ -63,7 +66,9 @@ pub fn start(lines: &[Line]) -> Option<Start> {
             let is_summary =
                 header.is_some() && below.len() < above.len() && has_dates(above) && !has_dates(below);
             if is_first || !is_summary && line.outranks(header, above, &columns, rows) {
-                (header, first_row, rows) = (Some(line), None, 0);
+                header = Some(line);
+                first_row = None;
+                rows = 0;
             }
         }
     }
@@ -80,12 +85,13 @@ pub fn start(lines: &[Line]) -> Option<Start> {
     Some(Start { line: header.number, is_row, is_in_doubt })
 }
 
-/// Those in which at least half of the values are numbers, or are dates.
+/// The columns in which at least half of the values are numbers, or are dates.
 fn typed_columns<'l>(lines: impl Iterator<Item = &'l Line>, widest: usize) -> Vec<(usize, Kind)> {
     let wide: Vec<_> = lines.take(BELOW).filter(|line| line.filled() * 2 > widest).collect();
     let kind_of = |at: usize| {
         let kinds = || wide.iter().map(move |line| line.kind(at)).filter(|kind| *kind != Kind::Nothing);
-        let is_usual = |kind: &Kind| kinds().filter(|own| own == kind).count() * 2 >= kinds().count().max(1);
+        let is_usual =
+            |kind: &Kind| kinds().filter(|other| other == kind).count() * 2 >= kinds().count().max(1);
         Some((at, [Kind::Date, Kind::Number].into_iter().find(is_usual)?))
     };
     (0..wide.iter().map(|line| line.cells.len()).max().unwrap_or(0)).filter_map(kind_of).collect()
@@ -118,7 +124,7 @@ impl Line {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
-    /// The cells that have one of the `NAME_WORDS`.
+    /// Counts the cells that have one of the `NAME_WORDS`.
     pub fn count_names(&self) -> usize {
         let words = Vec::from_iter(NAME_WORDS.split_whitespace());
         self.cells.iter().filter(|cell| says(cell, &words)).count()
@@ -128,7 +134,8 @@ impl Line {
         self.kinds.iter().any(|kind| matches!(kind, Kind::Number | Kind::Date))
     }
 
-    /// A code may stand among numbers, as `A7` does. With no such columns below it, any value makes it a row.
+    /// Whether the line fits the typed `columns` below it. A code may stand among numbers, as `A7` does. With no such
+    /// columns, any number or date makes the line a row.
     fn is_row_of(&self, columns: &[(usize, Kind)]) -> bool {
         let fits = |&(at, kind): &(usize, Kind)| [kind, Kind::Nothing, Kind::Code].contains(&self.kind(at));
         let shows = |&(at, kind): &(usize, Kind)| self.kind(at) == kind;
@@ -139,8 +146,8 @@ impl Line {
         }
     }
 
-    /// Whether it is the header, and all `above` it is no part of the table. In doubt it is not, since that would lose
-    /// rows. `rows` of those lines look like rows.
+    /// Whether this line is the header, so that the lines `above` it are no part of the table. In doubt it is not,
+    /// since that would lose rows. `rows` is how many of the lines above look like rows.
     fn outranks(
         &self,
         header: Option<&Self>,
@@ -217,7 +224,7 @@ impl Kind {
         } else if is_number('.') || is_number(',') {
             Self::Number
         } else if !cell.contains(char::is_alphabetic) || is_date(DateStyle::USUAL) || is_date(&SHORT_DATES) {
-            // Times, and dates in any order.
+            // Times count too, as do dates in any order.
             Self::Date
         } else {
             Self::Code

@@ -19,7 +19,8 @@ const SHAPE: &str = "JSON Lines has one whole object on each line";
 
 pub fn read(bytes: &mut dyn Read, files: &Files, ask: Ask, sink: &mut dyn Sink) -> Result<()> {
     let mut records = Records::new(bytes, files.encoding.unwrap_or(encoding_rs::UTF_8));
-    let (mut rows, mut path) = (Named::new(ask, files.header.as_deref(), sink)?, String::new());
+    let mut rows = Named::new(ask, files.header.as_deref(), sink)?;
+    let mut path = String::new();
     let refuse = |problem: Complaint, is_first_line: bool| {
         // A first line that never ends is likely to be a whole JSON document.
         if is_first_line && problem.symptom == Some(Symptom::LineTooLong) {
@@ -32,8 +33,9 @@ pub fn read(bytes: &mut dyn Read, files: &Files, ask: Ask, sink: &mut dyn Sink) 
     while let Some(record) = records.next(None).map_err(|problem| refuse(problem, is_first_line))? {
         is_first_line = false;
         ask.interrupt.check()?;
+        let line = record.line;
         // Files that were joined together repeat their byte-order mark.
-        let (line, text) = (record.line, record.text.trim_start_matches('\u{feff}').trim_end());
+        let text = record.text.trim_start_matches('\u{feff}').trim_end();
         if line > files.skip_lines.into() && !text.is_empty() {
             object(text, &mut path, 1, &mut rows)
                 .map_err(|problem| ask.refuse(problem.about(format_args!("line {line}"))))?;
@@ -93,9 +95,12 @@ fn explain(text: &str, error: &serde_json::Error) -> Complaint {
     }
 }
 
-/// Of valid JSON. The parser skips over raw values without a limit.
+/// How deeply this valid JSON is nested. The parser itself skips over raw values without a limit.
 fn nesting(json: &str) -> usize {
-    let (mut bytes, mut in_string, mut depth, mut deepest) = (json.bytes(), false, 0, 0);
+    let mut bytes = json.bytes();
+    let mut in_string = false;
+    let mut depth = 0;
+    let mut deepest = 0;
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {
             (b'\\', _) => _ = bytes.next(),
@@ -109,7 +114,8 @@ fn nesting(json: &str) -> usize {
     deepest
 }
 
-/// A huge number keeps its exponent: it was a float that lost digits, and the exact types reject it.
+/// Writes a number without its exponent. A huge number keeps it: that was a float which lost digits, and the exact
+/// types reject it.
 fn plain(number: &str) -> Cow<'_, str> {
     let Some((digits, exponent)) = number.split_once(['e', 'E']) else { return number.into() };
     let is_modest = digits.len() <= 100
@@ -122,7 +128,7 @@ fn plain(number: &str) -> Cow<'_, str> {
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// Unlike a map, it keeps a key that repeats.
+/// The members of an object. Unlike a map, this keeps a key that repeats.
 struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
 
 impl<'a> Deserialize<'a> for Members<'a> {
@@ -226,8 +232,8 @@ mod tests {
 
     #[test]
     fn damage_never_panics() {
-        let (mut random, text) =
-            (fastrand::Rng::with_seed(2), br#"{"a":-1.5e-3,"b":{"c":["\u00e9",{}]},"d":null}"#);
+        let mut random = fastrand::Rng::with_seed(2);
+        let text = br#"{"a":-1.5e-3,"b":{"c":["\u00e9",{}]},"d":null}"#;
         assert!(
             (0..500).filter(|_| IN.read(&damage(text, &mut random), &["a", "b.c"]).is_ok()).count() < 250
         );

@@ -1,4 +1,4 @@
-//! One file -> a header and records.
+//! Reads one file, of any format, as a header and records.
 
 mod bytes;
 mod contained;
@@ -58,7 +58,7 @@ pub fn read(path: &Path, files: &Files, ask: Ask, sink: &mut dyn Sink) -> Result
         }),
         Format::Parquet => bytes::whole(path, ask, |file, length| parquet::read(file, length, ask, sink)),
     };
-    // This comes first, since it would explain any other fault.
+    // A change to the file is reported first, since it would explain any other fault.
     if state().ok() != Some(before) {
         return Err(ask
             .refuse("changed while it was read")

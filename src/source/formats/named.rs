@@ -12,11 +12,11 @@ use crate::source::matching::Index;
 use crate::source::sink::{Ask, SEPARATOR, Sink};
 
 pub const MAX_DEPTH: usize = 64;
-/// The bytes of a name, with those around it in a dotted one.
+/// The most bytes in a name. In a dotted name, all its pieces count.
 pub const MAX_NAME: usize = 1024;
-/// So many rows wait for the header, which tells what columns they showed.
+/// This many rows are held back before the header is sent, since the header lists the columns that they showed.
 const SAMPLE: usize = 1000;
-/// Keys may be data, so only this many are kept.
+/// Keys may be data, so only this many different ones are kept.
 const MAX_NAMES: usize = 4096;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -32,9 +32,9 @@ pub enum Kind {
 struct Column {
     name: String,
     was_seen: bool,
-    /// Whether it is only a later name in some `from`, and so no cell of the records.
+    /// Whether the column is only a later name in some `from`, and so no cell of the records.
     is_stand_in: bool,
-    /// Of the key that the row in hand has filled it from. A nearer one replaces that.
+    /// How like the column's name the key is that has filled it in the present row. A nearer key replaces that value.
     likeness: usize,
     kind: Kind,
     text: String,
@@ -45,14 +45,15 @@ pub struct Named<'a> {
     sink: &'a mut dyn Sink,
     columns: Vec<Column>,
     index: Index,
-    /// Each column that has other names, with each of their columns in turn.
+    /// Pairs of a column that has other names, and the stand-in column for one of those names.
     stand_ins: Vec<[usize; 2]>,
     /// Names as the file spells them, each with its column and its likeness to that.
     spellings: IndexMap<String, Option<(usize, usize)>>,
     is_listed: bool,
     is_blank: bool,
     values: Values,
-    /// Each with its line and its count of cells. None once the header is out.
+    /// The rows that wait for the header, each with its line and its count of cells. This is `None` once the header has
+    /// been sent.
     waiting: Option<Vec<(u64, String, usize)>>,
     waiting_bytes: usize,
 }
@@ -77,7 +78,7 @@ impl<'a> Named<'a> {
             waiting: Some(Vec::new()),
             waiting_bytes: 0,
         };
-        let all_listed = listed.filter(|_| ask.wanted.is_empty()).unwrap_or_default();
+        let all_listed = if ask.wanted.is_empty() { listed.unwrap_or_default() } else { &[] };
         for name in
             all_listed.iter().map(String::as_str).chain(ask.wanted.iter().map(|column| column.names[0]))
         {
@@ -92,7 +93,7 @@ impl<'a> Named<'a> {
         Ok(named)
     }
 
-    /// The one of just that name, which is added if it is new.
+    /// The position of the column with just that name, which is added if it is new.
     fn column(&mut self, name: &str, is_stand_in: bool) -> usize {
         if let Some((0, &[known, ..])) = self.index.nearest(name) {
             return known;
@@ -113,12 +114,12 @@ impl<'a> Named<'a> {
         self.spellings.get(name).copied().unwrap_or_else(|| self.find(name)).is_some()
     }
 
-    /// The cells of a record.
+    /// The number of cells in a record.
     pub fn width(&self) -> usize {
         self.columns.iter().take_while(|column| !column.is_stand_in).count()
     }
 
-    /// Empty text is NULL.
+    /// Gives the present row a value under this name. The empty text is NULL.
     pub fn put(&mut self, name: &str, kind: Kind, text: &str) {
         self.is_blank = self.is_blank && text.trim().is_empty();
         let place = match self.spellings.get(name) {
@@ -136,14 +137,14 @@ impl<'a> Named<'a> {
         }
     }
 
-    /// For something that holds other values, and so is no column.
+    /// Notes that the name holds other values, and so is no column.
     pub fn put_nested(&mut self, name: &str, reason: impl Display) {
         if !self.ask.wanted.is_empty() && self.wants(name) {
             self.put(name, Kind::Flaw, &reason.to_string());
         }
     }
 
-    /// For a list, in which no dotted name leads to one value.
+    /// Notes that the name holds a list, in which no dotted name leads to one value.
     pub fn put_list(&mut self, name: &str) {
         let [.., prefix] = spellings(&format!("{name}."));
         let is_inside = |column: &&mut Column| {
@@ -170,11 +171,11 @@ impl<'a> Named<'a> {
     pub fn end_row(&mut self, line: u64) -> Result<()> {
         self.values.clear();
         for &pair in &self.stand_ins {
-            if let Ok([own, other]) = self.columns.get_disjoint_mut(pair)
-                && own.kind == Kind::Absent
+            if let Ok([column, other]) = self.columns.get_disjoint_mut(pair)
+                && column.kind == Kind::Absent
                 && other.kind != Kind::Absent
             {
-                own.set(other.kind, &other.text);
+                column.set(other.kind, &other.text);
             }
         }
         for column in &mut self.columns {
@@ -240,7 +241,8 @@ impl<'a> Named<'a> {
 
 impl Column {
     fn set(&mut self, kind: Kind, text: &str) {
-        (self.kind, self.was_seen) = (kind, true);
+        self.kind = kind;
+        self.was_seen = true;
         text.clone_into(&mut self.text);
     }
 }

@@ -66,7 +66,8 @@ impl<'a> Sample<'a> {
         wanted: &[&str],
         sink: impl FnOnce(&Path) -> S,
     ) -> Result<S, String> {
-        let (Self { name, settings }, folder) = (self, tempfile::tempdir().unwrap());
+        let Self { name, settings } = self;
+        let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(name);
         std::fs::write(&path, bytes).unwrap();
         let text = format!(

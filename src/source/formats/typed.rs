@@ -22,7 +22,7 @@ pub fn choose(names: Vec<String>, wanted: &[Wanted]) -> Result<(Header, Vec<usiz
     Ok((Header { unread: named(&others), ..Header::of_names(named(&chosen), wanted)? }, chosen))
 }
 
-/// A record in the making.
+/// A record that is being put together from typed values.
 pub struct Values {
     record: Joined,
     decimal: Option<char>,
@@ -44,7 +44,7 @@ impl Values {
         self.is_blank
     }
 
-    /// Fails past the limit for a row.
+    /// The record so far. Fails if that is past the limit for a row.
     pub fn record(&self, line: u64) -> Result<&str, Complaint> {
         Some(self.record.as_str()).filter(|record| record.len() <= MAX_ROW).ok_or_else(|| too_long(line))
     }
@@ -71,7 +71,7 @@ impl Values {
         self.record.push(rewrite(&mut self.scratch, value));
     }
 
-    /// `plain` has a point and no groups.
+    /// Adds a number. `plain` has a point and no groups.
     pub fn number(&mut self, plain: impl Display) {
         self.is_blank = false;
         self.record.push_number(rewrite(&mut self.scratch, plain), self.decimal);
@@ -82,7 +82,7 @@ impl Values {
         self.record.push_number(itoa::Buffer::new().format(number), None);
     }
 
-    /// `units` times ten to the power of minus `scale`.
+    /// Adds the number that is `units` times ten to the power of minus `scale`.
     pub fn scaled(&mut self, units: i128, scale: usize) {
         let mut buffer = itoa::Buffer::new();
         let digits = match u64::try_from(units.unsigned_abs()) {
@@ -100,8 +100,8 @@ impl Values {
         self.record.push_number(&self.scratch, self.decimal);
     }
 
-    /// The shortest text that reads back as it. Where its `bits` no longer tell whole numbers apart, that has an
-    /// exponent, which the exact types reject.
+    /// Adds the shortest text that reads back as the number. Where its `bits` no longer tell whole numbers apart, that
+    /// text has an exponent, which the exact types reject.
     pub fn float(&mut self, number: impl Into<f64> + Display + LowerExp + Copy, bits: u32) {
         match number.into().abs() {
             size if !size.is_finite() => self.flaw(format_args!("is {number}, which is no number to store")),

@@ -1,4 +1,4 @@
-//! Each field's value: read from its cell or derived from others, tidied and typed.
+//! Gives each field its value, which is read from its cell or derived from others, and then tidied and typed.
 
 use bumpalo::Bump;
 
@@ -14,9 +14,9 @@ use crate::source::sink::{FLAW, SEPARATOR};
 pub(super) enum Fault {
     Required,
     Unreadable(String),
-    /// It has two readings, and so has every value of its column that is written like it.
+    /// The text has two readings, and so has every value of its column that is written like it.
     InDoubt(Complaint),
-    /// One that it is derived from is unreadable.
+    /// A field that it is derived from is unreadable.
     Inherited,
 }
 
@@ -42,9 +42,10 @@ impl RowParser<'_> {
             let is_needed = |(other, fault): &(usize, Fault)| {
                 !matches!(fault, Fault::Required) && self.source.fields[field].needs().contains(other)
             };
-            let read = match faults.iter().any(is_needed) {
-                true => Err(Fault::Inherited),
-                false => self.field(field, record, Operands { values, passes: &passes }),
+            let read = if faults.iter().any(is_needed) {
+                Err(Fault::Inherited)
+            } else {
+                self.field(field, record, Operands { values, passes: &passes })
             };
             match read {
                 Ok((value, shown)) => {
@@ -60,7 +61,8 @@ impl RowParser<'_> {
         Outcome { faults, passes }
     }
 
-    /// It runs for every cell. Inlined down to `plain_number`, it does not copy each value through five results.
+    /// Reads one field. This runs for every cell, and is inlined down to `plain_number`, so that no value is copied
+    /// through five results.
     #[inline(always)]
     pub(super) fn field<'c>(
         &'c self,
@@ -68,7 +70,8 @@ impl RowParser<'_> {
         record: Record<'c>,
         row: Operands<'_, 'c>,
     ) -> Read<'c> {
-        let (field, reading) = (&self.source.fields[position], &self.readings[position]);
+        let field = &self.source.fields[position];
+        let reading = &self.readings[position];
         let read = match &reading.place {
             Place::Cell(at) => {
                 let cell = record.cells.get(*at).unwrap_or("");
@@ -109,7 +112,7 @@ impl RowParser<'_> {
         }
     }
 
-    /// For text that the warehouse file or a formula has spelled, which shows nothing of the input.
+    /// Reads text that the warehouse file or a formula has spelled, which shows nothing about the input.
     #[inline(never)]
     fn plain<'t>(&self, field: &Field, text: &'t str) -> Read<'t> {
         let (value, Shown { pass, .. }) = typed(field, text, &Spelling::plain(self.zone))?;
@@ -124,13 +127,14 @@ impl RowParser<'_> {
         arena: &'c Bump,
         row: Operands<'_, 'c>,
     ) -> Read<'c> {
-        let (field, own) = (&self.source.fields[position], self.spelling(position));
+        let field = &self.source.fields[position];
+        let input_spelling = self.spelling(position);
         let (text, spelling) = match derived {
             Derived::Computed(formula) => {
                 let result = formula.evaluate(row);
                 let result =
                     result.map_err(|why| Fault::Unreadable(format!("gives no `{}`: {why}", field.name)))?;
-                // Its text would lose the pass.
+                // As text, the time would lose which pass of a repeated hour it is in.
                 if let (Datum::Time(moment), ColumnType::Timestamp) = (&result, field.kind)
                     && moment.pass != Pass::First
                 {
@@ -142,17 +146,17 @@ impl RowParser<'_> {
                 let text = bumpalo::format!(in arena, "{}", result).into_bump_str();
                 (
                     cased(field, trimmed(field, text), arena),
-                    formula.is_text_of_input(&result, row.values).then_some(own),
+                    formula.is_text_of_input(&result, row.values).then_some(input_spelling),
                 )
             }
             Derived::Mapped { map, code, unmapped } => {
-                let (codes, code) =
-                    (self.maps[position].as_deref(), code.iter().map(|&part| row.values[part]));
+                let codes = self.maps[position].as_deref();
+                let code = code.iter().map(|&part| row.values[part]);
                 let last = code.clone().next_back().and_then(Value::as_text);
-                match (codes.and_then(|codes| codes.get(code, own)), last, unmapped) {
+                match (codes.and_then(|codes| codes.get(code, input_spelling)), last, unmapped) {
                     (Some(found), ..) => found,
                     (None, None, _) | (None, _, Unmapped::Null) => ("", None),
-                    (None, Some(last), Unmapped::Keep) => (last, Some(own)),
+                    (None, Some(last), Unmapped::Keep) => (last, Some(input_spelling)),
                     (None, _, Unmapped::Reject) => {
                         let reason = format!("is no code of {}; add it there, or set `unmapped`", map.title);
                         return Err(Fault::Unreadable(reason));
@@ -169,7 +173,7 @@ impl RowParser<'_> {
             other => other,
         })?;
         // A decimal mark that was not guessed shows nothing.
-        if field.kind.is_number() && spelling.is_some_and(|own| own.decimal.is_some()) {
+        if field.kind.is_number() && spelling.is_some_and(|spelling| spelling.decimal.is_some()) {
             shown.convention = None;
         }
         Ok((value, shown))

@@ -1,4 +1,4 @@
-//! A record's cells -> the values of a source's fields, transformed, filtered and checked.
+//! Turns a record's cells into the values of a source's fields, which are transformed, filtered and checked.
 
 mod fields;
 mod shape;
@@ -18,7 +18,7 @@ use super::{Coverage, Delivery, Line, Row};
 use crate::error::Complaint;
 use crate::model::{DateStyle, Derived, Field, Input, Operands, Operation, Pass, Source, Take, Value, Zone};
 
-/// For the records of one file or query.
+/// The parser for the records of one file or query.
 pub struct RowParser<'a> {
     pub source: &'a Source,
     pub input: &'a Input,
@@ -28,10 +28,11 @@ pub struct RowParser<'a> {
     /// What has shown so far that the file may have a decimal comma.
     pub comma_sign: Option<&'static str>,
     is_typed: bool,
-    /// By field.
+    /// There is one reading for each field.
     readings: Vec<FieldReading<'a>>,
     maps: Arc<Maps>,
-    /// Fields in an order in which they can be read: all, those that sort a row, and those of the filter.
+    /// These three lists have fields in an order in which they can be read: all fields, those that sort a row, and
+    /// those of the filter.
     all: Vec<usize>,
     sorting: Vec<usize>,
     filtering: Vec<usize>,
@@ -48,7 +49,7 @@ struct FieldReading<'a> {
 
 enum Place<'a> {
     Cell(usize),
-    /// It is empty for a column that the input lacks.
+    /// The text is empty for a column that the input lacks.
     Constant(String),
     Derived(&'a Derived),
 }
@@ -82,7 +83,10 @@ impl<'a> RowParser<'a> {
             own_day: None,
         };
         let mut readings: Vec<_> = source.fields.iter().enumerate().map(reading).collect();
-        if let (Coverage::OneDay(day), Some(date)) = (coverage, source.date.filter(|_| source.is_dated)) {
+        if let Coverage::OneDay(day) = coverage
+            && let Some(date) = source.date
+            && source.is_dated
+        {
             readings[date].own_day = Some(day);
             // One cell must not be read as two days, nor be refused for one column that another has read.
             if let Place::Cell(cell) = readings[date].place {
@@ -107,7 +111,9 @@ impl<'a> RowParser<'a> {
                 .reading_order(input.filter.iter().flat_map(|filter| filter.fields.iter().copied())),
             header,
         };
-        parser.comma_sign = sign_in_delimiter(parser.header.delimiter).filter(|_| parser.guesses_mark());
+        if parser.guesses_mark() {
+            parser.comma_sign = sign_in_delimiter(parser.header.delimiter);
+        }
         parser
     }
 
@@ -115,7 +121,7 @@ impl<'a> RowParser<'a> {
         self.input.decimal.is_none() && self.input.is_lines()
     }
 
-    /// Takes note of a record as it comes in. All of a file's have come before any is parsed.
+    /// Takes note of a record as it comes in. All of a file's records have come before any is parsed.
     pub fn survey(&mut self, line: u64, cells: &Cells) {
         self.last_line = line;
         if self.comma_sign.is_none() && self.guesses_mark() {
@@ -132,7 +138,8 @@ impl<'a> RowParser<'a> {
         self.source.fields.iter().enumerate().filter(move |(field, _)| self.cell_of(*field) == Some(cell))
     }
 
-    /// A text of the same cell in the key would keep the offset that a timestamp loses.
+    /// Whether the field is in the key, and no other field of the key reads its cell. A text of the same cell would
+    /// keep the offset that a timestamp loses.
     fn is_only_key_for_its_cell(&self, field: usize) -> bool {
         let key = &self.source.key;
         let is_twin = |other: &usize| {
@@ -141,20 +148,21 @@ impl<'a> RowParser<'a> {
         key.contains(&field) && !key.iter().any(is_twin)
     }
 
-    /// Those of the key, the date and `order_by`, and their passes. The others are NULL, as is what cannot be read.
+    /// The values of the key, the date and `order_by`, and their passes. The other values are NULL, as is what cannot
+    /// be read.
     pub fn sorting_values<'c>(&'c self, record: Record<'c>) -> (&'c [Value<'c>], Vec<(usize, Pass)>) {
         let values = record.arena.alloc_slice_fill_copy(self.readings.len(), Value::Null);
         let passes = self.read(&self.sorting, record, values, |_, _| {}).passes;
         (values, passes)
     }
 
-    /// Fails with the reason to reject the row if the filter cannot be computed. A row that is in doubt is never left
-    /// out: nor, then, is a deletion without the values that the filter needs.
+    /// Whether the filter leaves the row out. Fails with the reason to reject the row if the filter cannot be computed.
+    /// A row that is in doubt is never left out, and so nor is a deletion without the values that the filter needs.
     pub fn is_filtered(&self, record: Record) -> Result<bool, String> {
-        let Some(filter) = self.input.filter.as_ref().filter(|_| self.misshapen(record.cells).is_none())
-        else {
+        let Some(filter) = &self.input.filter else { return Ok(false) };
+        if self.misshapen(record.cells).is_some() {
             return Ok(false);
-        };
+        }
         let is_absent = |&field: &usize| {
             self.cell_of(field).is_some_and(|at| self.is_null(record.cells.get(at).unwrap_or("").trim()))
         };
@@ -179,11 +187,13 @@ impl<'a> RowParser<'a> {
         record: Record<'c>,
         conventions: &mut Conventions,
     ) -> Result<Row<'c>, Complaint> {
-        let (marked, filtered, misshapen) =
-            (self.operation(record), self.is_filtered(record), self.misshapen(record.cells));
+        let marked = self.operation(record);
+        let filtered = self.is_filtered(record);
+        let misshapen = self.misshapen(record.cells);
         let operation = marked.clone().unwrap_or(Operation::Insert);
-        let (is_filtered, mut values, mut clash) =
-            (filtered == Ok(true), vec![Value::Null; self.readings.len()], None);
+        let is_filtered = filtered == Ok(true);
+        let mut values = vec![Value::Null; self.readings.len()];
+        let mut clash = None;
         let is_trusted = misshapen.is_none() && !is_filtered;
         let Outcome { faults, passes } = self.read(&self.all, record, &mut values, |field, shown| {
             if is_trusted && let Some(problem) = conventions.compare(delivery, line, field, shown) {
@@ -196,19 +206,19 @@ impl<'a> RowParser<'a> {
             }
             _ => None,
         });
-        let (problems, failed, misfits) = Default::default();
-        let (needs_key, cells) = (operation != Operation::Insert, record.cells);
+        let needs_key = operation != Operation::Insert;
+        let cells = record.cells;
         let mut row = Row {
             line,
             values,
-            problems,
-            failed,
+            problems: Vec::new(),
+            failed: Vec::new(),
             operation,
             needs_key,
             is_filtered,
             is_skipped_update: is_filtered && self.may_leave_filter(record),
             has_repeated_key: passes.iter().any(|(field, _)| self.is_only_key_for_its_cell(*field)),
-            misfits,
+            misfits: Vec::new(),
             cells,
             parser: self,
             delivery,
@@ -252,15 +262,14 @@ impl<'a> RowParser<'a> {
         let fields = &self.source.fields;
         let has_since =
             || self.source.reading_order([field]).iter().any(|behind| fields[*behind].since.is_some());
-        match fields[field].is_for_lookup && has_since() {
-            true => {
-                "; for the days before its `since`, give its column a `default`, or set the lookup's `missing`"
-            }
-            false => "",
+        if fields[field].is_for_lookup && has_since() {
+            "; for the days before its `since`, give its column a `default`, or set the lookup's `missing`"
+        } else {
+            ""
         }
     }
 
-    /// As in SQL, a rule that is NULL holds.
+    /// Puts the row to the source's checks. As in SQL, a rule that is NULL holds.
     fn check(&self, row: &mut Row, passes: &[(usize, Pass)]) {
         for (position, check) in self.source.checks.iter().enumerate() {
             let why = match row

@@ -7,7 +7,8 @@ use crate::source::records::Cells;
 use crate::source::sink::FLAW;
 
 impl RowParser<'_> {
-    /// As opposed to a trailer: all its values can be read, or a key and a date that are not mere text.
+    /// Whether the record looks like a row and not like a trailer: all its values can be read, or a key and a date that
+    /// are not mere text.
     pub fn resembles_row(&self, record: Record, may_be_cut: bool) -> bool {
         let mut values = vec![Value::Null; self.readings.len()];
         let faults = self.read(&self.all, record, &mut values, |_, _| {}).faults;
@@ -31,7 +32,7 @@ impl RowParser<'_> {
             && !self.resembles_row(record, false)
     }
 
-    /// Why the cells cannot be matched with the header, if so.
+    /// Says why the cells cannot be matched with the header, if they cannot.
     pub fn misshapen(&self, cells: &Cells) -> Option<String> {
         if let Some(cell) = cells.misquoted {
             Some(format!(
@@ -49,7 +50,8 @@ impl RowParser<'_> {
         } else if !self.header.fits(cells) && cells.len() == self.header.names.len() {
             Some("has a value past the last column that the header names; to read or ignore it, list the columns in `header`".into())
         } else if !self.header.fits(cells) {
-            let (count, expected) = (cells.len(), self.header.names.len());
+            let count = cells.len();
+            let expected = self.header.names.len();
             // A flaw after the last column is that of the whole row.
             let flaw = cells.get(expected).and_then(|cell| cell.strip_prefix(FLAW));
             Some(
@@ -66,7 +68,8 @@ impl RowParser<'_> {
     /// Whether a row with a spare cell could also be one whose last value is empty, and in which a delimiter has split
     /// another, as in `1,234.50` or `Smith, Ann`. After a split text, a number or a date would be out of its place.
     fn may_have_split_cell(&self, cells: &Cells) -> bool {
-        let (count, cell) = (self.header.names.len(), |at| cells.get(at).unwrap_or_default());
+        let count = self.header.names.len();
+        let cell = |at| cells.get(at).unwrap_or_default();
         let typed_in = |at| self.fields_in(at).find(|(_, field)| !field.kind.is_text());
         let last_typed = (0..count).rfind(|&at| typed_in(at).is_some() && !self.is_null(cell(at).trim()));
         (1..count).any(|second| match typed_in(second - 1) {

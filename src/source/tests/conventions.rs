@@ -65,11 +65,13 @@ fn amount(
 
 #[test]
 fn a_value_is_right_or_its_row_is_refused() {
-    let (mut right, mut refused) = (0, 0);
+    let mut right = 0;
+    let mut refused = 0;
     for seed in 0..400 {
         let random = &mut Rng::with_seed(seed);
-        let (day, (time, time_setting), (zone, suffix, zone_setting)) =
-            (pick(random, &DAYS), pick(random, &TIMES), pick(random, &ZONES));
+        let day = pick(random, &DAYS);
+        let (time, time_setting) = pick(random, &TIMES);
+        let (zone, suffix, zone_setting) = pick(random, &ZONES);
         let marks = pick(
             random,
             &[("", '.'), (",", '.'), ("'", '.'), ("e", '.'), ("", ','), (".", ','), (" ", ','), ("e", ',')],
@@ -78,8 +80,10 @@ fn a_value_is_right_or_its_row_is_refused() {
         // Nothing could tell 2.500 from two and a half in a file without any sign of a decimal comma.
         let delimiter =
             if marks.0 == "." && !day.contains('.') { ";" } else { pick(random, &[",", ";", "\t", "|"]) };
-        let (minus, trims) = (random.usize(..3), random.bool());
-        let (mut text, mut expected) = (["at", "amount\n"].join(delimiter), Vec::new());
+        let minus = random.usize(..3);
+        let trims = random.bool();
+        let mut text = ["at", "amount\n"].join(delimiter);
+        let mut expected = Vec::new();
         for _ in 0..random.usize(1..5) {
             let start = NaiveDate::from_ymd_opt(2010, 1, 1).unwrap().and_hms_opt(0, 0, 0).unwrap().and_utc();
             let instant: DateTime<Utc> = start + TimeDelta::microseconds(random.i64(0..600_000_000_000_000));

@@ -29,7 +29,8 @@ pub struct Read {
 impl Feed<'_> {
     /// `D` stands for the day in the names, and at the start of a line.
     pub fn files(self, files: &[(&str, &str)]) -> Result<Read, String> {
-        let (Self { path, source, table, columns, .. }, folder) = (self, tempfile::tempdir().unwrap());
+        let Self { path, source, table, columns, .. } = self;
+        let folder = tempfile::tempdir().unwrap();
         for (name, text) in files {
             let path = folder.path().join(name.replace('D', self.day));
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -45,7 +46,9 @@ impl Feed<'_> {
         );
         let warehouse = Warehouse::parse(&folder.path().join("w.toml"), &text, &Selection::default());
         let warehouse = warehouse.map_err(|error| error.to_string())?;
-        let (fact, day, mut rows) = (&warehouse.facts[0], self.day.parse::<NaiveDate>().unwrap(), Vec::new());
+        let fact = &warehouse.facts[0];
+        let day = self.day.parse::<NaiveDate>().unwrap();
+        let mut rows = Vec::new();
         let reader = Reader {
             zone: warehouse.timezone,
             interrupt: &Interrupt::default(),

@@ -69,8 +69,8 @@ fn two_instants_that_a_key_cannot_tell_apart_are_never_taken_for_one() {
 
 #[test]
 fn an_open_end_that_leaves_the_calendar_names_the_zone_and_a_remedy() {
-    let (feed, text) =
-        (Feed { columns: "until = 'timestamp'", ..FEED }, "day,until\nD,9999-12-31 23:59:59Z\n");
+    let feed = Feed { columns: "until = 'timestamp'", ..FEED };
+    let text = "day,until\nD,9999-12-31 23:59:59Z\n";
     feed.rejects(text, "in the `timezone` Europe/Berlin");
     Feed { source: "null = ['9999-12-31 23:59:59Z']", ..feed }.gives(text, &["NULL"]);
 }

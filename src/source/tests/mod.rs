@@ -31,9 +31,10 @@ pub fn read_as(bytes: &[u8], settings: &str, coverage: Coverage) -> Result<Vec<S
     let show = |row: Row| {
         let values = row.values.iter().skip(1).map(ToString::to_string);
         let problems = row.problems.iter().map(|problem| format!("{} {}", problem.column, problem.reason));
-        rows.push(match row.problems.is_empty() {
-            true => values.collect::<Vec<_>>().join("|"),
-            false => format!("line {}: {}", row.line.number, problems.collect::<Vec<_>>().join("; ").trim()),
+        rows.push(if row.problems.is_empty() {
+            values.collect::<Vec<_>>().join("|")
+        } else {
+            format!("line {}: {}", row.line.number, problems.collect::<Vec<_>>().join("; ").trim())
         });
         Ok(())
     };
@@ -144,12 +145,16 @@ fn random_cells_survive_quoting_across_block_boundaries() {
             .collect()
     };
     let rows: Vec<[String; 3]> = (0..60_000).map(|_| [(); 3].map(|()| cell(&mut random))).collect();
-    let quoted = |cell: &String| match cell.starts_with('"') || cell.contains([',', '\n', '\r']) {
-        true => format!("\"{}\"", cell.replace('"', "\"\"")),
-        false => cell.clone(),
+    let quoted = |cell: &String| {
+        if cell.starts_with('"') || cell.contains([',', '\n', '\r']) {
+            format!("\"{}\"", cell.replace('"', "\"\""))
+        } else {
+            cell.clone()
+        }
     };
     let text: String = rows.iter().map(|row| row.each_ref().map(quoted).join(",") + "\r\n").collect();
-    let (mut records, mut cells) = (Records::new(text.as_bytes(), encoding_rs::UTF_8), Cells::default());
+    let mut records = Records::new(text.as_bytes(), encoding_rs::UTF_8);
+    let mut cells = Cells::default();
     for row in &rows {
         cells.split(records.next(Some(b',')).unwrap().unwrap().text, b',');
         assert_eq!(cells.iter().collect::<Vec<_>>(), row);

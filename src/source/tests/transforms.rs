@@ -12,9 +12,10 @@ fn read(warehouse: &str, files: &[(&str, &str)]) -> Result<Vec<String>, String> 
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
     let plain = |text: String| text.replace(&format!("{}/", folder.path().display()), "");
     let warehouse = Warehouse::parse(&folder.path().join("w.toml"), warehouse, &Selection::default());
-    let (warehouse, mut rows) = (warehouse.map_err(|error| error.to_string())?, Vec::new());
+    let warehouse = warehouse.map_err(|error| error.to_string())?;
+    let mut rows = Vec::new();
     let dimension = &warehouse.dimensions[0];
-    let declared = dimension.treatments.iter().filter(|own| own.is_declared()).count();
+    let declared = dimension.treatments.iter().filter(|treatment| treatment.is_declared()).count();
     let show = |row: Row| {
         let problems = row.problems.iter().cloned().chain(row.warnings());
         let problems =

@@ -1,4 +1,4 @@
-//! A DBF file's bytes -> text.
+//! Decodes a DBF file's bytes as text.
 
 use crate::error::{Complaint, Symptom};
 use std::borrow::Cow;
@@ -15,7 +15,7 @@ pub enum CodePage {
 }
 
 impl CodePage {
-    /// By the header's language driver.
+    /// The code page that the header's language driver stands for.
     pub fn of_mark(mark: u8) -> Self {
         use encoding_rs::*;
         match mark {
@@ -48,7 +48,7 @@ impl CodePage {
         }
     }
 
-    /// Fails with what completes a sentence that starts with the place.
+    /// Fails with a complaint whose subject is the place of the bytes in the file.
     pub fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>, Complaint> {
         let text = match self {
             Self::Web(encoding) => encoding.decode_without_bom_handling_and_without_replacement(bytes),

@@ -14,17 +14,21 @@ pub struct Field {
     pub name: Vec<u8>,
     kind: u8,
     pub place: Range<usize>,
-    /// Visual FoxPro keeps these in a hidden field: whether it is NULL, and whether its last byte is its length.
+    /// Visual FoxPro keeps these two bits in a hidden field. They say whether this field is NULL, and whether its last
+    /// byte is its length.
     null_bit: Option<usize>,
     short_bit: Option<usize>,
 }
 
-/// `is_fox` is for Visual FoxPro. Fails unless they fill a record of `length` bytes.
+/// Reads the fields' descriptors, which are Visual FoxPro's if `is_fox`. Returns `None` unless the fields fill a record
+/// of `length` bytes.
 pub fn fields(descriptors: &[u8], length: usize, is_fox: bool) -> Option<Vec<Field>> {
     let descriptors = descriptors.chunks_exact(DESCRIPTOR).take_while(|about| about[0] != b'\r');
     // Clipper keeps the high byte of a long text's width where numbers have their decimals.
     [false, true].into_iter().find_map(|has_long_texts| {
-        let (mut fields, mut end, mut bits) = (Vec::new(), 1, 0..);
+        let mut fields = Vec::new();
+        let mut end = 1;
+        let mut bits = 0..;
         for about in descriptors.clone() {
             let kind = about[11];
             let width =
@@ -32,7 +36,8 @@ pub fn fields(descriptors: &[u8], length: usize, is_fox: bool) -> Option<Vec<Fie
             let place = end..end + usize::from(width);
             end = place.end;
             let mut bit = |has_one: bool| (is_fox && has_one).then(|| bits.next()).flatten();
-            let (short_bit, null_bit) = (bit(matches!(kind, b'V' | b'Q')), bit(about[18] & 2 != 0));
+            let short_bit = bit(matches!(kind, b'V' | b'Q'));
+            let null_bit = bit(about[18] & 2 != 0);
             let name = about[..11].iter().copied().take_while(|byte| *byte != 0).collect();
             fields.push(Field { name, kind, place, null_bit, short_bit });
         }
@@ -49,7 +54,7 @@ impl Field {
         matches!(self.kind, b'C' | b'V')
     }
 
-    /// What it has, if that cannot be read.
+    /// Says what the field holds, if that cannot be read.
     pub fn obstacle(&self, is_fox: bool) -> Option<String> {
         match (self.kind, self.place.len()) {
             (b'C' | b'N' | b'F' | b'L', _) | (b'D', 8) => None,
@@ -59,7 +64,7 @@ impl Field {
         }
     }
 
-    /// Fails if its text cannot be decoded.
+    /// Adds the field's value in this record to `out`. Fails if its text cannot be decoded.
     pub fn push(
         &self,
         record: &[u8],
@@ -89,7 +94,8 @@ impl Field {
             (b'B', _) => out.float(f64::from_bits(binary().cast_unsigned()), f64::MANTISSA_DIGITS),
             (_, []) | (b'L', b"?") | (b'D', b"00000000") | (b'N' | b'F', b".") => out.null(),
             (b'T', _) => {
-                let (days, milliseconds) = ((binary() & 0xFFFF_FFFF) - EPOCH, binary() >> 32);
+                let days = (binary() & 0xFFFF_FFFF) - EPOCH;
+                let milliseconds = binary() >> 32;
                 // FoxPro has only whole seconds, and often writes them a millisecond short.
                 let milliseconds = milliseconds + i64::from(milliseconds % 1000 == 999);
                 match milliseconds {

@@ -36,14 +36,16 @@ pub fn read(
     ask: Ask,
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    let (mut bytes, refuse) =
-        (BufReader::with_capacity(1 << 16, bytes), |problem: Complaint| ask.refuse(problem));
+    let mut bytes = BufReader::with_capacity(1 << 16, bytes);
+    let refuse = |problem: Complaint| ask.refuse(problem);
     let table = Table::read(&mut bytes).map_err(refuse)?;
     let page = dos_code_page.map(CodePage::Dos).or(files.encoding.map(CodePage::Web)).unwrap_or(table.page);
     let (header, chosen) = table.columns(page, ask.wanted).map_err(refuse)?;
-    let (names, flags) = (header.names.clone(), table.fields.iter().find(|field| field.holds_flags()));
+    let names = header.names.clone();
+    let flags = table.fields.iter().find(|field| field.holds_flags());
     sink.start(header)?;
-    let (mut record, mut values) = (vec![0; table.length], Values::new(ask));
+    let mut record = vec![0; table.length];
+    let mut values = Values::new(ask);
     let miscounted = |found: &str| {
         Complaint::new(format!("counts {} records in its header, but has {found}", table.count))
             .with_remedy("have it sent again")
@@ -133,7 +135,7 @@ impl Table {
         let names = fields.iter().map(|field| page.decode(&field.name).map(|name| name.trim().to_owned()));
         let names: Vec<_> =
             names.collect::<Result<_, _>>().map_err(|problem| problem.about("has a field whose name"))?;
-        let find = |name: &str| names.iter().find(|own| folded(own) == folded(name));
+        let find = |name: &str| names.iter().find(|stored| folded(stored) == folded(name));
         for name in missing(&names, wanted).iter().flat_map(|column| &column.names) {
             if let Some(short) = name.get(..MAX_NAME).and_then(find) {
                 return Err(Complaint::new(format!(

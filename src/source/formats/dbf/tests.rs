@@ -76,7 +76,8 @@ fn the_setting_or_the_header_gives_the_code_page() {
 
 #[test]
 fn a_count_that_is_not_that_of_the_records_refuses() {
-    let (file, mut random) = (trees(), fastrand::Rng::with_seed(5));
+    let file = trees();
+    let mut random = fastrand::Rng::with_seed(5);
     let counting = |count: u8| [&file[..4], &[count], &file[5..]].concat();
     IN.refuses(&counting(4), &["id"], "counts 4 records in its header, but has more");
     IN.refuses(&counting(6), &["id"], "but has only 5");

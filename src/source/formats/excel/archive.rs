@@ -15,7 +15,8 @@ use crate::source::sink::Ask;
 const LOCAL_STAMP: u64 = 10;
 const CENTRAL_STAMP: u64 = 12;
 
-/// The workbook's crate neither bounds what a part unpacks to, nor reads on to its checksum.
+/// Checks the archive, because the workbook's crate neither bounds what a part unpacks to, nor reads on to its
+/// checksum.
 pub fn checked(file: File, length: u64, ask: Ask) -> Result<BufReader<File>> {
     let refuse = |error: &dyn ToString| ask.refuse(damaged(error.to_string()));
     let mut file = BufReader::new(with_equal_stamps(file).map_err(|error| refuse(&error))?);

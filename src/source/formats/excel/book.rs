@@ -1,4 +1,4 @@
-//! A workbook of either age, as rows of cells.
+//! An xlsx or xls workbook, as rows of cells.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -29,7 +29,7 @@ pub enum Book {
 pub type Row = [(usize, Cell)];
 
 impl Book {
-    /// The content says which it is, since names often lie.
+    /// The content says whether it is xlsx or xls, since names often lie.
     pub fn open(mut file: File, length: u64, ask: Ask) -> Result<Self> {
         let mut start = Vec::new();
         let peeked = (&file).take(4).read_to_end(&mut start).and_then(|_| file.rewind());
@@ -87,7 +87,8 @@ fn each_xlsx_row(
     ask: Ask,
     visit: impl FnMut(u64, &Row) -> Result<bool>,
 ) -> Result<()> {
-    let (refuse, is_1904) = (|error| ask.refuse(damaged(error)), book.has_1904_epoch());
+    let refuse = |error| ask.refuse(damaged(error));
+    let is_1904 = book.has_1904_epoch();
     let mut cells = contained(|| book.worksheet_cells_reader(sheet)).map_err(refuse)?;
     let corrections: Vec<_> = cells.styles().iter().map(Correction::of).collect();
     let with_formulas =
@@ -111,7 +112,8 @@ fn each_xlsx_row(
     let with_styles = std::iter::from_fn(|| contained(|| cells.next_cell_with_style_id()).transpose());
     let cells = with_styles.map(|cell| {
         let (cell, style) = cell.map_err(refuse)?;
-        let (place, value) = (cell.get_position(), Data::from(cell.get_value().clone()));
+        let place = cell.get_position();
+        let value = Data::from(cell.get_value().clone());
         let value = match corrections.get(style) {
             Some(Some(correction)) => correction.apply(value, is_1904),
             _ => value,
@@ -126,7 +128,9 @@ fn group(
     ask: Ask,
     mut visit: impl FnMut(u64, &Row) -> Result<bool>,
 ) -> Result<()> {
-    let (mut row, mut last, mut bytes) = (Vec::new(), (0, 0), 0);
+    let mut row = Vec::new();
+    let mut last = (0, 0);
+    let mut bytes = 0;
     let is_blank = |row: &Row| row.iter().all(|(_, cell)| cell.is_blank());
     for cell in cells {
         ask.interrupt.check()?;
@@ -142,7 +146,8 @@ fn group(
             row.clear();
             bytes = 0;
         }
-        (last, bytes) = (place, bytes + cell.text().len());
+        last = place;
+        bytes += cell.text().len();
         if bytes > MAX_ROW {
             return Err(ask.refuse(too_long(place.0)));
         }

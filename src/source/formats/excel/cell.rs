@@ -15,7 +15,7 @@ pub enum Cell {
 }
 
 impl Cell {
-    /// None for an empty one.
+    /// Returns `None` for an empty cell.
     pub fn of(value: Data, has_formula: bool) -> Option<Self> {
         Some(match value {
             Data::Empty if has_formula => Self::Flaw(
@@ -48,7 +48,8 @@ impl Cell {
         let days = Some(serial.as_f64()).filter(|days| days.abs() < END_OF_DAYS)?;
         if serial.is_duration() || (0.0..1.0).contains(&days) {
             let milliseconds = serial.as_duration()?.num_milliseconds().abs();
-            let (sign, seconds) = (if days < 0.0 { "-" } else { "" }, milliseconds / 1000);
+            let sign = if days < 0.0 { "-" } else { "" };
+            let seconds = milliseconds / 1000;
             let clock = format!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
             return Some(if milliseconds % 1000 == 0 {
                 clock
@@ -56,13 +57,16 @@ impl Cell {
                 format!("{clock}.{:03}", milliseconds % 1000)
             });
         }
-        // Excel believes in this day.
+        // Excel believes in 29 February 1900, which never was.
         let is_leap_day_of_1900 = matches!(serial.to_ymd_hms_milli(), (1900, 2, 29, ..));
-        let moment = serial.as_datetime().filter(|_| days > 0.0 && !is_leap_day_of_1900)?;
+        if days <= 0.0 || is_leap_day_of_1900 {
+            return None;
+        }
+        let moment = serial.as_datetime()?;
         Some(if moment.time() == NaiveTime::MIN { moment.date().to_string() } else { moment.to_string() })
     }
 
-    /// A flaw has none.
+    /// A flaw has the empty text.
     pub fn text(&self) -> &str {
         match self {
             Self::Text(text) | Self::Number(text) => text,

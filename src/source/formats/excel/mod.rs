@@ -25,13 +25,13 @@ const MAX_TITLE: usize = 100;
 /// The row of a sheet that is the nearest to a header.
 struct Top {
     sheet: String,
-    /// 0 where the source's `header` gives the names.
+    /// The row's number, or 0 where the source's `header` gives the names.
     line: u64,
     names: Vec<String>,
-    /// How many wanted columns it has; without any wanted, how many at all.
+    /// How many wanted columns the row has. If none are wanted, all its columns count.
     score: usize,
     is_whole: bool,
-    /// Where no column was asked for.
+    /// The guess at where the table starts, which is made where no column was asked for.
     guess: Start,
 }
 
@@ -57,7 +57,9 @@ pub fn read(
         _ => ask.refuse(problem.about(format_args!("(sheet `{sheet}`, row {line})"))),
     })?;
     sink.start(Header { line, is_row, is_in_doubt, ..header })?;
-    let (mut values, mut held, trailer) = (Values::new(ask), VecDeque::new(), files.trailer_lines as usize);
+    let mut values = Values::new(ask);
+    let mut held = VecDeque::new();
+    let trailer = files.trailer_lines as usize;
     book.each_row(&sheet, ask, |number, row| {
         if number <= line.max(files.skip_lines.into()) {
             return Ok(true);
@@ -72,10 +74,9 @@ pub fn read(
         // A remark beside the table is no row.
         let is_in_table = row.iter().any(|(at, cell)| is_named.get(*at) == Some(&true) && !cell.is_blank());
         let is_unnamed = |(at, cell): &&(usize, Cell)| is_named.get(*at) == Some(&false) && !cell.is_blank();
-        row.iter()
-            .filter(is_unnamed)
-            .filter(|_| is_in_table && line > 0)
-            .for_each(|(at, _)| sink.unnamed(*at));
+        if is_in_table && line > 0 {
+            row.iter().filter(is_unnamed).for_each(|(at, _)| sink.unnamed(*at));
+        }
         let record = values.record(number).map_err(|problem| ask.refuse(problem))?;
         held.push_back(is_in_table.then(|| (number, record.to_owned())));
         if held.len() > trailer
@@ -96,7 +97,7 @@ pub fn read(
     }
 }
 
-/// From the lengths of its parts alone, and on the large side.
+/// Estimates the workbook's size from the lengths of its parts alone, erring on the large side.
 pub fn size(file: File, length: u64) -> Size {
     let unpacked = zip::ZipArchive::new(file).ok().map(|mut archive| {
         let places = 0..archive.len();
@@ -109,14 +110,17 @@ pub fn size(file: File, length: u64) -> Size {
     }
 }
 
-/// None if there is nothing in it.
+/// Finds the sheet to read, and its header. Returns `None` if there is nothing in the workbook.
 fn pick(book: &mut Book, files: &Files, sheet: Option<&str>, ask: Ask) -> Result<Option<Top>> {
-    let (all, mut tops) = (book.sheets(), Vec::new());
-    let is_meant = |own: &&String| sheet.is_none_or(|sheet| folded(sheet) == folded(own));
-    // Two names may differ only in their spaces.
-    let exact = all.iter().find(|own| Some(own.as_str()) == sheet);
+    let all = book.sheets();
+    let mut tops = Vec::new();
+    let is_meant = |name: &&String| sheet.is_none_or(|sheet| folded(sheet) == folded(name));
+    // An exact match wins, since two names may differ only in their spaces.
+    let exact = all.iter().find(|name| Some(name.as_str()) == sheet);
     let meant: Vec<_> = exact.map_or_else(|| all.iter().filter(is_meant).collect(), |exact| vec![exact]);
-    if let Some(sheet) = sheet.filter(|_| meant.is_empty()) {
+    if let Some(sheet) = sheet
+        && meant.is_empty()
+    {
         return Err(ask
             .refuse(format!("has no sheet `{sheet}`"))
             .with_remedy(format!("set the source's `sheet` to one of {}", list(&all))));
@@ -143,7 +147,9 @@ fn top(book: &mut Book, sheet: &str, files: &Files, ask: Ask) -> Result<Option<T
         is_whole,
         guess: Start::default(),
     };
-    let (mut best, mut lines, mut rows) = (None::<Top>, Vec::new(), 0);
+    let mut best = None::<Top>;
+    let mut lines = Vec::new();
+    let mut rows = 0;
     book.each_row(sheet, ask, |line, row| {
         if line <= files.skip_lines.into() {
             return Ok(true);
@@ -154,7 +160,8 @@ fn top(book: &mut Book, sheet: &str, files: &Files, ask: Ask) -> Result<Option<T
             lines.push((line, names(row)));
         } else {
             let header = Header { names: names(row), ..Header::default() }.placed(ask.wanted);
-            let (score, is_whole) = (header.count_found(), header.is_whole(ask.wanted));
+            let score = header.count_found();
+            let is_whole = header.is_whole(ask.wanted);
             if best.as_ref().is_none_or(|best| (is_whole, score) > (best.is_whole, best.score)) {
                 best = Some(top(line, header.names, score, is_whole));
             }

@@ -21,7 +21,7 @@ impl Correction {
     pub fn of(style: &Style) -> Option<Self> {
         let format = style.number_format.as_ref()?;
         match (format.format_id, format.format_code.as_str()) {
-            // Thai Excel's own formats, which a workbook uses without spelling them out.
+            // These are Thai Excel's own formats, which a workbook uses without spelling them out.
             (Some(79), "General") => Some(Self::Time(ExcelDateTimeType::TimeDelta)),
             (Some(71..=81), "General") => Some(Self::Time(ExcelDateTimeType::DateTime)),
             // Places for digits make it a number, whatever letters its currency has, as in `#,##0.00 DM`.

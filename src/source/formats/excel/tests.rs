@@ -142,7 +142,8 @@ fn claims_of_size_cost_nothing_and_cells_out_of_place_refuse() {
 
 #[test]
 fn a_cut_or_damaged_file_is_never_misread() {
-    let (file, mut random) = (book(&[("S", "id|name\n1|oak\n2|elm")]), fastrand::Rng::with_seed(4));
+    let file = book(&[("S", "id|name\n1|oak\n2|elm")]);
+    let mut random = fastrand::Rng::with_seed(4);
     (4..file.len()).step_by(97).for_each(|length| IN.refuses(&file[..length], &["id"], "cut short"));
     for rows in (0..300).filter_map(|_| IN.read(&damage(&file, &mut random), &["id", "name"]).ok()) {
         assert_eq!(rows, ["1|oak", "2|elm"]);

@@ -3,12 +3,13 @@
 use chrono::NaiveDate;
 use parquet::file::metadata::FileMetaData;
 
-/// 1582-10-15, in days since 1970.
+/// The day 1582-10-15, in days since 1970.
 const GREGORIAN_FROM: i64 = -141_427;
-/// 1900-01-01, in seconds since 1970. Earlier legacy times also follow the writer's old rules for its zone.
+/// The start of 1900-01-01, in seconds since 1970. Earlier legacy times also follow the writer's old rules for its
+/// zone.
 pub const SURE_TIMES_FROM: i64 = -2_208_988_800;
 
-/// Spark wrote it before version 3, and says so where it still does.
+/// Whether the file uses the legacy calendar. Spark wrote that before version 3, and says so where it still does.
 pub fn is_legacy(file: &FileMetaData, is_int96: bool) -> bool {
     let entries = file.key_value_metadata().map(Vec::as_slice).unwrap_or_default();
     let value = |key: &str| {
@@ -22,12 +23,13 @@ pub fn is_legacy(file: &FileMetaData, is_int96: bool) -> bool {
             .is_some()
 }
 
-/// The day that has the same year, month and day as the legacy one. None for a leap day that only that calendar has.
+/// The day that has the same year, month and day as the legacy one. Returns `None` for a leap day that only that
+/// calendar has.
 pub fn modern_day(days: i64) -> Option<NaiveDate> {
     if days >= GREGORIAN_FROM {
         return NaiveDate::from_epoch_days(days.try_into().ok()?);
     }
-    // From the Julian 1 March of the year 0, so that a leap day ends its year.
+    // Days are counted from the Julian 1 March of the year 0, so that a leap day ends its year.
     let since_march = days + 719_470;
     let year = (4 * since_march + 3).div_euclid(1461);
     let day_of_year = since_march - (1461 * year).div_euclid(4);

@@ -24,7 +24,7 @@ const MAX_DECIMAL_BYTES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub enum Meaning {
-    /// What the physical type says.
+    /// The values mean just what the physical type says.
     Plain,
     Unsigned,
     Decimal {
@@ -46,7 +46,7 @@ pub enum Meaning {
 }
 
 impl Meaning {
-    /// Fails with what the column has instead. Old writers give only the converted type.
+    /// Fails with what the column holds, if that cannot be read. Old writers give only the converted type.
     pub fn of(column: &ColumnDescriptor, file: &FileMetaData) -> Result<Self, &'static str> {
         use ConvertedType as Old;
         let is_legacy = calendar::is_legacy(file, column.physical_type() == Type::INT96);
@@ -59,12 +59,12 @@ impl Meaning {
         let is_bytes = matches!(column.physical_type(), Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY);
         Ok(match (column.logical_type_ref(), column.converted_type()) {
             _ if column.max_rep_level() > 0 => return Err("lists or maps"),
-            (Some(LogicalType::Timestamp(own)), _) => Self::Timestamp {
-                per_second: per_second(&own.unit),
-                is_instant: own.is_adjusted_to_u_t_c,
-                is_legacy: is_legacy && own.is_adjusted_to_u_t_c,
+            (Some(LogicalType::Timestamp(timestamp)), _) => Self::Timestamp {
+                per_second: per_second(&timestamp.unit),
+                is_instant: timestamp.is_adjusted_to_u_t_c,
+                is_legacy: is_legacy && timestamp.is_adjusted_to_u_t_c,
             },
-            (Some(LogicalType::Time(own)), _) => Self::Time { per_second: per_second(&own.unit) },
+            (Some(LogicalType::Time(time)), _) => Self::Time { per_second: per_second(&time.unit) },
             (Some(LogicalType::Uuid), _) => Self::Uuid,
             // Such a column has only NULLs.
             (Some(LogicalType::Unknown), _) => Self::Plain,
@@ -155,10 +155,10 @@ impl Meaning {
 pub struct Column {
     batch: Box<dyn Batch>,
     meaning: Meaning,
-    /// By row. A row that is not NULL has the level `present`.
+    /// The definition level of each row. A row that is not NULL has the level `present`.
     levels: Vec<i16>,
     present: i16,
-    /// Among the values, which leave out the NULLs.
+    /// The position of the next value. The values leave out the NULLs.
     next: usize,
 }
 
@@ -199,7 +199,7 @@ impl Column {
         Self { batch, meaning, levels: Vec::new(), present, next: 0 }
     }
 
-    /// Takes up to `rows` more, and says how many there were.
+    /// Reads up to `rows` more rows, and returns how many there were.
     pub fn fill(&mut self, rows: usize) -> Result<usize> {
         self.levels.clear();
         self.next = 0;
@@ -213,7 +213,7 @@ impl Column {
         if is_sound { Ok(rows) } else { Err(ParquetError::General("a column's NULLs do not add up".into())) }
     }
 
-    /// For each row of the batch in turn.
+    /// Adds one row's value to `out`. Call it for each row of the batch in turn.
     pub fn push(&mut self, row: usize, out: &mut Values) {
         if self.levels[row] == self.present {
             self.batch.push(self.next, self.meaning, out);

@@ -5,8 +5,8 @@ use parquet::basic::Encoding;
 /// The crate holds each length as an i32.
 const LENGTH_BYTES: u64 = 4;
 
-/// In bytes, beyond the page's own. `values` is the page without its levels, and has at most `count` values. None if
-/// it is damaged, or would take more than `limit`.
+/// The bytes that decoding takes, beyond the page's own. `values` is the page without its levels, and has at most
+/// `count` values. Returns `None` if the page is damaged, or would take more than `limit`.
 pub fn room(encoding: Encoding, mut values: &[u8], count: u64, limit: u64) -> Option<u64> {
     if values.is_empty() {
         return Some(0);
@@ -42,7 +42,7 @@ impl Start {
     }
 }
 
-/// Leaves `bytes` at the end of the run.
+/// Visits each length in a run, and leaves `bytes` at the run's end.
 fn each_length(bytes: &mut &[u8], count: u64, mut visit: impl FnMut(u32)) -> Option<()> {
     let Start { miniblocks, per_miniblock, claimed, first } = Start::read(bytes, count)?;
     let Some(mut left) = usize::try_from(claimed).ok()?.checked_sub(1) else { return Some(()) };
@@ -69,7 +69,7 @@ fn each_length(bytes: &mut &[u8], count: u64, mut visit: impl FnMut(u32)) -> Opt
     Some(())
 }
 
-/// The lowest bit comes first.
+/// Reads `width` bits from the bit `start` on. The lowest bit comes first.
 fn bits(packed: &[u8], start: usize, width: usize) -> i32 {
     let word =
         packed.iter().skip(start / 8).take(5).rev().fold(0_u64, |word, byte| word << 8 | u64::from(*byte));

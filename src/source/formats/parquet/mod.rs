@@ -42,15 +42,19 @@ pub fn read(file: File, length: u64, ask: Ask, sink: &mut dyn Sink) -> Result<()
     let sees_all = header.unread.is_empty();
     sink.start(header)?;
     let allowance = FREE_BYTES + MAX_EXPANSION * length;
-    let (pages, mut values) = (Arc::new(Pages::new(file, allowance)), Values::new(ask));
-    let (mut line, mut written) = (0, 0);
+    let pages = Arc::new(Pages::new(file, allowance));
+    let mut values = Values::new(ask);
+    let mut line = 0;
+    let mut written = 0;
     for group in metadata.row_groups() {
         let open = |&(at, meaning): &(usize, Meaning)| {
-            contained(|| pages.of(group.column(at)).map(|own| Column::new(schema.column(at), meaning, own)))
+            contained(|| {
+                pages.of(group.column(at)).map(|reader| Column::new(schema.column(at), meaning, reader))
+            })
         };
         let mut columns = chosen.iter().map(open).collect::<Result<Vec<_>, _>>().map_err(damaged)?;
         let mut left = usize::try_from(group.num_rows()).map_err(|error| damaged(error.to_string()))?;
-        // The last batch asks for more than there should be.
+        // The last batch asks for more rows than there should be, which shows if a column has too many.
         loop {
             ask.interrupt.check()?;
             pages.start_batch();
@@ -88,7 +92,7 @@ pub fn read(file: File, length: u64, ask: Ask, sink: &mut dyn Sink) -> Result<()
     }
 }
 
-/// From the footer alone. Dictionaries hide how long the texts are.
+/// Estimates the file's size from its footer alone. Dictionaries hide how long the texts are.
 pub fn size(file: &File) -> Option<Size> {
     let metadata = footer(file).ok()?;
     let rows = u64::try_from(metadata.file_metadata().num_rows()).ok()?.min(u32::MAX.into());
@@ -110,7 +114,7 @@ fn too_dense(times: u64) -> Complaint {
         .with_remedy("if that is right, have it written plainly and uncompressed")
 }
 
-/// A struct's fields have dotted names.
+/// Chooses the columns to read. A struct's fields have dotted names.
 fn columns(file: &FileMetaData, wanted: &[Wanted]) -> Result<(Header, Vec<(usize, Meaning)>), Complaint> {
     let schema = file.schema_descr();
     let names: Vec<_> = schema.columns().iter().map(|leaf| leaf.path().string()).collect();

@@ -15,7 +15,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::delta;
 
-/// In Thrift's compact form: the next field, an i32.
+/// In Thrift's compact form, this byte says that the next field follows, and is an i32.
 const NEXT_NUMBER: u8 = 0x15;
 
 /// What the crate holds for a text in a dictionary, beside its bytes.
@@ -45,14 +45,14 @@ impl Pages {
     }
 
     pub fn of(self: &Arc<Self>, chunk: &ColumnChunkMetaData) -> Result<Box<dyn PageReader>> {
-        // The crate unpacks these two without a bound.
-        let own = Some(chunk.compression())
+        // The crate unpacks these two without a bound, so they are unpacked here instead.
+        let unpacked_here = Some(chunk.compression())
             .filter(|codec| matches!(codec, Compression::GZIP(_) | Compression::BROTLI(_)));
-        let left = if own.is_some() { Compression::UNCOMPRESSED } else { chunk.compression() };
+        let left = if unpacked_here.is_some() { Compression::UNCOMPRESSED } else { chunk.compression() };
         let top_level = chunk.column_descr().max_def_level();
         let chunk = chunk.clone().into_builder().set_compression(left).build()?;
         let reader = SerializedPageReader::new(self.clone(), &chunk, 0, None)?;
-        Ok(Box::new(Checked { reader, own, top_level, pages: self.clone() }))
+        Ok(Box::new(Checked { reader, unpacked_here, top_level, pages: self.clone() }))
     }
 }
 
@@ -65,7 +65,7 @@ impl Length for Pages {
 impl ChunkReader for Pages {
     type T = BufReader<File>;
 
-    /// Is called once for each page, at its header.
+    /// The crate calls this once for each page, at its header.
     fn get_read(&self, start: u64) -> Result<Self::T> {
         let mut reader = self.file.get_read(start)?;
         let claim = claimed_size(reader.fill_buf()?).ok_or_else(|| fault("a page has no header"))?;
@@ -93,7 +93,7 @@ fn fault(what: &str) -> ParquetError {
 struct Checked {
     reader: SerializedPageReader<Pages>,
     /// The compression that `reader` leaves on the pages.
-    own: Option<Compression>,
+    unpacked_here: Option<Compression>,
     /// The definition level of a value that is not NULL.
     top_level: i16,
     pages: Arc<Pages>,
@@ -132,7 +132,7 @@ impl Checked {
     fn unpack(&self, page: &mut Bytes, plain: usize) -> Result<()> {
         let claim = self.pages.claim.load(Ordering::Relaxed);
         let (levels, packed) = page.split_at_checked(plain).ok_or_else(|| fault("a page is cut short"))?;
-        let decoder: Box<dyn Read> = match self.own {
+        let decoder: Box<dyn Read> = match self.unpacked_here {
             None => return Ok(()),
             _ if claim == plain as u64 => Box::new(std::io::empty()),
             Some(Compression::GZIP(_)) => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
@@ -153,7 +153,7 @@ impl PageReader for Checked {
         match &mut page {
             Some(Page::DictionaryPage { buf, num_values, .. }) => {
                 self.unpack(buf, 0)?;
-                // Room is made for them all at once. Two booleans share a byte.
+                // The crate makes room for all the values at once. Two booleans share a byte.
                 let count = u64::from(*num_values);
                 if count > buf.len() as u64 + 1 || count * ENTRY_BYTES > self.pages.allowance {
                     return Err(fault("a dictionary claims more values than it has"));

@@ -41,7 +41,8 @@ fn sparks_legacy_calendar_gives_the_days_that_were_written() {
         let properties = WriterProperties::builder().set_key_value_metadata(Some(about)).build();
         IN.read(&parquet_of(&format!("optional {declaration};"), &rows, properties), &["a"]).unwrap()
     };
-    let (date, days) = ("int32 a (DATE)", ["-171655", "-719164", "-141428", "-141427", "19807"]);
+    let date = "int32 a (DATE)";
+    let days = ["-171655", "-719164", "-141428", "-141427", "19807"];
     let written = ["1500-01-01", "0001-01-01", "1582-10-04", "1582-10-15", "2024-03-25"];
     assert_eq!(read("legacyDateTime", "", date, &days), written);
     assert_eq!(read("version", "2.4.8", date, &days), written);
@@ -90,7 +91,8 @@ fn numbers_take_the_decimal_mark_of_the_text_around_them() {
 
 #[test]
 fn rows_survive_batches_pages_groups_and_every_compression() {
-    let (gzip, brotli) = (Compression::GZIP(Default::default()), Compression::BROTLI(Default::default()));
+    let gzip = Compression::GZIP(Default::default());
+    let brotli = Compression::BROTLI(Default::default());
     let zstd = Compression::ZSTD(Default::default());
     for codec in [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::LZ4_RAW, gzip, brotli, zstd] {
         for version in [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0] {

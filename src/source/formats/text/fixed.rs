@@ -35,7 +35,7 @@ pub fn unpadded(cell: &str) -> &str {
     cell.trim_matches([' ', '\t'])
 }
 
-/// Without their padding. The last has whatever follows it, so that a rejected row loses nothing.
+/// The cells of a line, without their padding. The last has whatever follows it, so that a rejected row loses nothing.
 fn cut<'a>(line: &'a str, places: &[Range<usize>]) -> impl Iterator<Item = &'a str> {
     let mut cutter = Cutter::new(line);
     places.iter().zip(1..).map(move |(place, number)| {
@@ -48,7 +48,7 @@ pub struct Fixed {
     places: Vec<Range<usize>>,
     width: usize,
     encoding: &'static Encoding,
-    /// Where the file has one. Each page of a report repeats it.
+    /// The line of column names, where the file has one. Each page of a report repeats it.
     heading: Option<String>,
     /// Whether all lines so far fill the columns and are equally long.
     characters: Evenness,
@@ -74,9 +74,18 @@ impl Evenness {
 
 impl Fixed {
     pub fn new(places: Vec<Range<usize>>, encoding: &'static Encoding) -> Self {
-        let (width, unknown) = (places.last().map_or(0, |place| place.end), Evenness::Unknown);
-        let (heading, shifted, joined) = Default::default();
-        Self { places, width, encoding, heading, characters: unknown, bytes: unknown, shifted, joined }
+        let width = places.last().map_or(0, |place| place.end);
+        let unknown = Evenness::Unknown;
+        Self {
+            places,
+            width,
+            encoding,
+            heading: None,
+            characters: unknown,
+            bytes: unknown,
+            shifted: None,
+            joined: Joined::default(),
+        }
     }
 
     pub fn cells<'a>(&self, line: &'a str) -> Vec<&'a str> {
@@ -116,7 +125,8 @@ impl Layout for Fixed {
         if self.is_heading(line.text) {
             return Ok(None);
         }
-        let (characters, filled) = (line.text.chars().count(), line.text.trim_end_matches([' ', '\t']));
+        let characters = line.text.chars().count();
+        let filled = line.text.trim_end_matches([' ', '\t']);
         if !line.has_line_end && characters < self.width && matches!(self.characters, Evenness::Even(_)) {
             return Err(Complaint::new(format!(
                 "line {} is the only short one and has no line end, so the file may be cut off",

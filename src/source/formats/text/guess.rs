@@ -1,4 +1,4 @@
-//! The delimiter and the header's line, when no declared column shows them.
+//! Guesses the delimiter and the header's line, when no declared column shows them.
 
 use std::io::Read;
 
@@ -9,7 +9,7 @@ use crate::source::header::{MAX_LINES, MAX_LOOKAHEAD};
 use crate::source::padding::Padding;
 use crate::source::records::Records;
 
-/// With the delimiter that gives the largest table, best one with a header.
+/// Finds where the table starts, and the delimiter that gives the largest table. A table with a header is preferred.
 pub fn header(records: &mut Records<impl Read>, delimiters: &[u8]) -> (Start, u8) {
     let readings = delimiters.iter().rev().map(|&delimiter| {
         let lines = records.ahead(|ahead| table(ahead, delimiter));
@@ -26,12 +26,15 @@ pub fn header(records: &mut Records<impl Read>, delimiters: &[u8]) -> (Start, u8
     (underlined.map_or(start, |line| Start { line, ..Start::default() }), delimiter)
 }
 
-/// Of the first lines, those with the most usual number of cells. An empty one at the end may be there or not.
+/// Picks, among the first lines, those with the most usual number of cells. An empty cell at the end may be there or
+/// not.
 fn table(records: &mut Records<impl Read>, delimiter: u8) -> Vec<Line> {
-    let (mut lines, mut bytes, mut preamble) = (Vec::new(), 0, Preamble::default());
+    let mut lines = Vec::new();
+    let mut bytes = 0;
+    let mut preamble = Preamble::default();
     while lines.len() < MAX_LINES && bytes < MAX_LOOKAHEAD {
-        let own = records.peek_record(delimiter).map(|_| delimiter);
-        let Ok(Some(record)) = records.next(own) else { break };
+        let usable_delimiter = records.peek_record(delimiter).map(|_| delimiter);
+        let Ok(Some(record)) = records.next(usable_delimiter) else { break };
         bytes += record.text.len() + 1;
         let cells = Padding::BOTH.cells(record.text, delimiter);
         let is_aside =
@@ -67,12 +70,16 @@ fn table(records: &mut Records<impl Read>, delimiter: u8) -> Vec<Line> {
 
 /// The first line with dashes under it. One run of them may also underline a title.
 fn underlined(records: &mut Records<impl Read>, may_be_one_column: bool) -> Option<u64> {
-    let (mut bytes, mut single) = (0, None);
+    let mut bytes = 0;
+    let mut single = None;
     while bytes < MAX_LOOKAHEAD / 16 {
         let spool = Spool::at(records, &[]);
         let Ok(Some(record)) = records.next(None) else { break };
         bytes += record.text.len() + 1;
-        match spool.filter(|_| !record.text.trim().is_empty()).map(|spool| spool.names.len()) {
+        if record.text.trim().is_empty() {
+            continue;
+        }
+        match spool.map(|spool| spool.names.len()) {
             Some(2..) => return Some(record.line),
             Some(_) if may_be_one_column => single = single.or(Some(record.line)),
             _ => {}

@@ -22,8 +22,8 @@ pub fn start(
     let header = Header::of_names(names.to_vec(), wanted)?;
     let (line, text) = loop {
         let Some((line, text)) = records.peek_line()? else { return Ok(None) };
-        let is_empty =
-            !matches!(format, Format::Fixed { .. }) && delimiters.iter().any(|own| is_blank(&text, *own));
+        let is_empty = !matches!(format, Format::Fixed { .. })
+            && delimiters.iter().any(|delimiter| is_blank(&text, *delimiter));
         if !is_empty && !preamble.has(line, &text)? {
             break (line, text);
         }
@@ -55,7 +55,8 @@ fn layout(
     wanted: &[Wanted],
 ) -> Result<(Header, Cells), Complaint> {
     let is_needed = |at: usize| {
-        let mut readers = whole.positions.iter().zip(wanted).filter(|(own, _)| **own == Some(at)).peekable();
+        let mut readers =
+            whole.positions.iter().zip(wanted).filter(|(position, _)| **position == Some(at)).peekable();
         readers.peek().is_none() || readers.any(|(_, column)| !column.may_lack)
     };
     let early: Vec<_> =
@@ -72,9 +73,9 @@ fn layout(
 
 fn delimited(records: &mut Records<impl Read>, line: u64, mut header: Header, first: &Cells) -> Start {
     if is_header(line, &header.names, &first.iter().collect::<Vec<_>>(), "header")?
-        && let Some(own) = records.next(Some(header.delimiter))?
+        && let Some(record) = records.next(Some(header.delimiter))?
     {
-        header.padding = Padding::of(own.text, header.delimiter);
+        header.padding = Padding::of(record.text, header.delimiter);
     }
     if header.has_spare_cell(first) {
         header.names.push(String::new());
@@ -82,7 +83,8 @@ fn delimited(records: &mut Records<impl Read>, line: u64, mut header: Header, fi
     Ok(Some((header, Shape::Delimited)))
 }
 
-/// With the one delimiter that gives it a cell for each name. An empty cell at its end may be there or not.
+/// Splits the first row by the one delimiter that gives it a cell for each name. An empty cell at its end may be there
+/// or not.
 fn first_row(
     records: &mut Records<impl Read>,
     line: u64,
@@ -91,8 +93,9 @@ fn first_row(
 ) -> Result<(u8, Cells), Complaint> {
     let count = names.len();
     let fewest = if names.last().is_some_and(String::is_empty) { count - 1 } else { count };
-    let readings =
-        delimiters.iter().map(|&own| (own, Cells::of(&records.peek_record(own).unwrap_or_default(), own)));
+    let readings = delimiters.iter().map(|&delimiter| {
+        (delimiter, Cells::of(&records.peek_record(delimiter).unwrap_or_default(), delimiter))
+    });
     let mut readings: Vec<_> = readings.collect();
     let most = readings.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0);
     if delimiters.len() == 1 || count == 1 && most == 1 {
@@ -124,7 +127,8 @@ fn is_header(line: u64, names: &[String], cells: &[&str], key: &str) -> Result<b
     let names: Vec<_> = names.iter().map(|name| bare(name)).collect();
     let cells: Vec<_> = cells.iter().take(names.len()).map(|cell| bare(cell)).collect();
     let named = names.iter().filter(|name| !name.is_empty());
-    let (all, found) = (named.clone().count(), named.filter(|name| cells.contains(name)).count());
+    let all = named.clone().count();
+    let found = named.filter(|name| cells.contains(name)).count();
     if found == 0 || found == 1 && all > 2 {
         Ok(false)
     } else if found == all && names.iter().zip(&cells).all(|(name, cell)| name.is_empty() || name == cell) {

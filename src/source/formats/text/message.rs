@@ -2,7 +2,7 @@
 
 use crate::error::Complaint;
 
-/// Those that a script for a spool has. After other words, the prompt may have run into a row.
+/// The commands that a script for a spool has. After any other word, the prompt may have run into a row.
 const COMMANDS: [&str; 17] = [
     "select",
     "with",
@@ -26,9 +26,9 @@ const PROMPT: &str = "SQL>";
 
 #[derive(Debug, PartialEq)]
 pub enum Message {
-    /// A command, or how long one took.
+    /// The line repeats a command, or says how long one took.
     Echo,
-    /// A prompt, and then something unknown.
+    /// The line has a prompt, and then something unknown.
     Prompt,
     Count(u64),
     Failure,
@@ -82,7 +82,7 @@ pub fn prompt(line: u64) -> Complaint {
         .with_remedy("run `sqlplus -s`, or pass over the line with `skip_lines` or `trailer_lines`")
 }
 
-/// The lines before the first of a result.
+/// The lines that come before the first line of a result.
 #[derive(Default)]
 pub struct Preamble {
     pub says_no_rows: bool,
@@ -91,7 +91,7 @@ pub struct Preamble {
 }
 
 impl Preamble {
-    /// Whether this next line is part of it.
+    /// Whether this next line is part of the preamble.
     pub fn has(&mut self, line: u64, text: &str) -> Result<bool, Complaint> {
         let number = self.continues_as.take();
         match Message::of(text) {

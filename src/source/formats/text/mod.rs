@@ -22,7 +22,8 @@ use crate::source::header::{DELIMITERS, Header, MAX_LINES, MAX_LOOKAHEAD, Search
 use crate::source::records::Records;
 use crate::source::sink::{Ask, SEPARATOR, Sink};
 
-/// What a file is that starts with these bytes, and what to do. They only ever explain a refusal.
+/// The bytes with which other kinds of file start, each with what the file is and what to do. They only ever explain a
+/// refusal.
 const SIGNATURES: [(&[u8], &str); 12] = [
     (b"\x1f\x8b", "a gzip archive; set compression = \"gzip\""),
     (b"\x28\xb5\x2f\xfd", "a zstd archive; set compression = \"zstd\""),
@@ -93,7 +94,8 @@ fn read_records(
 /// Whether the first rows all have one more cell than the header, and nothing in it. One row alone shows no habit.
 fn rows_end_with_delimiter(records: &mut Records<impl Read>, header: &Header) -> bool {
     let Header { delimiter, padding, ref names, .. } = *header;
-    let (mut rows, mut bytes) = (0, 0);
+    let mut rows = 0;
+    let mut bytes = 0;
     while rows < MAX_LINES && bytes < MAX_LOOKAHEAD {
         let Ok(Some(record)) = records.next(Some(delimiter)) else { break };
         bytes += record.text.len() + 1;
@@ -113,10 +115,10 @@ enum Shape {
     Spool(Spool),
 }
 
-/// None for a file with nothing in it.
+/// The header and the shape of the rows, or `None` for a file with nothing in it.
 type Start = Result<Option<(Header, Shape)>, Complaint>;
 
-/// SQL*Plus gives an empty result no header.
+/// A header with just the wanted columns, since SQL*Plus gives an empty result none.
 fn without_rows(wanted: &[Wanted]) -> Header {
     let names = wanted.iter().map(|column| column.names[0].to_owned()).collect();
     Header { delimiter: SEPARATOR, names, ..Header::default() }.placed(wanted)
@@ -131,14 +133,17 @@ fn find(
     let guess = wanted.is_empty().then(|| guess::header(records, delimiters));
     let delimiters = guess.as_ref().map_or(delimiters, |(_, delimiter)| std::slice::from_ref(delimiter));
     let heading::Start { line: first_line, is_row, is_in_doubt } = guess.unwrap_or_default().0;
-    let (mut search, mut has_spool) = (Search::new(wanted), false);
+    let mut search = Search::new(wanted);
+    let mut has_spool = false;
     for _ in 0..MAX_LINES {
         let Some((line, text)) = records.peek_line()? else { break };
         if preamble.has(line, &text)? || Message::of(&text).is_some() || line < first_line {
             records.next(None)?;
             continue;
         }
-        if let Some(spool) = Spool::at(records, delimiters).filter(|_| !is_row) {
+        if let Some(spool) = Spool::at(records, delimiters)
+            && !is_row
+        {
             search.offer(Header {
                 line,
                 delimiter: SEPARATOR,

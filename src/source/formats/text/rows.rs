@@ -12,7 +12,7 @@ use crate::source::sink::{Ask, Sink};
 
 /// How lines hold rows.
 pub trait Layout {
-    /// Without one, quotes mean nothing.
+    /// Without a delimiter, quotes mean nothing.
     fn delimiter(&self) -> Option<u8> {
         None
     }
@@ -26,15 +26,21 @@ pub trait Layout {
         false
     }
 
+    /// The message of SQL*Plus that the line is, unless it is a row.
+    fn message(&self, text: &str) -> Option<Message> {
+        let message = Message::of(text)?;
+        if self.claims(text) { None } else { Some(message) }
+    }
+
     /// The cells without a name in which this line is the first to have a value.
     fn newly_filled(&mut self, _text: &str) -> Vec<usize> {
         Vec::new()
     }
 
-    /// None for a line that is no row.
+    /// The record that a line holds, or `None` for a line that is no row.
     fn record<'a>(&'a mut self, line: Record<'a>) -> Result<Option<&'a str>, Complaint>;
 
-    /// The rows so far are as many as the file says.
+    /// This is called when the rows so far are as many as the file says.
     fn confirm(&mut self) {}
 
     /// Fails if the rows, taken together, cannot be trusted.
@@ -104,9 +110,9 @@ pub struct Rows<'a> {
     ask: Ask<'a>,
     sink: &'a mut dyn Sink,
     trailer_lines: usize,
-    /// Since the file last gave their number.
+    /// The rows since the file last gave their number.
     count: u64,
-    /// Of the last row so far.
+    /// Whether the last row so far has a line end.
     has_line_end: Option<bool>,
 }
 
@@ -116,7 +122,8 @@ impl<'a> Rows<'a> {
     }
 
     pub fn read(mut self, records: &mut Records<impl Read>, mut layout: impl Layout) -> Result<()> {
-        let (ask, mut held) = (self.ask, VecDeque::new());
+        let ask = self.ask;
+        let mut held = VecDeque::new();
         while let Some(line) = records.next(layout.delimiter()).map_err(|problem| ask.refuse(problem))? {
             ask.interrupt.check()?;
             if layout.is_blank(line.text) {
@@ -138,7 +145,7 @@ impl<'a> Rows<'a> {
     }
 
     fn take(&mut self, line: Record, layout: &mut impl Layout) -> Result<()> {
-        if let Some(message) = Message::of(line.text).filter(|_| !layout.claims(line.text)) {
+        if let Some(message) = layout.message(line.text) {
             return self.heed(message, line, layout);
         }
         layout.newly_filled(line.text).into_iter().for_each(|position| self.sink.unnamed(position));
@@ -178,7 +185,8 @@ impl<'a> Rows<'a> {
     }
 
     fn end(mut self, trailer: Vec<Record>, layout: &mut impl Layout) -> Result<()> {
-        let (ask, expected) = (self.ask, self.trailer_lines);
+        let ask = self.ask;
+        let expected = self.trailer_lines;
         if trailer.len() < expected {
             return Err(ask
                 .refuse(format!("ends before its trailer (`trailer_lines` is {expected})"))
@@ -186,7 +194,7 @@ impl<'a> Rows<'a> {
         }
         let mut others = Vec::new();
         for line in trailer {
-            match Message::of(line.text).filter(|_| !layout.claims(line.text)) {
+            match layout.message(line.text) {
                 Some(Message::Prompt) => {}
                 Some(message) => self.heed(message, line, layout)?,
                 None => others.push(line),
@@ -200,7 +208,12 @@ impl<'a> Rows<'a> {
             if let Ok(Some(record)) = layout.record(line)
                 && self.sink.is_row(record, !line.has_line_end)
             {
-                return Err(ask.refuse(format!("line {} looks like a row, but `trailer_lines` is {expected}, so the file may be cut off", line.line)).with_remedy("if its trailer does look like that, leave it out with a `filter` instead"));
+                let cause = format!(
+                    "line {} looks like a row, but `trailer_lines` is {expected}, so the file may be cut off",
+                    line.line
+                );
+                let remedy = "if its trailer does look like that, leave it out with a `filter` instead";
+                return Err(ask.refuse(cause).with_remedy(remedy));
             }
         }
         Ok(())

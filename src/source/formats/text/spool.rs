@@ -18,10 +18,10 @@ const FORM_FEED: char = '\x0c';
 pub struct Spool {
     pub names: Vec<String>,
     columns: Columns,
-    /// Each page repeats these two.
+    /// Each page repeats the heading and its underline.
     heading: String,
     underline: Option<String>,
-    /// Since the heading.
+    /// The previous row, if there has been one since the heading.
     previous: Option<Previous>,
     /// The first line that may be no row. Only a count of the rows can clear it.
     doubtful: Option<u64>,
@@ -32,20 +32,20 @@ pub struct Spool {
 
 struct Previous {
     line: u64,
-    /// By column, whether it has text right up to the edge, and so may go on in the next line.
+    /// For each column, whether it has text right up to the edge, and so may go on in the next line.
     is_full: Vec<bool>,
-    /// Whether it has text only under the full cells of the line before it.
+    /// Whether the line has text only under the full cells of the line before it.
     may_continue: bool,
 }
 
 struct Columns {
     places: Vec<Range<usize>>,
-    /// What stands between two, without spaces.
+    /// What stands between two columns, without spaces.
     separator: Option<char>,
 }
 
 impl Spool {
-    /// If the next line is the header of one.
+    /// Recognises a spool whose header is the next line.
     pub fn at(records: &mut Records<impl Read>, delimiters: &[u8]) -> Option<Self> {
         let lines = records.ahead(|ahead| [(); 2].map(|()| Some(ahead.next(None).ok()??.text.to_owned())));
         let [Some(heading), Some(next)] = lines else { return None };
@@ -55,19 +55,21 @@ impl Spool {
     pub fn of(heading: &str, next: &str, delimiters: &[u8]) -> Option<Self> {
         let underlined = Columns::underlined(next);
         let underline = underlined.is_some().then(|| next.trim_end().to_owned());
-        let padded = || delimiters.iter().find_map(|&own| Columns::padded(heading, next, own.into()));
-        let (columns, mut names) = (underlined.or_else(padded)?, Vec::new());
+        let padded =
+            || delimiters.iter().find_map(|&delimiter| Columns::padded(heading, next, delimiter.into()));
+        let columns = underlined.or_else(padded)?;
+        let mut names = Vec::new();
         columns.cut(heading, |name| names.push(name.to_owned())).ok()?;
-        let (heading, (previous, doubtful, joined)) = (heading.trim_end().to_owned(), Default::default());
+        let heading = heading.trim_end().to_owned();
         (!heading.starts_with('"')).then_some(Self {
             names,
             columns,
             heading,
             underline,
-            previous,
-            doubtful,
+            previous: None,
+            doubtful: None,
             cut_off: None,
-            joined,
+            joined: Joined::default(),
         })
     }
 
@@ -94,7 +96,9 @@ impl Layout for Spool {
         self.cut_off = (!has_line_end && self.underline.as_ref().is_some_and(is_short)).then_some(line);
         // A blank line follows a wrapped row and a page, and no other row.
         let follows_gap = self.previous.as_ref().is_some_and(|previous| previous.line + 1 < line);
-        self.doubt(self.continuation().filter(|_| follows_gap));
+        if follows_gap {
+            self.doubt(self.continuation());
+        }
         if text.trim_end() == self.heading || Some(text.trim_end()) == self.underline.as_deref() {
             self.previous = None;
             return Ok(None);
@@ -106,8 +110,10 @@ impl Layout for Spool {
                 ));
         }
         self.doubt((follows_gap && self.is_underlined()).then_some(line));
-        let (above, mut is_full) = (self.previous.take().map(|previous| previous.is_full), Vec::new());
-        let (mut has_blank, mut is_under_full) = (false, true);
+        let above = self.previous.take().map(|previous| previous.is_full);
+        let mut is_full = Vec::new();
+        let mut has_blank = false;
+        let mut is_under_full = true;
         self.joined.clear();
         let cut = self.columns.cut(text, |cell| {
             let at = is_full.len();
@@ -122,7 +128,8 @@ impl Layout for Spool {
     }
 
     fn confirm(&mut self) {
-        (self.previous, self.doubtful) = (None, None);
+        self.previous = None;
+        self.doubtful = None;
     }
 
     fn finish(&self) -> Result<(), Complaint> {
@@ -157,7 +164,7 @@ fn widened(line: &str) -> Cow<'_, str> {
 }
 
 impl Columns {
-    /// From runs of dashes, all with the same between them.
+    /// Finds the columns from runs of dashes, all with the same gap between them.
     fn underlined(line: &str) -> Option<Self> {
         let line = line.trim_end_matches(' ');
         if !(line.starts_with('-') && line.ends_with('-') && line.contains("---") && line.is_ascii()) {
@@ -173,14 +180,14 @@ impl Columns {
         is_even.then(|| Self::between(line, gap, separator))
     }
 
-    /// From a padded header whose first row has its delimiters in the same places.
+    /// Finds the columns from a padded header whose first row has its delimiters in the same places.
     fn padded(heading: &str, row: &str, delimiter: char) -> Option<Self> {
         let is_padded = |name: &str| name.starts_with("  ") || name.ends_with("  ") || name.contains('\t');
         if delimiter == '\t' || !heading.contains(delimiter) || !heading.split(delimiter).any(is_padded) {
             return None;
         }
         let mut columns = Self::between(&widened(heading), &delimiter.to_string(), Some(delimiter));
-        // Nothing shows where the last one ends.
+        // Nothing shows where the last column ends.
         columns.places.last_mut()?.end = usize::MAX;
         let is_aligned = columns.by_place(&widened(row), false, |_| {});
         (is_aligned && !row.contains('"') && !heading.contains('"')).then_some(columns)
@@ -198,31 +205,40 @@ impl Columns {
     /// Gives `take` one cell for each column, even where it then fails with why they cannot be trusted.
     fn cut(&self, line: &str, mut take: impl FnMut(&str)) -> Result<(), &'static str> {
         let separated = self.separator.filter(|mark| line.matches(*mark).count() + 1 == self.places.len());
-        if let Some(separator) = separated.filter(|_| !line.contains('"')) {
+        if let Some(separator) = separated
+            && !line.contains('"')
+        {
             let cells = || line.split(separator).map(unpadded);
             cells().for_each(take);
             return if cells().any(|cell| cell.contains('\t')) { Err(TABS) } else { Ok(()) };
         }
         let has_tabs = line.contains('\t') && self.separator != Some('\t');
         let is_rough = has_tabs || !line.is_ascii();
-        match self.by_place(&if has_tabs { widened(line) } else { line.into() }, is_rough, &mut take) {
-            true => Ok(()),
-            false if has_tabs => Err(TABS),
-            false => Err("does not line up with the header's columns; SET MARKUP CSV ON gives a safer spool"),
+        let line = if has_tabs { widened(line) } else { line.into() };
+        if self.by_place(&line, is_rough, &mut take) {
+            Ok(())
+        } else if has_tabs {
+            Err(TABS)
+        } else {
+            Err("does not line up with the header's columns; SET MARKUP CSV ON gives a safer spool")
         }
     }
 
     /// Whether the line fits. Tabs and wide letters make its places rough: then each cell must also touch an edge of
     /// its column, and must not look like two.
     fn by_place(&self, line: &str, is_rough: bool, mut take: impl FnMut(&str)) -> bool {
-        let (mut cutter, mut fits, mut looks_like_two) = (Cutter::new(line), true, false);
+        let mut cutter = Cutter::new(line);
+        let mut fits = true;
+        let mut looks_like_two = false;
         for (place, number) in self.places.iter().zip(1..) {
             let gap = cutter.until(place.start).trim_matches(' ');
-            fits &= match self.separator.filter(|_| number > 1) {
+            let separator = if number > 1 { self.separator } else { None };
+            fits &= match separator {
                 Some(mark) => gap.trim_matches(|letter| letter == '\t' && mark != '\t').chars().eq([mark]),
                 None => unpadded(gap).is_empty(),
             };
-            let (rest, piece) = (cutter.rest, cutter.until(place.end));
+            let rest = cutter.rest;
+            let piece = cutter.until(place.end);
             let cell = unpadded(piece);
             if is_rough {
                 let is_at_right = piece.ends_with(cell) && piece.chars().count() == place.len();

@@ -13,7 +13,7 @@ const BLOCK: u64 = 64 << 10;
 pub struct Decoded<'a> {
     input: &'a mut dyn Read,
     stated: Option<&'static Encoding>,
-    /// None until the start of the file is seen.
+    /// There is no decoder until the start of the file has been seen.
     decoder: Option<Decoder>,
     text: String,
     position: usize,
@@ -27,8 +27,17 @@ pub struct Decoded<'a> {
 impl<'a> Decoded<'a> {
     /// A byte-order mark overrides `stated`, and that overrides the declaration.
     pub fn new(input: &'a mut dyn Read, stated: Option<&'static Encoding>) -> Self {
-        let (decoder, text, position, is_ended, is_undecodable, taken) = Default::default();
-        Self { input, stated, decoder, text, position, is_ended, is_undecodable, line: 1, taken }
+        Self {
+            input,
+            stated,
+            decoder: None,
+            text: String::new(),
+            position: 0,
+            is_ended: false,
+            is_undecodable: false,
+            line: 1,
+            taken: 0,
+        }
     }
 
     fn refill(&mut self) -> Result<(), Complaint> {
@@ -38,7 +47,8 @@ impl<'a> Decoded<'a> {
             Some(decoder) => decoder,
             none => none.insert(self.stated.map_or_else(|| declared(&block), Ok)?.new_decoder()),
         };
-        (self.position, self.is_ended) = (0, (count as u64) < BLOCK);
+        self.position = 0;
+        self.is_ended = (count as u64) < BLOCK;
         self.text.clear();
         self.text.reserve(decoder.max_utf8_buffer_length_without_replacement(count).unwrap_or(0));
         let (result, _) = decoder.decode_to_string_without_replacement(&block, &mut self.text, self.is_ended);
@@ -53,7 +63,7 @@ fn declared(start: &[u8]) -> Result<&'static Encoding, Complaint> {
         return Ok(UTF_8);
     };
     let Some(Ok(label)) = declaration.encoding() else { return Ok(UTF_8) };
-    // One that says UTF-16 could not have been read here if that were true.
+    // A declaration that says UTF-16 could not have been read here if that were true.
     let encoding = Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding::output_encoding);
     encoding.ok_or_else(|| {
         Complaint::new(format!("declares the unknown encoding `{label:.40}`"))
@@ -62,7 +72,7 @@ fn declared(start: &[u8]) -> Result<&'static Encoding, Complaint> {
     })
 }
 
-/// Its errors complete a sentence that starts with the file.
+/// Its errors carry a `Complaint` about the file.
 impl BufRead for Decoded<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.taken > MAX_ROW {

@@ -31,11 +31,13 @@ pub fn read(
     let mut reader = quick_xml::Reader::from_reader(Decoded::new(bytes, files.encoding));
     reader.config_mut().expand_empty_elements = true;
     let mut walk = Walk::new(Named::new(ask, files.header.as_deref(), sink)?, record);
-    let (mut buffer, mut row_line) = (Vec::new(), 0);
+    let mut buffer = Vec::new();
+    let mut row_line = 0;
     loop {
         ask.interrupt.check()?;
         buffer.clear();
-        let (line, was_in_row) = (reader.get_ref().line, walk.is_in_row());
+        let line = reader.get_ref().line;
+        let was_in_row = walk.is_in_row();
         if !was_in_row {
             reader.get_mut().taken = 0;
         }
@@ -67,7 +69,10 @@ pub fn read(
         return Err(ask.refuse("is cut short: it ends inside an element").with_remedy("have it sent again"));
     }
     // A day may have no rows, but not the cells of some under another name.
-    if let Some(record) = record.filter(|_| row_line == 0 && 2 * walk.strays.len() > walk.rows.width()) {
+    if let Some(record) = record
+        && row_line == 0
+        && 2 * walk.strays.len() > walk.rows.width()
+    {
         return Err(ask.refuse(format!("has its columns in no element `{record}`")).with_remedy(ADVICE));
     }
     walk.rows.finish(walk.has_root, Some(format!("or {ADVICE}")))
@@ -94,14 +99,14 @@ fn entity(name: &str) -> Complaint {
         .with_remedy("have the text written out")
 }
 
-/// An open element of the row in hand, from the row's own on.
+/// An open element of the present row, or that row's own element.
 struct Open {
-    /// The length of the path without it.
+    /// The length of the path without this element.
     outer: usize,
     is_nil: bool,
     has_children: bool,
     has_attributes: bool,
-    /// Whether it, too, has the rows' name.
+    /// Whether this element, too, has the rows' name.
     is_like_row: bool,
 }
 
@@ -122,9 +127,18 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn new(rows: Named<'a>, record: Option<&str>) -> Self {
-        let (has_root, depth, open, path, text, strays) = Default::default();
         let record = record.map(|name| folded(name.rsplit(':').next().unwrap_or(name)));
-        Self { rows, is_given: record.is_some(), record, has_root, depth, open, path, text, strays }
+        Self {
+            rows,
+            is_given: record.is_some(),
+            record,
+            has_root: false,
+            depth: 0,
+            open: Vec::new(),
+            path: String::new(),
+            text: String::new(),
+            strays: HashSet::new(),
+        }
     }
 
     fn is_in_row(&self) -> bool {
@@ -141,7 +155,8 @@ impl<'a> Walk<'a> {
             return Err(format!("is nested deeper than the limit of {MAX_DEPTH} levels").into());
         }
         let local = element.local_name();
-        let (name, outer): (&str, _) = (local.as_ref(), self.path.len());
+        let name: &str = local.as_ref();
+        let outer = self.path.len();
         if !self.is_given && self.depth == 2 {
             self.record.get_or_insert_with(|| folded(name));
         }
@@ -149,7 +164,7 @@ impl<'a> Walk<'a> {
             .record
             .as_ref()
             .is_some_and(|record| name.chars().flat_map(char::to_lowercase).eq(record.chars()));
-        // As mysqldump writes a cell.
+        // mysqldump writes a cell as `<field name="...">`.
         let own_name = match name {
             "field" if self.open.len() == 1 => element.try_get_attribute("name").map_err(malformed)?,
             _ => None,
@@ -159,8 +174,10 @@ impl<'a> Walk<'a> {
                 parent.has_children = true;
                 let is_in_like_row = parent.is_like_row;
                 match &own_name {
-                    Some(own) => self
-                        .descend(&own.normalized_value(XmlVersion::Implicit1_0).map_err(malformed)?, false)?,
+                    Some(attribute) => self.descend(
+                        &attribute.normalized_value(XmlVersion::Implicit1_0).map_err(malformed)?,
+                        false,
+                    )?,
                     None => self.descend(name, is_in_like_row)?,
                 }
             }
@@ -184,7 +201,7 @@ impl<'a> Walk<'a> {
         self.text.clear();
         let is_like_row = is_like_row && self.is_in_row();
         let mut open = Open { outer, is_nil: false, has_children: false, has_attributes: false, is_like_row };
-        // One that repeats is a flaw if it is wanted, so the parser need not look for that.
+        // An attribute that repeats is a flaw if it is wanted, so the parser need not look for that.
         for attribute in element.attributes().with_checks(false) {
             let attribute = attribute.map_err(malformed)?;
             let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(malformed)?;
@@ -194,10 +211,10 @@ impl<'a> Walk<'a> {
                 (Some("xmlns" | "xsi"), _) | (None, "xmlns") => {}
                 (None, "name") if own_name.is_some() => {}
                 (_, key) => {
-                    let own = self.path.len();
+                    let length = self.path.len();
                     self.descend(key, is_like_row)?;
                     self.rows.put(&self.path, Kind::Text, &value);
-                    self.path.truncate(own);
+                    self.path.truncate(length);
                     open.has_attributes = true;
                 }
             }
@@ -231,15 +248,21 @@ impl<'a> Walk<'a> {
     fn close(&mut self, name: &str) {
         self.depth -= 1;
         let Some(open) = self.open.pop() else { return };
-        let (path, is_row) = (&self.path, self.open.is_empty());
-        let (name, text) = (if is_row { name } else { path }, if open.is_nil { "" } else { &self.text });
-        match open.has_children {
-            true if is_row => {}
-            true => {
-                self.rows.put_nested(name, format_args!("has elements in it; name one, as in `{path}.child`"))
+        let path = &self.path;
+        let is_row = self.open.is_empty();
+        let name = if is_row { name } else { path };
+        let text = if open.is_nil { "" } else { &self.text };
+        if open.has_children {
+            if !is_row {
+                self.rows
+                    .put_nested(name, format_args!("has elements in it; name one, as in `{path}.child`"));
             }
-            false if text.trim().is_empty() && (is_row || open.has_attributes && !self.rows.wants(name)) => {}
-            false => self.rows.put(name, Kind::Text, text),
+        } else {
+            let is_no_cell =
+                text.trim().is_empty() && (is_row || open.has_attributes && !self.rows.wants(name));
+            if !is_no_cell {
+                self.rows.put(name, Kind::Text, text);
+            }
         }
         self.path.truncate(open.outer);
     }

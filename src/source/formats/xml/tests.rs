@@ -92,7 +92,8 @@ fn entities_other_shapes_and_sizes_are_refused() {
 
 #[test]
 fn a_cut_file_is_refused_and_a_damaged_one_never_panics() {
-    let (sample, mut random) = (IN.with("record = 'order'"), fastrand::Rng::with_seed(3));
+    let sample = IN.with("record = 'order'");
+    let mut random = fastrand::Rng::with_seed(3);
     for length in ORDERS.find("<e:export").unwrap() + 1..ORDERS.len() {
         sample.refuses(&ORDERS.as_bytes()[..length], &["id"], "cut short");
     }
