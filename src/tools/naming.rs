@@ -3,10 +3,10 @@
 pub const FACT: [&str; 4] = ["fact", "facts", "fct", "f"];
 pub const DIMENSION: [&str; 4] = ["dim", "dimension", "d", "lkp"];
 pub const AGGREGATE: [&str; 8] = ["agg", "aggr", "aggregate", "summary", "rollup", "totals", "sum", "mv"];
-/// The last word of a surrogate key.
+/// A surrogate key's name ends with one of these words.
 pub const SURROGATE: [&str; 5] = ["sk", "key", "wid", "sid", "skey"];
 pub const CURRENT: [&str; 4] = ["current", "curr", "latest", "active"];
-/// Of the dates between which a version is valid.
+/// These words mark the dates between which a version is valid.
 pub const STARTS: [&str; 8] = ["from", "start", "begin", "since", "effective", "eff", "beg", "validfrom"];
 pub const ENDS: [&str; 13] = [
     "to",
@@ -45,9 +45,10 @@ pub const MEMBER_DATES: [&str; 14] = [
     "valid", "hire", "hired", "opened",
 ];
 
-/// In lower case, with an underscore between the words, so that `CustomerKey` reads as `customer_key`.
+/// Writes a name in lower case, with an underscore between the words, so that `CustomerKey` reads as `customer_key`.
 pub fn snake(name: &str) -> String {
-    let (mut words, mut last) = (String::new(), '_');
+    let mut words = String::new();
+    let mut last = '_';
     for letter in name.chars() {
         words.extend((letter.is_uppercase() && last.is_lowercase()).then_some('_'));
         words.extend(if letter.is_alphanumeric() { letter } else { '_' }.to_lowercase());
@@ -56,7 +57,8 @@ pub fn snake(name: &str) -> String {
     words
 }
 
-/// `date` may follow the word without a break, since Oracle stores `ExpiryDate` as `EXPIRYDATE`.
+/// Whether a name in snake case has one of the words. `date` may follow the word without a break, since Oracle stores
+/// `ExpiryDate` as `EXPIRYDATE`.
 pub fn has_word(name: &str, words: &[&str]) -> bool {
     let is_listed = |word: &str| words.contains(&word);
     name.split('_').any(|word| is_listed(word) || word.strip_suffix("date").is_some_and(is_listed))
@@ -79,7 +81,7 @@ pub fn says(name: &str, words: &[&str]) -> bool {
     has_word(&snake(name), words)
 }
 
-/// Whether its first or its last word is one of these.
+/// Whether the name's first or last word is one of these.
 pub fn is_marked(name: &str, marks: &[&str]) -> bool {
     let name = snake(name);
     [name.split('_').next(), name.rsplit('_').next()].iter().flatten().any(|word| marks.contains(word))

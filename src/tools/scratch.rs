@@ -35,12 +35,12 @@ impl Scratch {
         Self { warehouse, strategy, journal: Journal::new(namespace) }
     }
 
-    /// A name on the server.
+    /// The name that a table has on the server.
     pub fn name(&self, short: &str) -> String {
         self.journal.namespace.table(short)
     }
 
-    /// Dimensions first, each with its short name.
+    /// The tables, dimensions first, each with its short name.
     pub fn tables(&self) -> impl Iterator<Item = (String, Table)> {
         let prefix = self.name("").len();
         tables::all(&self.warehouse).into_iter().map(move |table| (table.name[prefix..].to_owned(), table))
@@ -60,7 +60,7 @@ impl Scratch {
         let mut names = database.backend.tables_starting(&mut session, &self.name(start))?;
         // Facts refer to dimensions, and views to facts. The other tables go first, by their names.
         names.sort();
-        let made_at = |name: &String| self.warehouse.table_names().position(|own| own == name);
+        let made_at = |name: &String| self.warehouse.table_names().position(|table| table == name);
         names.sort_by_key(|name| made_at(name).map(Reverse));
         let dropped = names.iter().map(|name| session.execute(&drop_statement(self.at(database), name)));
         dropped.collect::<Vec<_>>().into_iter().try_for_each(|result| result.map(drop))

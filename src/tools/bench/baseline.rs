@@ -13,7 +13,7 @@ const DAYS_ROWS: f64 = 0.01;
 const OWN_TIME: f64 = 0.25;
 const SPREADS: f64 = 3.0;
 const SECONDS: f64 = 0.05;
-/// Fewer days show no noise.
+/// Fewer days than this show no noise.
 const LEAST_DAYS: usize = 3;
 
 pub struct Baseline {
@@ -50,22 +50,22 @@ impl Baseline {
         };
         let runs: Vec<_> = self.saved.strategies().filter(same_work).collect();
         let same = runs.iter().find(|run| run.contender.strategy == contender.strategy);
-        same.or(runs.first().filter(|_| runs.len() == 1)).copied()
+        let only = if runs.len() == 1 { runs.first() } else { None };
+        same.or(only).copied()
     }
 
-    /// Each kind of server counts its work in its own way.
+    /// Fails unless the baseline is from the same kind of server, since each kind counts its work in its own way.
     pub fn require_server(&self, server: &str) -> Result<()> {
-        match self.saved.server.split(' ').next() == server.split(' ').next() {
-            true => Ok(()),
-            false => Err(Error::invalid(format!(
-                "{} is from {}, and this is {server}",
-                self.file, self.saved.server
-            ))),
+        if self.saved.server.split(' ').next() == server.split(' ').next() {
+            Ok(())
+        } else {
+            Err(Error::invalid(format!("{} is from {}, and this is {server}", self.file, self.saved.server)))
         }
     }
 
     pub fn judge(&self, results: &mut Results) {
-        let (mut findings, mut notes) = (Vec::new(), Vec::new());
+        let mut findings = Vec::new();
+        let mut notes = Vec::new();
         for (run, saved) in
             results.strategies().filter_map(|run| Some((run, self.counterpart(&run.contender)?)))
         {
@@ -115,7 +115,8 @@ struct Comparison {
 impl Comparison {
     /// Each side has a cost for each ordinary day.
     fn rises(&self, now: &[Cost], then: &[Cost]) -> Vec<String> {
-        let ([new, old], mut rises) = ([now, then].map(|costs| Cost::typical(costs).figures()), Vec::new());
+        let [new, old] = [now, then].map(|costs| Cost::typical(costs).figures());
+        let mut rises = Vec::new();
         for (at, what) in [(1, "read"), (2, "written")] {
             if new[at] > old[at] + (OWN_ROWS * old[at]).max(DAYS_ROWS * self.whole_day.figures()[at]) {
                 rises.push(format!("{} rows {what}, and {} in the baseline", new[at], old[at]));
@@ -152,8 +153,9 @@ mod tests {
 
     #[test]
     fn time_counts_only_beyond_the_noise_of_both_runs_and_of_the_machine() {
-        let (steady, noisy, doubled) =
-            (costs(&[1.0, 1.01, 0.99], 0), costs(&[1.0, 1.4, 0.7], 0), costs(&[2.0; 3], 0));
+        let steady = costs(&[1.0, 1.01, 0.99], 0);
+        let noisy = costs(&[1.0, 1.4, 0.7], 0);
+        let doubled = costs(&[2.0; 3], 0);
         assert_eq!(
             rises(&doubled, &steady, 1.0),
             ["2.00 s, and 1.00 s in the baseline; noise explains up to 1.33 s"]

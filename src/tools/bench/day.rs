@@ -30,11 +30,11 @@ pub type Measured = (Day, Vec<String>);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Order {
     pub url: String,
-    /// Starts the names of the contender's tables.
+    /// The names of the contender's tables start with this.
     pub id: String,
     pub strategy: String,
     pub overrides: Overrides,
-    /// Where the input is.
+    /// The folder that has the input.
     pub folder: PathBuf,
     pub day: NaiveDate,
 }
@@ -67,7 +67,8 @@ impl Order {
         interrupt: &Interrupt,
         metered: bool,
     ) -> Result<Database> {
-        let (interrupt, strategy) = (interrupt.clone(), scratch.strategy.clone());
+        let interrupt = interrupt.clone();
+        let strategy = scratch.strategy.clone();
         db::connect(
             &self.url,
             Settings { lock_wait: LOCK_WAIT, interrupt, strategy, metered, ..Settings::default() },
@@ -78,13 +79,13 @@ impl Order {
     pub fn carry_out(&self, interrupt: &Interrupt) -> Result<Measured> {
         let scratch = self.scratch()?;
         let database = self.connect(&scratch, interrupt, true)?;
-        let (target, is_floor) = (scratch.at(&database), self.strategy == FLOOR);
-        let report = match is_floor {
-            true => floor(target, self.day)?,
-            false => {
-                let (report, result) = load(target, Request::of(DateRange::day(self.day)), &|_| {});
-                result.map(|()| report)?
-            }
+        let target = scratch.at(&database);
+        let is_floor = self.strategy == FLOOR;
+        let report = if is_floor {
+            floor(target, self.day)?
+        } else {
+            let (report, result) = load(target, Request::of(DateRange::day(self.day)), &|_| {});
+            result.map(|()| report)?
         };
         let mut steps: Vec<_> = report.steps.iter().map(|step| measured(&scratch, step)).collect();
         let mut work = steps.iter().fold(Work::default(), |sum, step| sum + step.cost.work);
@@ -98,7 +99,7 @@ impl Order {
         let cost = Cost {
             seconds: rounded(report.took),
             work,
-            peak_memory_bytes: peak_memory().filter(|_| !is_floor),
+            peak_memory_bytes: if is_floor { None } else { peak_memory() },
         };
         Ok((Day { day: self.day, cost, steps }, report.notes.into_iter().collect()))
     }

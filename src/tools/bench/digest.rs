@@ -17,19 +17,22 @@ pub struct Digest {
 }
 
 pub fn of_tables(scratch: &Scratch, database: &Database) -> Result<Vec<Digest>> {
-    let (mut session, mut digests, mut packed) = (database.session()?, Vec::new(), Vec::new());
+    let mut session = database.session()?;
+    let mut digests = Vec::new();
+    let mut packed = Vec::new();
     let measured = DateRange { start: Workload::FIRST_DAY, ..DateRange::ALL }.into();
     // For each lookup column, by the name of the surrogate key that it has too: the hash of each key's row.
     let mut members: HashMap<String, HashMap<i64, i64>> = HashMap::new();
     for (short, table) in scratch.tables() {
-        let (columns, is_dimension): (Vec<_>, _) =
-            (table.column_names().collect(), table.role == Role::Dimension);
+        let columns: Vec<_> = table.column_names().collect();
+        let is_dimension = table.role == Role::Dimension;
         let filter = match &table.layout {
             Some(layout) if !is_dimension => Filter::On(&layout.column, &measured),
             _ => Filter::AtLeast(columns[0], Value::Int(0)),
         };
         let lookups: Vec<_> = columns.iter().map(|name| members.get(*name)).collect();
-        let (mut digest, mut hashes) = (Digest { table: short, rows: 0, sum: 0 }, HashMap::new());
+        let mut digest = Digest { table: short, rows: 0, sum: 0 };
+        let mut hashes = HashMap::new();
         let select = Select { columns: &columns, filters: &[filter], ..Select::default() };
         session.query(&database.dialect().select(&table, select), |row| {
             packed.clear();
@@ -41,10 +44,11 @@ pub fn of_tables(scratch: &Scratch, database: &Database) -> Result<Vec<Digest>> 
             }
             let mut hasher = DefaultHasher::new();
             hasher.write(&packed);
-            (digest.rows, digest.sum) = (digest.rows + 1, digest.sum.wrapping_add(hasher.finish()));
-            hashes.extend(
-                row[0].as_int().filter(|_| is_dimension).map(|key| (key, hasher.finish().cast_signed())),
-            );
+            digest.rows += 1;
+            digest.sum = digest.sum.wrapping_add(hasher.finish());
+            if is_dimension && let Some(key) = row[0].as_int() {
+                hashes.insert(key, hasher.finish().cast_signed());
+            }
             database.settings.interrupt.check()
         })?;
         members.extend(is_dimension.then(|| (columns[0].to_owned(), hashes)));

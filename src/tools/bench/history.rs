@@ -11,7 +11,8 @@ use crate::error::Result;
 use crate::model::{DateRange, Value};
 use crate::tools::bench::seed::record_past_day;
 
-/// Each is a customer's version of that one day, a sale to it of a product that the first day brings, and a total.
+/// Each of these rows is a customer's version of that one day, a sale to it of a product that the first day brings, and
+/// a total.
 const ROWS_A_DAY: i64 = 10;
 
 pub fn days(count: u32) -> DateRange {
@@ -47,7 +48,8 @@ pub fn add(target: Target, session: &mut Session, days: DateRange) -> Result<()>
     session
         .load_all(&sales, rows().map(|(day, id, key)| [day.into(), key, key, id, Value::Int(1), amount]))?;
     session.load_all(&totals, rows().map(|(day, id, _)| [day.into(), id, amount, one, Value::Int(1)]))?;
-    // Apart from those, since each statement of a transaction goes through all the partitions that it has changed.
+    // The journal gets a transaction of its own, since each statement of a transaction goes through all the partitions
+    // that it has changed.
     session.transaction(|session| {
         days.days().try_for_each(|day| {
             target.database.settings.interrupt.check()?;

@@ -24,7 +24,7 @@ pub struct Results {
     pub server: String,
     pub cores: usize,
     pub runs: Vec<Run>,
-    /// Whether the runs of each workload left the same rows. None if no two share one.
+    /// Whether the runs of each workload left the same rows. This is `None` if no two runs share a workload.
     pub equal: Option<bool>,
     pub notes: Vec<String>,
     /// What a gate or the comparison of rows found.
@@ -45,7 +45,7 @@ pub struct Contender {
 pub struct Run {
     #[serde(flatten)]
     pub contender: Contender,
-    /// The first fills the dimensions, and counts in no figure.
+    /// The first day fills the dimensions, and counts in no figure.
     pub days: Vec<Day>,
     #[serde(skip_deserializing)]
     pub growth: Vec<Trend>,
@@ -61,7 +61,7 @@ pub struct Day {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Step {
-    /// Empty for a step of the whole warehouse.
+    /// The table's name, which is empty for a step of the whole warehouse.
     pub table: String,
     pub step: String,
     pub kind: String,
@@ -74,14 +74,14 @@ pub struct Cost {
     pub seconds: f64,
     #[serde(flatten)]
     pub work: Work,
-    /// The loader's, by the end of the step or the day. None where the system does not tell.
+    /// The loader's peak memory by the end of the step or the day, where the system tells that.
     pub peak_memory_bytes: Option<u64>,
 }
 
 /// How a part of the work grows over the ordinary days.
 #[derive(Debug, Serialize)]
 pub struct Trend {
-    /// `WHOLE_DAY`, a table, or one of `KINDS`.
+    /// The part of the work: `WHOLE_DAY`, a table, or one of `KINDS`.
     pub of: String,
     pub seconds: Option<Growth>,
     pub rows_read: Option<Growth>,
@@ -123,7 +123,7 @@ impl Run {
         self.days.get(1..).unwrap_or_default()
     }
 
-    /// For each ordinary day.
+    /// The whole cost of each ordinary day.
     pub fn totals(&self) -> Vec<Cost> {
         self.ordinary_days().iter().map(|day| day.cost).collect()
     }
@@ -148,14 +148,14 @@ impl Run {
         let steps = self.ordinary_days().iter().flat_map(|day| &day.steps);
         let mut names: indexmap::IndexSet<_> =
             steps.map(|step| (step.table.as_str(), step.step.as_str())).collect();
-        // Dimensions, then facts and then aggregates, as the reference warehouse names them.
+        // This puts dimensions first, then facts and then aggregates, as the reference warehouse names them.
         names.sort_by_key(|(table, _)| (table.is_empty(), table.starts_with("agg"), *table));
         names.into_iter().collect()
     }
 
     /// The median of the daily ratios of this run's time to the other's.
     pub fn times(&self, other: &Self) -> Option<f64> {
-        median(self.totals().iter().zip(other.totals()).map(|(own, other)| own.seconds / other.seconds))
+        median(self.totals().iter().zip(other.totals()).map(|(this, other)| this.seconds / other.seconds))
     }
 
     pub fn find_growth(&mut self) {
@@ -201,7 +201,7 @@ impl Results {
             .find(|floor| floor.contender.is_floor() && floor.contender.workload == run.contender.workload)
     }
 
-    /// The gate on the server's work counters.
+    /// Adds a finding for each of the server's work counters that grows by more than `limit` percent.
     pub fn limit_growth(&mut self, limit: f64) {
         let mut findings = Vec::new();
         for (run, whole) in self.strategies().filter_map(|run| Some((run, run.growth.first()?))) {

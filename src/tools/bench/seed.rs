@@ -12,7 +12,7 @@ use crate::model::{DateRange, Size};
 use crate::source::{Delivery, Part};
 use crate::step::StepName;
 
-/// About as many as a run records for one table.
+/// These are about as many steps as a run records for one table.
 const STEPS: [StepName; 6] = [
     StepName::ReadInput,
     StepName::CreateStage,
@@ -24,13 +24,16 @@ const STEPS: [StepName; 6] = [
 
 /// Records a run that can no longer be undone, which left the dimensions without current members.
 pub fn record_past_day(target: Target, session: &mut Session, day: NaiveDate, rows: u64) -> Result<()> {
-    let (Target { warehouse, journal, .. }, days) = (target, DateRange::day(day));
+    let Target { warehouse, journal, .. } = target;
+    let days = DateRange::day(day);
     let batch = Batch {
         run: journal.start_run(session, (target.warehouse, target.strategy), Command::Run, days, None)?,
         days,
         ..Batch::ANY
     };
-    let (mut loads, mut swaps, mut steps) = (Vec::new(), Vec::new(), Vec::new());
+    let mut loads = Vec::new();
+    let mut swaps = Vec::new();
+    let mut steps = Vec::new();
     for table in warehouse.table_names() {
         let part = Part { name: format!("{day}.csv"), fingerprint: Some("0".repeat(64)), ..Part::default() };
         let input = Delivery { parts: vec![part], maps: None };
@@ -38,7 +41,8 @@ pub fn record_past_day(target: Target, session: &mut Session, day: NaiveDate, ro
             Load::new(table, day, Some(input), Counts { read: rows, loaded: rows, ..Counts::default() });
         let mut kind = SwapKind::Exchange;
         if warehouse.dimensions.iter().any(|dimension| dimension.name == table) {
-            (load.keys, kind) = (Some(1..1), SwapKind::Dimension);
+            load.keys = Some(1..1);
+            kind = SwapKind::Dimension;
             load.set_members(Size::default());
         }
         loads.push(load);

@@ -24,7 +24,8 @@ use crate::model::{DateRange, Rows, Size, Value};
 /// The report has only the steps that are measured, and their time. Every source needs a file for the day.
 pub fn floor(target: Target, day: NaiveDate) -> Result<Report> {
     let (_, measured) = locked_run::command(target, &|_| {}, Access::Write, |locked| {
-        let (executor, mut measured) = (locked.executor, Report::default());
+        let executor = locked.executor;
+        let mut measured = Report::default();
         locked.start_run(Command::Run, DateRange::day(day), None)?;
         locked.batch(DateRange::day(day), |main, planner| {
             (measured.took, measured.steps) = measure(executor, main, planner)?;
@@ -36,8 +37,11 @@ pub fn floor(target: Target, day: NaiveDate) -> Result<Report> {
 }
 
 fn measure(executor: &Executor, main: &mut Session, planner: Planner) -> Result<(Duration, Vec<StepTime>)> {
-    let (plans, batch) = (planner.prepare(), planner.batch);
-    let (request, day, mut dimensions) = (Request::of(batch.days), batch.days.start, Vec::new());
+    let plans = planner.prepare();
+    let batch = planner.batch;
+    let request = Request::of(batch.days);
+    let day = batch.days.start;
+    let mut dimensions = Vec::new();
     for plan in &plans.dimensions {
         let mut feed = Feed::of_dimension(plan.dimension, request, batch.days.into());
         let mut load = DimensionLoad::new(executor, batch, plan, None, Size::default());
@@ -46,8 +50,8 @@ fn measure(executor: &Executor, main: &mut Session, planner: Planner) -> Result<
             .and_then(|()| load.apply_day(&mut feed, day))?;
         dimensions.push(load);
     }
-    let (keys, mut facts): (Vec<_>, _) =
-        (dimensions.iter().map(|load| Some(load.members.current())).collect(), Vec::new());
+    let keys: Vec<_> = dimensions.iter().map(|load| Some(load.members.current())).collect();
+    let mut facts = Vec::new();
     for plan in &plans.facts {
         executor.execute(main, &plan.staging.create_stage())?;
         facts.push((plan, finished_rows(executor, batch, plan, &keys)?));
@@ -70,12 +74,12 @@ fn measure(executor: &Executor, main: &mut Session, planner: Planner) -> Result<
 }
 
 fn finished_rows(executor: &Executor, batch: Batch, plan: &FactPlan, keys: Keys) -> Result<Vec<Rows>> {
-    let (mut feed, day) = (
-        Feed::of_fact(plan.fact, Request::of(batch.days), Schedule::of_fact(plan.fact, batch.days)),
-        batch.days.start,
-    );
+    let mut feed =
+        Feed::of_fact(plan.fact, Request::of(batch.days), Schedule::of_fact(plan.fact, batch.days));
+    let day = batch.days.start;
     feed.open_if(true, executor, day)?;
-    let (mut chunks, mut chunk) = (Vec::new(), Rows::default());
+    let mut chunks = Vec::new();
+    let mut chunk = Rows::default();
     let mut keep = |values: &[Value]| {
         chunk.push(values.iter().copied());
         chunks.extend(chunk.is_full().then(|| std::mem::take(&mut chunk)));

@@ -5,7 +5,7 @@ use serde::Serialize;
 /// The normal quantile for an interval of 95%.
 const Z: f64 = 1.96;
 
-/// From the first value of the fitted line to its last, in percent.
+/// The growth from the first value of the fitted line to its last, in percent.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Growth {
     pub percent: f64,
@@ -27,13 +27,15 @@ pub fn spread(values: &[f64]) -> Option<f64> {
 }
 
 impl Growth {
-    /// The Theil-Sen line, with Sen's interval for its slope. None without two values, or if they start from nothing.
+    /// Fits the Theil-Sen line, with Sen's interval for its slope. Returns `None` without two values, or if they start
+    /// from nothing.
     pub fn of(values: &[f64]) -> Option<Self> {
         let pairs = (0..values.len()).flat_map(|late| (0..late).map(move |early| (early, late)));
         let mut slopes: Vec<_> =
             pairs.map(|(early, late)| (values[late] - values[early]) / (late - early) as f64).collect();
         slopes.sort_by(f64::total_cmp);
-        let (slope, count) = (median(slopes.iter().copied())?, values.len() as f64);
+        let slope = median(slopes.iter().copied())?;
+        let count = values.len() as f64;
         let fitted = median(values.iter().enumerate().map(|(at, value)| value - slope * at as f64))?;
         // Under a curve that bends upwards, the line starts too low, even below zero.
         let start = fitted.max(values.iter().copied().fold(f64::INFINITY, f64::min));

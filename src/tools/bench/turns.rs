@@ -45,7 +45,8 @@ struct Entrant {
 }
 
 impl Contest {
-    /// Every strategy on every workload after every history. A name says only what tells it from the others.
+    /// Enters every strategy on every workload after every history. A contender's name says only what tells it from the
+    /// others.
     pub fn new(
         strategies: &[String],
         workloads: &[Workload],
@@ -76,7 +77,7 @@ impl Contest {
         let mut contenders: Vec<Contender> = Vec::new();
         for &workload in workloads {
             let differs =
-                |(at, own): &(usize, String)| workloads.iter().any(|other| traits(other)[*at] != *own);
+                |(at, words): &(usize, String)| workloads.iter().any(|other| traits(other)[*at] != *words);
             let entries = histories
                 .iter()
                 .flat_map(|history| strategies.iter().map(|strategy| (strategy.as_str(), *history)));
@@ -85,8 +86,10 @@ impl Contest {
                 parts.extend(
                     (histories.len() > 1 && strategy != FLOOR).then(|| format!("after {history} days")),
                 );
-                parts.extend(traits(&workload).into_iter().enumerate().filter(differs).map(|(_, own)| own));
-                // The same one twice shows the noise.
+                parts.extend(
+                    traits(&workload).into_iter().enumerate().filter(differs).map(|(_, words)| words),
+                );
+                // A contender may be entered twice, which shows the noise.
                 let is_twin = |other: &&Contender| {
                     (other.strategy.as_str(), other.history, other.workload) == (strategy, history, workload)
                 };
@@ -109,7 +112,9 @@ impl Contest {
     pub fn hold(&self, host: &Host, baseline: Option<&Baseline>) -> Result<Results> {
         let unwritable =
             |error| Error::failed(format!("cannot make a temporary folder for the input: {error}"));
-        let (folder, id, mut entrants) = (tempfile::tempdir().map_err(unwritable)?, random_id()?, Vec::new());
+        let folder = tempfile::tempdir().map_err(unwritable)?;
+        let id = random_id()?;
+        let mut entrants = Vec::new();
         for (number, contender) in (1..).zip(&self.contenders) {
             let first_alike =
                 self.contenders.iter().take_while(|other| other.workload != contender.workload).count();
@@ -138,10 +143,8 @@ impl Contest {
         let held = self
             .take_turns(host, &entrants, &mut results)
             .and_then(|()| compare(host, &entrants, &mut results));
-        let cleaned = entrants
-            .iter()
-            .filter(|_| host.is_shared)
-            .map(|entrant| entrant.scratch.clean_up(entrant.connect(host)));
+        let to_clean = if host.is_shared { entrants.as_slice() } else { &[] };
+        let cleaned = to_clean.iter().map(|entrant| entrant.scratch.clean_up(entrant.connect(host)));
         after_cleaning(held, cleaned.fold(Ok(()), Result::and)).map(|()| results)
     }
 
@@ -157,13 +160,13 @@ impl Contest {
                     contender.workload.write_day(&order.folder, number)?;
                 }
             }
-            // Each inherits the dirty pages of the one before, so the order is shuffled.
+            // Each contender inherits the dirty pages of the one before, so the order is shuffled.
             let mut turns: Vec<_> = results.runs.iter_mut().zip(entrants).collect();
             fastrand::Rng::with_seed(number.into()).shuffle(&mut turns);
             for (Run { contender, days, .. }, entrant) in turns {
                 host.interrupt.check()?;
-                let (order, start) =
-                    (Order { day: Workload::date(number), ..entrant.order.clone() }, Instant::now());
+                let order = Order { day: Workload::date(number), ..entrant.order.clone() };
+                let start = Instant::now();
                 let (mut day, said) = (host.start)(&order)
                     .map_err(|error| error.during(format_args!("{}, {}", contender.name, order.day)))?;
                 if !contender.is_floor() {
@@ -184,7 +187,8 @@ impl Contest {
     }
 
     fn set_up(&self, host: &Host, contender: &Contender, entrant: &Entrant) -> Result<()> {
-        let (database, past) = (entrant.connect(host)?, history::days(contender.history));
+        let database = entrant.connect(host)?;
+        let past = history::days(contender.history);
         let target = entrant.scratch.at(&database);
         if contender.history > 0 {
             (host.progress)(&format!("Adding {} old days for {}", contender.history, contender.name));
@@ -194,7 +198,7 @@ impl Contest {
             DateRange { end: if target.strategy.ddl { past.end } else { Workload::date(self.days) }, ..past };
         init(target, Some(partitioned))?;
         history::add(target, &mut database.session()?, past)?;
-        // As it stands on the eve of the next monthly upkeep.
+        // The history is left as it stands on the eve of the next monthly `maintain`.
         let last_upkeep = past.end - chrono::Days::new(30);
         if self.is_maintained { maintain(target, last_upkeep, &|_| {}).1.map(drop) } else { Ok(()) }
     }
@@ -213,17 +217,20 @@ fn compare(host: &Host, entrants: &[Entrant], results: &mut Results) -> Result<(
         .iter()
         .map(|run| &run.contender)
         .zip(entrants)
-        .filter(|(own, _)| !own.is_floor())
+        .filter(|(contender, _)| !contender.is_floor())
         .collect();
     for alike in runs.chunk_by(|(a, _), (b, _)| a.workload == b.workload).filter(|alike| alike.len() > 1) {
         (host.progress)("Comparing the tables");
         let digests = |entrant: &Entrant| digest::of_tables(&entrant.scratch, &entrant.connect(host)?);
-        let (first, expected) = (&alike[0].0.name, digests(alike[0].1)?);
+        let first = &alike[0].0.name;
+        let expected = digests(alike[0].1)?;
         for (Contender { name, .. }, entrant) in &alike[1..] {
-            for (own, other) in digests(entrant)?.iter().zip(&expected).filter(|(own, other)| own != other) {
+            for (digest, other) in
+                digests(entrant)?.iter().zip(&expected).filter(|(digest, other)| digest != other)
+            {
                 results.findings.push(format!(
                     "{name}: {} has other rows ({}) than {first} left ({})",
-                    own.table, own.rows, other.rows
+                    digest.table, digest.rows, other.rows
                 ));
             }
         }

@@ -33,7 +33,7 @@ pub struct Volume {
     pub first_members: u64,
     pub input: u64,
     pub new_members: u64,
-    /// Facts, or versions.
+    /// The new facts of each day, or a dimension's new versions.
     pub dated: u64,
 }
 
@@ -58,11 +58,13 @@ impl Workload {
         let day = u64::from(day_number);
         let date = Self::date(day_number).to_string();
         let mut rng = self.rng(day_number);
-        let (customers, products) = (self.customers(), self.products());
+        let customers = self.customers();
+        let products = self.products();
 
         write_csv(&folder.join("customers"), &date, "customer_id,name,city,category", |out| {
             customers.touched_on(day, rng.fork()).try_for_each(|id| {
-                let (city, category) = (rng.u32(..2000), rng.char('A'..='E'));
+                let city = rng.u32(..2000);
+                let category = rng.char('A'..='E');
                 writeln!(out, "{id},Customer {id:07},City {day}-{city},{category}")
             })
         })?;
@@ -75,15 +77,17 @@ impl Workload {
         write_csv(&folder.join("sales"), &date, header, |out| {
             let sales = self.sales();
             (day * sales + 1..=(day + 1) * sales).try_for_each(|id| {
-                let (customer, product) =
-                    (rng.u64(1..=customers.size_on(day)), rng.u64(1..=products.size_on(day)));
-                let (quantity, units, cents) = (rng.u32(1..=9), rng.u32(1..=999), rng.u32(..100));
+                let customer = rng.u64(1..=customers.size_on(day));
+                let product = rng.u64(1..=products.size_on(day));
+                let quantity = rng.u32(1..=9);
+                let units = rng.u32(1..=999);
+                let cents = rng.u32(..100);
                 writeln!(out, "{date},{id},{customer},{product},{quantity},{units}.{cents:02}")
             })
         })
     }
 
-    /// Hashed, so that neighbouring seeds and days share no run of numbers.
+    /// The seed is hashed, so that neighbouring seeds and days share no run of numbers.
     fn rng(&self, day_number: u32) -> Rng {
         let mut seed = [0; 8];
         let mut hasher = blake3::Hasher::new();
@@ -103,7 +107,8 @@ impl Workload {
             new_members: added,
             dated: if is_versioned { changed } else { 0 },
         };
-        let (input, dated) = (self.sales(), self.sales());
+        let input = self.sales();
+        let dated = self.sales();
         [
             dimension("dim_customer", self.customers(), true),
             dimension("dim_product", self.products(), false),

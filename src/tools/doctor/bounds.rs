@@ -4,11 +4,12 @@ use crate::db::Partition;
 use crate::db::health::{Holds, Subject};
 use crate::model::{DateRange, Period};
 
-/// Older days share the first of them, so that a stray date makes no thousands.
+/// The most periods that get a partition each. Older days share the first of them, so that one stray date does not make
+/// thousands.
 const MOST_PERIODS: usize = 120;
 
-/// The subject's own period, or the narrowest that `unit` nests in. Before the last month, days go by months, as
-/// `maintain` would have left them.
+/// The partitions for these days, by the subject's own period, or by the narrowest that `unit` nests in. Before the
+/// last month, days go by months, as `maintain` would have left them.
 pub fn dated(subject: &Subject, unit: Period, days: DateRange) -> Vec<Partition> {
     let period = subject.period.filter(|period| unit.nests_in(*period)).unwrap_or(unit);
     let wide = if period == Period::Day { Period::Month } else { period };
@@ -30,7 +31,7 @@ pub fn dated(subject: &Subject, unit: Period, days: DateRange) -> Vec<Partition>
         .collect()
 }
 
-/// All of a table's, as flatload would have made them, and a catch-all.
+/// All of a table's partitions, as flatload would have made them, and a catch-all.
 pub fn whole(subject: &Subject, days: Option<DateRange>) -> Vec<Partition> {
     let mut dated = days.map(|days| dated(subject, Period::Day, days)).unwrap_or_default();
     let initial = Partition::initial(&subject.table());

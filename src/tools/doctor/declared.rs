@@ -11,7 +11,8 @@ use crate::model::{Scope, Warehouse};
 
 impl Examiner<'_> {
     pub(super) fn declared_subjects(&mut self, warehouse: &Warehouse) -> Result<Vec<Subject>> {
-        let (database, mut subjects) = (self.session.database, Vec::new());
+        let database = self.session.database;
+        let mut subjects = Vec::new();
         for table in tables::all(warehouse) {
             let unfit =
                 |problem: &str| Finding::new(Kind::CannotLoad, Some(&table.name), problem).costing(NO_LOAD);
@@ -24,7 +25,8 @@ impl Examiner<'_> {
                 let remedy = "`flatload migrate` shows how to make it as the warehouse file has it; or change the file";
                 self.report(unfit(&problem).cured_by(remedy, Vec::new()));
             }
-            let (layout, versions) = (table.layout.as_ref(), table.versions.as_ref());
+            let layout = table.layout.as_ref();
+            let versions = table.versions.as_ref();
             let date = table.history_column();
             let Some(date) =
                 date.filter(|date| state.column(&date.name).is_some_and(|found| fits(&table, date, found)))

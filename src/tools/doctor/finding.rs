@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use crate::db::Sql;
 use crate::model::Size;
 
-/// In the order of their cures: a constraint must go before its index or its table is rebuilt.
+/// The kinds are in the order of their cures: a constraint must go before its index or its table is rebuilt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     MissingGrant,
@@ -33,7 +33,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Scripts rely on it.
+    /// Scripts rely on these names.
     pub fn name(self) -> &'static str {
         match self {
             Self::MissingGrant => "missing_grant",
@@ -59,7 +59,7 @@ impl Kind {
         }
     }
 
-    /// What it does to a load, unless a finding knows better.
+    /// What a finding of this kind does to a load, unless the finding knows better.
     fn effect(self) -> &'static str {
         match self {
             Self::MissingGrant
@@ -87,30 +87,40 @@ const FAILS: &str = "fails";
 pub struct Finding {
     pub kind: Kind,
     pub effect: &'static str,
-    /// None for the account and the server.
+    /// A finding about the account or the server has no table.
     pub table: Option<String>,
     pub problem: String,
-    /// How badly, in words. `rows` and `bytes` are what the work goes through, by the statistics.
+    /// How bad it is, in words. `rows` and `bytes` are what the work goes through, by the statistics.
     pub cost: String,
     pub rows: u64,
     pub bytes: u64,
     pub remedy: String,
-    /// Empty where the remedy is no statement.
+    /// The statements that cure it. There are none where the remedy is no statement.
     pub sql: Vec<Sql>,
 }
 
 impl Finding {
     pub(super) fn new(kind: Kind, table: Option<&str>, problem: impl Into<String>) -> Self {
-        let (cost, rows, bytes, remedy, sql) = Default::default();
-        let (effect, table) = (kind.effect(), table.map(str::to_owned));
-        Self { kind, effect, table, problem: problem.into(), cost, rows, bytes, remedy, sql }
+        let effect = kind.effect();
+        let table = table.map(str::to_owned);
+        Self {
+            kind,
+            effect,
+            table,
+            problem: problem.into(),
+            cost: String::new(),
+            rows: 0,
+            bytes: 0,
+            remedy: String::new(),
+            sql: Vec::new(),
+        }
     }
 
     pub(super) fn costing(self, cost: impl Into<String>) -> Self {
         Self { cost: cost.into(), ..self }
     }
 
-    /// `work` is the words before the size.
+    /// Sets the cost to the size that some work goes through. `work` is the words before the size.
     pub(super) fn through(self, work: &str, Size { rows, bytes }: Size) -> Self {
         let size = match rows {
             0 => "no rows so far, by the statistics".into(),

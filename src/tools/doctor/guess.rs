@@ -47,7 +47,7 @@ fn is_named_key(column: &str) -> bool {
     snake(column).rsplit('_').next().is_some_and(|last| ["id", "sk", "key", "fk"].contains(&last))
 }
 
-/// None unless it could hold days.
+/// The column as a date, or `None` unless it could hold days.
 fn as_date(found: &FoundColumn) -> Option<Column> {
     let temporal = found.kinds.iter().copied().find(|kind| kind.is_temporal());
     let kind = temporal.or(found.takes(ColumnType::DayNumber).then_some(ColumnType::DayNumber))?;
@@ -56,7 +56,8 @@ fn as_date(found: &FoundColumn) -> Option<Column> {
 
 impl Examiner<'_> {
     pub(super) fn guessed_subjects(&mut self) -> Result<Vec<Subject>> {
-        let (database, mut subjects) = (self.session.database, Vec::new());
+        let database = self.session.database;
+        let mut subjects = Vec::new();
         for name in database.backend.tables(&mut self.session)? {
             database.settings.interrupt.check()?;
             let plain = name.to_lowercase();
@@ -112,7 +113,10 @@ impl Examiner<'_> {
         dates.sort_by_key(|date| !says(&date.name, &OF_THE_ROW));
         let end = dates.iter().find(|date| says(&date.name, &ENDS));
         let start = dates.iter().find(|date| says(&date.name, &STARTS) && Some(*date) != end);
-        let Some((start, end)) = start.zip(end).filter(|_| !is_named_fact(table)) else { return Ok(None) };
+        if is_named_fact(table) {
+            return Ok(None);
+        }
+        let Some((start, end)) = start.zip(end) else { return Ok(None) };
         let sample = self.first_rows(table, state, end)?;
         let is_told = says(&start.name, &OF_THE_ROW)
             || is_named_no_fact(table)
@@ -121,12 +125,12 @@ impl Examiner<'_> {
         Ok((is_told || sample.far_day.is_some()).then(|| (Holds::Versions { open }, end.clone())))
     }
 
-    /// Its date.
+    /// Returns the table's date if the table looks like a fact.
     fn as_facts(&mut self, table: &str, state: &TableState, storage: &Storage) -> Result<Option<Column>> {
         let is_key = |name: &str| state.date_key().is_some_and(|key| same_name(&key.column, name));
         let is_in_primary_key = |name: &str| state.primary_key.iter().any(|key| same_name(key, name));
         let is_indexed = |name: &str| {
-            state.indexes.iter().flat_map(|index| index.columns()).any(|own| same_name(own, name))
+            state.indexes.iter().flat_map(|index| index.columns()).any(|column| same_name(column, name))
         };
         let is_measure = |column: &FoundColumn| {
             let is_number = column

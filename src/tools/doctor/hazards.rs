@@ -62,7 +62,7 @@ impl Examiner<'_> {
     }
 }
 
-/// Or a note, on what could not be checked.
+/// Puts a hazard into words as a finding. Where something could not be checked, it fails with a note that says so.
 fn worded(subject: &Subject, hazard: Hazard, sql: Vec<Sql>) -> Result<Finding, String> {
     let Subject { name: table, date, storage, .. } = subject;
     let found = |kind, problem: &str| Finding::new(kind, Some(table), problem);

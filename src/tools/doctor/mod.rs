@@ -51,7 +51,7 @@ struct Examiner<'a> {
     result: Examination,
 }
 
-/// Only reads. `query` is planned, and never run.
+/// Examines the tables, and only reads. `query` is planned, and never run.
 pub fn examine(
     database: &Database,
     warehouse: Option<&Warehouse>,
@@ -83,7 +83,8 @@ impl Examiner<'_> {
         self.today + HORIZON
     }
 
-    /// A constraint between two tables is found from both.
+    /// Adds a finding, unless one with the same statements is known. A constraint between two tables is found from
+    /// both.
     fn report(&mut self, finding: Finding) {
         if finding.sql.is_empty() || self.result.findings.iter().all(|known| known.sql != finding.sql) {
             self.result.findings.push(finding);

@@ -8,7 +8,7 @@ use crate::db::{Partition, Sql};
 use crate::error::Result;
 use crate::model::{DateRange, FIRST_DAY, Period};
 
-/// Where an exchange slows down with their number, it takes about a third of a second here.
+/// Where an exchange slows down with the number of partitions, it takes about a third of a second at this many.
 const MANY_PARTITIONS: usize = 500;
 const NEAR: Days = Days::new(7);
 const AHEAD: Months = Months::new(3);
@@ -21,18 +21,21 @@ impl Examiner<'_> {
         Ok(())
     }
 
-    /// A dimension's are the partition of its current versions, and the gap before it.
+    /// Looks for dated rows in catch-all partitions. A dimension's are the partition of its current versions, and the
+    /// gap before it.
     fn check_catch_alls(&mut self, subject: &Subject) -> Result<()> {
         let open = if let Holds::Versions { open } = subject.holds { open } else { None };
         let horizon = open.map_or(self.horizon(), |open| open.min(self.horizon()));
-        let is_catch_all = |own: &&Partition| own.is_catch_all() || open.is_some() && own.end >= open;
+        let is_catch_all =
+            |partition: &&Partition| partition.is_catch_all() || open.is_some() && partition.end >= open;
         for partition in subject.state.partitions.iter().filter(is_catch_all) {
             let sample = subject.sample(&mut self.session, Some(&partition.name), horizon)?;
             let Some(seen) = sample.days else { continue };
             let days = if sample.is_partial { self.until_today(Some(seen)) } else { seen };
             let what = if subject.holds == Holds::Facts { "rows" } else { "closed versions" };
             let problem = format!("its catch-all partition {} holds {what} of {seen}", partition.name);
-            let can_split = subject.state.partitioning.as_ref().is_some_and(|own| own.can_split);
+            let can_split =
+                subject.state.partitioning.as_ref().is_some_and(|partitioning| partitioning.can_split);
             if !can_split && subject.holds != Holds::Facts && open == partition.end {
                 self.note(format!(
                     "{} keeps its closed versions in one partition, which this server cannot split",
@@ -47,28 +50,29 @@ impl Examiner<'_> {
                 "each new partition is split from it, which copies it",
                 subject.storage.size_of(&partition.name),
             );
-            self.report(match can_split {
-                true => {
+            self.report(if can_split {
                     let remedy = "give those days partitions of their own; `flatload init --from DAY --to DAY` does that \
                                   safely, and the SQL only while no REPEATABLE READ snapshot is open";
                     finding.cured_by(remedy, self.adding(subject, &ends))
-                }
-                false => finding.cured_by(
+                } else {finding.cured_by(
                     "this server cannot split it; `flatload migrate` repartitions the table",
                     Vec::new(),
-                ),
-            });
+                )});
             break;
         }
         Ok(())
     }
 
-    /// flatload makes the partitions that it needs, but another loader may count on somebody else.
+    /// Checks that the coming days have partitions. flatload makes those that it needs, but another loader may count on
+    /// somebody else.
     fn check_room_ahead(&mut self, subject: &Subject) {
         let Subject { name, state, .. } = subject;
         let is_flatloads = !self.result.guessed || state.has_own_layout();
         let last = state.partitions.last().and_then(|last| last.end).filter(|end| *end <= self.today + NEAR);
-        if let Some(end) = last.filter(|_| !is_flatloads && state.interval.is_none()) {
+        if let Some(end) = last
+            && !is_flatloads
+            && state.interval.is_none()
+        {
             let months = DateRange::inclusive(self.today.max(end), self.today + AHEAD).cut(&[Period::Month]);
             let unit = state.date_key().map_or(Period::Month, |key| key.unit().max(Period::Month));
             let mut ends: Vec<_> = months.map(|month| unit.around(month.start).end).collect();
@@ -92,7 +96,8 @@ impl Examiner<'_> {
     }
 
     fn check_count(&mut self, subject: &Subject) {
-        let (backend, count) = (&self.session.database.backend, subject.storage.segments());
+        let backend = &self.session.database.backend;
+        let count = subject.storage.segments();
         let limit = backend.partition_limit();
         let most = if backend.merges_partitions() { MANY_PARTITIONS } else { limit / 10 * 9 };
         if count <= most {
@@ -111,12 +116,13 @@ impl Examiner<'_> {
             .flat_map(|(parts, into)| backend.merge_partitions(&subject.name, &subject.state, parts, into));
         let finding =
             Finding::new(Kind::TooManyPartitions, Some(&subject.name), format!("it has {count} partitions"));
-        let finding = match backend.merges_partitions() {
-            true => finding.costing(format!(
+        let finding = if backend.merges_partitions() {
+            finding.costing(format!(
                 "each exchange goes through all of them while readers wait, {} times the work of a table that has 100",
                 count / 100
-            )),
-            false => finding.costing(format!("a table can have {limit}, and then takes no new day")).failing(),
+            ))
+        } else {
+            finding.costing(format!("a table can have {limit}, and then takes no new day")).failing()
         };
         let remedy =
             "merge the old ones; for daily partitions of its own, `flatload maintain` does that on MySQL";
@@ -136,9 +142,11 @@ fn ends_for(subject: &Subject, days: DateRange) -> Vec<NaiveDate> {
 /// For each year, its partitions and those that they become, one for each `period`. The period of the newest rows and
 /// those after it stay as they are.
 fn merges(Subject { state, storage, .. }: &Subject, period: Period) -> Vec<(Vec<Partition>, Vec<Partition>)> {
-    let dated = state.partitions.iter().filter(|own| !own.is_catch_all() && !is_floor(own));
-    let dated: Vec<_> = dated.filter_map(|own| Some((own, period.around(own.end?.pred_opt()?)))).collect();
-    let newest = dated.iter().rfind(|(own, _)| storage.size_of(&own.name).rows > 0).or(dated.last());
+    let dated = state.partitions.iter().filter(|partition| !partition.is_catch_all() && !is_floor(partition));
+    let dated: Vec<_> =
+        dated.filter_map(|partition| Some((partition, period.around(partition.end?.pred_opt()?)))).collect();
+    let newest =
+        dated.iter().rfind(|(partition, _)| storage.size_of(&partition.name).rows > 0).or(dated.last());
     let old = &dated
         [..dated.partition_point(|(_, span)| newest.is_some_and(|(_, newest)| span.end <= newest.start))];
     let merged = |parts: &[(&Partition, DateRange)]| match parts[parts.len() - 1] {
@@ -148,7 +156,7 @@ fn merges(Subject { state, storage, .. }: &Subject, period: Period) -> Vec<(Vec<
         (last, _) => last.clone(),
     };
     let years = old.chunk_by(|a, b| a.1.start.year() == b.1.start.year()).map(|year| {
-        let parts: Vec<_> = year.iter().map(|(own, _)| (*own).clone()).collect();
+        let parts: Vec<_> = year.iter().map(|(partition, _)| (*partition).clone()).collect();
         (parts, year.chunk_by(|a, b| a.1 == b.1).map(merged).collect::<Vec<_>>())
     });
     years.filter(|(parts, into)| into.len() < parts.len()).collect()

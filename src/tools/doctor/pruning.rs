@@ -14,16 +14,17 @@ const MOST_FOR_A_DAY: usize = 2;
 #[derive(PartialEq, Serialize)]
 pub struct Read {
     pub table: String,
-    /// None where the plan does not tell.
+    /// This is `None` where the plan does not tell.
     pub partitions_read: Option<usize>,
     pub partitions: usize,
 }
 
-/// Without its final semicolon.
+/// Checks that the text is one SELECT, and returns it without its final semicolon.
 pub fn checked_query(sql: &str) -> Result<&str> {
-    match user_sql::is_query(sql) {
-        true => Ok(sql.trim_end().trim_end_matches(';')),
-        false => Err(Error::invalid("--query must be one SELECT")),
+    if user_sql::is_query(sql) {
+        Ok(sql.trim_end().trim_end_matches(';'))
+    } else {
+        Err(Error::invalid("--query must be one SELECT"))
     }
 }
 
@@ -37,12 +38,17 @@ impl Examiner<'_> {
         Ok(scans)
     }
 
-    /// Of the query that each load sends.
+    /// Finds out whether the server fails to prune the query that each load sends.
     pub(super) fn not_pruned(&mut self, subject: &Subject) -> Result<Option<Finding>> {
         let Subject { name, state, storage, .. } = subject;
-        let last_end = state.partitions.iter().rfind(|own| !own.is_catch_all()).and_then(|own| own.end);
+        let last_end = state
+            .partitions
+            .iter()
+            .rfind(|partition| !partition.is_catch_all())
+            .and_then(|partition| partition.end);
         let horizon = self.horizon();
-        let day = match last_end.and_then(|end| end.pred_opt()).filter(|_| state.interval.is_none()) {
+        let last_day = if state.interval.is_none() { last_end.and_then(|end| end.pred_opt()) } else { None };
+        let day = match last_day {
             Some(day) => day,
             None => {
                 subject.sample(&mut self.session, None, horizon)?.days.map_or(self.today, |days| days.last())

@@ -59,11 +59,17 @@ impl Examiner<'_> {
     fn too_wide(&mut self, subject: &Subject) -> Result<Option<Finding>> {
         let Subject { name, state, storage, .. } = subject;
         let is_filled = |name: &str| storage.size_of(name).rows > 0;
-        let newest = state.partitions.iter().rfind(|own| !own.is_catch_all() && is_filled(&own.name));
-        let Some(newest) = newest.filter(|_| subject.holds == Holds::Facts) else { return Ok(None) };
+        let newest = state
+            .partitions
+            .iter()
+            .rfind(|partition| !partition.is_catch_all() && is_filled(&partition.name));
+        if subject.holds != Holds::Facts {
+            return Ok(None);
+        }
+        let Some(newest) = newest else { return Ok(None) };
         let horizon = self.horizon();
-        let (size, sample) =
-            (storage.size_of(&newest.name), subject.sample(&mut self.session, Some(&newest.name), horizon)?);
+        let size = storage.size_of(&newest.name);
+        let sample = subject.sample(&mut self.session, Some(&newest.name), horizon)?;
         let Some(mut days) = sample.days else { return Ok(None) };
         if sample.is_partial {
             days.end = days.end.max(newest.end.unwrap_or(self.today).min(self.today));
@@ -80,12 +86,10 @@ impl Examiner<'_> {
     }
 
     fn advise_repartitioning(&mut self, subject: &Subject, mut flaw: Finding) -> Result<()> {
-        let (horizon, date) = (self.horizon(), &subject.date.name);
+        let horizon = self.horizon();
+        let date = &subject.date.name;
         let sample = subject.sample(&mut self.session, None, horizon)?;
-        let days = match sample.is_partial {
-            true => Some(self.until_today(sample.days)),
-            false => sample.days,
-        };
+        let days = if sample.is_partial { Some(self.until_today(sample.days)) } else { sample.days };
         let is_whole = flaw.rows == subject.storage.size.rows && subject.holds == Holds::Facts;
         if let Some(days) = days.filter(|days| is_whole && !sample.is_partial && length(*days) > 1) {
             flaw.cost += &format!(", for {} days where one would do", length(days));
@@ -141,10 +145,12 @@ fn unpartitioned(Subject { name, holds, date, state, storage, .. }: &Subject) ->
     Some(Finding::new(kind, Some(name), problem).through(work, storage.size))
 }
 
-/// Lists of months or weekdays, say.
+/// Finds partitions that are used again and again, such as lists of months or weekdays.
 fn rotating(Subject { name, state, storage, .. }: &Subject) -> Option<Finding> {
-    let partitioning =
-        state.partitioning.as_ref().filter(|_| state.date_key().is_some_and(|key| !key.rises()))?;
+    if state.date_key()?.rises() {
+        return None;
+    }
+    let partitioning = state.partitioning.as_ref()?;
     let largest = storage.partitions.iter().map(|partition| partition.size).max_by_key(|size| size.rows);
     let problem = format!(
         "its {} partitions, by {}, are used again and again, so each grows with history",

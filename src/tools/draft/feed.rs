@@ -1,4 +1,4 @@
-//! Sample files -> the tables that they are of, and the days in their names.
+//! Groups sample files into the tables that they are of, and finds the days in their names.
 
 use std::path::PathBuf;
 
@@ -25,14 +25,14 @@ pub struct Feed {
     rivals: Vec<&'static str>,
     /// What the table could be called.
     pub title: String,
-    /// In the order of their days.
+    /// The files, in the order of their days.
     pub files: Vec<File>,
 }
 
 #[derive(Clone)]
 pub struct File {
     pub name: String,
-    /// As the name has it, or empty.
+    /// The day as the name spells it, or the empty text.
     spelled: String,
     pub day: Option<NaiveDate>,
 }
@@ -41,7 +41,8 @@ pub struct File {
 pub fn feeds(paths: &[PathBuf]) -> Result<Vec<Feed>> {
     let dates =
         Regex::new(r"[0-9]{4}[-_./][0-9]{2}[-_./][0-9]{2}|[0-9]{2}[-_.][0-9]{2}[-_.][0-9]{4}|[0-9]{8,}");
-    let (dates, mut feeds) = (dates.expect("a valid pattern"), IndexMap::<_, Vec<Feed>>::new());
+    let dates = dates.expect("a valid pattern");
+    let mut feeds = IndexMap::<_, Vec<Feed>>::new();
     for path in IndexSet::<_>::from_iter(paths) {
         let unfit = || {
             Error::invalid(format!("the name of {} is not UTF-8", path.display()))
@@ -52,22 +53,24 @@ pub fn feeds(paths: &[PathBuf]) -> Result<Vec<Feed>> {
             return Err(Error::invalid("a sample is a URL, and flatload reads only local files")
                 .with_remedy("fetch it first"));
         }
-        let fitting =
-            |text: &str| Vec::from_iter(DATE_FORMATS.into_iter().filter(|own| day(text, own).is_some()));
+        let fitting = |text: &str| {
+            Vec::from_iter(DATE_FORMATS.into_iter().filter(|format| day(text, format).is_some()))
+        };
         let spelled =
             dates.find_iter(name).map(|found| found.as_str()).filter(|text| !fitting(text).is_empty()).last();
         let pieces: Vec<_> =
             spelled.map_or(vec![literal(name)], |text| name.split(text).map(literal).collect());
         let file = File { name: name.to_owned(), spelled: spelled.unwrap_or_default().to_owned(), day: None };
-        let (own, alike) = (fitting(&file.spelled), feeds.entry(pieces.clone()).or_default());
-        match alike.iter_mut().find(|feed| feed.rivals.iter().any(|format| own.contains(format))) {
+        let formats = fitting(&file.spelled);
+        let alike = feeds.entry(pieces.clone()).or_default();
+        match alike.iter_mut().find(|feed| feed.rivals.iter().any(|format| formats.contains(format))) {
             Some(feed) => {
-                feed.rivals.retain(|format| own.contains(format));
+                feed.rivals.retain(|format| formats.contains(format));
                 feed.files.push(file);
             }
             None => {
                 let title = title(&name.replace(&file.spelled, ""));
-                alike.push(Feed { pieces, format: "", rivals: own, title, files: vec![file] });
+                alike.push(Feed { pieces, format: "", rivals: formats, title, files: vec![file] });
             }
         }
     }
@@ -79,13 +82,13 @@ fn day(text: &str, format: &str) -> Option<NaiveDate> {
     (day.format(format).to_string() == text).then_some(day)
 }
 
-/// `?` stands in for what a path cannot say.
+/// Writes a path as a template that matches it. `?` stands in for what a template cannot say.
 fn literal(path: &str) -> String {
     path.replace('{', "{{").replace(|letter: char| matches!(letter, '*' | '\\') || letter.is_control(), "?")
 }
 
 impl Feed {
-    /// With that one of its rivals as its format.
+    /// The feed with that one of its rivals as its format.
     fn read_by(mut self, rival: usize) -> Self {
         if rival < self.rivals.len() {
             self.format = self.rivals.remove(rival);
@@ -95,7 +98,7 @@ impl Feed {
         self
     }
 
-    /// Itself under each format that fits, as if that were the only one.
+    /// The feed under each format that fits, as if that were the only one.
     pub fn readings(&self) -> Vec<Self> {
         let formats = [self.format].into_iter().chain(self.rivals.iter().copied());
         formats.map(|format| Self { rivals: vec![format], ..self.clone() }.read_by(0)).collect()
@@ -109,12 +112,15 @@ impl Feed {
         self.files[0].day.is_some()
     }
 
-    /// One for each format that fits. A name's day is `lag` days after the business day.
+    /// One path template for each format that fits. A name's day is `lag` days after the business day.
     pub fn templates(&self, lag: i64) -> Vec<String> {
         let shift = if lag == 0 { String::new() } else { format!("{lag:+}") };
-        let place = |format: &str| match format == DATE_FORMATS[0] {
-            true => format!("{{date{shift}}}"),
-            false => format!("{{date{shift}:{format}}}"),
+        let place = |format: &str| {
+            if format == DATE_FORMATS[0] {
+                format!("{{date{shift}}}")
+            } else {
+                format!("{{date{shift}:{format}}}")
+            }
         };
         [self.format].iter().chain(&self.rivals).map(|format| self.pieces.join(&place(format))).collect()
     }

@@ -16,7 +16,7 @@ pub fn lookups(table: &Table, dimension: &Table) -> Vec<Lookup> {
     let rows = table.sample.origins.len();
     let count = |columns: &[usize], files: usize| {
         (0..rows)
-            .filter(|row| files_with.get(&table.mixed(columns, *row, 0)).is_some_and(|own| *own >= files))
+            .filter(|row| files_with.get(&table.mixed(columns, *row, 0)).is_some_and(|found| *found >= files))
             .count()
     };
     let is_named = |column: &Column, key: &Column| {
@@ -51,10 +51,10 @@ pub fn lookups(table: &Table, dimension: &Table) -> Vec<Lookup> {
         }
     };
     let lookup = |columns: Vec<usize>| {
-        let own = &table.columns[columns[0]].stem;
+        let stem = &table.columns[columns[0]].stem;
         let is_plain =
-            columns.len() > 1 || *own == key[0].stem && own.ends_with("key") || table.sample.is_headless;
-        let subject = if is_plain { &member } else { own.strip_suffix("_id").unwrap_or(own) };
+            columns.len() > 1 || *stem == key[0].stem && stem.ends_with("key") || table.sample.is_headless;
+        let subject = if is_plain { &member } else { stem.strip_suffix("_id").unwrap_or(stem) };
         let is_complete = columns.iter().all(|at| !table.columns[*at].has_null)
             && rows as u64 == table.sample.rows
             && count(&columns, dimension.sample.feed.files.len()) == rows;

@@ -1,5 +1,5 @@
-//! Sample files -> a draft of a warehouse file, with a comment on each guess. What the samples cannot show is left
-//! for the user to choose, and the draft does not load until then.
+//! Drafts a warehouse file from sample files, with a comment on each guess. What the samples cannot show is left for
+//! the user to choose, and the draft does not load until then.
 
 mod column;
 mod feed;
@@ -34,7 +34,7 @@ const MAX_CELLS: usize = 16_000_000;
 pub struct Draft {
     pub warehouse_file: String,
     tables: Vec<Summary>,
-    /// The days to load the samples for. None if any will do.
+    /// The days to load the samples for, or `None` if any will do.
     from: Option<NaiveDate>,
     to: Option<NaiveDate>,
     /// What stands between the draft and a load of its samples.
@@ -55,7 +55,8 @@ pub fn draft(paths: &[PathBuf], encoding: Option<&str>, interrupt: &Interrupt) -
     let samples = feeds.into_iter().map(|feed| Sample::read(feed, encoding, room, interrupt));
     let mut tables = star::arrange(samples.collect::<Result<_>>()?);
     let days = star::days(&tables);
-    let (mut likeliest, mut marked) = (Choices::likeliest(), Choices::marked());
+    let mut likeliest = Choices::likeliest();
+    let mut marked = Choices::marked();
     let text = write::file(&tables, days, &mut likeliest);
     let warehouse = Warehouse::parse(Path::new("the draft"), &text, &Selection::default())?;
     let mut failures = Vec::new();
@@ -71,6 +72,7 @@ pub fn draft(paths: &[PathBuf], encoding: Option<&str>, interrupt: &Interrupt) -
         kind: table.kind(),
         rows: table.sample.rows,
     };
-    let ((from, to), open) = (days.unzip(), [marked.open, failures].concat());
+    let (from, to) = days.unzip();
+    let open = [marked.open, failures].concat();
     Ok(Draft { warehouse_file, tables: tables.iter().map(summary).collect(), from, to, open })
 }

@@ -1,11 +1,11 @@
-//! The names of files and of their columns -> names that any server takes.
+//! Turns the names of files and of their columns into names that any server takes.
 
 use std::collections::HashSet;
 use std::path::Path;
 
 use crate::model::{Compression, OWN_PREFIX, VALID_FROM, VALID_TO};
 
-/// Leaves room for a suffix, also where a server spells one letter with several bytes.
+/// This length leaves room for a suffix, also where a server spells one letter with several bytes.
 const MAX_BYTES: usize = 48;
 /// Other words are quoted, but these the servers or flatload keep for columns of their own.
 const RESERVED: [&str; 7] =
@@ -32,7 +32,8 @@ fn slug(text: &str) -> String {
 pub struct Names(HashSet<String>);
 
 impl Names {
-    /// `kind` helps out where the wish will not do as a name.
+    /// Gives out a name that is as near to the wish as it can be. `kind` goes in front where the wish will not do as a
+    /// name.
     pub fn give(&mut self, wish: &str, kind: &str) -> String {
         let mut name = slug(wish);
         if !name.starts_with(char::is_alphabetic)

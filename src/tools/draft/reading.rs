@@ -33,29 +33,28 @@ pub fn read(
     headless: &mut Option<Header>,
 ) -> Result<()> {
     let Supply::Files(files) = &input.supply else { return Ok(()) };
-    for (origin, own) in (0..).zip(&feed.files) {
-        let ask = Ask { input, wanted: &[], name: &own.name, interrupt };
-        let (header, places, wordy_start, held, cells) = Default::default();
+    for (origin, sample_file) in (0..).zip(&feed.files) {
+        let ask = Ask { input, wanted: &[], name: &sample_file.name, interrupt };
         let mut file = Reading {
             sample,
             ask,
             origin,
-            day: own.day,
+            day: sample_file.day,
             room,
             headless,
-            header,
-            places,
-            wordy_start,
-            held,
-            cells,
+            header: Header::default(),
+            places: IndexMap::new(),
+            wordy_start: None,
+            held: VecDeque::new(),
+            cells: Cells::default(),
         };
-        read_file(Path::new(&own.name), files, ask, &mut file)?;
+        read_file(Path::new(&sample_file.name), files, ask, &mut file)?;
         file.finish()?;
     }
     Ok(())
 }
 
-/// Of one file.
+/// The reading of one file.
 struct Reading<'a> {
     sample: &'a mut Sample,
     ask: Ask<'a>,
@@ -144,16 +143,21 @@ impl Sink for Reading<'_> {
 }
 
 impl Reading<'_> {
-    /// An earlier file may have spelled the same name a little otherwise.
+    /// The key of a column in the sample. An earlier file may have spelled the same name a little otherwise.
     fn key_of(&self, name: &str, header: &Header) -> String {
-        let (own, known) = (folded(name), &self.sample.columns);
+        let key = folded(name);
+        let known = &self.sample.columns;
         let is_same =
             |key: &&String| are_alike(key, name) && header.names.iter().all(|other| folded(other) != **key);
-        let is_new = self.origin > 0 && !known.contains_key(&own);
-        known.keys().filter(|_| is_new).find(is_same).cloned().unwrap_or(own)
+        let is_new = self.origin > 0 && !known.contains_key(&key);
+        if !is_new {
+            return key;
+        }
+        known.keys().find(is_same).cloned().unwrap_or(key)
     }
 
-    /// Splits the record too. The loader judges a row with one more cell, and nothing in it.
+    /// Splits the record, and says whether it has the header's shape. A row with one more cell, and nothing in it, is
+    /// left for the loader to judge.
     fn fits(&mut self, record: &str) -> bool {
         self.cells.split(record, self.header.delimiter);
         self.cells.misquoted.is_none()
@@ -172,7 +176,8 @@ impl Reading<'_> {
         // The numbers show their marks as their types are found.
         *comma_sign = comma_sign.or_else(|| sign_in_record(&self.cells, |_| Some(ColumnType::Varchar(1))));
         for (&column, &cell) in &self.places {
-            let (seen, cell) = (&mut columns[column], self.cells.get(cell).unwrap_or_default());
+            let seen = &mut columns[column];
+            let cell = self.cells.get(cell).unwrap_or_default();
             seen.hashes.extend(has_room.then(|| hash(cell)));
             match cell.strip_prefix(FLAW) {
                 Some(flaw) => {
@@ -192,14 +197,15 @@ impl Reading<'_> {
         judge(&self.places.iter().map(cell).collect::<Vec<_>>(), fits)
     }
 
-    /// The line that was last split, as that one of its columns tells it.
+    /// Describes the line that was last split by its cell in one of its columns.
     fn aside(&self, column: usize, is_sure: bool) -> Aside {
         let (&column, &cell) = self.places.get_index(column).expect("the file has it");
         let label = self.cells.get(cell).unwrap_or_default().to_owned();
         Aside { header: self.sample.columns[column].header.clone(), label, is_sure }
     }
 
-    /// For the line below the header, if it could not be one of the rows that follow. Units leave the first cell empty.
+    /// Describes the line below the header, if it could not be one of the rows that follow. A line of units leaves the
+    /// first cell empty.
     fn subheader(&mut self, record: &str) -> Option<Aside> {
         let is_odd = self.fits(record) && matches!(self.judge(record), Verdict::Trailer | Verdict::Doubtful);
         let column = (0..self.places.len()).find(|at| !self.aside(*at, false).label.trim().is_empty())?;
@@ -211,7 +217,8 @@ impl Reading<'_> {
         if self.header.names.is_empty() {
             return Err(self.ask.refuse("is empty"));
         }
-        let (mut held, mut trailer) = (std::mem::take(&mut self.held), 0);
+        let mut held = std::mem::take(&mut self.held);
+        let mut trailer = 0;
         while let Some((line, record)) = held.pop_front() {
             let rows = self.sample.rows + u64::from(self.wordy_start.is_some());
             let mut is_in_doubt = false;

@@ -17,15 +17,15 @@ use crate::tools::import::toml::quoted;
 #[derive(Default)]
 pub struct Sample {
     pub feed: Feed,
-    /// By folded name.
+    /// The columns, by their folded names.
     pub columns: IndexMap<String, Seen>,
     pub rows: u64,
     /// For each row that is remembered, the position of its file.
     pub origins: Vec<u32>,
-    /// Keys of the source.
+    /// The keys to give the source in the warehouse file.
     pub settings: Vec<Setting>,
     pub remarks: Vec<String>,
-    /// Those of `MARKS` that the numbers may have, with the likeliest first.
+    /// The positions in `MARKS` of the marks that the numbers may have, with the likeliest first.
     pub marks: Vec<usize>,
     pub nulls: BTreeSet<&'static str>,
     pub comma_sign: Option<&'static str>,
@@ -43,11 +43,11 @@ pub struct Sample {
 pub struct Seen {
     pub header: String,
     pub evidence: Evidence,
-    /// Of the rows that are remembered.
+    /// The hash of the column's value in each row that is remembered.
     pub hashes: Vec<u64>,
-    /// The positions of those that have it.
+    /// The positions of the files that have the column.
     pub files: Vec<usize>,
-    /// Why it cannot be read.
+    /// Why the column cannot be read.
     pub flaw: Option<String>,
 }
 
@@ -59,7 +59,7 @@ pub struct Aside {
 }
 
 impl Sample {
-    /// `room` is how many cells it may remember.
+    /// `room` is how many cells the sample may remember.
     pub fn read(feed: Feed, encoding: Option<&str>, room: usize, interrupt: &Interrupt) -> Result<Self> {
         let read = |feed| Self::read_as(feed, encoding, room, interrupt).map_err(name_the_flag);
         if feed.is_in_doubt() {
@@ -76,17 +76,19 @@ impl Sample {
     fn read_as(feed: Feed, encoding: Option<&str>, room: usize, interrupt: &Interrupt) -> Result<Self> {
         let mut files = Files { format: Format::of_name(&feed.files[0].name), ..Files::default() };
         let mut settings = Vec::new();
-        if let Some(label) =
-            encoding.filter(|_| !matches!(files.format, Format::Excel { .. } | Format::Parquet))
+        if let Some(label) = encoding
+            && !matches!(files.format, Format::Excel { .. } | Format::Parquet)
         {
             files
                 .set_encoding(label)
                 .map_err(|help| Error::invalid(format!("--encoding {label} is unknown")).with_remedy(help))?;
             settings.push(Setting::text("encoding", label, ""));
         }
-        let (mut input, mut is_headless) = (Input::new(Supply::Files(files)), false);
+        let mut input = Input::new(Supply::Files(files));
+        let mut is_headless = false;
         loop {
-            let (mut sample, mut headless) = (Self::default(), None);
+            let mut sample = Self::default();
+            let mut headless = None;
             let outcome = reading::read(&mut sample, &feed, &input, room, interrupt, &mut headless);
             match (headless, &mut input.supply) {
                 (Some(first_row), Supply::Files(files)) => settings.extend(name_columns(files, &first_row)),
@@ -135,7 +137,7 @@ impl Sample {
         let files = self.feed.files.len();
         if self.is_headless {
             let mut names: Vec<_> = self.columns.values().map(|seen| seen.header.clone()).collect();
-            // Each row ends with the delimiter.
+            // An empty last column only shows that each row ends with the delimiter.
             if names.len() > 1 && self.columns.last().is_some_and(|(_, seen)| seen.evidence.longest == 0) {
                 self.columns.pop();
                 names.last_mut().into_iter().for_each(String::clear);
@@ -162,14 +164,15 @@ impl Sample {
         Ok(())
     }
 
-    /// The one under which the most columns are numbers. A typed format's own numbers have been seen with a point.
+    /// Chooses the decimal mark under which the most columns are numbers. A typed format's own numbers have been seen
+    /// with a point.
     fn choose_mark(&mut self, input: &Input) {
         const FOUND: usize = 0;
         const POINT: usize = 1;
         const COMMA: usize = 2;
         let columns = || self.columns.values().map(|seen| &seen.evidence.numbers);
-        let shows = |own: usize, other: usize| {
-            columns().any(|numbers| numbers[own].is_some() && numbers[other].is_none())
+        let shows = |mark: usize, other: usize| {
+            columns().any(|numbers| numbers[mark].is_some() && numbers[other].is_none())
         };
         let differs = |numbers: &&[Option<_>; 3]| {
             numbers[POINT].zip(numbers[COMMA]).is_some_and(|(one, other)| one != other)
@@ -196,7 +199,8 @@ impl Sample {
         }
     }
 
-    /// Only those that stand among numbers or dates, since a text may well be `NA`.
+    /// Chooses the spellings of NULL. Only those that stand among numbers or dates count, since a text may well be
+    /// `NA`.
     fn choose_nulls(&mut self) {
         let is_text = |seen: &&Seen| seen.evidence.guess(&folded(&seen.header), &self.marks).kind.is_text();
         let (texts, others): (Vec<_>, Vec<_>) = self.columns.values().partition(is_text);
@@ -210,7 +214,7 @@ impl Sample {
     }
 }
 
-/// For files that start with a row. It gives the settings besides `header`.
+/// Makes up names for the columns of files that start with a row. Returns the settings that they need besides `header`.
 fn name_columns(files: &mut Files, first_row: &Header) -> Vec<Setting> {
     let mut settings = Vec::new();
     files.header = Some((1..=first_row.names.len()).map(|number| format!("column_{number}")).collect());

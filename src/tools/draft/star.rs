@@ -1,4 +1,4 @@
-//! Samples -> facts and dimensions.
+//! Arranges samples into facts and dimensions.
 
 use chrono::NaiveDate;
 
@@ -7,17 +7,17 @@ use super::names::Names;
 use super::sample::Sample;
 use super::table::Table;
 
-/// Dimensions first.
+/// The dimensions come first in the result.
 pub fn arrange(samples: Vec<Sample>) -> Vec<Table> {
     let mut names = Names::default();
     let mut tables: Vec<_> = samples
         .into_iter()
         .map(|sample| Table::new(names.give(&sample.feed.title, "table"), sample))
         .collect();
-    let date = |own: &Table| {
+    let date = |table: &Table| {
         let is_looked_up =
-            tables.iter().any(|other| other.name != own.name && !lookups(other, own).is_empty());
-        own.business_date().filter(|&(column, dates)| own.is_fact(column, dates, is_looked_up))
+            tables.iter().any(|other| other.name != table.name && !lookups(other, table).is_empty());
+        table.business_date().filter(|&(column, dates)| table.is_fact(column, dates, is_looked_up))
     };
     let dates: Vec<_> = tables.iter().map(date).collect();
     tables.iter_mut().zip(dates).for_each(|(table, date)| table.set_date(date));
@@ -31,7 +31,7 @@ pub fn arrange(samples: Vec<Sample>) -> Vec<Table> {
     tables
 }
 
-/// Those in the files' names, or else those of the facts' rows.
+/// The first and the last of the days in the files' names, or else of those in the facts' rows.
 pub fn days(tables: &[Table]) -> Option<(NaiveDate, NaiveDate)> {
     let mut days: Vec<_> = tables.iter().filter_map(Table::days).flatten().collect();
     if days.is_empty() {

@@ -10,7 +10,7 @@ use super::setting::Setting;
 use crate::model::{ColumnType, DateRange};
 use crate::tools::naming::{MEMBER_DATES, has_word, is_identifier, singular};
 
-/// So many columns of this length fit MySQL's index.
+/// This many columns of `MAX_KEY_LENGTH` fit MySQL's index.
 const MAX_KEY_PARTS: usize = 4;
 const MAX_KEY_LENGTH: u32 = 190;
 
@@ -18,9 +18,9 @@ pub struct Table {
     pub name: String,
     pub sample: Sample,
     pub columns: Vec<Column>,
-    /// Empty if nothing is unique.
+    /// The positions of the key's columns. There are none if nothing is unique.
     pub key: Vec<usize>,
-    /// Only a fact has one.
+    /// Only a fact has a date.
     pub date: Option<BusinessDate>,
     pub lookups: Vec<Lookup>,
     pub surrogate_key: String,
@@ -51,14 +51,14 @@ pub struct Column {
 
 pub struct Lookup {
     pub name: String,
-    /// One for each column of the dimension's key.
+    /// There is one column for each column of the dimension's key.
     pub columns: Vec<usize>,
     pub dimension: String,
     /// Whether every row of the sample is sure to find its member.
     pub is_complete: bool,
 }
 
-/// As TPC-H and many older schemas have one.
+/// Leaves out of each stem a short prefix that all columns share, as they do in TPC-H and many older schemas.
 fn drop_shared_prefix(columns: &mut [Column]) {
     let Some((prefix, _)) = columns[0].name.split_once('_').filter(|(prefix, _)| prefix.len() <= 3) else {
         return;
@@ -89,7 +89,8 @@ impl Table {
     pub fn new(name: String, mut sample: Sample) -> Self {
         let mut names = Names::default();
         let columns = std::mem::take(&mut sample.columns).into_values().map(|seen| {
-            let (name, evidence) = (names.give(&seen.header, "column"), seen.evidence);
+            let name = names.give(&seen.header, "column");
+            let evidence = seen.evidence;
             let mut guess = evidence.guess(&name, &sample.marks);
             if !evidence.nulls.is_subset(&sample.nulls) {
                 guess.comment = guess
@@ -114,11 +115,19 @@ impl Table {
         drop_shared_prefix(&mut columns);
         let surrogate_key = names.give(&format!("{}_sk", singular(&name)), "column");
         let subheader_column = names.give("subheader", "column");
-        let (key, date, lookups) = Default::default();
-        let mut table =
-            Self { name, sample, columns, key, date, lookups, surrogate_key, subheader_column, names };
+        let mut table = Self {
+            name,
+            sample,
+            columns,
+            key: Vec::new(),
+            date: None,
+            lookups: Vec::new(),
+            surrogate_key,
+            subheader_column,
+            names,
+        };
         table.key = table.members_key();
-        // It must hold whatever a fact may ask for.
+        // The key must hold whatever a fact may ask for.
         for &column in &table.key {
             let column = &mut table.columns[column];
             column.guess.kind = if column.is_whole() { ColumnType::Bigint } else { column.guess.kind };
@@ -131,8 +140,8 @@ impl Table {
     }
 
     /// Rows that neither have a date nor are told apart by anything can only be facts of their file's day.
-    pub fn set_date(&mut self, own: Option<(usize, Dates)>) {
-        self.date = match own {
+    pub fn set_date(&mut self, date: Option<(usize, Dates)>) {
+        self.date = match date {
             Some((column, dates)) => Some(BusinessDate::Column(column, dates)),
             None if self.key.is_empty() && self.sample.feed.is_dated() => {
                 let name = self.names.give("day", "column");
@@ -152,10 +161,13 @@ impl Table {
         if let Some(BusinessDate::Column(_, dates)) = self.date { Some(dates) } else { None }
     }
 
-    /// By how many days the day in a file's name follows the business day. None if the path has no place for the day,
-    /// since a fact's file must hold that day alone.
+    /// By how many days the day in a file's name follows the business day. This is `None` if the path has no place for
+    /// the day, since a fact's file must hold that day alone.
     pub fn lag(&self) -> Option<i64> {
-        self.dates().map_or(Some(0), |dates| dates.lag).filter(|_| self.sample.feed.is_dated())
+        if !self.sample.feed.is_dated() {
+            return None;
+        }
+        self.dates().map_or(Some(0), |dates| dates.lag)
     }
 
     /// The business day of each file.
@@ -164,13 +176,13 @@ impl Table {
         self.sample.feed.files.iter().map(|file| Some(file.day? - lag)).collect()
     }
 
-    /// Stands for a remembered row's values in these columns.
+    /// A hash of a remembered row's values in these columns.
     pub fn mixed(&self, columns: &[usize], row: usize, start: u64) -> u64 {
         let hashes = columns.iter().map(|column| self.columns[*column].hashes.get(row).copied().unwrap_or(0));
         hashes.fold(start, |sum, hash| sum.rotate_left(7).wrapping_mul(31) ^ hash)
     }
 
-    /// Within each file.
+    /// Whether these columns are unique within each file.
     fn is_unique(&self, columns: &[usize]) -> bool {
         let mut seen = HashSet::new();
         // The files of a path without a day are one input.
@@ -193,7 +205,7 @@ impl Table {
         starts.find(|start| self.is_unique(&[with, start].concat()))
     }
 
-    /// In a small sample much is unique by chance, so names and places count too.
+    /// Guesses a dimension's key. In a small sample much is unique by chance, so names and places count too.
     fn members_key(&self) -> Vec<usize> {
         let is_single = |at: &usize| self.columns[*at].guess.dates.is_none() && self.is_unique(&[*at]);
         let named = self
@@ -225,7 +237,7 @@ impl Table {
         self.key.len() != 1 || tells_of_events && (has_amounts || !is_looked_up)
     }
 
-    /// Its key is then among the columns that no lookup reads.
+    /// Makes the table a fact. Its key is then among the columns that no lookup reads.
     pub fn into_fact(mut self, lookups: Vec<Lookup>) -> Self {
         self.names.release(&self.surrogate_key);
         for lookup in lookups {
@@ -235,11 +247,11 @@ impl Table {
             Some(BusinessDate::Column(at, _)) if self.columns[at].guess.kind == ColumnType::Date => Some(at),
             _ => None,
         };
-        let own = self.key_candidates().filter(|&at| {
+        let identifiers = self.key_candidates().filter(|&at| {
             (self.columns[at].is_identifier() || has_word(&self.columns[at].name, &["line"]))
                 && self.lookups.iter().all(|lookup| !lookup.columns.contains(&at))
         });
-        self.key = self.unique_start(own.take(2), day.as_slice()).unwrap_or_default();
+        self.key = self.unique_start(identifiers.take(2), day.as_slice()).unwrap_or_default();
         self
     }
 }

@@ -135,7 +135,8 @@ fn the_header_is_found_below_a_block_in_text_and_in_a_sheet() {
         "Holder,Ann Smith,Giro,EUR,open\n",
         &"Name,Ann\nLimit,500\n".repeat(5),
     ] {
-        let (text, mut book) = (format!("{block}{STATEMENT}"), Workbook::new());
+        let text = format!("{block}{STATEMENT}");
+        let mut book = Workbook::new();
         book.add_worksheet().write_row_matrix(0, 0, text.lines().map(|row| row.split(','))).unwrap();
         let phrases = ["sampled: 2.", "[fact.a]", "\nbalance = \"decimal(12,2)\"", "The header is on line"];
         text_has(&text, &phrases);
@@ -251,8 +252,8 @@ fn every_sample_of_a_feed_is_read() {
 
 #[test]
 fn what_a_format_stores_as_text_stays_text() {
-    let (columns, rows) =
-        ([("id", writers::Kind::Int), ("code", writers::Kind::Text)], [vec!["1", "1999.1"]]);
+    let columns = [("id", writers::Kind::Int), ("code", writers::Kind::Text)];
+    let rows = [vec!["1", "1999.1"]];
     has(&[("a.dbf", &writers::dbf(&columns, &rows))], &["code = \"varchar(10)\""]);
     has(&[("a.parquet", &writers::parquet(&columns, &rows))], &["code = \"varchar(10)\""]);
 }
@@ -324,7 +325,8 @@ fn a_random_export_is_drafted_with_all_its_rows_and_no_others() {
         let below = random
             .choice(["", "\n\n", "Total|||1.5\n", "\nNo advice is given here.\nPage 1 of 1|||\n"])
             .unwrap();
-        let (count, end) = (random.usize(2..150), random.choice(["", "", "|"]).unwrap());
+        let count = random.usize(2..150);
+        let end = random.choice(["", "", "|"]).unwrap();
         let row = |at| {
             let text = random.choice(["Shop", "Total Wine", "", "\"a; b, c\"", "7"]).unwrap();
             format!("2024-03-{:02}|{at}|{text}|{}.25{end}\n", random.u8(1..29), random.i32(-500..500))

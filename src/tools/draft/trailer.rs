@@ -18,18 +18,18 @@ const LABELS: [&str; 13] = [
     "eof",
     "end of file",
 ];
-/// Within a longer text, these need the sum to back them.
+/// Within a longer text, these words mark a total only if a sum backs them.
 const TOTAL_WORDS: [&str; 4] = ["total", "sum", "gesamt", "all "];
-/// Of fewer values, the last is often the sum by chance.
+/// Among fewer values than this, the last is often the sum by chance.
 const MANY: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
     Row,
     Trailer,
-    /// It starts with text where the rows have numbers or dates, as a row with an odd key may.
+    /// The line starts with text where the rows have numbers or dates, as a row with an odd key may.
     Doubtful,
-    /// It could be read as a row, but that column of it reads like a total or a remark.
+    /// The line could be read as a row, but that column of it reads like a total or a remark.
     Labelled {
         column: usize,
         is_sure: bool,
@@ -78,7 +78,7 @@ pub fn judge(cells: &[(&str, &Evidence)], fits: bool) -> Verdict {
     }
 }
 
-/// As opposed to a code such as `A7`, which may stand among numbers.
+/// Whether the cell has words, as opposed to a code such as `A7`, which may stand among numbers.
 fn is_prose(cell: &str) -> bool {
     let has_digit = cell.contains(|letter: char| letter.is_ascii_digit());
     let is_phrase = cell.contains(char::is_alphabetic) && cell.contains([' ', ':']);

@@ -17,16 +17,17 @@ use crate::model::{Column, ColumnType, DateRange, Period};
 use crate::tools::naming::{is_identifier, says, snake};
 
 pub struct Summary {
-    /// The fact.
+    /// The name of the fact.
     pub from: String,
     pub section: Section,
 }
 
-/// Unless it `is_named` like one, only its rows can show that it is.
+/// Reads the table as an aggregate of one of the facts. Unless it `is_named` like one, only its rows can show that it
+/// is.
 pub fn find(table: &Found, facts: &[&Fact], is_named: bool) -> Result<Guess<Summary>> {
-    let (mut why, mut facts) =
-        ("it is named like an aggregate, but has no fact's date column".to_owned(), facts.to_vec());
-    // The one that it is named after comes first, and then those with the most detail.
+    let mut why = "it is named like an aggregate, but has no fact's date column".to_owned();
+    let mut facts = facts.to_vec();
+    // The fact that the table is named after comes first, and then those with the most detail.
     facts.sort_by_key(|fact| {
         let is_namesake = says(&table.name, &Vec::from_iter(snake(&fact.table.name).split('_')));
         (!is_namesake, Reverse(fact.lookups.len()))
@@ -73,7 +74,8 @@ fn of_fact(table: &Found, date: &FoundColumn, fact: &Fact, is_named: bool) -> Re
     let date = Column::new(&date.name, fact.date.kind.of_day());
     let days = latest_days(table, &date)?;
     let mut outcome = Err("it has no rows that show it".to_owned());
-    for period in periods(table, &days).into_iter().filter(|_| is_named || !days.is_empty()) {
+    let periods = if is_named || !days.is_empty() { periods(table, &days) } else { Vec::new() };
+    for period in periods {
         let mut candidates = Candidates::new(fact, &measures);
         for &day in &days {
             candidates.keep_those_that_hold(table, &date, &groups, period.around(day))?;
@@ -97,7 +99,9 @@ fn of_fact(table: &Found, date: &FoundColumn, fact: &Fact, is_named: bool) -> Re
             if days.is_empty() { "CHECK it, as the table is empty" } else { "" },
         );
         lines.extend(
-            left_out.iter().flat_map(|own| Some(columns::left_out(own, &columns::why_left_out(table, own)?))),
+            left_out
+                .iter()
+                .flat_map(|column| Some(columns::left_out(column, &columns::why_left_out(table, column)?))),
         );
         let why = match days.first() {
             Some(day) => format!("its sampled rows up to {day} are what the fact gives"),
@@ -107,18 +111,18 @@ fn of_fact(table: &Found, date: &FoundColumn, fact: &Fact, is_named: bool) -> Re
     }))
 }
 
-/// Whether it is something that rows are grouped by, and not a figure.
+/// Whether the column is something that rows are grouped by, and not a figure.
 fn is_label(fact: &Fact, column: &FoundColumn) -> bool {
-    let own = fact.columns.iter().find(|own| same_name(&own.name, &column.name));
+    let in_fact = fact.columns.iter().find(|in_fact| same_name(&in_fact.name, &column.name));
     column.kinds[0].is_text()
-        || own.is_some_and(|own| {
-            !own.kind.is_exact_number() && own.kind != ColumnType::Double
-                || is_identifier(&snake(&own.name))
-                || fact.lookups.iter().any(|link| link.column.name == own.name)
+        || in_fact.is_some_and(|in_fact| {
+            !in_fact.kind.is_exact_number() && in_fact.kind != ColumnType::Double
+                || is_identifier(&snake(&in_fact.name))
+                || fact.lookups.iter().any(|link| link.column.name == in_fact.name)
         })
 }
 
-/// The last two that have rows, the later first.
+/// The last two days that have rows, the later first.
 fn latest_days(table: &Found, date: &Column) -> Result<Vec<NaiveDate>> {
     let last_in = |days: DateRange| {
         table.latest(date, &[Filter::On(date, &days.into())]).map(|last| last.map(|last| last.date()))
@@ -127,7 +131,7 @@ fn latest_days(table: &Found, date: &Column) -> Result<Vec<NaiveDate>> {
     Ok(std::iter::once(last).chain(last_in(DateRange::before(last))?).collect())
 }
 
-/// Those that the days can begin, the likeliest first.
+/// The periods that these days can be the first days of, the likeliest first.
 fn periods(table: &Found, days: &[NaiveDate]) -> Vec<Period> {
     let mut periods = Period::NAMES.map(|(_, period)| period).to_vec();
     periods.retain(|period| days.iter().all(|day| period.around(*day).start == *day));

@@ -30,9 +30,10 @@ pub fn left_out(column: &FoundColumn, why: &str) -> String {
     comment(&format!("`{}` is left out: {why}", column.name))
 }
 
-/// A column of a key is required without saying so.
+/// The line that declares a column. A column of a key is required without saying so.
 pub fn declare(found: &FoundColumn, column: &Column, is_in_key: bool, scd: Option<u8>) -> String {
-    let (kind, mut remarks) = (quoted(&column.kind.to_string()), Vec::new());
+    let kind = quoted(&column.kind.to_string());
+    let mut remarks = Vec::new();
     let mut more = Vec::from_iter((!found.nullable && !is_in_key).then(|| ("required", "true".to_owned())));
     if let Some(scd) = scd {
         more.push(("scd", scd.to_string()));

@@ -16,13 +16,13 @@ pub struct Dimension<'a> {
     pub table: &'a Found<'a>,
     pub surrogate_key: &'a FoundColumn,
     pub key: Vec<&'a FoundColumn>,
-    /// None for type 1.
+    /// The dates of its versions. A dimension of type 1 has none.
     pub dates: Option<Dates<'a>>,
     why_key: &'static str,
 }
 
 impl<'a> Dimension<'a> {
-    /// By its design alone. A fact may pass for one too.
+    /// Reads a table as a dimension by its design alone. A fact may pass for one too.
     pub fn find(table: &'a Found) -> Guess<Self> {
         let mut dates = Dates::find(table)?;
         let is_of_version = |column: &FoundColumn| dates.is_some_and(|dates| dates.has(column));
@@ -31,16 +31,22 @@ impl<'a> Dimension<'a> {
         let whole_keys = table.unique_keys();
         let keys = whole_keys
             .iter()
-            .map(|key| key.iter().copied().filter(|own| !is_of_version(own) && !is_counted(own)));
+            .map(|key| key.iter().copied().filter(|column| !is_of_version(column) && !is_counted(column)));
         let keys: Vec<Vec<_>> = keys.map(Vec::from_iter).collect();
         let is_alone = |column: &FoundColumn| {
-            keys.iter().position(|key| matches!(key[..], [own] if own.name == column.name))
+            keys.iter().position(|key| matches!(key[..], [only] if only.name == column.name))
         };
         let numbers = table.usable().filter(|column| column.is_whole_number());
         let surrogate_key = numbers
-            .filter(|own| is_named_key(table, own) || own.fill == Fill::Counter || is_alone(own).is_some())
-            .min_by_key(|own| {
-                (own.fill != Fill::Counter, !is_named_key(table, own), is_alone(own).unwrap_or(usize::MAX))
+            .filter(|column| {
+                is_named_key(table, column) || column.fill == Fill::Counter || is_alone(column).is_some()
+            })
+            .min_by_key(|column| {
+                (
+                    column.fill != Fill::Counter,
+                    !is_named_key(table, column),
+                    is_alone(column).unwrap_or(usize::MAX),
+                )
             })
             .ok_or("it has no key of one whole number, which a dimension needs as its surrogate key")?;
 
@@ -52,15 +58,19 @@ impl<'a> Dimension<'a> {
         let unique = keys
             .iter()
             .zip(&whole_keys)
-            .filter(|(key, _)| !key.is_empty() && key.iter().all(|own| may_be_key(own)));
+            .filter(|(key, _)| !key.is_empty() && key.iter().all(|column| may_be_key(column)));
         let (key, why_key) = match unique.min_by_key(|(key, _)| !key.iter().any(|column| is_id(column))) {
             Some((key, whole)) => {
                 // A member that can have only one row has no versions, whatever its dates are called.
-                dates = dates.filter(|_| key.len() < whole.len());
+                if key.len() == whole.len() {
+                    dates = None;
+                }
                 (key.clone(), "from a unique index")
             }
             None => {
-                let named = table.usable().find(|own| may_be_key(own) && is_id(own) && is_about(table, own));
+                let named = table
+                    .usable()
+                    .find(|column| may_be_key(column) && is_id(column) && is_about(table, column));
                 let column = named.ok_or_else(|| only_key(surrogate_key))?;
                 (vec![column], "CHECK it: by its name, as no unique index shows it")
             }
@@ -74,7 +84,8 @@ impl<'a> Dimension<'a> {
     }
 
     pub fn section(&self, schema: &Schema, why: &str) -> Result<Section> {
-        let (table, state) = (self.table, &self.table.state);
+        let table = self.table;
+        let state = &self.table.state;
         let key = self.key.iter().map(|column| table.typed(column)).collect::<Result<Vec<_>>>()?;
         let mode = match self.dates {
             Some(_) => "a member that a file lacks stays; \"snapshot\" would close it",
@@ -83,7 +94,7 @@ impl<'a> Dimension<'a> {
         let mut keys = line("source", &inline([path(), ("mode", quoted("changes"))]), mode);
         keys += &line("key", &list(key.iter().map(|column| &column.name)), self.why_key);
         keys += &self.surrogate_key_line(schema);
-        let mut own = vec![self.surrogate_key.name.clone()];
+        let mut managed = vec![self.surrogate_key.name.clone()];
         match self.dates {
             Some(dates) => {
                 let (conventions, flag) = dates.conventions(table, &key)?;
@@ -94,7 +105,8 @@ impl<'a> Dimension<'a> {
                     Some(_) => period::partition(state, &dates.to.name),
                     None => comment("No `partition`, as the table has none."),
                 };
-                own.extend([dates.from, dates.to].map(|column| column.name.clone()).into_iter().chain(flag));
+                managed
+                    .extend([dates.from, dates.to].map(|column| column.name.clone()).into_iter().chain(flag));
             }
             None if Dates::are_possible(table) => {
                 keys += &line(
@@ -108,7 +120,7 @@ impl<'a> Dimension<'a> {
             }
         }
         let is_in_key = |column: &FoundColumn| key.iter().any(|part| part.name == column.name);
-        let attributes = state.columns.iter().filter(|column| !own.contains(&column.name));
+        let attributes = state.columns.iter().filter(|column| !managed.contains(&column.name));
         let declarable = attributes.clone().filter(|column| columns::why_left_out(table, column).is_none());
         let is_previous = |old: &FoundColumn, new: &FoundColumn| {
             same_name(&old.name, &format!("previous_{}", new.name))
@@ -137,8 +149,11 @@ impl<'a> Dimension<'a> {
             subject(&rest.collect::<Vec<_>>().join("_")) == subject(&self.table.name)
         };
         let by_default = schema.sequences.iter().find(|sequence| fill.draws_on(sequence));
-        let by_name = schema.sequences.iter().find(is_named).filter(|_| *fill == Fill::Nothing);
-        match by_default.map(|own| (own, "its default")).or(by_name.map(|own| (own, "its name"))) {
+        let by_name = if *fill == Fill::Nothing { schema.sequences.iter().find(is_named) } else { None };
+        match by_default
+            .map(|sequence| (sequence, "its default"))
+            .or(by_name.map(|sequence| (sequence, "its name")))
+        {
             Some((sequence, why)) => line(
                 "surrogate_key",
                 &inline([("name", quoted(name)), ("sequence", quoted(sequence))]),
@@ -166,7 +181,8 @@ fn is_id(column: &FoundColumn) -> bool {
 
 /// Whether a column is named after its table, as `customer_no` and `cust_id` are, or after nothing else.
 fn is_about(table: &Found, column: &FoundColumn) -> bool {
-    let (words, member) = (snake(&column.name), subject(&table.name));
+    let words = snake(&column.name);
+    let member = subject(&table.name);
     let is_member = |start: &str| before(start, &member).is_some() || member.starts_with(start);
     says(&column.name, &NATURAL) || words.rsplit_once('_').is_none_or(|(start, _)| is_member(start))
 }

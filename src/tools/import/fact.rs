@@ -25,7 +25,8 @@ pub struct Date {
 
 impl Date {
     pub fn find(table: &Found) -> Result<Option<Self>> {
-        let (keys, mut dates) = (table.unique_keys(), Vec::new());
+        let keys = table.unique_keys();
+        let mut dates = Vec::new();
         for column in table.usable() {
             let is_partition_key =
                 table.state.date_key().is_some_and(|key| same_name(&key.column, &column.name));
@@ -71,7 +72,7 @@ impl Date {
 pub struct Fact<'a> {
     pub table: &'a Found<'a>,
     pub date: Column,
-    /// Those declared, as a warehouse file would read them.
+    /// The declared columns, as a warehouse file would read them.
     pub columns: Vec<Column>,
     pub key: Vec<String>,
     pub lookups: Vec<Link<'a>>,
@@ -82,9 +83,11 @@ impl<'a> Fact<'a> {
     pub fn read(table: &'a Found, date: &Date, links: &[Link<'a>], why: &str) -> Result<Self> {
         let is_date = |column: &FoundColumn| column.name == date.column.name;
         let left_out =
-            |column: &FoundColumn| columns::why_left_out(table, column).filter(|_| !is_date(column));
+            |column: &FoundColumn| if is_date(column) { None } else { columns::why_left_out(table, column) };
         let key = key(table, &date.column, |column| left_out(column).is_none());
-        let (mut declared, mut lookups, mut lines) = (Vec::new(), Vec::new(), String::new());
+        let mut declared = Vec::new();
+        let mut lookups = Vec::new();
+        let mut lines = String::new();
         let mut taken: Vec<_> = table.state.columns.iter().map(|column| column.name.clone()).collect();
         for column in &table.state.columns {
             if let Some(why) = left_out(column) {
@@ -109,11 +112,12 @@ impl<'a> Fact<'a> {
         let mut keys = line("source", &inline([path()]), "");
         keys += &line("date", &quoted(&date.column.name), &date.why);
         keys += &period::partition(&table.state, &date.column.name);
-        keys += &match key.is_empty() {
-            true => comment(
+        keys += &if key.is_empty() {
+            comment(
                 "No `key`, as no unique index is made of the input's columns: a row that comes twice loads twice.",
-            ),
-            false => line("key", &list(&key), "from a unique key; a row with NULL there is rejected"),
+            )
+        } else {
+            line("key", &list(&key), "from a unique key; a row with NULL there is rejected")
         };
         keys.extend(indexes(table, &declared).map(|indexes| line("indexes", &indexes, "")));
         let section = Section { kind: FACT, name: table.name.clone(), why: why.into(), keys, columns: lines };
@@ -121,7 +125,7 @@ impl<'a> Fact<'a> {
     }
 }
 
-/// It need only be unique within a day, so the date and what is computed from that are left out.
+/// Finds the fact's key. It need only be unique within a day, so the date and what is computed from that are left out.
 fn key(table: &Found, date: &Column, is_declared: impl Fn(&FoundColumn) -> bool) -> Vec<String> {
     let is_of_day = |column: &FoundColumn| match &column.fill {
         Fill::Generated(_) => table.state.date_key().is_some() && column.fill.reads(&date.name),
@@ -132,12 +136,12 @@ fn key(table: &Found, date: &Column, is_declared: impl Fn(&FoundColumn) -> bool)
     let Some(key) = keys.iter().min_by_key(|key| key.iter().any(|column| column.is_generated())) else {
         return Vec::new();
     };
-    let own: Vec<_> =
+    let within_day: Vec<_> =
         key.iter().filter(|column| !is_of_day(column)).map(|column| column.name.clone()).collect();
-    if own.is_empty() { vec![date.name.clone()] } else { own }
+    if within_day.is_empty() { vec![date.name.clone()] } else { within_day }
 }
 
-/// Those that a warehouse file can say all of. A load keeps up the others too.
+/// The indexes that a warehouse file can say all of. A load keeps up the others too.
 fn indexes(table: &Found, declared: &[Column]) -> Option<String> {
     let columns = |index: &Index| -> Option<Vec<&String>> {
         let plain = index.parts.iter().map(|part| {
@@ -146,7 +150,8 @@ fn indexes(table: &Found, declared: &[Column]) -> Option<String> {
         });
         plain.collect()
     };
-    let (mut seen, mut entries) = (Vec::new(), Vec::new());
+    let mut seen = Vec::new();
+    let mut entries = Vec::new();
     for index in table.state.indexes.iter().filter(|index| !index.unique && !index.lacks_twin) {
         let Some(columns) = columns(index).filter(|columns| !seen.contains(columns)) else { continue };
         let names = list(&columns);

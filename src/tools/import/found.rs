@@ -33,17 +33,19 @@ pub struct Found<'a> {
 
 impl<'a> Schema<'a> {
     pub fn read(database: &'a Database, named: &[String]) -> Result<(Self, Vec<LeftOut>)> {
-        let (backend, session) = (&database.backend, &mut database.session()?);
+        let backend = &database.backend;
+        let session = &mut database.session()?;
         let mut all = backend.tables(session)?;
         all.retain(|name| !name.to_lowercase().starts_with(OWN_PREFIX));
-        if let Some(absent) = named.iter().find(|name| !all.iter().any(|own| same_name(own, name))) {
+        if let Some(absent) = named.iter().find(|name| !all.iter().any(|table| same_name(table, name))) {
             let advice = advice(absent, all.iter().map(String::as_str));
             return Err(Error::invalid(format!("there is no table `{absent}`")).with_remedy(advice));
         }
         let written = |name: &str| backend.written_name(name).filter(|name| is_allowed(name));
-        let (mut tables, mut left_out) = (Vec::<Found>::new(), Vec::new());
+        let mut tables = Vec::<Found>::new();
+        let mut left_out = Vec::new();
         for stored in
-            all.iter().filter(|own| named.is_empty() || named.iter().any(|name| same_name(own, name)))
+            all.iter().filter(|table| named.is_empty() || named.iter().any(|name| same_name(table, name)))
         {
             database.settings.interrupt.check()?;
             let mut leave =
@@ -62,7 +64,8 @@ impl<'a> Schema<'a> {
                     match written(&column.name) {
                         Some(name) => column.name = name,
                         None => {
-                            (column.kinds, column.is_any_number) = Default::default();
+                            column.kinds.clear();
+                            column.is_any_number = false;
                             unnamed.push(column.name.clone());
                         }
                     }
@@ -75,23 +78,24 @@ impl<'a> Schema<'a> {
     }
 }
 
-/// `dim_stage` lists stages, and `dim_shop_stage` is one.
+/// Whether a table is named like a copy or a work table. `dim_stage` only lists stages, while `dim_shop_stage` is one.
 fn is_leftover(name: &str) -> bool {
     let is_subject =
         snake(name).split('_').count() == 2 && (is_marked(name, &DIMENSION) || is_marked(name, &FACT));
     is_marked(name, &LEFTOVERS) && !is_subject || name.contains(Retention::ARCHIVE)
 }
 
-/// The reader of warehouse files has the rules, so it is asked.
+/// Whether a warehouse file may use the name. The reader of warehouse files has the rules, so it is asked.
 fn is_allowed(name: &str) -> bool {
-    let (date, name) = (quoted(name), key(name));
+    let date = quoted(name);
+    let name = key(name);
     let file =
         format!("fact.f = {{ source = {{ path = 'f' }}, date = {date}, columns = {{ {name} = 'date' }} }}");
     Warehouse::parse(Path::new(""), &file, &Selection::default()).is_ok()
 }
 
 impl Found<'_> {
-    /// Those that a warehouse file can declare.
+    /// The columns that a warehouse file can declare.
     pub fn usable(&self) -> impl Iterator<Item = &FoundColumn> + Clone {
         self.state.columns.iter().filter(|column| !column.kinds.is_empty() && !column.is_generated())
     }
@@ -121,7 +125,8 @@ impl Found<'_> {
     }
 
     pub fn select(&self, columns: &[Column], select: Select) -> Result<Rows> {
-        let (table, mut rows) = (Table::new(&self.name, Role::Input, columns.to_vec()), Rows::default());
+        let table = Table::new(&self.name, Role::Input, columns.to_vec());
+        let mut rows = Rows::default();
         let names: Vec<_> = table.column_names().collect();
         let query = self.database.dialect().select(&table, Select { columns: &names, ..select });
         self.database.settings.interrupt.check()?;
@@ -138,7 +143,8 @@ impl Found<'_> {
         Ok(rows.iter().flatten().filter_map(|value| value.as_text().map(str::to_owned)).collect())
     }
 
-    /// Whether most sampled values are days written as YYYYMMDD; the others may stand for "unknown". None without any.
+    /// Whether most sampled values are days written as YYYYMMDD; the others may stand for "unknown". Returns `None`
+    /// without any values.
     pub fn holds_day_numbers(&self, column: &FoundColumn) -> Result<Option<bool>> {
         let day = |text: &str| Value::from_plain(text, ColumnType::DayNumber)?.as_day();
         let is_day = |text: &&String| day(text).is_some_and(|day| DateRange::ALL.contains(day));
@@ -146,8 +152,8 @@ impl Found<'_> {
         Ok((!texts.is_empty()).then(|| texts.iter().filter(is_day).count() * 2 > texts.len()))
     }
 
-    /// Its likeliest type, unless sampled values need another: a date with a time of day, a number past a bigint, or a
-    /// flag that is neither 0 nor 1.
+    /// The column with its likeliest type, unless sampled values need another: a date with a time of day, a number past
+    /// a bigint, or a flag that is neither 0 nor 1.
     pub fn typed(&self, column: &FoundColumn) -> Result<Column> {
         let of = |kind| Column { name: column.name.clone(), kind, nullable: column.nullable };
         let has_time = |value| moment(value).is_some_and(|moment| moment.time() != NaiveTime::MIN);
@@ -179,7 +185,7 @@ pub fn is_temporal(column: &FoundColumn) -> bool {
     column.takes(ColumnType::Date) || column.takes(ColumnType::Timestamp)
 }
 
-/// Midnight for a date.
+/// A date counts as its midnight.
 pub fn moment(value: Value) -> Option<NaiveDateTime> {
     match value {
         Value::Timestamp(moment) => Some(moment),

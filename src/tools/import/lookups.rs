@@ -29,9 +29,9 @@ impl<'a> Link<'a> {
                 .peekable();
             if keys.peek().is_some() {
                 let dimension = keys.find_map(|key| {
-                    others.clone().find(|own| {
-                        same_name(&key.parent, &own.table.name)
-                            && same_name(&key.parent_column, &own.surrogate_key.name)
+                    others.clone().find(|dimension| {
+                        same_name(&key.parent, &dimension.table.name)
+                            && same_name(&key.parent_column, &dimension.surrogate_key.name)
                     })
                 });
                 return Some(Self { column, dimension: dimension?, is_declared: true });
@@ -42,7 +42,7 @@ impl<'a> Link<'a> {
         table.usable().filter(|column| column.is_whole_number()).filter_map(link).collect()
     }
 
-    /// Why it is taken for a lookup. None if most sampled values are no keys of the dimension.
+    /// Says why the column is taken for a lookup. Returns `None` if most sampled values are no keys of the dimension.
     pub fn evidence(self, table: &Found) -> Result<Option<String>> {
         if self.is_declared {
             return Ok(Some("by its foreign key".into()));
@@ -52,22 +52,25 @@ impl<'a> Link<'a> {
         if values.is_empty() {
             return Ok(Some("by its name".into()));
         }
-        let (key, mut wanted) = (self.dimension.surrogate_key, Rows::default());
+        let key = self.dimension.surrogate_key;
+        let mut wanted = Rows::default();
         values.iter().for_each(|value| wanted.push([Value::Int(*value)]));
         let found = self.dimension.table.texts(key, &[Filter::Among(&[&key.name], &wanted)])?.len();
         Ok((found * 2 > values.len())
             .then(|| format!("by its name; {found} of {} sampled values are keys there", values.len())))
     }
 
-    /// `taken` has the input columns that mean something else, and gets these.
+    /// The line that declares the lookup. `taken` has the names of input columns that mean something else, and this
+    /// lookup's are added to it.
     pub fn line(self, mut why: String, taken: &mut Vec<String>) -> Result<String> {
         let Self { column, dimension, .. } = self;
-        let (role, mut on) = (role(column, dimension).unwrap_or_default(), Vec::new());
+        let role = role(column, dimension).unwrap_or_default();
+        let mut on = Vec::new();
         for part in &dimension.key {
             let plain = format!("{role}{}", part.name);
             // The fact's own `customer_id` is the member's, but its own `id` or `code` is not.
             let is_same_thing = snake(&plain).contains(&subject(&column.name));
-            let is_free = |name: &String| !taken.iter().any(|own| folded(own) == folded(name));
+            let is_free = |name: &String| !taken.iter().any(|other| folded(other) == folded(name));
             let choices = [plain, format!("{}_{}", subject(&column.name), part.name)];
             let name = choices.into_iter().enumerate().find(|(at, name)| {
                 is_free(name) || *at == 0 && is_same_thing && !same_name(name, &column.name)
@@ -86,14 +89,16 @@ impl<'a> Link<'a> {
     }
 }
 
-/// What a column's name has before that of the dimension's key, such as `ship_`. None if it is not named after that.
+/// What a column's name has before that of the dimension's key, such as `ship_`. Returns `None` if it is not named
+/// after that.
 fn role(column: &FoundColumn, dimension: &Dimension) -> Option<String> {
-    let (key, member) = (&dimension.surrogate_key.name, subject(&dimension.table.name));
-    let by_key = before(&column.name, key).filter(|_| !subject(key).is_empty());
+    let key = &dimension.surrogate_key.name;
+    let member = subject(&dimension.table.name);
+    let by_key = if subject(key).is_empty() { None } else { before(&column.name, key) };
     let is_natural = dimension
         .key
         .iter()
         .any(|part| !subject(&part.name).is_empty() && before(&column.name, &part.name).is_some());
     let is_key = says(&column.name, &SURROGATE) || is_marked(&column.name, &["id", "fk"]);
-    by_key.or_else(|| before(&subject(&column.name), &member).filter(|_| is_key && !is_natural))
+    if by_key.is_none() && is_key && !is_natural { before(&subject(&column.name), &member) } else { by_key }
 }

@@ -23,7 +23,7 @@ const DOUBLE_DIGITS: u64 = 9;
 
 /// What an aggregate is grouped by.
 pub struct Groups<'a> {
-    /// As `group_by` names them.
+    /// The groups as `group_by` names them.
     pub paths: Vec<String>,
     columns: Vec<Column>,
     /// Each attribute's lookup, by its position in the fact's.
@@ -35,18 +35,18 @@ impl<'a> Groups<'a> {
         let mut groups = Self { paths: Vec::new(), columns: Vec::new(), attributes: Vec::new() };
         for FoundColumn { name, kinds, .. } in columns {
             groups.columns.push(Column::nullable(name, kinds[0]));
-            if let Some(own) = fact.columns.iter().find(|own| same_name(&own.name, name)) {
-                groups.paths.push(own.name.clone());
+            if let Some(column) = fact.columns.iter().find(|column| same_name(&column.name, name)) {
+                groups.paths.push(column.name.clone());
                 continue;
             }
             // By an attribute that is overwritten, flatload's aggregate would be a view.
             let lookup = fact.lookups.iter().position(|link| {
                 let dimension = link.dimension;
-                let is_fixed = |own: &FoundColumn| match dimension.dates {
-                    Some(dates) => !dates.has(own),
-                    None => dimension.key.iter().any(|part| part.name == own.name),
+                let is_fixed = |column: &FoundColumn| match dimension.dates {
+                    Some(dates) => !dates.has(column),
+                    None => dimension.key.iter().any(|part| part.name == column.name),
                 };
-                dimension.table.usable().any(|own| same_name(&own.name, name) && is_fixed(own))
+                dimension.table.usable().any(|column| same_name(&column.name, name) && is_fixed(column))
             });
             let lookup = lookup
                 .ok_or_else(|| format!("`{name}` is no column of that, nor a type 2 attribute behind it"))?;
@@ -60,9 +60,9 @@ impl<'a> Groups<'a> {
 pub struct Candidates<'a> {
     fact: &'a Fact<'a>,
     stored: &'a [&'a FoundColumn],
-    /// Each with its text, and the fact's columns that it reads.
+    /// Every candidate measure, with its text and the fact's columns that it reads.
     all: Vec<(Measure, String, Vec<&'a str>)>,
-    /// For each stored measure, the positions of those that it may still be.
+    /// For each stored measure, the positions of the candidates that it may still be.
     left: Vec<Vec<usize>>,
     has_compared: bool,
     /// Whether some compared group had several rows of the fact. Otherwise the table may be a mere copy.
@@ -78,10 +78,10 @@ impl<'a> Candidates<'a> {
         };
         let others = fact.columns.iter().filter(|column| column.name != fact.date.name);
         let (labels, mut figures): (Vec<_>, Vec<_>) = others.partition(|column| is_label(column));
-        figures.retain(|own| {
-            own.kind.is_exact_number() || matches!(own.kind, ColumnType::Double | ColumnType::Bool)
+        figures.retain(|column| {
+            column.kind.is_exact_number() || matches!(column.kind, ColumnType::Double | ColumnType::Bool)
         });
-        figures.sort_by_key(|own| !stored.iter().any(|measure| is_named_after(measure, &own.name)));
+        figures.sort_by_key(|column| !stored.iter().any(|measure| is_named_after(measure, &column.name)));
         figures.truncate(MOST_FIGURES);
 
         let mut calls = vec![("count(*)".to_owned(), Vec::new())];
@@ -101,8 +101,8 @@ impl<'a> Candidates<'a> {
         for (at, left) in figures.iter().take(MOST_FACTORS).enumerate() {
             calls.extend(figures[..at].iter().map(|right| call("sum(", &[right, left])));
         }
-        calls.extend(figures.iter().filter(|own| own.nullable).map(|column| call("count(", &[column])));
-        let counted = labels.iter().filter(|own| fact.key != [own.name.clone()]).take(MOST_FACTORS);
+        calls.extend(figures.iter().filter(|column| column.nullable).map(|column| call("count(", &[column])));
+        let counted = labels.iter().filter(|column| fact.key != [column.name.clone()]).take(MOST_FACTORS);
         calls.extend(counted.map(|column| call("count(distinct ", &[column])));
         let parsed = calls.into_iter().enumerate().filter_map(|(number, (text, reads))| {
             Some((
@@ -124,11 +124,15 @@ impl<'a> Candidates<'a> {
         groups: &Groups,
         period: DateRange,
     ) -> Result<()> {
-        let names = groups.columns.iter().map(|own| &own.name).chain(self.stored.iter().map(|own| &own.name));
+        let names = groups
+            .columns
+            .iter()
+            .map(|column| &column.name)
+            .chain(self.stored.iter().map(|column| &column.name));
         let as_text: Vec<_> = names.map(|name| Column::nullable(name, ColumnType::LongText)).collect();
         let rows = table.sample(&as_text, &[Filter::On(date, &DateRange::day(period.start).into())])?;
-        let (rows, width): (Vec<Vec<_>>, _) =
-            (rows.iter().map(Vec::from_iter).collect(), groups.columns.len());
+        let rows: Vec<Vec<_>> = rows.iter().map(Vec::from_iter).collect();
+        let width = groups.columns.len();
         let name_of = |group: &[Value]| group.iter().map(Value::to_string).collect::<Vec<_>>();
         let mut unseen: HashMap<_, _> =
             rows.iter().map(|row| (name_of(&row[..width]), &row[width..])).collect();
@@ -152,7 +156,8 @@ impl<'a> Candidates<'a> {
     fn query(&self, groups: &Groups, period: DateRange) -> Query {
         let fact = self.fact;
         let joins = AttributeJoin::merged(groups.attributes.iter().map(|&(at, name)| {
-            let (lookup, dimension) = (&fact.lookups[at].column.name, fact.lookups[at].dimension);
+            let lookup = &fact.lookups[at].column.name;
+            let dimension = fact.lookups[at].dimension;
             AttributeJoin {
                 lookup,
                 dimension: &dimension.table.name,
@@ -174,7 +179,7 @@ impl<'a> Candidates<'a> {
         Query::new(sql, vec![ColumnType::LongText; 1 + groups.columns.len() + measures.len()])
     }
 
-    /// One for each stored measure.
+    /// One line of the warehouse file for each stored measure.
     pub fn lines(&self, is_named_aggregate: bool) -> Guess<String> {
         // A few of another fact's rows may happen to be its lowest or its highest.
         let adds_up = |&at: &usize| !matches!(self.all[at].0.function, Function::Min | Function::Max);

@@ -1,4 +1,4 @@
-//! The tables that a server has -> a warehouse file, with a comment on each guess. It only reads.
+//! Writes a warehouse file for the tables that a server has, with a comment on each guess. It only reads.
 
 mod aggregate;
 mod columns;
@@ -49,7 +49,7 @@ pub struct LeftOut {
 /// What a table or a part of one is taken for, or why it cannot be that.
 type Guess<T> = std::result::Result<T, String>;
 
-/// Of all tables, unless some are `named`.
+/// Imports all tables, unless some are `named`.
 pub fn import(database: &Database, named: &[String]) -> Result<Imported> {
     let (schema, mut left_out) = Schema::read(database, named)?;
     let sections = star::arrange(&schema, &mut left_out)?;
@@ -62,12 +62,14 @@ pub fn import(database: &Database, named: &[String]) -> Result<Imported> {
     let body = write::body(database.settings.schema.as_deref(), &sections, &left_out);
     let warehouse = Warehouse::parse(Path::new("the imported file"), &body, &Selection::default())?;
     let obstacles = obstacles(database, &warehouse)?;
-    let tables = sections.into_iter().map(|own| Summary { name: own.name, kind: own.kind }).collect();
+    let tables =
+        sections.into_iter().map(|section| Summary { name: section.name, kind: section.kind }).collect();
     Ok(Imported { warehouse_file: write::heading(obstacles.as_deref()) + &body, tables, left_out, obstacles })
 }
 
 fn obstacles(database: &Database, warehouse: &Warehouse) -> Result<Option<String>> {
-    let (strategy, journal) = (&database.settings.strategy, &Journal::new(Namespace::default()));
+    let strategy = &database.settings.strategy;
+    let journal = &Journal::new(Namespace::default());
     let target = Target { database, warehouse, strategy, journal };
     match init_steps(database.dialect(), warehouse, strategy, journal, Some(target)) {
         Err(error) if error.kind == ErrorKind::Invalid => Ok(Some(error.to_string())),

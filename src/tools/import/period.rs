@@ -4,7 +4,7 @@ use super::toml::{comment, line, quoted};
 use crate::db::{Interval, TableState, same_name};
 use crate::model::{FIRST_DAY, Period};
 
-/// Old partitions are often wider than new ones, so only so many of the newest count.
+/// Old partitions are often wider than new ones, so only this many of the newest count.
 const NEWEST: usize = 5;
 
 /// The line for a table whose days are in `date`.

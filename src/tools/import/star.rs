@@ -15,19 +15,21 @@ const CALENDARS: [&str; 4] = ["date", "calendar", "day", "time"];
 
 enum Role<'a> {
     Dimension(&'a Dimension<'a>, &'static str),
-    /// Or an aggregate.
+    /// The table is a fact, or else an aggregate.
     Fact(Date, &'static str),
 }
 
-/// Dimensions first, then facts, then aggregates.
+/// The dimensions come first, then the facts, then the aggregates.
 pub fn arrange(schema: &Schema, left_out: &mut Vec<LeftOut>) -> Result<Vec<Section>> {
     let designs: Vec<_> = schema.tables.iter().map(Dimension::find).collect();
     let possible: Vec<_> = designs.iter().flatten().collect();
     let links: Vec<_> = schema.tables.iter().map(|table| Link::all(schema, table, &possible)).collect();
-    let (mut sections, mut dimensions, mut dated) = (Vec::new(), Vec::new(), Vec::new());
-    for ((table, design), own) in schema.tables.iter().zip(&designs).zip(&links) {
+    let mut sections = Vec::new();
+    let mut dimensions = Vec::new();
+    let mut dated = Vec::new();
+    for ((table, design), links_of_table) in schema.tables.iter().zip(&designs).zip(&links) {
         let is_looked_up = links.iter().flatten().any(|link| link.dimension.table.name == table.name);
-        match kept(table, role(table, design, is_looked_up, !own.is_empty()), left_out)? {
+        match kept(table, role(table, design, is_looked_up, !links_of_table.is_empty()), left_out)? {
             Some(Role::Dimension(dimension, why)) => {
                 let section = kept(table, dimension.section(schema, why).map(Ok), left_out)?;
                 dimensions.extend(section.is_some().then_some(dimension));
@@ -37,7 +39,8 @@ pub fn arrange(schema: &Schema, left_out: &mut Vec<LeftOut>) -> Result<Vec<Secti
             None => {}
         }
     }
-    let (mut facts, mut named_aggregates) = (Vec::new(), Vec::new());
+    let mut facts = Vec::new();
+    let mut named_aggregates = Vec::new();
     for &(table, ref date, why) in &dated {
         let has_fact = dated.iter().any(|(other, ..)| !is_named_aggregate(other));
         if is_named_aggregate(table) && has_fact {
@@ -55,12 +58,13 @@ pub fn arrange(schema: &Schema, left_out: &mut Vec<LeftOut>) -> Result<Vec<Secti
     Ok(sections.into_iter().chain(facts.into_iter().map(|fact| fact.section)).chain(aggregates).collect())
 }
 
-/// Takes out those that only add up another's rows. One that has an aggregate stays a fact.
+/// Takes out the facts that only add up another's rows. A table that has an aggregate stays a fact.
 fn take_aggregates(facts: &mut Vec<Fact>) -> Result<Vec<Section>> {
     let mut found = Vec::<Summary>::new();
     for Fact { table, .. } in facts.iter().filter(|fact| !is_marked(&fact.table.name, &FACT)) {
         if found.iter().all(|summary| summary.from != table.name) {
-            let is_fact = |name: &str| name != table.name && found.iter().all(|own| own.section.name != name);
+            let is_fact =
+                |name: &str| name != table.name && found.iter().all(|summary| summary.section.name != name);
             let others: Vec<_> = facts.iter().filter(|other| is_fact(&other.table.name)).collect();
             found.extend(kept(table, aggregate::find(table, &others, false), &mut Vec::new())?);
         }
@@ -69,7 +73,8 @@ fn take_aggregates(facts: &mut Vec<Fact>) -> Result<Vec<Section>> {
     Ok(found.into_iter().map(|summary| summary.section).collect())
 }
 
-/// One table whose rows cannot be read is no reason to give up the others.
+/// Returns a good guess, or notes why the table is left out. One table whose rows cannot be read is no reason to give
+/// up the others.
 fn kept<T>(table: &Found, guess: Result<Guess<T>>, left_out: &mut Vec<LeftOut>) -> Result<Option<T>> {
     let why = match guess {
         Ok(Ok(value)) => return Ok(Some(value)),
@@ -98,22 +103,22 @@ fn role<'a>(
     if !is_named_fact && is_calendar(table)? {
         return Ok(Err("it is a calendar whose key is the day, so facts need no lookup for it".into()));
     }
-    let dimension = |why| design.as_ref().map(|own| Role::Dimension(own, why)).map_err(String::clone);
+    let dimension =
+        |why| design.as_ref().map(|dimension| Role::Dimension(dimension, why)).map_err(String::clone);
     if !is_named_fact && is_marked(&table.name, &DIMENSION) {
         return Ok(dimension("by its name"));
     }
     let Some(date) = Date::find(table)? else {
         let undated = || "it has no date, timestamp or YYYYMMDD column, which a fact needs".to_owned();
-        return Ok(match is_named_fact {
-            true => Err(undated()),
-            false => {
-                dimension("it has two keys, and no date").map_err(|why| format!("{}; and {why}", undated()))
-            }
+        return Ok(if is_named_fact {
+            Err(undated())
+        } else {
+            dimension("it has two keys, and no date").map_err(|why| format!("{}; and {why}", undated()))
         });
     };
     let is_amount = |kind: &_| matches!(kind, ColumnType::Decimal { scale: 1.., .. } | ColumnType::Double);
     let has_amounts = table.usable().any(|column| is_amount(&column.kinds[0]));
-    let has_versions = design.as_ref().is_ok_and(|own| own.dates.is_some());
+    let has_versions = design.as_ref().is_ok_and(|dimension| dimension.dates.is_some());
     Ok(match design {
         _ if is_named_fact => Ok(Role::Fact(date, "by its name")),
         Ok(_) if has_versions => dimension("it keeps versions of its members"),

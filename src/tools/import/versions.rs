@@ -23,12 +23,12 @@ const MARKS: [[&str; 2]; 7] =
 pub struct Dates<'a> {
     pub from: &'a FoundColumn,
     pub to: &'a FoundColumn,
-    /// It is named like a current flag. The rows may yet show that it is none.
+    /// A column that is named like a current flag. The rows may yet show that it is none.
     pub flag: Option<&'a FoundColumn>,
 }
 
 impl<'a> Dates<'a> {
-    /// None for a table that keeps no versions.
+    /// Returns `None` for a table that keeps no versions.
     pub fn find(table: &'a Found) -> Guess<Option<Self>> {
         let is_end = |column: &FoundColumn| says(&column.name, &ENDS);
         let is_start = |column: &FoundColumn| says(&column.name, &STARTS) && !is_end(column);
@@ -36,7 +36,8 @@ impl<'a> Dates<'a> {
         let is_date = |column: &FoundColumn| {
             is_temporal(column) || column.takes(ColumnType::DayNumber) && of_the_row(column)
         };
-        let (keys, dates) = (table.unique_keys(), table.usable().filter(|column| is_date(column)));
+        let keys = table.unique_keys();
+        let dates = table.usable().filter(|column| is_date(column));
         let is_in_key = |column: &FoundColumn| keys.iter().flatten().any(|part| part.name == column.name);
         let [from, to] = [&is_start as &dyn Fn(&FoundColumn) -> bool, &is_end].map(|is_it| {
             dates.clone().filter(|column| is_it(column)).min_by_key(|column| !of_the_row(column))
@@ -44,7 +45,8 @@ impl<'a> Dates<'a> {
         let flags = table.usable().filter(|column| !is_temporal(column) && says(&column.name, &CURRENT));
         let flag = flags.min_by_key(|column| !is_named_flag(column));
         let Some((from, to)) = from.zip(to) else {
-            let mut marks = table.usable().filter(|own| (is_start(own) || is_end(own)) && of_the_row(own));
+            let mut marks =
+                table.usable().filter(|column| (is_start(column) || is_end(column)) && of_the_row(column));
             return match marks.find(|column| is_in_key(column)) {
                 Some(FoundColumn { name, .. }) => {
                     Err(format!("`{name}` suggests type 2 versions, but those need both a start and an end"))
@@ -65,7 +67,7 @@ impl<'a> Dates<'a> {
     }
 
     pub fn has(self, column: &FoundColumn) -> bool {
-        [self.from, self.to].into_iter().chain(self.flag).any(|own| own.name == column.name)
+        [self.from, self.to].into_iter().chain(self.flag).any(|known| known.name == column.name)
     }
 
     /// The lines that state the conventions, and the name of the flag.
@@ -74,9 +76,10 @@ impl<'a> Dates<'a> {
         let kind = match kinds[1] {
             _ if !is_temporal(self.to) => ColumnType::DayNumber,
             _ if kinds[0] == ColumnType::Timestamp && self.to.takes(kinds[0]) => kinds[0],
-            own => own,
+            kind => kind,
         };
-        let (from, to) = (self.from, Column::new(&self.to.name, kind));
+        let from = self.from;
+        let to = Column::new(&self.to.name, kind);
         let last = table.latest(&to, &[self.has_end(kind)])?;
         let (mark, why_open) = match last.filter(|last| last.year() >= FAR_YEAR.max(Utc::now().year() + 2)) {
             Some(last) => (Some(last), "the latest end"),
@@ -124,7 +127,8 @@ impl<'a> Dates<'a> {
         kind: ColumnType,
         open: Option<NaiveDate>,
     ) -> Result<Vec<Version>> {
-        let (to, mut members) = (self.to.name.as_str(), Rows::default());
+        let to = self.to.name.as_str();
+        let mut members = Rows::default();
         let end = Value::Date(open.unwrap_or(self.to.room.days().last())).stored_as(kind);
         let closed = [self.has_end(kind), Filter::Below(to, end)];
         let samples = [table.sample(key, &closed)?, table.sample(key, &[])?];
@@ -142,10 +146,11 @@ impl<'a> Dates<'a> {
         let rows = table
             .select(&columns, Select { filters: &[Filter::Among(&names, &members)], ..Select::default() })?;
         let version = |row: Vec<Value>| {
-            let (mut member, own) = (Vec::new(), &row[key.len()..]);
+            let mut member = Vec::new();
+            let validity = &row[key.len()..];
             row[..key.len()].iter().for_each(|value| pack(*value, &mut member));
-            let to = moment(own[1]).filter(|to| open.is_none_or(|open| to.date() < open));
-            Version { member, from: moment(own[0]), to, mark: own.get(2).map(Value::to_string) }
+            let to = moment(validity[1]).filter(|to| open.is_none_or(|open| to.date() < open));
+            Version { member, from: moment(validity[0]), to, mark: validity.get(2).map(Value::to_string) }
         };
         Ok(rows.iter().map(|row| version(row.collect())).collect())
     }
@@ -163,18 +168,19 @@ fn table_kind(column: &FoundColumn, wanted: ColumnType) -> ColumnType {
 struct Version {
     member: Vec<u8>,
     from: Option<NaiveDateTime>,
-    /// None for a current one.
+    /// A current version has no end.
     to: Option<NaiveDateTime>,
     mark: Option<String>,
 }
 
 /// How many versions begin at the end of the one before, and how many within a day after it.
 fn successions(versions: &[Version]) -> (usize, usize) {
-    let (mut by_member, mut counts) = (HashMap::<_, Vec<_>>::new(), (0, 0));
+    let mut by_member = HashMap::<_, Vec<_>>::new();
+    let mut counts = (0, 0);
     versions.iter().for_each(|version| by_member.entry(&version.member).or_default().push(version));
-    for own in by_member.values_mut() {
-        own.sort_by_key(|version| version.from);
-        for gap in own.windows(2).filter_map(|pair| Some(pair[1].from? - pair[0].to?)) {
+    for of_member in by_member.values_mut() {
+        of_member.sort_by_key(|version| version.from);
+        for gap in of_member.windows(2).filter_map(|pair| Some(pair[1].from? - pair[0].to?)) {
             counts.0 += usize::from(gap.is_zero());
             counts.1 += usize::from(TimeDelta::zero() < gap && gap <= TimeDelta::days(1));
         }
@@ -185,8 +191,8 @@ fn successions(versions: &[Version]) -> (usize, usize) {
 /// What the column holds in current versions and in closed ones, if it follows nothing but that.
 fn marks(flag: &FoundColumn, versions: &[Version]) -> Option<[String; 2]> {
     let [yes, no] = [true, false].map(|is_current| {
-        let own = versions.iter().filter(|version| version.to.is_none() == is_current);
-        Vec::from_iter(own.filter_map(|version| version.mark.as_deref()).collect::<BTreeSet<_>>())
+        let alike = versions.iter().filter(|version| version.to.is_none() == is_current);
+        Vec::from_iter(alike.filter_map(|version| version.mark.as_deref()).collect::<BTreeSet<_>>())
     });
     let pair = match (yes.as_slice(), no.as_slice()) {
         (&[yes], &[no]) if yes != no && ![yes, no].contains(&"NULL") => [yes, no],

@@ -10,7 +10,7 @@ use crate::tools::doctor::{Finding, Kind};
 
 #[derive(Debug, Serialize)]
 pub struct Advice {
-    /// None where `doctor` has no finding for such growth.
+    /// There is no kind where `doctor` has no finding for such growth.
     pub kind: Option<Kind>,
     /// Whether `doctor` finds it on the server now. If not, it is the usual cause.
     pub is_found: bool,
@@ -19,7 +19,7 @@ pub struct Advice {
     pub sql: Vec<Sql>,
 }
 
-/// The findings that can make a step grow, the commonest first, with its words.
+/// The findings that can make a step grow, the commonest first. The words are those of the commonest.
 struct Suspects {
     kinds: &'static [Kind],
     problem: &'static str,
@@ -63,7 +63,7 @@ const FACTS: Suspects = Suspects {
     problem: "a day's rows go into a table or a partition that holds ever more",
     remedy: "partition the table by its date, which `flatload migrate` does, and load it by exchange",
 };
-/// Of the steps that touch nothing but the day's own rows.
+/// The suspects for the steps that touch nothing but the day's own rows.
 const SURROUNDINGS: Suspects = Suspects {
     kinds: &[],
     problem: "the step reads no history, so the machine or the server has got slower",
@@ -88,7 +88,7 @@ fn usual(kind: Option<Kind>, problem: &str, remedy: &str) -> Advice {
     Advice { kind, is_found: false, problem: problem.into(), remedy: remedy.into(), sql: Vec::new() }
 }
 
-/// For a load whose steps are not known.
+/// The advice for a load whose steps are not known.
 pub fn for_whole_load(growth: &Growth) -> Vec<Advice> {
     let problem = "the load does work on the days that it has loaded before";
     let remedy = "`flatload doctor --url URL` names the tables and gives the SQL, and only reads";

@@ -16,14 +16,14 @@ const LEAST_UNSEEN: usize = 3;
 
 #[derive(Debug, Serialize)]
 pub struct Trial {
-    /// The last night that it saw.
+    /// The last night that the trial saw.
     pub until: NaiveDate,
     pub nights_seen: usize,
     /// The latest night, with its forecast and its real time.
     pub day: NaiveDate,
     pub forecast_seconds: f64,
     pub seconds: f64,
-    /// The median over all the nights that it did not see, either way and with its sign.
+    /// The median error over all the nights that the trial did not see, first either way and then with its sign.
     pub error_percent: f64,
     pub bias_percent: f64,
 }
@@ -39,9 +39,11 @@ pub fn trials(history: &History) -> Vec<Trial> {
 }
 
 fn trial(history: &History, nights_seen: usize) -> Option<Trial> {
-    let (until, unseen) = (history.nights[nights_seen - 1].day, &history.nights[nights_seen..]);
+    let until = history.nights[nights_seen - 1].day;
+    let unseen = &history.nights[nights_seen..];
     let past = history.within(DateRange::before(DateRange::day(until).end));
-    let (supply, trend) = (Supply::of(&past)?, run_time(&past.nights)?);
+    let supply = Supply::of(&past)?;
+    let trend = run_time(&past.nights)?;
     let days_ahead = (unseen.last()?.day - until).num_days().max(7);
     let future = Future::new(&supply, Scenario::default(), days_ahead.try_into().ok()?);
     let forecasts = unseen.iter().filter(|night| night.seconds > 0.0).filter_map(|night| {

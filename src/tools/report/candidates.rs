@@ -48,14 +48,14 @@ enum Week {
     Even,
     /// Some weekdays take a fixed time more.
     Added,
-    /// Some take a share more.
+    /// Some weekdays take a share more.
     Scaled,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     None,
-    /// From this observation on, the same line at another height.
+    /// From this observation on, the figure follows the same line at another height.
     Jump(usize),
     NewLine(usize),
 }
@@ -76,7 +76,7 @@ pub struct Candidate {
     pub fit: Fit,
     /// The logarithm of its odds.
     pub score: f64,
-    /// Of one observation, as a share of its scale.
+    /// The noise of one observation, as a share of its scale.
     pub noise: f64,
     pub spare_nights: usize,
 }
@@ -86,7 +86,7 @@ pub struct Candidates<'a> {
     origin: Point,
     /// For `Week::Scaled`, a first guess at each weekday's factor, which the fit corrects.
     factors: [f64; 7],
-    /// Those that occur, but for the busiest, which the others are measured against.
+    /// The weekdays that occur, except for the busiest, which the others are measured against.
     weekdays: Vec<usize>,
     plain: CrossProducts<WIDTH>,
     scaled: CrossProducts<WIDTH>,
@@ -97,11 +97,11 @@ pub struct Candidates<'a> {
 impl<'a> Candidates<'a> {
     /// There must be an observation.
     pub fn new(observations: &'a [Observation], persistence: f64) -> Self {
-        let input = median(observations.iter().map(|own| own.point.input)).unwrap_or(0.0);
+        let input = median(observations.iter().map(|night| night.point.input)).unwrap_or(0.0);
         let origin = Point { input, ..observations[observations.len() - 1].point };
         let ratios: [_; 7] = std::array::from_fn(|weekday| {
-            let own = observations.iter().filter(|own| own.point.weekday == weekday);
-            median(own.map(|own| own.value / own.level))
+            let night = observations.iter().filter(|night| night.point.weekday == weekday);
+            median(night.map(|night| night.value / night.level))
         });
         let factors = ratios.map(|ratio| ratio.unwrap_or(1.0));
         let mut weekdays: Vec<_> = (0..7).filter(|weekday| ratios[*weekday].is_some()).collect();
@@ -114,7 +114,8 @@ impl<'a> Candidates<'a> {
                     [1.0, point.input - origin.input, point.history - origin.history, point.age - origin.age];
                 let mut row = [0.0; WIDTH];
                 row[..WEEKDAYS].copy_from_slice(&causes.map(|cause| cause * factor));
-                (row[WEEKDAYS + point.weekday], row[WIDTH - 1]) = (unit, value);
+                row[WEEKDAYS + point.weekday] = unit;
+                row[WIDTH - 1] = value;
                 row.map(|cell| cell / scale)
             });
             CrossProducts::new(&rows.collect::<Vec<_>>())
@@ -122,9 +123,11 @@ impl<'a> Candidates<'a> {
         Self { observations, origin, factors, weekdays, plain, scaled, persistence }
     }
 
-    /// Those with a chance, the best first. There is always one.
+    /// The candidates that have a chance, the best first. There is always one.
     pub fn ranked(&self) -> Vec<Candidate> {
-        let (count, mut found, mut best) = (self.observations.len(), Vec::new(), f64::NEG_INFINITY);
+        let count = self.observations.len();
+        let mut found = Vec::new();
+        let mut best = f64::NEG_INFINITY;
         let places = |least: usize| least..(count + 1).saturating_sub(least);
         let changes = std::iter::once(Change::None)
             .chain(places(NIGHTS_FOR_JUMP).map(Change::Jump))
@@ -133,34 +136,38 @@ impl<'a> Candidates<'a> {
             for (causes, odds) in CAUSES {
                 for week in [Week::Even, Week::Added, Week::Scaled] {
                     let candidate = self.candidate(causes, odds, week, change);
-                    if let Some(candidate) = candidate.filter(|own| own.score > best - HOPELESS) {
+                    if let Some(candidate) = candidate.filter(|candidate| candidate.score > best - HOPELESS) {
                         best = best.max(candidate.score);
                         found.push(candidate);
                     }
                 }
             }
         }
-        found.retain(|own| own.score > best - HOPELESS);
+        found.retain(|candidate| candidate.score > best - HOPELESS);
         found.sort_by(|a, b| b.score.total_cmp(&a.score));
         found
     }
 
     fn candidate(&self, causes: &[usize], odds: f64, week: Week, change: Change) -> Option<Candidate> {
-        let (terms, count) = (self.terms(causes, week, change), self.observations.len());
+        let terms = self.terms(causes, week, change);
+        let count = self.observations.len();
         let is_mean = terms.len() == 1;
         let spare_nights =
             count.checked_sub(terms.len()).filter(|spare| is_mean || *spare >= SPARE_NIGHTS)?;
         let is_idle = causes.is_empty() && matches!(change, Change::NewLine(_));
-        let fit = self.products(week).fit(&terms).filter(|_| !is_idle)?;
+        if is_idle {
+            return None;
+        }
+        let fit = self.products(week).fit(&terms)?;
         let noise = (fit.unexplained / spare_nights.max(1) as f64).sqrt().max(LEAST_NOISE);
         let odds = odds
             * match change {
                 Change::None => 1.0,
                 Change::Jump(_) => ODDS_OF_JUMP / count as f64,
-                // Its slopes are near the old ones, so they cost less than the first did.
+                // A new line's slopes are near the old ones, so they cost less than the first did.
                 Change::NewLine(_) => ODDS_OF_NEW_LINE * (count as f64).powf(causes.len() as f64 / 2.0 - 1.0),
             };
-        // Schwarz's criterion, with a variance that stays honest when there are few nights.
+        // This is Schwarz's criterion, with a variance that stays honest when there are few nights.
         let nights = count as f64 / self.persistence;
         let price = ((count as f64).ln() - 1.0).max(1.0) / 2.0;
         let score = odds.ln() - nights * noise.ln() - price * terms.len() as f64;
@@ -178,8 +185,8 @@ impl<'a> Candidates<'a> {
             Change::Jump(from) => terms.push(Term { column: LEVEL, from }),
             Change::NewLine(from) => terms.extend(line(from)),
         }
-        let weekdays = self.weekdays.iter().filter(|_| week != Week::Even);
-        terms.extend(weekdays.map(|weekday| Term { column: WEEKDAYS + weekday, from: 0 }));
+        let weekdays = if week == Week::Even { &[] } else { self.weekdays.as_slice() };
+        terms.extend(weekdays.iter().map(|weekday| Term { column: WEEKDAYS + weekday, from: 0 }));
         terms
     }
 
@@ -188,16 +195,17 @@ impl<'a> Candidates<'a> {
     }
 
     pub fn curve(&self, candidate: &Candidate, jitter: impl FnMut() -> f64) -> Curve {
-        let (mut before, mut after) = ([0.0; WIDTH], [0.0; WIDTH]);
+        let mut before = [0.0; WIDTH];
+        let mut after = [0.0; WIDTH];
         for (term, value) in candidate.terms.iter().zip(candidate.fit.coefficients(jitter)) {
             before[term.column] += if term.from == 0 { value } else { 0.0 };
             after[term.column] += value;
         }
-        let line = |own: [f64; WIDTH]| Line {
-            base: own[LEVEL],
-            per_input: own[INPUT],
-            per_history: own[HISTORY],
-            per_day: own[AGE],
+        let line = |values: [f64; WIDTH]| Line {
+            base: values[LEVEL],
+            per_input: values[INPUT],
+            per_history: values[HISTORY],
+            per_day: values[AGE],
         };
         let weekly: [_; 7] = std::array::from_fn(|weekday| after[WEEKDAYS + weekday]);
         let (factors, offsets) = match candidate.week {
@@ -209,14 +217,14 @@ impl<'a> Candidates<'a> {
     }
 
     /// How far off the power of the input in the value could be, beside history and the `best` curve's other terms.
-    /// None where the input only follows those.
+    /// Returns `None` where the input only follows those.
     pub fn doubt_about_input(&self, best: &Candidate) -> Option<f64> {
         let mut terms =
             self.terms(&[AGE], best.week, best.change.position().map_or(Change::None, Change::Jump));
         terms.push(Term { column: INPUT, from: 0 });
         let fit = self.products(best.week).fit(&terms)?;
         let [plain, moved] = [0.0, best.noise].map(|by| fit.coefficients(|| by)[terms.len() - 1]);
-        let level = median(self.observations.iter().map(|own| own.level))?;
+        let level = median(self.observations.iter().map(|night| night.level))?;
         Some((moved - plain).abs() * self.persistence.sqrt() * self.origin.input / level)
     }
 }

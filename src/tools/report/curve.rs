@@ -7,9 +7,9 @@ use super::history::Night;
 /// A night, as a curve sees it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Point {
-    /// Counts days. Some work follows the number of partitions, and not the rows in them.
+    /// The night's day as a number. Some work follows the number of partitions, and not the rows in them.
     pub age: f64,
-    /// From 0 for Monday.
+    /// Weekdays count from 0 for Monday.
     pub weekday: usize,
     pub input: f64,
     pub history: f64,
@@ -28,7 +28,7 @@ impl Point {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Line {
-    /// At the curve's origin.
+    /// The figure at the curve's origin.
     pub base: f64,
     pub per_input: f64,
     pub per_history: f64,
@@ -42,7 +42,7 @@ pub struct Curve {
     pub line: Line,
     /// The first night after a sudden change, and the line before it.
     pub change: Option<(Point, Line)>,
-    /// By weekday.
+    /// The factor and the offset of each weekday.
     pub factors: [f64; 7],
     pub offsets: [f64; 7],
 }
@@ -63,7 +63,7 @@ impl Curve {
         (level * self.factors[point.weekday] + self.offsets[point.weekday]).max(0.0)
     }
 
-    /// For a night of the past.
+    /// The figure for a night of the past.
     pub fn at(&self, point: Point) -> f64 {
         self.along(
             self.change.filter(|(first, _)| point.age < first.age).map_or(self.line, |(_, line)| line),
@@ -71,7 +71,8 @@ impl Curve {
         )
     }
 
-    /// For a night to come. More history never makes a load faster, so a falling line is held where it ended.
+    /// The figure for a night to come. More history never makes a load faster, so a falling line is held where it
+    /// ended.
     pub fn ahead(&self, point: Point) -> f64 {
         let Line { per_history, per_day, .. } = self.line;
         self.along(Line { per_history: per_history.max(0.0), per_day: per_day.max(0.0), ..self.line }, point)

@@ -21,7 +21,7 @@ const SURE: f64 = 0.98;
 /// The nights that say how long a step takes now.
 const RECENT_NIGHTS: usize = 7;
 
-/// From the first night that the trend rests on to the last, for the mean weekday.
+/// The growth from the first night that the trend rests on to the last, for the mean weekday.
 #[derive(Clone, Debug, Serialize)]
 pub struct Growth {
     pub since: NaiveDate,
@@ -31,11 +31,11 @@ pub struct Growth {
     pub from_history: f64,
     pub grows_with_input: bool,
     pub grows_with_history: bool,
-    /// False where input and history have only grown together, so that the split is a guess.
+    /// This is false where input and history have only grown together, so that the split is a guess.
     pub is_separable: bool,
-    /// The first night after a sudden change, which is neither's doing.
+    /// The first night after a sudden change, which is the doing of neither input nor history.
     pub changed_on: Option<NaiveDate>,
-    /// On the busiest weekday.
+    /// The time at the horizon, on the busiest weekday.
     pub seconds_at_horizon: f64,
 }
 
@@ -45,7 +45,7 @@ pub struct Step {
     pub name: StepId,
     /// The median of the last nights.
     pub seconds: f64,
-    /// None for a small step, and with too few nights.
+    /// A small step has no growth, and nor has any step when the nights are too few.
     pub growth: Option<Growth>,
     pub advice: Vec<Advice>,
 }
@@ -72,10 +72,10 @@ impl Growth {
         });
         // Growth may be sure while its cause is not. The likelier cause then stands for it.
         let is_unplaced = !is_input && !is_history && future.is_growing(trend);
-        let counts = |is_sure: bool, own: f64, other: f64| {
-            (is_sure || is_unplaced && own > other) && own > NOTABLE * whole
+        let counts = |is_sure: bool, added: f64, other: f64| {
+            (is_sure || is_unplaced && added > other) && added > NOTABLE * whole
         };
-        let change = trend.likeliest.change.filter(|_| trend.has_changed);
+        let change = if trend.has_changed { trend.likeliest.change } else { None };
         Self {
             since: nights[0].day,
             seconds_then,
@@ -101,19 +101,21 @@ pub fn recent(nights: &[Night], figure: impl Fn(&Night) -> f64) -> f64 {
     median(nights.iter().rev().take(RECENT_NIGHTS).map(figure)).unwrap_or(0.0)
 }
 
-/// Those that grow come first, by what they will add, and then the others by their time.
+/// The steps that grow come first, by what they will add, and then the others by their time.
 pub fn steps(nights: &[Night], supply: &Supply, future: &Future) -> Vec<Step> {
     let whole = recent(nights, |night| night.seconds);
     let names: BTreeSet<_> = nights.iter().flat_map(|night| night.steps.keys()).collect();
     let step = |name: &StepId| {
         let figure = |night: &Night| night.steps.get(name).copied().unwrap_or(0.0);
-        let (seconds, least) = (recent(nights, figure), SMALL_STEP * whole);
+        let seconds = recent(nights, figure);
+        let least = SMALL_STEP * whole;
         let trend = (seconds > least).then(|| trend_of(nights, least, figure)).flatten();
         let growth = trend.map(|trend| Growth::of(nights, &trend, supply, future, whole));
         Step { name: name.clone(), seconds, growth, advice: Vec::new() }
     };
     let mut steps: Vec<_> = names.into_iter().map(step).collect();
-    let rise = |step: &Step| step.growing().map_or(0.0, |own| own.seconds_at_horizon - own.seconds_then);
+    let rise =
+        |step: &Step| step.growing().map_or(0.0, |growth| growth.seconds_at_horizon - growth.seconds_then);
     steps.sort_by(|a, b| rise(b).total_cmp(&rise(a)).then(b.seconds.total_cmp(&a.seconds)));
     steps
 }

@@ -10,7 +10,7 @@ use crate::model::{Age, DateRange};
 #[derive(Clone, Default)]
 pub struct History {
     pub name: String,
-    /// In order of their days, of which none comes twice.
+    /// The nights in the order of their days, of which none comes twice.
     pub nights: Vec<Night>,
     pub left_out: Vec<LeftOut>,
     pub stocks: Vec<Stock>,
@@ -20,23 +20,23 @@ pub struct History {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Night {
     pub day: NaiveDate,
-    /// Without the waits for locks.
+    /// The night's time, without the waits for locks.
     pub seconds: f64,
     pub lock_wait_seconds: f64,
     pub input_rows: u64,
-    /// What the tables held before it.
+    /// The rows that the tables held before the night.
     pub history_rows: u64,
     pub peak_memory_bytes: Option<u64>,
     #[serde(skip)]
     pub steps: BTreeMap<StepId, f64>,
-    /// By table.
+    /// The rows that were written, by table.
     #[serde(skip)]
     pub written: BTreeMap<String, Written>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct StepId {
-    /// Empty for a step of the whole warehouse.
+    /// The table's name, which is empty for a step of the whole warehouse.
     pub table: String,
     pub step: String,
 }

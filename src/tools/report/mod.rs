@@ -35,7 +35,7 @@ pub use self::verdict::{Answer, Verdict};
 use crate::model::{Age, DateRange};
 use crate::tools::bench::median;
 
-/// Fewer give no forecast.
+/// Fewer nights than this give no forecast.
 pub const LEAST_NIGHTS: usize = 10;
 
 #[derive(Clone, Copy)]
@@ -48,18 +48,18 @@ pub struct Question {
     pub what_if: Option<Scenario>,
 }
 
-/// What is to differ from the past. None leaves a thing as it is.
+/// What is to differ from the past. `None` leaves a thing as it is.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scenario {
-    /// Of the input, in percent a year.
+    /// The growth of the input, in percent a year.
     pub growth: Option<f64>,
-    /// For every table that can have one. Within, None is for ever.
+    /// The retention for every table that can have one. `Some(None)` keeps rows for ever.
     pub retention: Option<Option<Age>>,
 }
 
 impl Scenario {
     fn retention_of(self, stock: &Stock) -> Option<Age> {
-        self.retention.unwrap_or(stock.retention).filter(|_| stock.can_expire)
+        if stock.can_expire { self.retention.unwrap_or(stock.retention) } else { None }
     }
 }
 
@@ -72,7 +72,7 @@ pub struct Load {
     pub what_if: Option<Outlook>,
     pub horizon: Option<NaiveDate>,
     pub growth: Option<Growth>,
-    /// For a load without steps.
+    /// The advice for a load without steps.
     pub advice: Vec<Advice>,
     pub steps: Vec<Step>,
     pub backtest: Vec<backtest::Trial>,
@@ -88,7 +88,7 @@ pub struct Load {
 pub struct Outlook {
     #[serde(flatten)]
     pub verdict: Verdict,
-    /// A usual night of the busiest weekday.
+    /// The time of a usual night of the busiest weekday.
     pub seconds_now: Option<f64>,
     pub seconds_at_horizon: Option<f64>,
     /// Whether the nights rule out that the time stays flat.
@@ -127,7 +127,8 @@ impl Load {
         catalogue: Option<&Catalogue>,
         question: Question,
     ) -> Self {
-        let (nights, horizon) = (&history.nights[..], question.horizon.last_after(supply.latest));
+        let nights = &history.nights[..];
+        let horizon = question.horizon.last_after(supply.latest);
         let count = (horizon - supply.latest).num_days().unsigned_abs() as usize;
         let memory = |night: &Night| night.peak_memory_bytes.unwrap_or(0) as f64;
         let measured: Vec<_> = nights.iter().filter(|night| memory(night) > 0.0).cloned().collect();
@@ -142,7 +143,7 @@ impl Load {
                     .iter()
                     .rev()
                     .take(LEAST_NIGHTS)
-                    .filter_map(|own| own.peak_memory_bytes)
+                    .filter_map(|night| night.peak_memory_bytes)
                     .max(),
                 ..Outlook::default()
             };
@@ -154,19 +155,23 @@ impl Load {
                 outlook.verdict =
                     Judge { nights, supply, future: &future, trend }.verdict(question.window_seconds);
                 [outlook.seconds_now, outlook.seconds_at_horizon] = future.ends(trend).map(Some);
-                (outlook.is_growing, outlook.forecast) = (future.is_growing(trend), future.forecast(trend));
+                outlook.is_growing = future.is_growing(trend);
+                outlook.forecast = future.forecast(trend);
             }
             outlook
         };
         let future = Future::new(supply, Scenario::default(), count);
-        let (whole, steps) =
-            (growth::recent(nights, |night| night.seconds), growth::steps(nights, supply, &future));
+        let whole = growth::recent(nights, |night| night.seconds);
+        let steps = growth::steps(nights, supply, &future);
         let growth = times.as_ref().map(|trend| Growth::of(nights, trend, supply, &future, whole));
         Self {
             outlook: outlook(Scenario::default()),
             what_if: question.what_if.map(outlook),
             horizon: Some(horizon),
-            advice: growth.iter().filter(|_| steps.is_empty()).flat_map(advice::for_whole_load).collect(),
+            advice: match &growth {
+                Some(growth) if steps.is_empty() => advice::for_whole_load(growth),
+                _ => Vec::new(),
+            },
             growth,
             steps,
             backtest: backtest::trials(history),

@@ -13,13 +13,13 @@ const RECENT: Days = Days::new(91);
 const SEED: u64 = 1;
 
 pub struct Pace {
-    /// How the rows of one load go. None where they show no course.
+    /// How the rows of one load develop, or `None` where they show no course.
     course: Option<Curve>,
-    /// Turns the course into the rows of a working day, with or without a load.
+    /// This factor turns the course into the rows of a working day, with or without a load.
     factor: f64,
 }
 
-/// The trend of so many rows on each of some days. None if the days are too few, or had none.
+/// The trend of so many rows on each of some days. Returns `None` if the days are too few, or had no rows.
 pub fn trend_of_rows(rows: &[(Point, f64)]) -> Option<Trend> {
     let usual = median(rows.iter().map(|(_, rows)| *rows).filter(|rows| *rows > 0.0))?;
     (rows.len() >= LEAST_NIGHTS).then(|| Trend::of(rows, usual / 10.0, SEED))
@@ -37,8 +37,10 @@ impl Pace {
             stock.added.iter().map(|(day, rows)| (*day, *rows as f64)).unzip();
         let series: Vec<_> = days.iter().map(|day| Point::on(*day)).zip(rows.iter().copied()).collect();
         let course = match input {
-            Some((own, curve)) if own == series => Some(curve),
-            _ if median(rows.iter().copied()) == Some(0.0) || rows.iter().all(|own| *own == rows[0]) => None,
+            Some((inputs, curve)) if inputs == series => Some(curve),
+            _ if median(rows.iter().copied()) == Some(0.0) || rows.iter().all(|count| *count == rows[0]) => {
+                None
+            }
             _ => trend_of_rows(&series).map(|trend| trend.likeliest),
         };
 
@@ -56,7 +58,7 @@ impl Pace {
                 .count()
         };
         let mut gaps: Vec<_> = days[first..].windows(2).map(|pair| working_days(pair[0], pair[1])).collect();
-        // One pause is no habit.
+        // The longest gap is left out, since one pause is no habit.
         gaps.sort_unstable();
         gaps.truncate(gaps.len().saturating_sub(1).max(1));
         let gap = (gaps.iter().sum::<usize>() as f64 / gaps.len().max(1) as f64).max(1.0);

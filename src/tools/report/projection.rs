@@ -15,7 +15,7 @@ const SURE: f64 = 0.9;
 const NEGLIGIBLE: f64 = 0.01;
 const SEED: u64 = 2;
 
-/// The trend of a figure that each night has. None if the nights are too few.
+/// The trend of a figure that each night has. Returns `None` if the nights are too few.
 pub fn trend_of(nights: &[Night], least: f64, figure: impl Fn(&Night) -> f64) -> Option<Trend> {
     let series: Vec<_> = nights.iter().map(|night| (Point::of(night), figure(night))).collect();
     (series.len() >= LEAST_NIGHTS).then(|| Trend::of(&series, least.max(f64::EPSILON), SEED))
@@ -42,38 +42,42 @@ pub struct Future<'a> {
 impl<'a> Future<'a> {
     /// `count` is at least a week.
     pub fn new(supply: &'a Supply<'a>, scenario: Scenario, count: usize) -> Self {
-        let [own, plain] = [scenario, Scenario::default()].map(|one| supply.history_ahead(one, count));
+        let [supposed, plain] = [scenario, Scenario::default()].map(|one| supply.history_ahead(one, count));
         let for_ever = supply.history_ahead(Scenario { retention: Some(None), growth: None }, count);
         let daily_rows = ((for_ever[count] - for_ever[0]) / count as f64).max(f64::EPSILON);
-        let (mut days, mut points, mut extra_ages) = (Vec::new(), Vec::new(), Vec::new());
+        let mut days = Vec::new();
+        let mut points = Vec::new();
+        let mut extra_ages = Vec::new();
         for (at, day) in
             supply.days(count).enumerate().filter(|(_, day)| supply.is_working_day(Point::on(*day)))
         {
             days.push(day);
-            points.push(Point { history: own[at], ..Point::on(day) });
-            extra_ages.push((own[at] - plain[at]) / daily_rows);
+            points.push(Point { history: supposed[at], ..Point::on(day) });
+            extra_ages.push((supposed[at] - plain[at]) / daily_rows);
         }
         let week = supply.days(7).filter(|day| supply.is_working_day(Point::on(*day))).count();
-        Self { supply, scenario, days, points, extra_ages, history_now: own[0], week }
+        Self { supply, scenario, days, points, extra_ages, history_now: supposed[0], week }
     }
 
-    /// On the day at that position, by one draw.
+    /// The figure on the day at that position, by one draw.
     pub fn value(&self, trend: &Trend, draw: usize, position: usize) -> f64 {
-        let (curve, day) = (&trend.draws[draw], self.points[position]);
+        let curve = &trend.draws[draw];
+        let day = self.points[position];
         let point = Point { age: day.age + self.extra_ages[position], ..day };
         let Some(inputs) = &self.supply.trend else { return curve.ahead(point) };
-        let (own, likeliest) = (&inputs.draws[draw], &inputs.likeliest);
-        let input = self.supply.input(own, day, self.scenario);
+        let drawn = &inputs.draws[draw];
+        let likeliest = &inputs.likeliest;
+        let input = self.supply.input(drawn, day, self.scenario);
         // The rows until then follow the mean of today's input and that day's.
         let pace = |curve: &Curve, input: f64| self.supply.present_input(curve, day) + input;
         let usual_pace = pace(likeliest, self.supply.input(likeliest, day, self.scenario));
-        let times = if usual_pace > 0.0 { pace(own, input) / usual_pace } else { 1.0 };
+        let times = if usual_pace > 0.0 { pace(drawn, input) / usual_pace } else { 1.0 };
         let history = self.history_now + (day.history - self.history_now) * times;
         if trend.is_separable || self.scenario.growth.is_none() {
             return curve.ahead(Point { input, history, ..point });
         }
         // The past does not show what more input does. So all time that history does not explain grows with it.
-        let present = self.supply.present_input(own, day);
+        let present = self.supply.present_input(drawn, day);
         let now = Point { input: present, weekday: day.weekday, ..curve.origin };
         let Line { per_history, .. } = curve.line;
         let of_input = curve.ahead(now) - per_history.max(0.0) * now.history * curve.factors[day.weekday];
@@ -81,7 +85,7 @@ impl<'a> Future<'a> {
         (curve.ahead(Point { input: present, history, ..point }) + more).max(0.0)
     }
 
-    /// Of the busiest day in the week that starts at that position.
+    /// The figure of the busiest day in the week that starts at that position.
     fn peak(&self, trend: &Trend, draw: usize, start: usize) -> f64 {
         (start..start + self.week).map(|position| self.value(trend, draw, position)).fold(0.0, f64::max)
     }
@@ -90,11 +94,12 @@ impl<'a> Future<'a> {
         self.days.len() - self.week
     }
 
-    /// Of the busiest weekday, with today's input and history.
+    /// The figure of the busiest weekday, with today's input and history.
     fn present_peak(&self, trend: &Trend, draw: usize) -> f64 {
-        let (inputs, curve) = (self.supply.trend.as_ref(), &trend.draws[draw]);
+        let inputs = self.supply.trend.as_ref();
+        let curve = &trend.draws[draw];
         let value = |day: &Point| {
-            let input = inputs.map_or(0.0, |own| self.supply.present_input(&own.draws[draw], *day));
+            let input = inputs.map_or(0.0, |inputs| self.supply.present_input(&inputs.draws[draw], *day));
             let latest = Point::on(self.supply.latest);
             curve.ahead(Point { input, history: self.history_now, weekday: day.weekday, ..latest })
         };
@@ -105,7 +110,8 @@ impl<'a> Future<'a> {
     pub fn ends(&self, trend: &Trend) -> [f64; 2] {
         let now = median((0..DRAWS).map(|draw| self.present_peak(trend, draw))).unwrap_or(0.0);
         let peaks = (0..DRAWS).map(|draw| self.peak(trend, draw, self.last_week()));
-        [now, median(peaks).filter(|_| self.is_growing(trend) || self.is_scenario()).unwrap_or(now)]
+        let changes = self.is_growing(trend) || self.is_scenario();
+        [now, if changes { median(peaks).unwrap_or(now) } else { now }]
     }
 
     fn is_scenario(&self) -> bool {

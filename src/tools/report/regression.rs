@@ -33,32 +33,37 @@ impl<const WIDTH: usize> CrossProducts<WIDTH> {
         let mut tails = vec![[[0.0; WIDTH]; WIDTH]; rows.len() + 1];
         for (at, row) in rows.iter().enumerate().rev() {
             tails[at] = tails[at + 1];
-            for (sums, own) in tails[at].iter_mut().zip(row) {
-                sums.iter_mut().zip(row).for_each(|(sum, other)| *sum += own * other);
+            for (sums, value) in tails[at].iter_mut().zip(row) {
+                sums.iter_mut().zip(row).for_each(|(sum, other)| *sum += value * other);
             }
         }
         Self(tails)
     }
 
-    /// None if the terms cannot be told apart.
+    /// Returns `None` if the terms cannot be told apart.
     pub fn fit(&self, terms: &[Term]) -> Option<Fit> {
         let count = terms.len();
         let term = |at: usize| if at < count { terms[at] } else { Term { column: WIDTH - 1, from: 0 } };
         let mut factor = vec![0.0; row_start(count + 1)];
         for row in 0..=count {
-            let (own, start) = (term(row), row_start(row));
+            let this = term(row);
+            let start = row_start(row);
             for column in 0..=row {
-                let (other, other_start) = (term(column), row_start(column));
-                let whole = self.0[own.from.max(other.from)][own.column][other.column];
+                let other = term(column);
+                let other_start = row_start(column);
+                let whole = self.0[this.from.max(other.from)][this.column][other.column];
                 let mut left = whole;
                 for at in 0..column {
                     left -= factor[start + at] * factor[other_start + at];
                 }
-                factor[start + column] = match column < row {
-                    true => left / factor[other_start + column],
-                    false if row == count => left.max(0.0),
-                    false if left <= whole * REPEATS => return None,
-                    false => left.sqrt(),
+                factor[start + column] = if column < row {
+                    left / factor[other_start + column]
+                } else if row == count {
+                    left.max(0.0)
+                } else if left <= whole * REPEATS {
+                    return None;
+                } else {
+                    left.sqrt()
                 };
             }
         }
@@ -70,9 +75,10 @@ impl Fit {
     /// The best coefficients if `jitter` gives zeros. If it gives the errors' noise, a draw from those that fit.
     pub fn coefficients(&self, mut jitter: impl FnMut() -> f64) -> Vec<f64> {
         let mut values: Vec<_> =
-            self.factor[row_start(self.terms)..].iter().map(|own| own + jitter()).collect();
+            self.factor[row_start(self.terms)..].iter().map(|value| value + jitter()).collect();
         for row in (0..self.terms).rev() {
-            let (earlier, start) = (&mut values[..=row], row_start(row));
+            let earlier = &mut values[..=row];
+            let start = row_start(row);
             earlier[row] /= self.factor[start + row];
             for at in 0..row {
                 earlier[at] -= self.factor[start + at] * earlier[row];

@@ -16,7 +16,7 @@ const DAYS: usize = YEARS * 1461 / 4;
 const RECENT_NIGHTS: usize = 35;
 /// With a monthly `maintain`, partitions outlast their age by a month, and a month's are made ahead.
 const SPARE_DAYS: chrono::Days = chrono::Days::new(62);
-/// The points of the chart.
+/// The number of points in the chart.
 const POINTS: usize = 100;
 
 /// What the server says of the tables.
@@ -25,7 +25,7 @@ pub struct Catalogue {
     pub tables: IndexMap<String, Stored>,
     pub partition_limit: usize,
     pub journal_bytes: u64,
-    /// Of the stages that stay, most of them for `rollback`.
+    /// The bytes of the stages that stay, most of them for `rollback`.
     pub kept_bytes: u64,
     pub notes: Vec<String>,
 }
@@ -34,9 +34,9 @@ pub struct Catalogue {
 pub struct Stored {
     pub bytes: u64,
     pub bytes_a_row: f64,
-    /// With their subpartitions.
+    /// The number of partitions, with their subpartitions.
     pub partitions: usize,
-    /// How often it gains partitions, and how many.
+    /// How often the table gains partitions, and how many.
     pub gains: Option<(Period, usize)>,
 }
 
@@ -52,7 +52,7 @@ pub struct TableSpace {
     pub partition_limit_on: Option<NaiveDate>,
 }
 
-/// In bytes.
+/// The room that is needed, in bytes.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Needs {
     pub tables: u64,
@@ -70,7 +70,7 @@ pub struct Space {
     pub bytes: Option<Needs>,
     pub bytes_at_horizon: Option<Needs>,
     pub disk_full_on: Option<NaiveDate>,
-    /// Up to the horizon: all bytes, or without a catalogue all rows.
+    /// The chart's points up to the horizon. They show all bytes, or without a catalogue all rows.
     #[serde(skip)]
     pub chart: Vec<(NaiveDate, f64)>,
 }
@@ -86,9 +86,9 @@ impl Planner<'_> {
     /// `horizon` counts days.
     pub fn space(&self, horizon: usize, disk: Option<u64>) -> Space {
         let mut rows = IndexMap::<_, Vec<f64>>::new();
-        for (stock, own) in self.supply.stocks_ahead(self.scenario, DAYS) {
+        for (stock, of_stock) in self.supply.stocks_ahead(self.scenario, DAYS) {
             let all = rows.entry(stock.table.as_str()).or_insert_with(|| vec![0.0; DAYS + 1]);
-            all.iter_mut().zip(own).for_each(|(all, own)| *all += own);
+            all.iter_mut().zip(of_stock).for_each(|(all, rows)| *all += rows);
         }
         let needs = |ahead: usize| self.catalogue.map(|catalogue| self.needs(catalogue, &rows, ahead));
         let is_full = |ahead: &usize| needs(*ahead).zip(disk).is_some_and(|(needs, disk)| needs.total > disk);
@@ -129,7 +129,7 @@ impl Planner<'_> {
         }
     }
 
-    /// Now, and after each day to come.
+    /// The table's number of partitions now, and after each day to come.
     fn partitions(&self, stored: &Stored, retention: Option<Age>) -> Vec<usize> {
         let Some((period, each)) = stored.gains else { return vec![stored.partitions; DAYS + 1] };
         let most = retention.map_or(usize::MAX, |age| {
@@ -150,7 +150,11 @@ impl Planner<'_> {
             if ahead == 0 { 1.0 } else { self.supply.times_the_input(self.day(ahead), self.scenario) };
         let largest = |count: fn(&Written) -> u64| {
             let nights = self.history.nights.iter().rev().take(RECENT_NIGHTS).map(|night| {
-                night.written.iter().map(|(table, own)| count(own) as f64 * stored(table).bytes_a_row).sum()
+                night
+                    .written
+                    .iter()
+                    .map(|(table, written)| count(written) as f64 * stored(table).bytes_a_row)
+                    .sum()
             });
             (nights.fold(0.0, f64::max) * times) as u64
         };

@@ -14,16 +14,16 @@ pub struct Supply<'a> {
     history: &'a History,
     /// The latest day that is loaded.
     pub latest: NaiveDate,
-    /// Of the nights' input. None if they are too few, or had none.
+    /// The trend of the nights' input. There is none if they are too few, or had no input.
     pub trend: Option<Trend>,
-    /// By weekday. Some warehouses rest at weekends.
+    /// Whether there are loads on each weekday. Some warehouses rest at weekends.
     is_working_day: [bool; 7],
-    /// One for each stock.
+    /// There is one pace for each stock.
     paces: Vec<Pace>,
 }
 
 impl<'a> Supply<'a> {
-    /// None if nothing is loaded.
+    /// Returns `None` if nothing is loaded.
     pub fn of(history: &'a History) -> Option<Self> {
         let inputs: Vec<_> =
             history.nights.iter().map(|night| (Point::on(night.day), night.input_rows as f64)).collect();
@@ -32,7 +32,8 @@ impl<'a> Supply<'a> {
         let is_working_day: [_; 7] = std::array::from_fn(|weekday| {
             recent.is_empty() || recent.iter().any(|(point, _)| point.weekday == weekday)
         });
-        let (latest, input) = (history.latest()?, trend.as_ref().map(|own| (&inputs[..], own.likeliest)));
+        let latest = history.latest()?;
+        let input = trend.as_ref().map(|trend| (&inputs[..], trend.likeliest));
         let pace = |stock| Pace::of(stock, latest, |point| is_working_day[point.weekday], input);
         let paces = history.stocks.iter().map(pace).collect();
         Some(Self { history, latest, trend, is_working_day, paces })
@@ -47,7 +48,7 @@ impl<'a> Supply<'a> {
         self.latest.iter_days().skip(1).take(count)
     }
 
-    /// On a day to come, by one of the input's curves.
+    /// The input on a day to come, by one of the input's curves.
     pub fn input(&self, curve: &Curve, point: Point, scenario: Scenario) -> f64 {
         match scenario.growth {
             None => curve.ahead(point),
@@ -78,7 +79,8 @@ impl<'a> Supply<'a> {
 
     /// A day's likeliest input, or without a trend a figure that is in proportion to it.
     fn volume(&self, day: NaiveDate, scenario: Scenario) -> f64 {
-        let (point, is_past) = (Point::on(day), day <= self.latest);
+        let point = Point::on(day);
+        let is_past = day <= self.latest;
         match &self.trend {
             _ if !self.is_working_day(point) => 0.0,
             Some(trend) if is_past => trend.likeliest.at(point),
@@ -113,11 +115,12 @@ impl<'a> Supply<'a> {
         let past = stock.added.iter().map(|(day, rows)| (*day, *rows as f64));
         let added: Vec<_> = past.chain(self.days(count).map(|day| (day, gain(Point::on(day))))).collect();
 
-        let (mut rows, mut expired) = (vec![stock.rows() as f64], 0);
+        let mut rows = vec![stock.rows() as f64];
+        let mut expired = 0;
         let retention = scenario.retention_of(stock);
         for &(day, new) in &added[stock.added.len()..] {
-            let kept =
-                retention.map_or(0, |age| added.partition_point(|(own, _)| *own < age.first_kept(day)));
+            let kept = retention
+                .map_or(0, |age| added.partition_point(|(added_on, _)| *added_on < age.first_kept(day)));
             let gone: f64 = added[expired..kept].iter().map(|(_, rows)| rows).sum();
             rows.push((rows[rows.len() - 1] + new - gone).max(0.0));
             expired = kept;
@@ -125,11 +128,11 @@ impl<'a> Supply<'a> {
         rows
     }
 
-    /// The same of all stocks together.
+    /// The rows of all stocks together, now and after each of the next `count` days.
     pub fn history_ahead(&self, scenario: Scenario, count: usize) -> Vec<f64> {
         let mut all = vec![0.0; count + 1];
         for (_, rows) in self.stocks_ahead(scenario, count) {
-            all.iter_mut().zip(rows).for_each(|(all, own)| *all += own);
+            all.iter_mut().zip(rows).for_each(|(all, rows)| *all += rows);
         }
         all
     }

@@ -32,11 +32,11 @@ const NIGHTS_FOR_STAIRS: usize = 20;
 
 pub struct Trend {
     pub likeliest: Curve,
-    /// `DRAWS` of them, in no order.
+    /// There are `DRAWS` of these curves, in no order.
     pub draws: Vec<Curve>,
-    /// The position of the first night that it rests on.
+    /// The position of the first night that the trend rests on.
     pub first: usize,
-    /// The positions of later nights that it does not rest on.
+    /// The positions of later nights that the trend does not rest on.
     pub unusual: Vec<usize>,
     pub has_changed: bool,
     /// Whether the input has varied enough by itself to show what it does.
@@ -68,17 +68,21 @@ impl Trend {
     }
 
     fn change_position(&self, nights: &[(Point, f64)]) -> Option<usize> {
-        let (change, _) = self.likeliest.change.filter(|_| self.has_changed)?;
+        if !self.has_changed {
+            return None;
+        }
+        let (change, _) = self.likeliest.change?;
         Some(nights.partition_point(|(point, _)| point.age < change.age))
     }
 
     fn since(nights: &[(Point, f64)], first: usize, least: f64, seed: u64) -> Self {
         let mut all = observed(&nights[first..], least);
         // A line through a backfill fits it however long it took, so its error cannot give it away.
-        let bulks = bulks(&Vec::from_iter(all.iter().map(|own| own.point.input)));
-        let (mut is_usual, mut persistence) = (Vec::from_iter(bulks.iter().map(|is_bulk| !is_bulk)), 1.0);
+        let bulks = bulks(&Vec::from_iter(all.iter().map(|night| night.point.input)));
+        let mut is_usual = Vec::from_iter(bulks.iter().map(|is_bulk| !is_bulk));
+        let mut persistence = 1.0;
         let usual = |all: &[Observation], is_usual: &[bool]| -> Vec<_> {
-            all.iter().zip(is_usual).filter(|(_, is_usual)| **is_usual).map(|(own, _)| *own).collect()
+            all.iter().zip(is_usual).filter(|(_, is_usual)| **is_usual).map(|(night, _)| *night).collect()
         };
         for _ in 1..PASSES {
             let kept = usual(&all, &is_usual);
@@ -90,13 +94,14 @@ impl Trend {
             is_usual =
                 errors.iter().zip(&bulks).map(|(error, is_bulk)| error.abs() <= limit && !is_bulk).collect();
             persistence =
-                persistence_of(&Vec::from_iter(errors.into_iter().filter(|own| own.abs() <= limit)));
+                persistence_of(&Vec::from_iter(errors.into_iter().filter(|error| error.abs() <= limit)));
         }
         let kept = usual(&all, &is_usual);
         let candidates = Candidates::new(&kept, persistence);
         let ranked = candidates.ranked();
         let chances = chances(&ranked);
-        let unchanged = ranked.iter().zip(&chances).filter(|(own, _)| own.change.position().is_none());
+        let unchanged =
+            ranked.iter().zip(&chances).filter(|(candidate, _)| candidate.change.position().is_none());
         Self {
             likeliest: candidates.curve(&ranked[0], || 0.0),
             draws: draws(&candidates, &ranked, &chances, persistence, seed),
@@ -110,10 +115,10 @@ impl Trend {
 
 /// Which loads had far more rows than all but two of those around them. A busy weekday is not among them.
 pub fn bulks(rows: &[f64]) -> Vec<bool> {
-    let is_bulk = |(at, own): (usize, &f64)| {
+    let is_bulk = |(at, count): (usize, &f64)| {
         let start = at.saturating_sub(BULK_NEIGHBOURS / 2).min(rows.len().saturating_sub(BULK_NEIGHBOURS));
         let peers = rows[start..].iter().take(BULK_NEIGHBOURS).filter(|other| **other > 0.0);
-        let (near, far): (Vec<f64>, Vec<_>) = peers.partition(|other| **other * BULK >= *own);
+        let (near, far): (Vec<f64>, Vec<_>) = peers.partition(|other| **other * BULK >= *count);
         near.len() <= 2 && far.len() > near.len()
     };
     rows.iter().enumerate().map(is_bulk).collect()
@@ -134,10 +139,11 @@ fn observed(nights: &[(Point, f64)], least: f64) -> Vec<Observation> {
 /// Takes the levels and scales from the curve. Returns each night's error, as a share of its scale.
 fn rescale(all: &mut [Observation], curve: &Curve, least: f64) -> Vec<f64> {
     let even = Curve { factors: [1.0; 7], offsets: [0.0; 7], ..*curve };
-    let rescale = |own: &mut Observation| {
-        let expected = curve.at(own.point);
-        (own.level, own.scale) = (even.at(own.point).max(least), expected.max(least));
-        (own.value - expected) / own.scale
+    let rescale = |night: &mut Observation| {
+        let expected = curve.at(night.point);
+        night.level = even.at(night.point).max(least);
+        night.scale = expected.max(least);
+        (night.value - expected) / night.scale
     };
     all.iter_mut().map(rescale).collect()
 }
@@ -151,9 +157,9 @@ fn persistence_of(errors: &[f64]) -> f64 {
 }
 
 fn chances(ranked: &[Candidate]) -> Vec<f64> {
-    let odds: Vec<_> = ranked.iter().map(|own| (own.score - ranked[0].score).exp()).collect();
+    let odds: Vec<_> = ranked.iter().map(|candidate| (candidate.score - ranked[0].score).exp()).collect();
     let all: f64 = odds.iter().sum();
-    odds.into_iter().map(|own| own / all).collect()
+    odds.into_iter().map(|odds| odds / all).collect()
 }
 
 /// Each candidate gets its share of the draws, and each draw its own guess at the noise: Student's t.
@@ -164,7 +170,9 @@ fn draws(
     persistence: f64,
     seed: u64,
 ) -> Vec<Curve> {
-    let (mut random, mut draws, mut reached) = (Rng::with_seed(seed), Vec::new(), 0.0);
+    let mut random = Rng::with_seed(seed);
+    let mut draws = Vec::new();
+    let mut reached = 0.0;
     for (candidate, chance) in ranked.iter().zip(chances) {
         reached += chance * DRAWS as f64;
         let freedom = ((candidate.spare_nights as f64 / persistence) as usize).clamp(2, 30);

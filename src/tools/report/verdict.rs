@@ -22,7 +22,7 @@ pub enum Answer {
     Exceeded,
 }
 
-/// A day past the horizon is None.
+/// A day past the horizon is `None`.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Verdict {
     #[serde(rename = "verdict")]
@@ -31,7 +31,7 @@ pub struct Verdict {
     /// The range that holds the true date nine times in ten.
     pub earliest: Option<NaiveDate>,
     pub latest: Option<NaiveDate>,
-    /// From when one night in twenty takes too long.
+    /// The day from which one night in twenty takes too long.
     pub slow_nights_from: Option<NaiveDate>,
 }
 
@@ -58,14 +58,16 @@ impl Judge<'_> {
         Verdict { answer, date, earliest, latest: date.and(latest), slow_nights_from }
     }
 
-    /// Within the next `count` working days.
+    /// The earliest, the likeliest and the latest day on which the window is exceeded, within the next `count` working
+    /// days.
     fn range(&self, window: f64, count: usize) -> [Option<NaiveDate>; 3] {
         let mut days: Vec<_> = (0..DRAWS).map(|draw| self.crossing(draw, window, count)).collect();
         days.sort_unstable_by_key(|day| day.unwrap_or(NaiveDate::MAX));
         [0.05, 0.5, 0.95].map(|share| quantile(&days, share))
     }
 
-    /// If the next week is over the window already, this is the first of the weeks in a row that were.
+    /// The day on which one draw exceeds the window. If the next week is over it already, this is the first of the
+    /// weeks in a row that were.
     fn crossing(&self, draw: usize, window: f64, count: usize) -> Option<NaiveDate> {
         let Self { future, trend, .. } = self;
         let position = (0..count).find(|at| future.value(trend, draw, *at) > window)?;
@@ -79,7 +81,8 @@ impl Judge<'_> {
             let seconds =
                 if at < trend.first { night.seconds } else { trend.draws[draw].at(self.usual(night)) };
             if seconds > window {
-                (first, nights_within) = (night.day, 0);
+                first = night.day;
+                nights_within = 0;
             } else if nights_within + 1 >= future.week {
                 break;
             } else {

@@ -93,7 +93,7 @@ pub fn serve(installation: &Installation, folder: &Path, port: u16, options: &[S
     let mut command = server(installation, folder);
     command
         .args(["--bind-address=127.0.0.1", &format!("--port={port}"), "--skip-name-resolve"])
-        // Relative to the data folder, because a socket's path is limited to about 100 bytes.
+        // The path is relative to the data folder, because a socket's path is limited to about 100 bytes.
         .arg("--socket=server.sock")
         .arg(path_option("pid-file", &folder.join(PID_FILE)))
         .arg(path_option("init-file", &folder.join(INIT_FILE)))

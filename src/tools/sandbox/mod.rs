@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 
 const POLL: Duration = Duration::from_millis(25);
-/// Generous: a server may first have to write gigabytes of redo log to a slow disk.
+/// This is generous, since a server may first have to write gigabytes of redo log to a slow disk.
 const START_TIMEOUT: Duration = Duration::from_secs(300);
 const PORT_ATTEMPTS: u32 = 5;
 const LOG_TAIL_LINES: usize = 15;
@@ -64,7 +64,8 @@ impl Sandbox {
         interrupt.check()?;
         let port = port.map_err(|error| error.during(format_args!("cannot start {installation}")))?;
 
-        let (url, server_options) = (url(&password, port), server_options.to_vec());
+        let url = url(&password, port);
+        let server_options = server_options.to_vec();
         Ok(Self { supervisor, installation, server_options, password, url })
     }
 

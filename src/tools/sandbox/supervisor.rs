@@ -30,14 +30,14 @@ const LAUNCHER: &str = r#"echo $$ && exec "$@" >&2"#;
 pub struct Supervisor {
     folder: TempDir,
     watchdog: Child,
-    /// `None` only while dropping.
+    /// This is `None` only while the supervisor is being dropped.
     lifeline: Option<PipeWriter>,
     program: Option<Child>,
 }
 
 impl Supervisor {
     pub fn new() -> io::Result<Self> {
-        // Private, because it holds the password and the server's socket.
+        // The folder is private, because it holds the password and the server's socket.
         let folder = tempfile::Builder::new()
             .prefix("flatload-")
             .permissions(Permissions::from_mode(0o700))
@@ -96,14 +96,15 @@ impl Drop for Supervisor {
         self.lifeline = None;
         let _ = self.watchdog.wait();
         if let Some(program) = &mut self.program {
-            // In case someone killed the watchdog. `TempDir` stands in for it likewise.
+            // This is in case someone killed the watchdog. `TempDir` stands in for it likewise.
             let _ = program.kill();
             let _ = program.wait();
         }
     }
 }
 
-/// In a process group of its own: out of reach of the terminal's Ctrl-C, and killable with its children.
+/// The shell runs in a process group of its own, so that it is out of reach of the terminal's Ctrl-C, and can be killed
+/// with its children.
 fn shell(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", script, "flatload-sandbox"]).process_group(0);

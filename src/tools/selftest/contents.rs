@@ -15,11 +15,11 @@ const MAX_ROWS_SHOWN: usize = 3;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Row {
-    /// The surrogate keys that it holds.
+    /// The surrogate keys that the row holds.
     pub keys: Vec<String>,
-    /// In the form of the known answers.
+    /// The row in the form of the known answers.
     pub text: String,
-    /// With keys in place of members, whose names change as a version is taken back.
+    /// The row with keys in place of members, whose names change as a version is taken back.
     stored: String,
 }
 
@@ -34,7 +34,9 @@ impl Contents {
     /// Fails if a fact points at a dimension row that is not there.
     pub fn read(scratch: &Scratch, database: &Database) -> Result<Self> {
         let mut session = database.session()?;
-        let (mut tables, mut members, mut parked) = (IndexMap::new(), HashMap::new(), 0);
+        let mut tables = IndexMap::new();
+        let mut members = HashMap::new();
+        let mut parked = 0;
         for (short, table) in scratch.tables() {
             let columns: Vec<_> = table.column_names().collect();
             let position = |name: &str| columns.iter().position(|column| *column == name);
@@ -43,7 +45,8 @@ impl Contents {
             for mut cells in session
                 .collect(&query, |row| Some(row.iter().map(ToString::to_string).collect::<Vec<_>>()))?
             {
-                let (mut keys, stored) = (Vec::new(), cells.join("|"));
+                let mut keys = Vec::new();
+                let stored = cells.join("|");
                 for reference in &table.references {
                     let cell = &mut cells[position(&reference.column).expect("a lookup is a column")];
                     let dangling = || {
@@ -82,8 +85,8 @@ impl Contents {
 
     /// Whether the table has the same rows under the same keys in both.
     pub fn agrees(&self, other: &Self, table: &str) -> bool {
-        let [own, others] = [self, other].map(|side| side.tables[table].iter().map(|row| &row.stored));
-        own.collect::<BTreeSet<_>>() == others.collect()
+        let [these, others] = [self, other].map(|side| side.tables[table].iter().map(|row| &row.stored));
+        these.collect::<BTreeSet<_>>() == others.collect()
             && self.tables[table].len() == other.tables[table].len()
     }
 

@@ -18,11 +18,11 @@ pub const FILES: [(&str, &str); 4] = [
 
 type Lines = &'static [&'static str];
 
-/// In its rows, `D1` to `D4` stand for the days and `OPEN` for the end of a current version.
+/// One day of input. In its rows, `D1` to `D4` stand for the days and `OPEN` for the end of a current version.
 #[derive(Clone, Copy)]
 pub struct Day {
     pub date: NaiveDate,
-    /// In the order of `FILES`.
+    /// The lines of each input, in the order of `FILES`.
     pub input: [Lines; 4],
 }
 
@@ -42,7 +42,7 @@ const fn date(month: u32, day: u32) -> NaiveDate {
     NaiveDate::from_ymd_opt(2024, month, day).expect("a real date")
 }
 
-/// Stands for the space at the end of a key or a group, on a server that would ignore that.
+/// This stands for the space at the end of a key or a group, on a server that would ignore that.
 pub const LAST_SPACE: &str = "_";
 
 pub fn without_last_spaces(input: &str) -> String {
@@ -57,7 +57,8 @@ pub fn with_dates(line: &str) -> String {
     days.iter().fold(line, |line, (name, day)| line.replace(name, &day.date.to_string()))
 }
 
-/// Keys and groups that differ only in case, an accent or a trailing space, and values at their types' limits.
+/// This day has keys and groups that differ only in case, an accent or a trailing space, and values at their types'
+/// limits.
 pub const FIRST: Day = Day {
     date: date(2, 27),
     input: [
@@ -83,7 +84,7 @@ pub const FIRST: Day = Day {
     ],
 };
 
-/// Read, loaded, rejected and filtered.
+/// The first day's readings that are read, loaded, rejected and filtered.
 pub const FIRST_READING_COUNTS: [u64; 4] = [6, 3, 2, 1];
 
 /// Attributes change as slightly as they can. The month's partition is restaged with its first day.
@@ -97,7 +98,7 @@ pub const SECOND: Day = Day {
     ],
 };
 
-/// Its reading is the smaller part of the month, and so goes in without an exchange.
+/// This day's reading is the smaller part of the month, and so goes in without an exchange.
 pub const THIRD: Day = Day {
     date: date(2, 29),
     input: [
@@ -108,7 +109,7 @@ pub const THIRD: Day = Day {
     ],
 };
 
-/// It shares one new version with `THIRD`, and its facts point at another that `THIRD` lacks.
+/// This day shares one new version with `THIRD`, and its facts point at another that `THIRD` lacks.
 pub const THIRD_OTHERWISE: Day = Day {
     date: THIRD.date,
     input: [
@@ -119,7 +120,7 @@ pub const THIRD_OTHERWISE: Day = Day {
     ],
 };
 
-/// It starts a month.
+/// This day starts a month.
 pub const FOURTH: Day = Day {
     date: date(3, 1),
     input: [&["a,w", "A,x ", "a ,", "é,z", "n,x"], &["1,XL"], &["D4,1,a,1,e,5"], &["D4 06:00:00,6,6,6,,"]],
@@ -134,7 +135,7 @@ const fn fourth_with(sales: Lines) -> Day {
     day
 }
 
-/// For `FIRST`, `SECOND`, `THIRD` and `FOURTH`.
+/// The known answers for `FIRST`, `SECOND`, `THIRD` and `FOURTH`.
 pub const ANSWERS: [Answers; 4] = [
     Answers {
         sales: &[
@@ -201,7 +202,8 @@ pub const ANSWERS: [Answers; 4] = [
 
 /// A table's rows once this many days are loaded.
 pub fn expected(table: &str, days: usize) -> Vec<String> {
-    let (last, all) = (&ANSWERS[days - 1], &ANSWERS[..days]);
+    let last = &ANSWERS[days - 1];
+    let all = &ANSWERS[..days];
     let history = |rows: fn(&Answers) -> Lines| all.iter().flat_map(rows).copied().collect::<Vec<_>>();
     let rows = match table {
         MEMBER => [&history(|day| day.closed), last.current].concat(),

@@ -11,7 +11,7 @@ use crate::engine::runtime::{Observer, Report};
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Selection, Warehouse};
 
-/// With its input under `folder`, and no prefix on its names.
+/// The self-test's warehouse, with its input under `folder`, and no prefix on its names.
 pub fn warehouse(folder: &Path) -> Result<Warehouse> {
     Warehouse::parse(&folder.join("selftest.toml"), include_str!("warehouse.toml"), &Selection::default())
 }

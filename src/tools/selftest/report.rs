@@ -15,7 +15,7 @@ pub enum Verdict {
 
 #[derive(Debug, Serialize)]
 pub struct Check {
-    /// None for an assumption.
+    /// The name of a promise. An assumption has none.
     pub name: Option<&'static str>,
     pub claim: &'static str,
     pub verdict: Verdict,

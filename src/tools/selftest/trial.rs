@@ -22,21 +22,21 @@ use crate::tools::scratch::Scratch;
 
 pub struct Trial<'a> {
     pub scratch: &'a Scratch,
-    /// Where the input goes.
+    /// The folder that the input is written to.
     pub folder: &'a Path,
     pub database: &'a Database,
     pub connect: Connect<'a>,
 }
 
 pub struct Act {
-    /// Its place in the report.
+    /// The act's place in the report.
     pub place: u8,
     pub name: &'static str,
     pub claim: &'static str,
     pub play: fn(&Trial) -> Result<()>,
 }
 
-/// Each goes on from the tables that the one before it leaves.
+/// Each act goes on from the tables that the one before it leaves.
 pub const ACTS: [Act; 10] = [
     Act {
         place: 5,
@@ -77,7 +77,7 @@ pub const ACTS: [Act; 10] = [
         claim: "a second run is kept out, even after DDL",
         play: one_writer,
     },
-    // It comes last, so that a server that shows no plans still has the rest checked.
+    // This act comes last, so that a server that shows no plans still has the rest checked.
     Act {
         place: 1,
         name: "Flat",
@@ -86,7 +86,7 @@ pub const ACTS: [Act; 10] = [
     },
 ];
 
-/// The moment after an exchange, before the journal knows of it.
+/// Whether the event marks the moment after an exchange, before the journal knows of it.
 fn is_exchanged(event: &Event) -> bool {
     matches!(event, Event::StepFinished(step) if step.name == StepName::Exchange)
 }
@@ -107,7 +107,8 @@ impl Trial<'_> {
 
     /// Loads a day while a reader looks at every table before it, after each step, and at its end.
     fn watch(&self, day: Day) -> Result<(Vec<Contents>, Result<()>)> {
-        let (sights, is_held) = (Mutex::new(vec![self.contents()]), AtomicBool::new(false));
+        let sights = Mutex::new(vec![self.contents()]);
+        let is_held = AtomicBool::new(false);
         let loaded = self.load_on(self.database, day, &|event| {
             let Event::StepFinished(step) = &event else { return };
             // While the load holds the tables, this reader would wait for it, and it for the reader.
@@ -137,7 +138,7 @@ impl Trial<'_> {
         })
     }
 
-    /// Unwinding runs none of a load's error handling, and closing its connections is what a kill does.
+    /// Ends a load as a kill would: unwinding runs none of its error handling, and closes its connections.
     fn die_at_first_exchange(&self, day: Day) -> Result<()> {
         struct Death;
         let doomed = (self.connect)()?;
@@ -185,7 +186,8 @@ fn checked_before_seen(trial: &Trial) -> Result<()> {
 }
 
 fn safe_to_repeat(trial: &Trial) -> Result<()> {
-    let (before, rerun) = (trial.contents()?, trial.load(THIRD)?);
+    let before = trial.contents()?;
+    let rerun = trial.load(THIRD)?;
     trial.die_at_first_exchange(FOURTH)?;
     // Were that exchange repeated, a reader would see the day go and come back.
     trial.load_at_once(FOURTH)?;
@@ -198,12 +200,13 @@ fn safe_to_repeat(trial: &Trial) -> Result<()> {
 }
 
 fn flat(Trial { scratch, database, .. }: &Trial) -> Result<()> {
-    let (dialect, day) = (database.dialect(), DateRange::day(SECOND.date).into());
+    let dialect = database.dialect();
+    let day = DateRange::day(SECOND.date).into();
     for (short, table) in scratch.tables() {
         let Some(layout) = &table.layout else { continue };
         let query = if short == MEMBER {
-            let (columns, current) =
-                (table.column_names().collect::<Vec<_>>(), [Filter::Is(VALID_TO, OPEN.into())]);
+            let columns = table.column_names().collect::<Vec<_>>();
+            let current = [Filter::Is(VALID_TO, OPEN.into())];
             dialect.select(&table, Select { columns: &columns, filters: &current, ..Select::default() })
         } else {
             dialect.totals_by_day(&table.name, &layout.column, &[], &[Filter::On(&layout.column, &day)])
@@ -225,7 +228,8 @@ fn indexes(Trial { scratch, database, .. }: &Trial) -> Result<()> {
 }
 
 fn statistics(Trial { scratch, database, .. }: &Trial) -> Result<()> {
-    let (mut session, probes) = (database.session()?, database.backend.probes());
+    let mut session = database.session()?;
+    let probes = database.backend.probes();
     for (Day { date, .. }, answers) in [FIRST, SECOND, THIRD, FOURTH].into_iter().zip(&ANSWERS) {
         for (table, rows) in [(SALE, answers.sales), (TOTAL, answers.totals)] {
             let estimate = probes.estimated_rows(&mut session, &scratch.name(table), date)?;
@@ -236,7 +240,8 @@ fn statistics(Trial { scratch, database, .. }: &Trial) -> Result<()> {
 }
 
 fn empty_day(trial: &Trial) -> Result<()> {
-    let (before, after) = (trial.contents()?, trial.load(FOURTH_WITHOUT_SALES)?);
+    let before = trial.contents()?;
+    let after = trial.load(FOURTH_WITHOUT_SALES)?;
     [SALE, TOTAL].into_iter().try_for_each(|table| {
         let mut others = before.texts(table);
         others.retain(|row| !row.starts_with(&FOURTH.date.to_string()));
@@ -245,7 +250,8 @@ fn empty_day(trial: &Trial) -> Result<()> {
 }
 
 fn one_writer(trial: &Trial) -> Result<()> {
-    let (mut rival, attempt) = ((trial.connect)()?, Mutex::new(None));
+    let mut rival = (trial.connect)()?;
+    let attempt = Mutex::new(None);
     rival.settings.lock_wait = Duration::ZERO;
     let loaded = trial.load_on(trial.database, FOURTH, &|event| {
         if is_exchanged(&event) {

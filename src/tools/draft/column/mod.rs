@@ -20,20 +20,20 @@ const LENGTHS: [u32; 10] = [10, 20, 40, 60, 100, 190, 500, 1000, 4000, 16_000];
 
 pub struct Evidence {
     values: u64,
-    /// Those of the file in hand.
+    /// The number of values in the file that is being read.
     pub values_in_file: u64,
     pub has_empty: bool,
-    /// Those spellings of NULL that it has.
+    /// The spellings of NULL that the column has had.
     pub nulls: BTreeSet<&'static str>,
     pub longest: u32,
-    /// Whether it has had false, and true. None once it has had anything else.
+    /// Whether the column has had false, and whether it has had true. This is `None` once it has had anything else.
     truths: Option<[bool; 2]>,
     has_word: bool,
     is_all_digits: bool,
     has_currency: bool,
     /// Whether its format has it as text, where it could have had it as a number.
     is_stored_as_text: bool,
-    /// By `MARKS`. None once a value did not fit.
+    /// What the numbers have shown under each of `MARKS`. An entry is `None` once a value did not fit.
     pub numbers: [Option<Numbers>; 3],
     dates: Vec<Dates>,
 }
@@ -46,7 +46,7 @@ pub struct Guess {
     pub comment: Option<&'static str>,
 }
 
-/// Such as a postcode, a phone number or `12E3`, which a number would not keep.
+/// Whether the text is a code that a number would not keep, such as a postcode, a phone number or `12E3`.
 fn is_code(text: &str) -> bool {
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     matches!(text.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..])
@@ -97,7 +97,10 @@ impl Evidence {
             Some(truths)
         });
         for (numbers, mark) in self.numbers.iter_mut().zip(MARKS) {
-            *numbers = numbers.filter(|_| !is_code(text)).and_then(|numbers| numbers.with(text, mark));
+            *numbers = match *numbers {
+                Some(numbers) if !is_code(text) => numbers.with(text, mark),
+                _ => None,
+            };
         }
         // Without `decimal`, a column must keep to one mark.
         if !self.numbers[1..].contains(&self.numbers[0]) {
@@ -110,7 +113,7 @@ impl Evidence {
         self.values == 0
     }
 
-    /// Each file has its own total.
+    /// Starts the sums again, since each file has its own total.
     pub fn end_file(&mut self) {
         self.values_in_file = 0;
         self.numbers.iter_mut().flatten().for_each(|numbers| numbers.sum = 0.0);
@@ -124,7 +127,7 @@ impl Evidence {
         self.dates.iter().any(|dates| dates.is_files_day())
     }
 
-    /// Whether it has had only numbers or only dates, and this is neither.
+    /// Whether the column has had only numbers or only dates, and this text is neither.
     pub fn is_at_odds_with(&self, text: &str) -> bool {
         let is_typed = self.has_dates() || !self.is_empty() && self.numbers.iter().any(Option::is_some);
         is_typed
@@ -132,16 +135,17 @@ impl Evidence {
             && MARKS.into_iter().all(|mark| numbers::size(text, mark).is_none())
     }
 
-    /// Whether that is the sum of the file's values, of which there are several.
+    /// Whether the text is the sum of the file's values, of which there are several.
     pub fn adds_up_to(&self, text: &str) -> bool {
-        let is_sum = |(own, mark): (&Option<Numbers>, _)| {
-            own.zip(numbers::size(text, mark))
-                .is_some_and(|(own, size)| size != 0.0 && (own.sum / size - 1.0).abs() < 1e-9)
+        let is_sum = |(numbers, mark): (&Option<Numbers>, _)| {
+            numbers
+                .zip(numbers::size(text, mark))
+                .is_some_and(|(numbers, size)| size != 0.0 && (numbers.sum / size - 1.0).abs() < 1e-9)
         };
         self.values_in_file > 1 && self.numbers.iter().zip(MARKS).any(is_sum)
     }
 
-    /// Of its numbers.
+    /// The lowest and the highest of the column's numbers.
     pub fn range(&self) -> Option<(f64, f64)> {
         self.numbers[0]?.range
     }

@@ -4,7 +4,7 @@ use crate::model::DateRange;
 use crate::tools::bench::{Cost, Run, Workload};
 use crate::tools::report::history::{History, LeftOut, Night, Reason, StepId, Stock};
 
-/// Past these, a file was not written by `bench`.
+/// A file with figures past these was not written by `bench`.
 const MOST_ROWS_A_DAY: f64 = 1e13;
 const MOST_SECONDS: f64 = 1e7;
 
@@ -22,7 +22,8 @@ pub fn is_sound(run: &Run) -> bool {
 }
 
 pub fn history(run: &Run) -> History {
-    let (mut history, volumes) = (History::default(), run.contender.workload.volumes());
+    let mut history = History::default();
+    let volumes = run.contender.workload.volumes();
     for volume in &volumes {
         let members = Stock { table: volume.table.into(), ..Stock::default() };
         let dated = Stock { can_expire: true, ..members.clone() };
@@ -37,8 +38,9 @@ pub fn history(run: &Run) -> History {
             });
         } else if history.nights.last().is_none_or(|last| last.day < day.day) {
             let steps = day.steps.iter().filter(|step| step.cost.seconds > 0.0);
-            let steps = steps
-                .map(|own| (StepId { table: own.table.clone(), step: own.step.clone() }, own.cost.seconds));
+            let steps = steps.map(|step| {
+                (StepId { table: step.table.clone(), step: step.step.clone() }, step.cost.seconds)
+            });
             history.nights.push(Night {
                 day: day.day,
                 seconds: day.cost.seconds,

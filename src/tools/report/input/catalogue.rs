@@ -15,11 +15,13 @@ pub fn read(
     history: &History,
     watermarks: &Watermarks,
 ) -> Result<Catalogue> {
-    let (Target { warehouse, journal, .. }, backend) = (target, &target.database.backend);
+    let Target { warehouse, journal, .. } = target;
+    let backend = &target.database.backend;
     let mut catalogue = Catalogue { partition_limit: backend.partition_limit(), ..Catalogue::default() };
     let is_maintained = watermarks.maintained_until > FIRST_DAY;
     for table in tables::all(warehouse) {
-        let (name, storage) = (warehouse.declared_name(&table.name), backend.storage(session, &table.name)?);
+        let name = warehouse.declared_name(&table.name);
+        let storage = backend.storage(session, &table.name)?;
         let rows = history.stocks.iter().filter(|stock| stock.table == name).map(|stock| stock.rows()).sum();
         let stored = stored(&table, &storage, rows, is_maintained && backend.merges_partitions());
         if stored.bytes == 0 && rows > 0 {
@@ -46,7 +48,8 @@ fn stored(table: &Table, storage: &Storage, rows: u64, is_merged: bool) -> Store
     let empty: u64 = empty.map(|partition| partition.size.bytes).sum();
     let filled =
         if storage.size.rows == 0 { storage.size.bytes } else { storage.size.bytes.saturating_sub(empty) };
-    let gains = table.layout.as_ref().filter(|_| !storage.partitions.is_empty()).map(|layout| {
+    let layout = if storage.partitions.is_empty() { None } else { table.layout.as_ref() };
+    let gains = layout.map(|layout| {
         let period = if is_merged && layout.period == Period::Day { Period::Month } else { layout.period };
         (period, storage.segments() / storage.partitions.len())
     });

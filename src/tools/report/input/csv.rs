@@ -84,7 +84,8 @@ impl Sheet<'_> {
     }
 
     fn days(&self) -> Result<Vec<NaiveDate>> {
-        let (formats, plain) = (EITHER_ORDER.map(DateStyle::of), Spelling::plain(Zone::default()));
+        let formats = EITHER_ORDER.map(DateStyle::of);
+        let plain = Spelling::plain(Zone::default());
         let stated = formats.iter().map(|dates| Spelling { dates, ..plain });
         self.column(0, &Vec::from_iter([plain].into_iter().chain(stated)), |spelling, text| {
             let day =
@@ -93,7 +94,8 @@ impl Sheet<'_> {
         })
     }
 
-    /// Between commas, a number has a point.
+    /// Reads a column of numbers. Unless semicolons part the cells, a decimal point is tried first, since a number
+    /// between commas has one.
     fn numbers(&self, at: usize, kind: ColumnType, most: f64) -> Result<Vec<f64>> {
         let marks =
             ['.', ','].map(|mark| Spelling { decimal: Some(mark), ..Spelling::plain(Zone::default()) });
@@ -108,15 +110,17 @@ impl Sheet<'_> {
                 Err(format!("is not between 0 and {most}").into())
             }
         };
-        let by_point = self.column(at, &marks[..1], read).ok().filter(|_| self.header.delimiter != b';');
-        by_point.map_or_else(|| self.column(at, &marks, read), Ok)
+        if self.header.delimiter != b';'
+            && let Ok(by_point) = self.column(at, &marks[..1], read)
+        {
+            return Ok(by_point);
+        }
+        self.column(at, &marks, read)
     }
 
     fn runs(&self) -> Result<Vec<Night>> {
-        let (seconds, rows) = (
-            self.numbers(1, ColumnType::Double, MAX_SECONDS)?,
-            self.numbers(2, ColumnType::Bigint, MAX_ROWS)?,
-        );
+        let seconds = self.numbers(1, ColumnType::Double, MAX_SECONDS)?;
+        let rows = self.numbers(2, ColumnType::Bigint, MAX_ROWS)?;
         let run =
             |((day, seconds), rows)| Night { day, seconds, input_rows: rows as u64, ..Night::default() };
         Ok(self.days()?.into_iter().zip(seconds).zip(rows).map(run).collect())
@@ -141,12 +145,13 @@ pub fn history(path: &Path, interrupt: &Interrupt) -> Result<History> {
 
 /// Of a day's runs, the first with the most rows is its night.
 fn of_runs(runs: Vec<Night>) -> History {
-    let (mut history, mut by_day) = (History::default(), BTreeMap::<_, Vec<_>>::new());
+    let mut history = History::default();
+    let mut by_day = BTreeMap::<_, Vec<_>>::new();
     // A sheet may have a line of zeros for a day without a run.
     let runs = runs.into_iter().filter(|run| run.seconds > 0.0 || run.input_rows > 0);
     runs.for_each(|run| by_day.entry(run.day).or_default().push(run));
-    let (mut stock, mut history_rows) =
-        (Stock { table: "all tables".into(), can_expire: true, ..Stock::default() }, 0);
+    let mut stock = Stock { table: "all tables".into(), can_expire: true, ..Stock::default() };
+    let mut history_rows = 0;
     for (day, mut runs) in by_day {
         runs.sort_by_key(|run| std::cmp::Reverse(run.input_rows));
         let reruns = runs.split_off(1).into_iter();

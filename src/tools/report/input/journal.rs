@@ -32,16 +32,17 @@ struct Held {
 }
 
 impl Held {
-    /// Of a dimension. Returns the rows that the load's day had added before, and those that it has now.
+    /// Takes in a dimension's load. Returns the rows that the load's day had added before, and those that it has now.
     fn take_in_members(&mut self, load: &LoadRecord) -> [u64; 2] {
-        let (new, changed) = load.counts.members.map_or((0, 0), |own| (own.new, own.changed));
+        let (new, changed) = load.counts.members.map_or((0, 0), |members| (members.new, members.changed));
         let keys = load.keys.as_ref().map_or(0, |keys| keys.start.abs_diff(keys.end));
         if self.members.opening == 0 {
             self.opened_on = Some(load.day);
         }
-        let members = match self.opened_on == Some(load.day) || load.is_baseline() {
-            true => &mut self.members.opening,
-            false => self.members.added.entry(load.day).or_default(),
+        let members = if self.opened_on == Some(load.day) || load.is_baseline() {
+            &mut self.members.opening
+        } else {
+            self.members.added.entry(load.day).or_default()
         };
         let versions = self.dated.added.entry(load.day).or_default();
         let former = *members + *versions;
@@ -60,19 +61,24 @@ impl Held {
 struct Walk<'a> {
     warehouse: &'a Warehouse,
     tables: IndexMap<&'a str, Held>,
-    /// The sum over `tables`.
+    /// The sum of the rows of all `tables`.
     rows: u64,
 }
 
 pub fn history(warehouse: &Warehouse, Recorded { runs, watermarks }: &Recorded) -> History {
     let undone: HashSet<_> =
         runs.iter().filter(|run| run.summary.is_ok()).filter_map(|run| run.summary.undoes).collect();
-    let (mut walk, mut left_out, mut candidates) = (Walk::new(warehouse), Vec::new(), Vec::new());
+    let mut walk = Walk::new(warehouse);
+    let mut left_out = Vec::new();
+    let mut candidates = Vec::new();
     for run in runs {
-        let (rows_before, is_undone) = (walk.rows, undone.contains(&run.summary.run_id));
+        let rows_before = walk.rows;
+        let is_undone = undone.contains(&run.summary.run_id);
         let new_days = if is_undone { BTreeSet::new() } else { walk.take_in(run) };
         for step in run.steps.iter().filter(|step| step.name.parse() == Ok(StepName::Expire)) {
-            let by_age = warehouse.retention_of(&step.table).map(|own| own.keep.first_kept(run.summary.to));
+            let by_age = warehouse
+                .retention_of(&step.table)
+                .map(|retention| retention.keep.first_kept(run.summary.to));
             walk.expire(
                 &step.table,
                 by_age.unwrap_or(NaiveDate::MAX).min(watermarks.first_kept(&step.table)),
@@ -94,8 +100,8 @@ pub fn history(warehouse: &Warehouse, Recorded { runs, watermarks }: &Recorded) 
     }
     warehouse.table_names().for_each(|table| walk.expire(table, watermarks.first_kept(table)));
 
-    let (length, strategy) =
-        (usual_length(&candidates), candidates.last().map(|(run, _)| &run.summary.strategy));
+    let length = usual_length(&candidates);
+    let strategy = candidates.last().map(|(run, _)| &run.summary.strategy);
     let mut nights = BTreeMap::new();
     for &(run, history_rows) in &candidates {
         if length != Some(length_of(run)) {
@@ -125,7 +131,7 @@ fn length_of(run: &RecordedRun) -> i64 {
     (run.summary.to - run.summary.from).num_days()
 }
 
-/// Some warehouses load the last few days again with each new one.
+/// The commonest length of the runs. Some warehouses load the last few days again with each new one.
 fn usual_length(runs: &[(&RecordedRun, u64)]) -> Option<i64> {
     let mut counts = HashMap::<_, usize>::new();
     runs.iter().for_each(|(run, _)| *counts.entry(length_of(run)).or_default() += 1);
@@ -138,11 +144,14 @@ fn has_committed(load: &LoadRecord) -> bool {
 
 fn add_run(night: &mut Night, run: &RecordedRun, warehouse: &Warehouse) {
     let net = |seconds: f64, waited: f64| (seconds - waited).max(0.0);
-    let (mut waited, mut longest) = (0.0, 0.0_f64);
+    let mut waited = 0.0;
+    let mut longest = 0.0_f64;
     for step in &run.steps {
-        let (table, own) = (warehouse.declared_name(&step.table), net(step.seconds, step.lock_wait_seconds));
-        (waited, longest) = (waited + step.lock_wait_seconds, longest.max(own));
-        *night.steps.entry(StepId { table: table.into(), step: step.name.clone() }).or_default() += own;
+        let table = warehouse.declared_name(&step.table);
+        let working = net(step.seconds, step.lock_wait_seconds);
+        waited += step.lock_wait_seconds;
+        longest = longest.max(working);
+        *night.steps.entry(StepId { table: table.into(), step: step.name.clone() }).or_default() += working;
         if step.name.parse().is_ok_and(|name| IN_TRANSACTION.contains(&name)) {
             night.written.entry(table.into()).or_default().in_transaction += step.rows;
         } else if step.name.parse() == Ok(StepName::KeepOtherDays) {
@@ -151,17 +160,20 @@ fn add_run(night: &mut Night, run: &RecordedRun, warehouse: &Warehouse) {
     }
     // Two steps can wait at once, and the run then loses less than their sum.
     let whole = run.summary.seconds.unwrap_or(0.0);
-    let own = net(whole, waited).max(longest).min(whole);
-    (night.seconds, night.lock_wait_seconds) = (night.seconds + own, night.lock_wait_seconds + whole - own);
+    let working = net(whole, waited).max(longest).min(whole);
+    night.seconds += working;
+    night.lock_wait_seconds = night.lock_wait_seconds + whole - working;
     night.peak_memory_bytes = night.peak_memory_bytes.max(run.summary.peak_memory_bytes);
     for (table, load) in run.loads.iter().filter(|(_, load)| has_committed(load)) {
         let has_input = warehouse.sources().any(|(name, _)| name == *table);
         night.input_rows +=
             if has_input && run.summary.days().contains(load.day) { load.counts.read } else { 0 };
         night.written.entry(warehouse.declared_name(table).into()).or_default().staged +=
-            match load.counts.members.filter(|_| warehouse.fact_of(table).is_none()) {
-                Some(members) => members.new + members.changed + members.deleted,
-                None => load.held,
+            match load.counts.members {
+                Some(members) if warehouse.fact_of(table).is_none() => {
+                    members.new + members.changed + members.deleted
+                }
+                _ => load.held,
             };
     }
 }
@@ -171,7 +183,10 @@ impl<'a> Walk<'a> {
         let held = |table: &'a str| {
             let members = Stock { table: warehouse.declared_name(table).into(), ..Stock::default() };
             let retention = warehouse.retention_of(table).map(|retention| retention.keep);
-            let is_dated = warehouse.dimensions.iter().all(|own| own.name != table || own.is_versioned());
+            let is_dated = warehouse
+                .dimensions
+                .iter()
+                .all(|dimension| dimension.name != table || dimension.is_versioned());
             (
                 table,
                 Held {

@@ -18,7 +18,7 @@ use crate::tools::bench::{Results, Workload};
 use crate::tools::doctor;
 use crate::tools::doctor::Finding;
 
-/// Only reads, and takes no lock.
+/// Reports on the warehouse's own journal. It only reads, and takes no lock.
 pub fn of_journal(target: Target, question: Question) -> Result<Load> {
     let session = &mut target.database.session()?;
     let recorded = recorded(target, session)?;
@@ -27,16 +27,18 @@ pub fn of_journal(target: Target, question: Question) -> Result<Load> {
     let mut load = Load::of(&history, Some(&catalogue), question);
     load.memory_budget_bytes = Some(target.strategy.memory);
     load.notes = catalogue.notes;
-    let is_ailing = load.steps.iter().any(|step| step.growing().is_some_and(|own| own.grows_with_history));
+    let is_ailing =
+        load.steps.iter().any(|step| step.growing().is_some_and(|growth| growth.grows_with_history));
     let examination =
         is_ailing.then(|| doctor::examine(target.database, Some(target.warehouse), None)).transpose()?;
     add_advice(&mut load, target.warehouse, &examination.unwrap_or_default().findings);
     Ok(load)
 }
 
-/// One for each of its runs, the floor aside.
+/// Gives one report for each of the benchmark's runs, the floor aside.
 pub fn of_bench(path: &Path, question: Question) -> Result<Vec<Load>> {
-    let (results, warehouse) = (Results::read(path)?, Workload::warehouse(Path::new(""))?);
+    let results = Results::read(path)?;
+    let warehouse = Workload::warehouse(Path::new(""))?;
     if results.strategies().next().is_none() || !results.strategies().all(bench::is_sound) {
         return Err(Error::invalid(format!(
             "{} has no runs, or figures that no benchmark gives",

@@ -52,7 +52,8 @@ fn busy_monday(number: usize) -> f64 {
 }
 
 fn verdict(history: &History, window: f64) -> Verdict {
-    let (supply, trend) = (Supply::of(history).unwrap(), run_time(&history.nights).unwrap());
+    let supply = Supply::of(history).unwrap();
+    let trend = run_time(&history.nights).unwrap();
     let future = Future::new(&supply, Scenario::default(), HORIZON);
     Judge { nights: &history.nights, supply: &supply, future: &future, trend: &trend }.verdict(window)
 }
@@ -80,7 +81,7 @@ fn covers(name: &str, kind: Kind) {
         let window = world.truth().skip(days + random.usize(30..300)).take(7).fold(0.0, f64::max) - 0.01;
         let truth = day(days + world.truth().skip(days).position(|seconds| seconds > window).unwrap());
         let Verdict { earliest, latest, date, .. } = verdict(history, window);
-        let is_covered = earliest.is_some_and(|own| own <= truth) && latest.is_none_or(|own| truth <= own);
+        let is_covered = earliest.is_some_and(|day| day <= truth) && latest.is_none_or(|day| truth <= day);
         let ahead = (truth - day(days)).num_days().max(1) as f64;
         (is_covered, date.map_or(f64::INFINITY, |date| (date - truth).num_days().abs() as f64 / ahead))
     });

@@ -43,11 +43,13 @@ struct Noise {
 impl World<'_> {
     /// A day without rows has no run.
     fn history(&self, days: usize, random: &mut Rng) -> History {
-        let (mut nights, mut stock, mut mood) =
-            (Vec::new(), Stock { can_expire: true, ..Stock::default() }, 0.0);
+        let mut nights = Vec::new();
+        let mut stock = Stock { can_expire: true, ..Stock::default() };
+        let mut mood = 0.0;
         let Noise { of_rows, of_seconds, lasting, stalls } = self.noise;
         for number in (0..days).filter(|number| (self.rows)(*number) > 0.0) {
-            let (rows, history_rows) = ((self.rows)(number) * random.f64_normal(1.0, of_rows), stock.rows());
+            let rows = (self.rows)(number) * random.f64_normal(1.0, of_rows);
+            let history_rows = stock.rows();
             mood = lasting * mood + random.f64_normal(0.0, of_seconds * (1.0 - lasting * lasting).sqrt());
             let stall = if random.f64() < stalls { random.f64_range(2.0..5.0) } else { 1.0 };
             let seconds = (self.seconds)(number, rows, history_rows as f64) * (1.0 + mood).max(0.1) * stall;
