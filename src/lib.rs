@@ -3,7 +3,6 @@
 //!
 //! The stable interface is the command: its flags, exit codes, JSON and files. [`main`] runs it.
 
-mod naming;
 mod cli;
 mod commands;
 mod db;
@@ -12,6 +11,7 @@ mod error;
 mod interrupt;
 mod journal;
 mod model;
+mod naming;
 mod peak_memory;
 #[cfg(any(test, fuzzing))]
 pub mod properties;

@@ -126,7 +126,9 @@ impl Modules {
             self.0.keys().filter(|module| is_within(path, module)).max_by_key(|module| module.len())?;
         let Some(item) = path[module.len()..].split("::").nth(1) else { return Some(module.clone()) };
         let mut declarations = self.declarations(module).into_iter();
-        match declarations.find(|(declared, is_exported)| *is_exported && declared.ends_with(&format!("::{item}"))) {
+        match declarations
+            .find(|(declared, is_exported)| *is_exported && declared.ends_with(&format!("::{item}")))
+        {
             Some((declared, _)) if declared != path => self.home_of(&declared),
             _ => Some(module.clone()),
         }

@@ -32,10 +32,9 @@ mod zone;
 
 use std::sync::Arc;
 
-use chrono::NaiveDate;
-
 pub use aggregate::{Aggregate, AggregateView, Attribute, Derivation};
 pub use calendar::{DateRange, Days, FIRST_DAY, OPEN, PARKED, Period, parse_business_day};
+use chrono::NaiveDate;
 pub use column_limits::ColumnLimits;
 pub use column_type::{ColumnType, MAX_PRECISION};
 pub use date_format::{CENTURY_STARTS, DateFormat, DateStyle, Written};

@@ -2,7 +2,6 @@
 
 mod steps;
 
-use crate::engine::runtime::Events;
 use serde::Serialize;
 
 pub use self::steps::{init_steps, missing_steps};
@@ -14,7 +13,7 @@ use crate::engine::exec::{locked_run, registration};
 use crate::engine::inspect::catalog;
 use crate::engine::partitions::{guard, without_ddl};
 use crate::engine::publish::name_swap;
-use crate::engine::runtime::{Executor, Target};
+use crate::engine::runtime::{Events, Executor, Target};
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Fact};
 use crate::step::{Step, StepName};

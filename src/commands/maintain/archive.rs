@@ -3,8 +3,10 @@
 //! The archive table is empty until the exchange, and the partition is empty after it. So after a crash the rows show how
 //! far this has come.
 
-use crate::db::{EXCHANGE_REFUSED, PendingExchange, Publisher, Refusal};
-use crate::db::{Filter, Partition, Session, Swap, Table, TableState};
+use crate::db::{
+    EXCHANGE_REFUSED, Filter, Partition, PendingExchange, Publisher, Refusal, Session, Swap, Table,
+    TableState,
+};
 use crate::engine::partitions::forecast::PlannedTable;
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, Result};

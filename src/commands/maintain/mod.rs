@@ -10,7 +10,6 @@ mod merging;
 mod planner;
 mod trimming;
 
-use crate::engine::inspect::loaded_days::recent_days;
 use chrono::NaiveDate;
 use serde::Serialize;
 
@@ -19,6 +18,7 @@ pub use self::merging::first_unmerged_day;
 use crate::db::{Session, Table, TableState, tables};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
+use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
 use crate::error::{Error, Result};
 use crate::journal::{Command, Watermark};

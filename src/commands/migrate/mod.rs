@@ -17,7 +17,6 @@ mod rename_rules;
 mod repartition;
 mod swap;
 
-use crate::engine::inspect::loaded_days::recent_days;
 use serde::Serialize;
 
 use self::action::Outcome;
@@ -27,6 +26,7 @@ use crate::commands::cleanup;
 use crate::db::{Session, TableState};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
+use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
 use crate::error::{Error, Result};
 use crate::journal::{Batch, Command};

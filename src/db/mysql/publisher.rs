@@ -53,7 +53,12 @@ impl Publisher for Mysql {
         }
         steps.extend(swaps.iter().map(|swap| self.exchange_step(*swap)));
         for (swap, lock) in swaps.iter().zip(locks) {
-            steps.push(Step::new(swap.table, StepName::Unlock, "all of them have their new rows", lock.release));
+            steps.push(Step::new(
+                swap.table,
+                StepName::Unlock,
+                "all of them have their new rows",
+                lock.release,
+            ));
         }
         steps
     }

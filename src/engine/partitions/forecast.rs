@@ -5,14 +5,7 @@ use chrono::NaiveDate;
 
 use super::moving::{Names, cannot_exchange, stage_statements};
 use super::{Purpose, Regrouping, Withheld, guard};
-use crate::db::Dialect;
-use crate::db::Listed;
-use crate::db::Moving;
-use crate::db::Partition;
-use crate::db::PartitionRows;
-use crate::db::Session;
-use crate::db::Table;
-use crate::db::TableState;
+use crate::db::{Dialect, Listed, Moving, Partition, PartitionRows, Session, Table, TableState};
 use crate::engine::runtime::Target;
 use crate::error::{ErrorKind, Result};
 use crate::journal::Namespace;

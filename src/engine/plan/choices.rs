@@ -4,10 +4,9 @@ use bytesize::ByteSize;
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::{Found, Method, Planner};
+use super::Planner;
 use crate::model::{
-    Aggregate, DateRange, Dimension, Expr, Fact, Function, Measure, Mode, Place, Publishing, Size, Strategy,
-    Warehouse,
+    Aggregate, DateRange, Dimension, Expr, Fact, Function, Measure, Mode, Place, Size, Strategy, Warehouse,
 };
 
 const MIB: u64 = 1 << 20;

@@ -1,12 +1,12 @@
 //! Says what was chosen for a batch where there is a choice, and why.
 
-use super::method;
 use super::batch::BatchPlan;
-use super::choices;
 use super::choices::{Choice, Lookups, connections};
 use super::fact::AggregatePlan;
+use super::method;
+use super::method::Method;
 use super::planner::Planner;
-use super::staging::{Method, Staging};
+use super::staging::Staging;
 use crate::db::Table;
 use crate::model::{Days, Period, Treatment, Warehouse};
 

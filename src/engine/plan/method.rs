@@ -1,5 +1,7 @@
 //! The ways to publish a stage, and the rule that chooses between them.
 
+use crate::model::{DateRange, Days, Publishing, Strategy};
+
 /// What decides how to publish.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
@@ -50,4 +52,3 @@ pub(super) fn preferred(strategy: &Strategy, found: &Found) -> (Method, &'static
         ),
     }
 }
-

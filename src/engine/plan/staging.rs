@@ -1,10 +1,10 @@
 //! The stage of a fact or an aggregate: how it is made and checked, and how it is then published.
 
-use super::method;
 use chrono::NaiveDate;
 
 use super::batch::{KeptRows, KeptTable};
-use super::{Planner, choices};
+use super::method::{Found, Method};
+use super::{Planner, method};
 use crate::db::design::{exchange_obstacle, is_view};
 use crate::db::{
     Breach, Dialect, Fill, Filter, NewRows, NewStage, Query, Role, Select, Sql, Swap, Table, TableState,

@@ -50,7 +50,7 @@ fn drops(
     }
     let mut sql = Vec::new();
     for ((run, batch), mut stages) in by_batch {
-stages.sort();
+        stages.sort();
         let (swaps, is_undoable) =
             (journal.swaps_of(main, run, batch)?, journal.is_undoable(main, run, batch)?);
         let is_needed = |swap: &SwapRecord| {
@@ -72,8 +72,8 @@ stages.sort();
 fn deletions(Target { journal, .. }: Target, main: &mut Session) -> Result<Vec<Sql>> {
     let (dialect, intended, mut sql) = (main.dialect(), journal.intended_swaps(main)?, Vec::new());
     let mut tables = main.database.backend.tables_starting(main, &journal.namespace.work_tables())?;
-tables.sort();
-for table in tables {
+    tables.sort();
+    for table in tables {
         if Namespace::holds_former_rows(&table) {
             let owners = dialect.count_by(&table, &Namespace::OWNER, &[]);
             for (run, batch) in main.collect(&owners, |row| row[0].as_int().zip(row[1].as_int()))? {
