@@ -1,5 +1,6 @@
 //! Describes a plan without running it, for `plan` and for the dry runs of `rollback` and `replay`.
 
+use std::borrow::Cow;
 use std::mem::discriminant;
 
 use crate::commands::run;
@@ -129,6 +130,9 @@ fn observe(executor: &Executor, session: &mut Session, planner: Planner, plan: &
             // A file of changes may reach back to loaded days.
             if matches!(rows, RowSource::Merge(Changes::File(_))) || session.integer(&any_row)?.is_some() {
                 moment.tables_with_rows.insert(table.clone());
+            }
+            if let Cow::Owned(state) = session.state_for(staging.swap())? {
+                moment.partition_states.insert(table.clone(), state);
             }
             if staging.is_refreshed_whole() {
                 moment

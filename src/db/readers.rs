@@ -61,6 +61,8 @@ pub trait Readers {
     fn have_ended(&self, session: &mut Session, canary: &str, snapshots: &mut Snapshots) -> Result<bool>;
     /// Waits until no transaction uses the swaps' tables, as an exchange of them would. Each table may come only once.
     fn await_table_users(&self, runner: &dyn StepRunner, main: &mut Session, swaps: &[Swap]) -> Result<()>;
+    /// The steps of `await_table_users`.
+    fn waiting_steps(&self, swaps: &[Swap]) -> Vec<Step>;
 
     fn replicas(&self, session: &mut Session) -> Result<Replicas>;
     /// It is present if an older snapshot would miss the rows of a split or merged partition without getting an error.

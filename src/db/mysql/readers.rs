@@ -73,6 +73,12 @@ impl Readers for Mysql {
         Ok(())
     }
 
+    fn waiting_steps(&self, swaps: &[Swap]) -> Vec<Step> {
+        let why = "the lock is given only once the table's readers have ended";
+        let locks = swaps.iter().zip(self.locks(swaps).unwrap_or_default());
+        locks.map(|(swap, lock)| Step::new(swap.table, StepName::Lock, why, [lock.take, lock.release].concat())).collect()
+    }
+
     fn replicas(&self, session: &mut Session) -> Result<Replicas> {
         let count = match self.replication {
             Replication::Off => return Ok(Replicas::Absent),

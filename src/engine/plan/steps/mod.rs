@@ -19,7 +19,9 @@ use crate::step::{Step, StepName};
 
 /// The planner's batch must have the plan's days.
 pub fn of_batch(planner: Planner, plan: &BatchPlan, moment: &Moment) -> Vec<Step> {
-    let planner = Planner { streak: plan.streak, joined: &plan.joined, ..planner };
+    let mut catalog = planner.catalog.clone();
+    catalog.extend(moment.partition_states.clone());
+    let planner = Planner { catalog: &catalog, streak: plan.streak, joined: &plan.joined, ..planner };
     let mut phases = Phases::default();
     for delta in &plan.deltas {
         delta::add(&mut phases, planner, plan, delta);

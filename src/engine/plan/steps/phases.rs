@@ -13,6 +13,8 @@ pub struct Moment {
     pub tables_with_rows: BTreeSet<String>,
     /// For each aggregate that the strategy computes whole, its other loaded days.
     pub other_days: HashMap<String, Days>,
+    /// The tables whose partition for the batch is stored otherwise than the table, each with that partition's housing.
+    pub partition_states: Catalog,
     /// Whether stages must be published as is safe for the readers of a replica.
     pub minds_replicas: bool,
     /// The stages and the work tables that earlier batches have left.

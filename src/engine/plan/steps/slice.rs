@@ -219,6 +219,10 @@ fn exchange(phases: &mut Phases, planner: Planner, tables: &[(&Staging, String, 
     let swaps: Vec<_> = tables.iter().map(|(staging, stage, _)| Swap { stage, ..staging.swap() }).collect();
     let guard =
         if dialect.capabilities().ddl_hides_rows { strategy.snapshot_guard } else { SnapshotGuard::Off };
+    if let (SnapshotGuard::Auto, Some(readers)) = (guard, dialect.readers()) {
+        let waits = readers.waiting_steps(&swaps).into_iter();
+        phases.swapping.extend(waits.map(|step| step.only_if("a REPEATABLE READ snapshot stays open")));
+    }
     if guard != SnapshotGuard::Always {
         phases.swapping.extend(dialect.publisher().exchange_steps(&swaps));
     }
