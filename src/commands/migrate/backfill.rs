@@ -6,7 +6,7 @@ use super::planner::Planner;
 use crate::db::design::is_view;
 use crate::db::{Partition, Session, Swap, Table, TableState, tables};
 use crate::engine::partitions;
-use crate::engine::partitions::forecast::PlannedTable;
+use crate::engine::partitions::forecast::{Forecast, PlannedTable};
 use crate::engine::plan::{Catalog, RollupPlan};
 use crate::engine::publish::rollups;
 use crate::engine::runtime::{Executor, Target};
@@ -148,18 +148,26 @@ impl<'a> Planner<'a, '_, '_> {
         let starts = gap.units.iter().map(|unit| unit.start);
         let [needed, ahead] = target.planner(&catalog_of(&planned.planned), Batch::ANY).bounds(table, starts);
         let why = "the periods that it lacks need partitions";
-        let mut steps = planned.add_partitions(target, self.session, [&needed, &ahead], why)?.steps;
+        let Forecast { mut steps, withheld } =
+            planned.add_partitions(target, self.session, [&needed, &ahead], why)?;
 
         let first = gap.units[0];
         let state = &planned.planned;
         // The rows of a longer period all have its first day.
         let days = if rollup.aggregate.period == Period::Day { first } else { DateRange::day(first.start) };
         let period = state.period_around(rollup.aggregate.partition, first.start);
-        let mut repeated = vec![
-            target.planner(&catalog_of(state), Batch::ANY).add_partitions(table, days.days()),
-            gap.step(target, rollup),
-            target.upkeep().statistics(Swap { table: &table.name, state, period, stage: &table.name }),
-        ];
+        let mut repeated = Vec::new();
+        // Where the server makes a partition at its first use, each unit asks for its own again.
+        if withheld.is_none() {
+            repeated.push(target.planner(&catalog_of(state), Batch::ANY).add_partitions(table, days.days()));
+        }
+        repeated.push(gap.step(target, rollup));
+        repeated.push(target.upkeep().statistics(Swap {
+            table: &table.name,
+            state,
+            period,
+            stage: &table.name,
+        }));
         repeated.retain(|step| !step.sql.is_empty());
         if gap.units.len() > 1 {
             let item = format!("of {} periods", gap.units.len());

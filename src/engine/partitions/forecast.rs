@@ -75,6 +75,10 @@ impl PlannedTable {
             forecast.steps.extend(split.steps);
             forecast.withheld = split.withheld.or(forecast.withheld);
         }
+        let moves_rows = forecast.steps.iter().any(|step| step.name != StepName::AddPartitions);
+        if !moves_rows && forecast.withheld.is_none() {
+            forecast.steps = vec![step(needed, ahead)];
+        }
         self.planned = with_partitions(&before, &made, &[]);
         Ok(forecast)
     }
