@@ -67,9 +67,9 @@ impl Init {
         let tables = created.tables.iter().map(|table| format!("created {table}\n"));
         let indexes = created.indexed.iter().map(|table| format!("created an index on {table}\n"));
         let partitions = created.partitioned.iter().map(|table| format!("created partitions of {table}\n"));
-        let baseline = created.baseline.iter().map(|own| {
-            let days = own.days.map_or(String::new(), |days| format!(", {days}"));
-            format!("recorded the baseline of {}: {} rows{days}\n", own.table, count(own.rows))
+        let baseline = created.baseline.iter().map(|recorded| {
+            let days = recorded.days.map_or(String::new(), |days| format!(", {days}"));
+            format!("recorded the baseline of {}: {} rows{days}\n", recorded.table, count(recorded.rows))
         });
         let text: String = tables.chain(indexes).chain(partitions).chain(baseline).collect();
         Ok(Output::new(if text.is_empty() { "Nothing is missing.\n".into() } else { text }, created))

@@ -20,7 +20,8 @@ pub struct Maintain {
 
 impl Maintain {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
-        let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
+        let project = globals.project()?;
+        let progress = Progress::new(globals.quiet);
         let database = globals.connect(&project, self.lock_wait.seconds)?;
         let maintain = if self.dry_run { preview_maintenance } else { maintain };
         let (report, done) = maintain(project.at(&database), project.warehouse.timezone.today(), &|event| {

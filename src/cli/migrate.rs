@@ -46,7 +46,8 @@ fn table_and_rename(text: &str) -> Result<(String, Rename), &'static str> {
 
 impl Migrate {
     pub fn execute(self, globals: &Globals) -> Result<Output> {
-        let (project, progress) = (globals.project()?, Progress::new(globals.quiet));
+        let project = globals.project()?;
+        let progress = Progress::new(globals.quiet);
         let database = globals.connect(&project, self.lock_wait.seconds)?;
         let permits = Permits {
             narrow: self.narrow,
@@ -60,13 +61,10 @@ impl Migrate {
             Ok(done) => done,
             Err(error) => return Ok(Output::from(error).with_run(&report)),
         };
-        let text = if actions.is_empty() {
-            if refusals.is_empty() {
-                "The tables match the warehouse file.\n"
-            } else {
-                "Nothing has been changed.\n"
-            }
-            .into()
+        let text = if actions.is_empty() && refusals.is_empty() {
+            "The tables match the warehouse file.\n".into()
+        } else if actions.is_empty() {
+            "Nothing has been changed.\n".into()
         } else if self.apply {
             let rows = actions.iter().map(|step| vec![step.table.clone(), step.name.to_string()]);
             format!("{}\nMigrated in {} s.\n", table(&["table", "step"], rows, 0..0), seconds(report.took))
@@ -74,12 +72,14 @@ impl Migrate {
             let steps: String = (1..).zip(&actions).map(|(number, step)| describe(number, step)).collect();
             commented(&format!("Nothing has been changed. `migrate --apply` would do this:\n{steps}"))
         };
-        let error = (!refusals.is_empty()).then(|| {
-            Error::invalid(format!(
-                "`migrate` cannot do all that the warehouse file asks:\n  {}",
-                refusals.join("\n  ")
-            ))
-        });
+        let error = if refusals.is_empty() {
+            None
+        } else {
+            Some(
+                Error::invalid("`migrate` cannot do all that the warehouse file asks:")
+                    .with_details(&refusals),
+            )
+        };
         let fields = json!({ "applied": self.apply, "actions": actions, "refusals": refusals });
         Ok(Output::new(text, fields).with_run(&report).with_error(error))
     }

@@ -1,6 +1,6 @@
-//! The rows that tables held before flatload first loaded them, recorded as loads without input.
+//! The baseline: the rows that tables held before flatload first loaded them, recorded as loads without input.
 //!
-//! They belong to no batch, so `rollback` has nothing of them to undo.
+//! These loads belong to no batch, so `rollback` has nothing of them to undo.
 
 use std::time::Instant;
 
@@ -16,10 +16,10 @@ use crate::journal::{BASELINE, Batch, Command, Counts, Journal, Load, LoadRecord
 use crate::model::{Column, DateRange, Days, Dimension, FIRST_DAY, Fact, OPEN, UNKNOWN_KEY, Value};
 use crate::step::StepName;
 
-const STEP: StepName = StepName::TakeBaseline;
+/// The most loads that are written to the journal in one go.
 const LOADS_AT_ONCE: usize = 1000;
 
-/// What one table's baseline has become.
+/// What has been recorded as one table's baseline.
 #[derive(Clone, Serialize)]
 pub struct Recorded {
     pub table: String,
@@ -28,24 +28,26 @@ pub struct Recorded {
     pub days: Option<DateRange>,
 }
 
-/// The tables whose rows are not as the journal has them, each with its loads in the order of their days.
 pub struct Baseline {
+    /// The tables whose rows are not as the journal has them, each with its loads in the order of their days.
     tables: Vec<(String, Vec<Load>)>,
-    /// By rollup, the days of its periods that the facts no longer give.
+    /// For each rollup, the days of the periods that can no longer be computed, because their facts are gone.
     unreached: Vec<(String, Days)>,
     started: Instant,
 }
 
-/// Whether some table may need one. It reads next to nothing, and takes no lock.
+/// Whether some table may need a baseline. It reads next to nothing, and takes no lock.
 pub fn may_be_due(target: Target, session: &mut Session) -> Result<bool> {
-    let has_journal = target.journal.exists(session)?;
-    for (table, _) in target.warehouse.sources() {
-        let filters = target.warehouse.dimensions.iter().find(|own| own.name == table).map(real_members);
-        if session.describe(table)?.is_some()
-            && (!has_journal || !target.journal.has_loaded(session, table)?)
-            && (session.integer(&session.dialect().any_row(table, filters.as_slice()))?.is_some()
-                || has_journal && target.journal.newest(session, table)?.is_some())
-        {
+    let Target { warehouse, journal, .. } = target;
+    let has_journal = journal.exists(session)?;
+    for (table, _) in warehouse.sources() {
+        if session.describe(table)?.is_none() || has_journal && journal.has_loaded(session, table)? {
+            continue;
+        }
+        let filters = warehouse.dimensions.iter().find(|dimension| dimension.name == table).map(real_members);
+        let has_rows = session.integer(&session.dialect().any_row(table, filters.as_slice()))?.is_some();
+        // An empty table may still have an earlier baseline, which is then out of date.
+        if has_rows || has_journal && journal.newest(session, table)?.is_some() {
             return Ok(true);
         }
     }
@@ -81,57 +83,80 @@ fn real_members(dimension: &Dimension) -> Filter<'_> {
 }
 
 impl Baseline {
-    /// Reads all of each table that flatload has not loaded. Their former loader may have gone on since an earlier
-    /// baseline, so that is no reason to pass one over.
+    /// Reads the whole of each table that flatload has not loaded. A table with an earlier baseline is read too, since its
+    /// former loader may have gone on since then.
     pub fn take(executor: &Executor, session: &mut Session) -> Result<Self> {
         let Target { warehouse, journal, .. } = executor.target;
-        let (mut baseline, mut last) =
-            (Self { tables: Vec::new(), unreached: Vec::new(), started: Instant::now() }, None);
+        let mut baseline = Self { tables: Vec::new(), unreached: Vec::new(), started: Instant::now() };
+        let mut facts_end = None;
         for fact in &warehouse.facts {
-            if journal.has_loaded(session, &fact.name)? {
-                last = last.max(journal.baseline_end(session, &fact.name, FIRST_DAY)?);
-                continue;
-            }
-            let summed: Vec<_> = fact.summed_columns().map(|at| fact.columns[at].clone()).collect();
-            let loads = days_of(executor, session, &fact.name, fact.date_column(), &summed)?;
-            last = last.max(loads.last().map(|load| load.day));
-            let first_fact = loads.first().map(|load| load.day);
-            baseline.add(journal, session, &fact.name, loads)?;
-            for aggregate in fact.summaries() {
-                let plan = RollupPlan::new(session.dialect(), warehouse, fact, aggregate);
-                if !journal.has_loaded(session, &aggregate.name)? {
-                    let loads = days_of(executor, session, &aggregate.name, plan.date(), &plan.summed())?;
-                    if !aggregate.is_staged() && !loads.is_empty() {
-                        baseline
-                            .unreached
-                            .push((aggregate.name.clone(), unreached(session, &plan, &loads, first_fact)?));
-                    }
-                    baseline.add(journal, session, &aggregate.name, loads)?;
-                }
-            }
+            let last_day = if journal.has_loaded(session, &fact.name)? {
+                journal.baseline_end(session, &fact.name, FIRST_DAY)?
+            } else {
+                baseline.take_fact(executor, session, fact)?
+            };
+            facts_end = facts_end.max(last_day);
         }
         for dimension in &warehouse.dimensions {
             if !journal.has_loaded(session, &dimension.name)? {
-                let load = executor.timed_on(session, (&dimension.name, STEP), |session, _| {
-                    members_of(executor.target, session, dimension, last)
+                let step = (dimension.name.as_str(), StepName::TakeBaseline);
+                let load = executor.timed_on(session, step, |session, _| {
+                    load_of_members(executor.target, session, dimension, facts_end)
                 })?;
-                baseline.add(journal, session, &dimension.name, Vec::from_iter(load))?;
+                baseline.add_if_changed(journal, session, &dimension.name, Vec::from_iter(load))?;
             }
         }
         Ok(baseline)
     }
 
-    fn add(&mut self, journal: &Journal, session: &mut Session, table: &str, loads: Vec<Load>) -> Result<()> {
+    /// Reads a fact and its aggregates. Returns the last day on which the fact has rows.
+    fn take_fact(
+        &mut self,
+        executor: &Executor,
+        session: &mut Session,
+        fact: &Fact,
+    ) -> Result<Option<NaiveDate>> {
+        let Target { warehouse, journal, .. } = executor.target;
+        let summed: Vec<_> = fact.summed_columns().map(|position| fact.columns[position].clone()).collect();
+        let loads = loads_by_day(executor, session, &fact.name, fact.date_column(), &summed)?;
+        let first_day = loads.first().map(|load| load.day);
+        let last_day = loads.last().map(|load| load.day);
+        self.add_if_changed(journal, session, &fact.name, loads)?;
+        for aggregate in fact.summaries() {
+            if journal.has_loaded(session, &aggregate.name)? {
+                continue;
+            }
+            let plan = RollupPlan::new(session.dialect(), warehouse, fact, aggregate);
+            let loads = loads_by_day(executor, session, &aggregate.name, plan.date(), &plan.summed())?;
+            if !aggregate.is_staged() && !loads.is_empty() {
+                let days = unreached(session, &plan, &loads, first_day)?;
+                self.unreached.push((aggregate.name.clone(), days));
+            }
+            self.add_if_changed(journal, session, &aggregate.name, loads)?;
+        }
+        Ok(last_day)
+    }
+
+    /// Adds the table unless the journal has just these loads for it already.
+    fn add_if_changed(
+        &mut self,
+        journal: &Journal,
+        session: &mut Session,
+        table: &str,
+        loads: Vec<Load>,
+    ) -> Result<()> {
         let recorded = journal.current_loads(session, table, DateRange::ALL)?;
         let mut is_same = recorded.len() == loads.len();
         for (old, new) in recorded.iter().rev().zip(&loads) {
-            is_same = is_same && records(journal, session, old, new)?;
+            is_same = is_same && is_record_of(journal, session, old, new)?;
         }
-        self.tables.extend((!is_same).then(|| (table.to_owned(), loads)));
+        if !is_same {
+            self.tables.push((table.to_owned(), loads));
+        }
         Ok(())
     }
 
-    /// Call it inside a transaction.
+    /// Writes the baseline to the journal, in place of an earlier one. Call it inside a transaction.
     pub fn record(self, target: Target, session: &mut Session) -> Result<Vec<Recorded>> {
         let Target { warehouse, journal, .. } = target;
         let extent = |loads: &[Load]| loads.iter().map(|load| load.day).collect::<Days>().extent();
@@ -148,7 +173,7 @@ impl Baseline {
         }
         if let Some(days) = Days::union(self.tables.iter().filter_map(|(_, loads)| extent(loads))).extent() {
             journal.watermarks(session)?.require_no_replay()?;
-            // These rows may point at members that earlier runs brought.
+            // These rows may point at members that earlier runs brought, so those runs can no longer be rolled back.
             journal.make_final(session, 0)?;
             let run = journal.start_run(
                 session,
@@ -172,7 +197,8 @@ impl Baseline {
     }
 }
 
-/// The days up to the last period of a rollup whose facts are gone, or partly so. Computing those again would lose its rows.
+/// The days up to the end of the rollup's last period whose facts are gone, wholly or in part. Computing those periods
+/// again would lose the rollup's rows.
 fn unreached(
     session: &mut Session,
     plan: &RollupPlan,
@@ -189,14 +215,14 @@ fn unreached(
     Ok(Days::union(last.map(|load| DateRange::before(plan.aggregate.period.around(load.day).end))))
 }
 
-fn records(journal: &Journal, session: &mut Session, old: &LoadRecord, new: &Load) -> Result<bool> {
+fn is_record_of(journal: &Journal, session: &mut Session, old: &LoadRecord, new: &Load) -> Result<bool> {
     Ok((old.day, old.held, &old.keys) == (new.day, new.counts.loaded, &new.keys)
         && journal.sums(session, &new.table, old)? == new.sums.iter().cloned().collect())
 }
 
-/// A load for each day that has rows. One stray row far ahead would make every real day an older one, so the future
-/// is left out.
-fn days_of(
+/// Gives a load for each day that has rows. Days in the future are left out, since after one stray row far ahead every
+/// real day would count as an older one.
+fn loads_by_day(
     executor: &Executor,
     session: &mut Session,
     table: &str,
@@ -205,7 +231,8 @@ fn days_of(
 ) -> Result<Vec<Load>> {
     let all = possible_days(session, table, date)?.into();
     let query = session.dialect().totals_by_day(table, date, summed, &[Filter::On(date, &all)]);
-    let mut days = executor.timed_on(session, (table, STEP), |session, _| query_totals(session, &query))?;
+    let mut days = executor
+        .timed_on(session, (table, StepName::TakeBaseline), |session, _| query_totals(session, &query))?;
     let future = days.split_off(&DateRange::day(executor.target.warehouse.timezone.today()).end);
     if !future.is_empty() {
         let days: Days = future.into_keys().collect();
@@ -216,35 +243,38 @@ fn days_of(
     Ok(days.into_iter().map(load).collect())
 }
 
-/// One load that brought all its rows, on the facts' last day or on that of its own last change.
-fn members_of(
+/// Gives one load that stands for all rows of the dimension. Its day is the facts' last day or the day of the
+/// dimension's last change, whichever is later.
+fn load_of_members(
     target: Target,
     session: &mut Session,
     dimension: &Dimension,
     facts_end: Option<NaiveDate>,
 ) -> Result<Option<Load>> {
-    let (table, members) = (tables::dimension(dimension), real_members(dimension));
+    let table = tables::dimension(dimension);
+    let members = real_members(dimension);
     let rows = session.integer(&session.dialect().count_by(&table.name, &[], &[members]))?;
     let Some(rows) = rows.filter(|rows| *rows > 0).map(i64::unsigned_abs) else { return Ok(None) };
     let table = session.describe(&table.name)?.unwrap_or_default().adopt(table);
     let changed = last_change(session, &table)?;
-    // A loader that ends a version with today has begun tomorrow.
+    // Tomorrow is allowed, since a loader that ends a version with today has begun the next one tomorrow.
     if let Some(day) = changed.filter(|day| *day > DateRange::day(target.warehouse.timezone.today()).end) {
-        return Err(Error::invalid(format!(
-            "{} has a version that begins or ends on {day}, in the future, which a load would take for one of its \
-             own; if that day marks current versions, make it the `open` of `versions`",
+        let cause = format!(
+            "{} has a version that begins or ends on {day}, in the future, which a load would take for one of its own",
             table.name
-        )));
+        );
+        return Err(Error::invalid(cause)
+            .with_remedy("if that day marks current versions, make it the `open` of `versions`"));
     }
     let Some(day) = facts_end.max(changed) else { return Ok(None) };
     let next = highest(session, &table, &dimension.surrogate_key, &[members], |key| key.as_int())?;
     let next = next.unwrap_or(0).max(0).saturating_add(1);
     let counts = Counts { read: rows, loaded: rows, ..Counts::default() };
-    // It gave out no keys, so that no member counts as new on its day.
+    // The load gives out no keys, so that no member counts as new on its day.
     Ok(Some(Load { keys: Some(next..next), ..Load::new(&table.name, day, None, counts) }))
 }
 
-/// The latest day on which a version began, or was valid no longer.
+/// The latest day on which a version began, or ceased to be valid.
 fn last_change(session: &mut Session, table: &Table) -> Result<Option<NaiveDate>> {
     let Some(versions) = &table.versions else { return Ok(None) };
     let [from, to] = [&versions.from, &versions.to].map(|column| column.name.as_str());

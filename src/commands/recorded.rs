@@ -1,4 +1,4 @@
-//! All that the journal has on past runs, for the capacity report.
+//! Reads all that the journal has on past runs, for the capacity report.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +9,19 @@ use crate::journal::{LoadRecord, RecordedStep, RunSummary, Watermarks};
 use crate::model::DateRange;
 
 pub struct Recorded<'a> {
-    /// The oldest first.
+    /// The oldest run comes first.
     pub runs: Vec<RecordedRun<'a>>,
     pub watermarks: Watermarks,
 }
 
 pub struct RecordedRun<'a> {
     pub summary: RunSummary,
-    /// With their tables, in the order in which they were made.
+    /// Each load comes with its table's name. They are in the order in which they were made.
     pub loads: Vec<(&'a str, LoadRecord)>,
     pub steps: Vec<RecordedStep>,
 }
 
-/// Takes no lock. A run that starts meanwhile is left out.
+/// It takes no lock. A run that starts meanwhile is left out.
 pub fn recorded<'a>(
     Target { journal, warehouse, .. }: Target<'a>,
     session: &mut Session,

@@ -1,4 +1,4 @@
-//! What is loaded and what is missing, from the journal alone.
+//! Tells what is loaded and what is missing, from the journal alone.
 
 use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use indexmap::{IndexMap, IndexSet};
@@ -16,7 +16,7 @@ use crate::model::{DateRange, Days};
 pub struct WarehouseStatus {
     pub tables: IndexMap<String, TableStatus>,
     pub last_run: Option<RunSummary>,
-    /// Tables whose newest batch is committed, but not yet in place.
+    /// The tables whose newest batch is committed, but not yet in place.
     pub unpublished: Vec<String>,
     /// The runs that `rollback` can undo, in the order that it would.
     pub undoable_runs: Vec<i64>,
@@ -25,16 +25,16 @@ pub struct WarehouseStatus {
     /// The days of a replay that has not ended.
     pub replaying: Option<DateRange>,
     pub maintenance_due: bool,
-    /// Of each table that must move on for the warehouse to be fresh. None where it has no day.
+    /// It has each table that must get new days for the warehouse to be fresh, with None for one that has no day yet.
     pub freshness: IndexMap<String, Option<Freshness>>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Freshness {
     pub latest_day: NaiveDate,
-    /// In the warehouse's time zone.
+    /// The moment at which that day ended in the warehouse's time zone.
     pub day_ended_at: DateTime<Utc>,
-    /// When the first run that loaded the day ended. None for a day that flatload only found.
+    /// When the first run that loaded the day ended. It is None for a day of the baseline, which flatload only found.
     pub first_loaded_at: Option<DateTime<Utc>>,
 }
 
@@ -43,28 +43,30 @@ pub struct TableStatus {
     pub first_day: Option<NaiveDate>,
     pub last_day: Option<NaiveDate>,
     pub days: usize,
-    /// Summed over the load in force of each day, as is `rejected`.
+    /// This and `rejected` are summed over each day's load in force.
     pub rows: u64,
     pub rejected: u64,
     pub complete: Days,
-    /// Loaded without the rows that were rejected.
+    /// The days that were loaded without the rows that were rejected.
     pub incomplete: Days,
-    /// Tried, and not loaded.
+    /// The days that were tried, and not loaded.
     pub failed: Days,
-    /// Not tried, from the table's first day to the warehouse's latest.
+    /// The days that were never tried, from the table's first day to the warehouse's latest.
     pub missing: Days,
-    /// Those of `complete` that flatload found and did not load.
+    /// The days of `complete` that flatload found and did not load.
     pub baseline: Days,
 }
 
 pub fn status(target: Target) -> Result<WarehouseStatus> {
-    let (journal, session) = (target.journal, &mut target.database.session()?);
+    let journal = target.journal;
+    let session = &mut target.database.session()?;
     journal.require(session)?;
     let latest = RecentDays::read(target, session)?.latest();
-    let tables = target.warehouse.table_names().map(|table| {
-        Ok((target.warehouse.declared_name(table).to_owned(), table_status(target, session, table, latest)?))
-    });
-    let tables = tables.collect::<Result<_>>()?;
+    let mut tables = IndexMap::new();
+    for table in target.warehouse.table_names() {
+        let status = table_status(target, session, table, latest)?;
+        tables.insert(target.warehouse.declared_name(table).to_owned(), status);
+    }
     let mut undoable_runs: Vec<_> = journal.undoable(session)?.iter().map(|batch| batch.run).collect();
     undoable_runs.dedup();
     let watermarks = journal.watermarks(session)?;
@@ -83,7 +85,8 @@ pub fn status(target: Target) -> Result<WarehouseStatus> {
     })
 }
 
-/// The facts that are expected every day. A warehouse without such is as fresh as its freshest table.
+/// Freshness is judged by the facts that are expected every day. A warehouse without such facts is as fresh as its
+/// freshest table.
 fn freshness(target: Target, session: &mut Session) -> Result<IndexMap<String, Option<Freshness>>> {
     let mut of_table = |table: &str| Ok((table.to_owned(), table_freshness(target, session, table)?));
     let expected = target.warehouse.facts.iter().filter(|fact| !fact.source.is_optional());
@@ -92,11 +95,12 @@ fn freshness(target: Target, session: &mut Session) -> Result<IndexMap<String, O
         return Ok(facts);
     }
     let all = target.warehouse.sources().map(|(table, _)| of_table(table)).collect::<Result<Vec<_>>>()?;
-    let order = |own: &Freshness| (own.latest_day, own.first_loaded_at);
-    Ok(all.into_iter().max_by_key(|(_, own)| own.as_ref().map(order)).into_iter().collect())
+    let order = |freshness: &Freshness| (freshness.latest_day, freshness.first_loaded_at);
+    Ok(all.into_iter().max_by_key(|(_, freshness)| freshness.as_ref().map(order)).into_iter().collect())
 }
 
-/// Only a day's first load is news. Those that were undone count too, or a replay would pass for one.
+/// Only a day's first load makes the table fresher. Loads that were undone count too, since otherwise a replay would
+/// pass for a first load.
 fn table_freshness(target: Target, session: &mut Session, table: &str) -> Result<Option<Freshness>> {
     let Some(newest) = target.journal.newest(session, table)? else { return Ok(None) };
     let day = DateRange::day(newest.day);
@@ -115,7 +119,8 @@ fn table_freshness(target: Target, session: &mut Session, table: &str) -> Result
     }))
 }
 
-/// The view of days applies the same rules.
+/// The journal's view of complete days applies the same rules. `latest` is the warehouse's latest day: without it, no day
+/// counts as missing.
 pub fn table_status(
     target: Target,
     session: &mut Session,
@@ -125,26 +130,26 @@ pub fn table_status(
     let mut tried = target.journal.attempts(session, table, DateRange::ALL)?;
     tried.retain(|load| load.state != LoadState::Publishing && !load.state.is_gone());
     tried.sort_by_key(|load| (load.day, load.state != LoadState::Published));
-    // Files of changes add up, and so do their rejects.
+    // Only each day's newest load stays. Files of changes add up, so it takes over the rejects of the loads that it adds to.
     tried.dedup_by(|earlier, newest| {
         if earlier.day == newest.day && earlier.state == LoadState::Published && newest.changes_day.is_some()
         {
-            (newest.counts.rejected, newest.changes_day) =
-                (newest.counts.rejected + earlier.counts.rejected, earlier.changes_day);
+            newest.counts.rejected += earlier.counts.rejected;
+            newest.changes_day = earlier.changes_day;
         }
         earlier.day == newest.day
     });
     let (loaded, failed): (Vec<_>, Vec<_>) =
         tried.iter().partition(|load| load.state == LoadState::Published);
-    let expected = loaded.first().zip(latest).filter(|_| target.warehouse.is_daily(table));
-    let missing = expected.map(|(first, latest)| DateRange::inclusive(first.day, latest)).map(|expected| {
-        tried
-            .iter()
-            .map(|load| load.day)
-            .filter(|day| expected.contains(*day))
-            .collect::<Days>()
-            .gaps_in(expected)
-    });
+    let mut missing = Days::default();
+    if target.warehouse.is_daily(table)
+        && let (Some(first), Some(latest)) = (loaded.first(), latest)
+    {
+        let expected = DateRange::inclusive(first.day, latest);
+        let tried_days: Days =
+            tried.iter().map(|load| load.day).filter(|day| expected.contains(*day)).collect();
+        missing = tried_days.gaps_in(expected);
+    }
     let days =
         |complete| loaded.iter().filter(|load| load.is_complete == complete).map(|load| load.day).collect();
     Ok(TableStatus {
@@ -156,7 +161,7 @@ pub fn table_status(
         complete: days(true),
         incomplete: days(false),
         failed: failed.iter().map(|load| load.day).collect(),
-        missing: missing.unwrap_or_default(),
+        missing,
         baseline: loaded.iter().filter(|load| load.is_baseline()).map(|load| load.day).collect(),
     })
 }

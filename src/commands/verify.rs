@@ -18,12 +18,12 @@ use crate::journal::{LoadRecord, Watermarks};
 use crate::model::{Aggregate, Column, DateRange, Days, Dimension, Fact, Value};
 use crate::step::StepName;
 
-/// About as many facts as the server has to sort at a time, unless one partition has more.
+/// The server has to sort about this many facts at a time, unless one partition has more.
 const PIECE_ROWS: u64 = 500_000;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Verified {
-    /// None if nothing is loaded.
+    /// The days that were checked, or None if nothing is loaded.
     pub days: Option<DateRange>,
     pub checks: Vec<Check>,
 }
@@ -33,26 +33,28 @@ pub struct Check {
     pub table: String,
     #[serde(rename = "check")]
     pub name: StepName,
-    /// Empty if it passed.
+    /// It is empty if the check has passed.
     pub findings: Vec<String>,
 }
 
 /// Checks the loaded days among `days`, or else the latest. It holds the writer lock, so no run is half seen.
 pub fn verify(target: Target, days: Option<DateRange>, observer: Observer) -> Result<Verified> {
     let (_, result) = locked_run::command(target, observer, Access::Read, |locked| {
-        let (executor, main) = (locked.executor, &mut locked.main);
+        let executor = locked.executor;
+        let main = &mut locked.main;
         let latest = RecentDays::read(target, main)?.latest();
         let Some(days) = days.or(latest.map(DateRange::day)) else { return Ok(Verified::default()) };
         let watermarks = target.journal.watermarks(main)?;
-        watermarks.require_no_replay().map_err(|error| Error::found(error.to_string()))?;
+        watermarks.require_no_replay().map_err(|error| Error { kind: ErrorKind::Found, ..error })?;
         catalog::require_current_views(target, main)?;
         let mut checker =
             Checker { executor, main, watermarks, possible: HashMap::new(), checks: Vec::new() };
         // A table that differs from the warehouse file is still checked, as long as the queries can run.
-        let loaded = checker.all(days).map_err(|error| {
-            let design = catalog::read_existing(target, checker.main, None).err();
-            design.filter(|design| design.kind == ErrorKind::Invalid).unwrap_or(error)
-        })?;
+        let loaded =
+            checker.all(days).map_err(|error| match catalog::read_existing(target, checker.main, None) {
+                Err(difference) if difference.kind == ErrorKind::Invalid => difference,
+                _ => error,
+            })?;
         match loaded.extent() {
             Some(loaded) => Ok(Verified { days: Some(loaded), checks: checker.checks }),
             None if latest.is_none() && days == DateRange::ALL => Ok(Verified::default()),
@@ -71,8 +73,8 @@ pub fn loaded_days(target: Target, session: &mut Session, days: DateRange) -> Re
     Ok(Days::union(loaded))
 }
 
-/// The days, cut where a partition of the fact starts. Small partitions go together, or a table that is not partitioned
-/// as declared would be read once for each.
+/// Cuts the days where a partition of the fact starts. Small partitions go together, since otherwise a table that is not
+/// partitioned as declared would be read once for each.
 fn pieces(fact: &Fact, days: DateRange, loads: &[LoadRecord]) -> Vec<DateRange> {
     let mut pieces = Vec::new();
     let mut start = days.start;
@@ -94,26 +96,30 @@ struct Checker<'a, 's> {
     executor: &'a Executor<'a>,
     main: &'a mut Session<'s>,
     watermarks: Watermarks,
-    /// By table, the days that its date, or its versions' end, can be compared with.
+    /// For each table, the days that the server can compare its date, or its versions' end, with.
     possible: HashMap<String, DateRange>,
     checks: Vec<Check>,
 }
 
 impl Checker<'_, '_> {
-    /// Returns those of the days that are loaded.
+    /// Runs every check on the days, and returns those of them that are loaded.
     fn all(&mut self, days: DateRange) -> Result<Days> {
         let target = self.executor.target;
         let loaded = loaded_days(target, self.main, days)?;
-        // Loaded days are possible ones, so the usual check spares itself the catalogue.
-        for table in tables::all(target.warehouse).iter().filter(|_| !loaded.gaps_in(days).is_empty()) {
-            if let Some(date) = table.history_column() {
-                self.possible
-                    .insert(table.name.clone(), catalog::possible_days(self.main, &table.name, date)?);
+        // A loaded day is one that the tables can hold, so the usual check need not ask the catalogue.
+        if !loaded.gaps_in(days).is_empty() {
+            for table in tables::all(target.warehouse) {
+                if let Some(date) = table.history_column() {
+                    let possible = catalog::possible_days(self.main, &table.name, date)?;
+                    self.possible.insert(table.name, possible);
+                }
             }
         }
         target.warehouse.dimensions.iter().try_for_each(|dimension| self.dimension(dimension, days))?;
         for fact in &target.warehouse.facts {
-            days.overlap(self.possible_in(&fact.name)).map_or(Ok(()), |days| self.fact(fact, days))?;
+            if let Some(days) = days.overlap(self.possible_in(&fact.name)) {
+                self.fact(fact, days)?;
+            }
         }
         target.warehouse.facts.iter().try_for_each(|fact| self.rollups(fact, days))?;
         Ok(loaded)
@@ -140,7 +146,8 @@ impl Checker<'_, '_> {
     }
 
     fn dimension(&mut self, dimension: &Dimension, days: DateRange) -> Result<()> {
-        let (table, dialect) = (tables::dimension(dimension), self.main.dialect());
+        let table = tables::dimension(dimension);
+        let dialect = self.main.dialect();
         let days = DateRange { start: days.start.max(self.possible_in(&table.name).start), ..days };
         let key: Vec<_> = dimension.key_columns().map(|column| column.name.as_str()).collect();
         let mut check = |name, query: Query, what: &str| {
@@ -171,22 +178,25 @@ impl Checker<'_, '_> {
         let table = tables::fact(target.warehouse, fact);
         self.totals(&table, fact.summed_columns().map(|position| &fact.columns[position]), days)?;
         table.references.iter().try_for_each(|to| self.orphans(fact, &table, to, days))?;
-        let mut pieces = pieces(fact, days, &target.journal.current_loads(self.main, &fact.name, days)?);
-        if !target.strategy.partitioned {
-            pieces = vec![days];
-        }
+        let pieces = if target.strategy.partitioned {
+            pieces(fact, days, &target.journal.current_loads(self.main, &fact.name, days)?)
+        } else {
+            vec![days]
+        };
         for aggregate in &fact.aggregates {
             pieces.iter().try_for_each(|piece| self.aggregate(fact, aggregate, *piece))?;
         }
         Ok(())
     }
 
-    /// A version that ended before the fact's partition began is no member for it.
+    /// Finds the rows that point at no member. A version that ended before a row's partition began counts as none.
     fn orphans(&mut self, fact: &Fact, table: &Table, to: &Reference, days: DateRange) -> Result<()> {
         let dialect = self.main.dialect();
         let what = format!("rows whose {} is no member of {}", to.column, to.dimension);
         let mut dimensions = self.executor.target.warehouse.dimensions.iter();
-        let Some(dimension) = dimensions.find(|one| one.name == to.dimension && one.is_versioned()) else {
+        let Some(dimension) =
+            dimensions.find(|dimension| dimension.name == to.dimension && dimension.is_versioned())
+        else {
             let query = dialect.orphans(table, fact.date_column(), to, days);
             return self.check(&table.name, StepName::NoOrphans, |session| {
                 counted_by_day(session, &query, &what, |_| true)
@@ -211,7 +221,7 @@ impl Checker<'_, '_> {
         })
     }
 
-    /// Each loaded period that has any of the days, and then those without a load, which should hold nothing.
+    /// Checks each loaded period that has any of the days, and then the periods without a load, which should hold nothing.
     fn rollups(&mut self, fact: &Fact, days: DateRange) -> Result<()> {
         let target = self.executor.target;
         for rollup in &fact.rollups {
@@ -231,7 +241,7 @@ impl Checker<'_, '_> {
         let target = self.executor.target;
         let plan = RollupPlan::new(target.database.dialect(), target.warehouse, fact, aggregate);
         self.totals(&plan.table, plan.summed().iter(), days)?;
-        // One that was added to the warehouse later has none of the days before that, and one may outlast its facts.
+        // An aggregate that was added to the warehouse later lacks the days before that, and one may outlast its facts.
         let kept = DateRange::since(
             self.watermarks.first_kept(&fact.name).max(self.watermarks.first_whole(&aggregate.name)),
         );
@@ -247,22 +257,24 @@ impl Checker<'_, '_> {
         })
     }
 
-    /// The first of the days that is not before all of the table's loads.
+    /// The first of the days that is not earlier than the table's first load.
     fn first_day(&mut self, table: &str, days: DateRange) -> Result<Option<NaiveDate>> {
         let journal = self.executor.target.journal;
-        match journal.published(self.main, table, DateRange::before(days.start), Some(1))?.is_empty() {
-            true => Ok(journal.current_loads(self.main, table, days)?.pop().map(|load| load.day)),
-            false => Ok(Some(days.start)),
+        if !journal.published(self.main, table, DateRange::before(days.start), Some(1))?.is_empty() {
+            return Ok(Some(days.start));
         }
+        Ok(journal.current_loads(self.main, table, days)?.pop().map(|load| load.day))
     }
 
+    /// Compares each day's count and sums with those that the journal has of its load.
     fn totals<'c>(
         &mut self,
         table: &Table,
         summed: impl Iterator<Item = &'c Column>,
         days: DateRange,
     ) -> Result<()> {
-        let (journal, summed): (_, Vec<_>) = (self.executor.target.journal, summed.cloned().collect());
+        let journal = self.executor.target.journal;
+        let summed: Vec<_> = summed.cloned().collect();
         let Some(date) = table.layout.as_ref().map(|layout| &layout.column) else { return Ok(()) };
         self.check(&table.name, StepName::CountsAndSums, |session| {
             let query = session.dialect().totals_by_day(
@@ -271,9 +283,11 @@ impl Checker<'_, '_> {
                 &summed,
                 &[Filter::On(date, &days.into())],
             );
-            let (mut found, mut findings) = (query_totals(session, &query)?, Vec::new());
+            let mut found = query_totals(session, &query)?;
+            let mut findings = Vec::new();
             for load in journal.current_loads(session, &table.name, days)?.iter().rev() {
-                let (day, totals) = (load.day, found.remove(&load.day).unwrap_or_default());
+                let day = load.day;
+                let totals = found.remove(&day).unwrap_or_default();
                 if totals.rows != load.held {
                     findings.push(format!("{day}: {} rows, but {} were loaded", totals.rows, load.held));
                 }
@@ -281,7 +295,8 @@ impl Checker<'_, '_> {
                 for (position, Column { name, .. }) in summed.iter().enumerate() {
                     let sum = totals.sums.get(position).cloned().unwrap_or_default();
                     if let Some(loaded) = recorded.get(name).filter(|loaded| **loaded != sum) {
-                        let (sum, loaded) = (sum.to_plain_string(), loaded.to_plain_string());
+                        let sum = sum.to_plain_string();
+                        let loaded = loaded.to_plain_string();
                         findings.push(format!("{day}: {name} adds up to {sum}, but {loaded} was loaded"));
                     }
                 }
@@ -296,14 +311,15 @@ impl Checker<'_, '_> {
     }
 }
 
+/// Gives a finding for each day that the query counts rows on, if that day `is_checked`.
 fn counted_by_day(
     session: &mut Session,
     query: &Query,
     what: &str,
-    counts: impl Fn(NaiveDate) -> bool,
+    is_checked: impl Fn(NaiveDate) -> bool,
 ) -> Result<Vec<String>> {
     let mut days = session.collect(query, |row| row[0].as_day().zip(row[1].as_int()))?;
-    days.retain(|(day, _)| counts(*day));
+    days.retain(|(day, _)| is_checked(*day));
     days.sort();
     Ok(days.iter().map(|(day, count)| format!("{day}: {what}: {count}")).collect())
 }

@@ -1,4 +1,4 @@
-//! A table's rows and their checksum, day by day.
+//! Counts a table's rows day by day, with a checksum, so that a table and its copy can be compared.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,13 +13,14 @@ use crate::step::StepName;
 
 #[derive(Default, PartialEq)]
 pub struct Census {
+    /// For each day that has rows, it has their count and their checksum.
     days: BTreeMap<NaiveDate, (u64, String)>,
-    /// The rows whose date is NULL, or no day of the calendar.
+    /// The number of rows whose date is NULL, or is no day of the calendar.
     pub undated: u64,
 }
 
 impl Census {
-    /// It reads the table once.
+    /// It reads the table once. The checksums cover the `summed` columns.
     pub fn take(
         executor: &Executor,
         main: &mut Session,
@@ -39,7 +40,9 @@ impl Census {
         let mut census = Self::default();
         for (day, rows, checksum) in groups {
             match day {
-                Some(day) => drop(census.days.insert(day, (rows, checksum))),
+                Some(day) => {
+                    census.days.insert(day, (rows, checksum));
+                }
                 None => census.undated += rows,
             }
         }

@@ -1,4 +1,4 @@
-//! The partitions of a table's copy, and the pieces that its rows are copied in.
+//! Chooses the partitions of a table's copy, and the pieces that its rows are copied in.
 
 use std::collections::BTreeMap;
 
@@ -8,15 +8,16 @@ use crate::db::{Layout, Partition, Table, TableState, same_name};
 use crate::journal::Namespace;
 use crate::model::{DateRange, FIRST_DAY, OPEN, Period};
 
-/// Leaves room in 64 characters for a prefix, and for what a server adds to name a table's constraints.
+/// The most of a table's name that its copy's name takes. That leaves room in 64 characters for a prefix, and for
+/// what a server adds to name a table's constraints.
 const NAME_PART: usize = 36;
-/// The most pieces of a table that each of them has to read whole.
+/// The most pieces that a table is copied in, if each piece has to read the whole table.
 const MAX_SCANS: u64 = 20;
 
 /// A table's rows on each day that has any.
 pub type RowsByDay = BTreeMap<NaiveDate, u64>;
 
-/// The copy's name, and the first that is tried for the table that it replaces.
+/// The copy's name, and the first name that is tried for the table that the copy replaces.
 pub fn names(namespace: &Namespace, table: &str) -> [String; 2] {
     let mut part = table.to_owned();
     if table.len() > NAME_PART {
@@ -35,12 +36,12 @@ pub struct Partitioner<'a> {
 }
 
 impl Partitioner<'_> {
-    /// Present for a dimension: the end of its current versions.
+    /// The end of a dimension's current versions. Other tables have none.
     fn open(self) -> Option<NaiveDate> {
         self.table.versions.as_ref()?.open
     }
 
-    /// Whether a row of this day has a place.
+    /// Whether the copy has a partition for a row of this day.
     pub fn takes(self, day: NaiveDate) -> bool {
         DateRange::ALL.contains(day) || self.open().is_some() && day >= FIRST_DAY
     }
@@ -58,7 +59,7 @@ impl Partitioner<'_> {
         }
     }
 
-    /// Those that have rows, in order, each with their count.
+    /// The periods that have rows, in order, each with the count of its rows.
     fn periods(self, rows: &RowsByDay) -> Vec<(DateRange, u64)> {
         let mut periods: Vec<(DateRange, u64)> = Vec::new();
         for (&day, &count) in rows {
@@ -87,7 +88,8 @@ impl Partitioner<'_> {
         all
     }
 
-    /// A piece is a period, unless the table has no quick way to its days. Then it is several.
+    /// A piece is what one transaction copies. It is one period if a partition or an index leads to its rows, and otherwise
+    /// several.
     pub fn pieces(self, state: &TableState, rows: &RowsByDay) -> Vec<DateRange> {
         let is_date = |name: &str| same_name(name, &self.layout.column.name);
         let is_quick = state.date_key().is_some_and(|key| is_date(&key.column) && key.rises())
@@ -97,7 +99,10 @@ impl Partitioner<'_> {
         let mut pieces: Vec<(DateRange, u64)> = Vec::new();
         for (period, count) in self.periods(rows) {
             match pieces.last_mut() {
-                Some((piece, sum)) if *sum < fewest => (piece.end, *sum) = (period.end, *sum + count),
+                Some((piece, sum)) if *sum < fewest => {
+                    piece.end = period.end;
+                    *sum += count;
+                }
                 _ => pieces.push((period, count)),
             }
         }
@@ -105,7 +110,7 @@ impl Partitioner<'_> {
     }
 }
 
-/// Changes with all that a copy is made from, so that none is resumed after its table or its layout has changed.
+/// A hash of all that a copy is made from, so that no copy is resumed after its table or its layout has changed.
 pub fn design(table: &Table, state: &TableState) -> String {
     let TableState { columns, primary_key, indexes, design, .. } = state;
     blake3::hash(format!("{:?}", (&table.layout, columns, primary_key, indexes, design)).as_bytes())

@@ -3,16 +3,31 @@
 use crate::db::{Table, same_name, tables};
 use crate::model::Warehouse;
 
-/// What only a flag allows.
+/// The changes that `migrate` makes only when a flag allows them.
 #[derive(Clone, Debug, Default)]
 pub struct Permits {
     pub narrow: bool,
-    /// Each as a table and one of its undeclared columns.
+    /// Each is a table and one of its undeclared columns.
     pub drop_columns: Vec<(String, String)>,
-    /// Each rename with the name of its table.
+    /// Each rename comes after the name of its table.
     pub rename_columns: Vec<(String, Rename)>,
-    /// Tables that are copied even if their partitions would do.
+    /// These tables are copied even if their partitions would do.
     pub repartition: Vec<String>,
+}
+
+impl Permits {
+    /// Whether `--drop-column` names this column.
+    pub fn drops(&self, table: &str, column: &str) -> bool {
+        self.drop_columns.iter().any(|(named_table, named)| named_table == table && same_name(named, column))
+    }
+
+    /// The renames that `--rename-column` asks for in this table.
+    pub fn renames_in<'a>(&'a self, table: &'a str) -> impl Iterator<Item = &'a Rename> {
+        self.rename_columns
+            .iter()
+            .filter(move |(named_table, _)| named_table == table)
+            .map(|(_, rename)| rename)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,27 +36,28 @@ pub struct Rename {
     pub new: String,
 }
 
-/// The flags that name nothing which they could apply to.
+/// Gives a message for each flag that names nothing which it could apply to.
 pub fn misdirected(warehouse: &Warehouse, permits: &Permits) -> Vec<String> {
-    let (all, mut mistakes) = (tables::all(warehouse), Vec::new());
+    let all = tables::all(warehouse);
     let find = |name: &str| all.iter().find(|table| table.name == name);
     let declares = |table: &Table, column: &str| table.column_names().any(|name| same_name(name, column));
-    for (table, column) in &permits.drop_columns {
-        match find(table).map(|table| declares(table, column)) {
-            None => mistakes.push(format!("--drop-column: the warehouse file has no table `{table}`")),
-            Some(true) => {
+    let mut mistakes = Vec::new();
+    for (name, column) in &permits.drop_columns {
+        match find(name) {
+            None => mistakes.push(format!("--drop-column: the warehouse file has no table `{name}`")),
+            Some(table) if declares(table, column) => {
                 mistakes.push(format!("--drop-column: take `{column}` out of the warehouse file first"))
             }
-            Some(false) => {}
+            Some(_) => {}
         }
     }
-    for (table, Rename { old, new }) in &permits.rename_columns {
-        match find(table).map(|table| declares(table, new) && !declares(table, old)) {
-            None => mistakes.push(format!("--rename-column: the warehouse file has no table `{table}`")),
-            Some(false) => mistakes.push(format!(
+    for (name, Rename { old, new }) in &permits.rename_columns {
+        match find(name) {
+            None => mistakes.push(format!("--rename-column: the warehouse file has no table `{name}`")),
+            Some(table) if !declares(table, new) || declares(table, old) => mistakes.push(format!(
                 "--rename-column: put `{new}` in place of `{old}` in the warehouse file first"
             )),
-            Some(true) => {}
+            Some(_) => {}
         }
     }
     let undated =

@@ -1,4 +1,4 @@
-//! Which of a day's rejected rows a retry tries, and what the operator should know about their corrections.
+//! Chooses which of a day's rejected rows a retry tries, and tells the operator what to know about their corrections.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,11 +12,11 @@ use crate::source::Line;
 
 #[derive(Default)]
 pub struct Choice<'a> {
-    /// Each with its line in the day's input.
+    /// The cells of each row that is tried, with its line in the day's input.
     pub tried: Vec<(Line, Vec<String>)>,
-    /// Those that stay rejected as they are.
+    /// The rows that stay rejected as they are.
     pub carried: Vec<&'a Rejected>,
-    /// How many the file has, or all.
+    /// How many of the day's rows the file of corrections has. Without a file, it is all of them.
     pub named: usize,
 }
 
@@ -29,23 +29,29 @@ impl<'a> Choice<'a> {
     ) -> Result<Self> {
         let mut choice = Self::default();
         for row in &day.rows {
-            let cells = file.map_or(Some(row.all_cells()), |file| file.cells(day, row));
+            let cells = match file {
+                Some(file) => file.cells(day, row),
+                None => Some(row.all_cells()),
+            };
             choice.named += usize::from(cells.is_some());
-            match cells.filter(|_| !row.is_misshapen() || file.is_some_and(|file| file.vouches_for(day, row)))
-            {
-                Some(cells) => choice.tried.push((row.line, cells)),
-                None => choice.carried.push(row),
+            let has_trusted_shape =
+                !row.is_misshapen() || file.is_some_and(|file| file.vouches_for(day, row));
+            match cells {
+                Some(cells) if has_trusted_shape => choice.tried.push((row.line, cells)),
+                _ => choice.carried.push(row),
             }
         }
         let warn = |text: String| executor.warn(format!("{}, {}: {text}", day.table, day.day));
-        if let misshapen @ 1.. = choice.named - choice.tried.len() {
+        let misshapen = choice.named - choice.tried.len();
+        if misshapen > 0 {
             warn(format!(
                 "rows with a wrong number of cells or a stray quote: {misshapen}; to have one tried, correct it in an \
                  export and clear its {REASONS}"
             ));
         }
         let Some(file) = file else { return Ok(choice) };
-        if let unknown @ [_, ..] = file.unknown_columns(day).as_slice() {
+        let unknown = file.unknown_columns(day);
+        if !unknown.is_empty() {
             warn(format!("ignored the columns that its input did not have: {}", unknown.join(", ")));
         }
         let doubted = choice.doubted(executor, source, day, file)?;
@@ -54,7 +60,7 @@ impl<'a> Choice<'a> {
         Ok(choice)
     }
 
-    /// The rows that a spreadsheet may have changed, as it drops leading zeros and rounds long numbers unasked. Values
+    /// Finds the rows that a spreadsheet may have changed, as it drops leading zeros and rounds long numbers unasked. Values
     /// are compared, not their spelling.
     fn doubted(
         &self,
@@ -76,18 +82,20 @@ impl<'a> Choice<'a> {
             )?;
             Ok(values)
         };
-        let shapely = || day.rows.iter().filter(|row| !row.is_misshapen());
-        let original = read(&shapely().map(|row| (row.line, row.all_cells())).collect::<Vec<_>>())?;
-        let (corrected, mut changes) = (read(&self.tried)?, BTreeMap::new());
+        let well_formed = || day.rows.iter().filter(|row| !row.is_misshapen());
+        let original = read(&well_formed().map(|row| (row.line, row.all_cells())).collect::<Vec<_>>())?;
+        let corrected = read(&self.tried)?;
+        // For each column, it has the number of doubted rows, and the line and both values of the first.
+        let mut changes = BTreeMap::new();
         let mut doubted = HashSet::new();
-        for row in shapely().filter(|row| !file.vouches_for(day, row)) {
+        for row in well_formed().filter(|row| !file.vouches_for(day, row)) {
             let Some((old, new)) = original.get(&row.line).zip(corrected.get(&row.line)) else { continue };
             let input = &source.inputs[day.input.parts[row.line.part].input_in(source).unwrap_or_default()];
             for (position, (field, pair)) in source.fields.iter().zip(old.iter().zip(new)).enumerate() {
                 let Take::Column(names @ [column, ..]) = input.take(field) else { continue };
-                let is_named = |name: &str| names.iter().any(|own| are_alike(own, name));
+                let is_named = |name: &str| names.iter().any(|known| are_alike(known, name));
                 let had_reason = row.problems.iter().any(|problem| {
-                    // The reason for a tie names the key, but it is settled in this column.
+                    // The reason for a tie between rows names their key, but the operator settles it in the `order_by` column.
                     let is_tie = source.order_by == Some(position) && problem.reason.contains("`order_by`");
                     is_tie || problem.column.split(", ").any(is_named)
                 });

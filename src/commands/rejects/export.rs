@@ -1,4 +1,4 @@
-//! Rejects as a CSV file to correct in a spreadsheet, and that file read back.
+//! Writes rejects to a CSV file that can be corrected in a spreadsheet, and reads that file back.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -18,13 +18,13 @@ use crate::spreadsheet::{escaped, unescaped};
 
 const ID: &str = "flatload_reject";
 pub const REASONS: &str = "flatload_reasons";
-/// Enough of the input's fingerprint to tell that a line number is of another file.
+/// An id has this much of the input's fingerprint, which is enough to tell that its line number is of another file.
 const FINGERPRINT_LENGTH: usize = 8;
 
 /// Only the owner may read the rows.
 const PRIVATE: u32 = 0o600;
 
-/// A header's name, and how many before it are the same.
+/// A column's name in a header, and how many columns before it have the same name.
 type ColumnKey = (String, usize);
 
 fn column_keys(header: &[String]) -> Vec<ColumnKey> {
@@ -49,7 +49,7 @@ impl RejectedDay {
         format!("{}/{}/{part}{}/{file}", self.table, self.day, line.number)
     }
 
-    /// Those of which any row has kept its cell.
+    /// The columns in which any row has kept its cell, each with its name as the input spells it.
     fn kept_columns(&self) -> Vec<(ColumnKey, String)> {
         let mut columns = Vec::new();
         for rows in self.rows.chunk_by(|a, b| a.line.part == b.line.part) {
@@ -63,7 +63,7 @@ impl RejectedDay {
         columns
     }
 
-    /// Of the parts that have rejects.
+    /// The headers of those parts of the input that have rejects.
     fn headers(&self) -> impl Iterator<Item = &[String]> {
         self.rows.chunk_by(|a, b| a.line.part == b.line.part).map(|rows| self.input.header_of(rows[0].line))
     }
@@ -71,13 +71,12 @@ impl RejectedDay {
 
 /// Writes one table's rejects to a new file. Returns the days that they are of, without their rows.
 pub fn export(target: Target, scope: Scope, path: &Path) -> Result<Vec<RejectedDay>> {
-    let (mut days, mut columns) = (Vec::<RejectedDay>::new(), Vec::<(ColumnKey, String)>::new());
+    let mut days: Vec<RejectedDay> = Vec::new();
+    let mut columns: Vec<(ColumnKey, String)> = Vec::new();
     each_day(target, scope, |day| {
         if let Some(other) = days.first().filter(|other| other.table != day.table) {
-            return Err(Error::invalid(format!(
-                "both {} and {} have rejects; choose one with --table",
-                other.table, day.table
-            )));
+            let cause = format!("both {} and {} have rejects", other.table, day.table);
+            return Err(Error::invalid(cause).with_remedy("choose one with --table"));
         }
         for column in day.kept_columns() {
             if !columns.iter().any(|(key, _)| *key == column.0) {
@@ -91,47 +90,52 @@ pub fn export(target: Target, scope: Scope, path: &Path) -> Result<Vec<RejectedD
         return Ok(days);
     }
     let shown = path.display();
-    let mut file =
-        File::options().write(true).create_new(true).mode(PRIVATE).open(path).map_err(|error| {
-            Error::invalid(match error.kind() {
-                std::io::ErrorKind::AlreadyExists => {
-                    format!("{shown} exists, and may hold corrections; choose another name")
-                }
-                _ => format!("cannot create {shown}: {error}"),
-            })
-        })?;
+    let mut file = create_private(path)?;
     let unwritable = |error: std::io::Error| Error::failed(format!("cannot write {shown}: {error}"));
-    // Without this mark, Excel takes the file for another encoding.
+    // Without this byte order mark, Excel takes the file for another encoding.
     file.write_all("\u{feff}".as_bytes()).map_err(unwritable)?;
     // A cell is quoted even where only another locale's delimiter would split it, and so start a formula.
-    let mut locked =
+    let mut writer =
         csv::WriterBuilder::new().flexible(true).quote_style(csv::QuoteStyle::Always).from_writer(file);
     let mut write = |cells: &mut dyn Iterator<Item = &str>| {
-        locked
+        writer
             .write_record(cells.map(|cell| escaped(cell).into_owned()))
             .map_err(|error| unwritable(error.into()))
     };
     write(&mut [ID, REASONS].into_iter().chain(columns.iter().map(|(_, name)| name.as_str())))?;
     each_day(target, scope, |day| {
         day.rows.iter().try_for_each(|row| {
-            let own = column_keys(day.input.header_of(row.line));
-            let positions = columns.iter().map(|(key, _)| own.iter().position(|one| one == key));
+            let input_columns = column_keys(day.input.header_of(row.line));
+            let positions =
+                columns.iter().map(|(key, _)| input_columns.iter().position(|other| other == key));
             let cells =
                 positions.map(|at| at.and_then(|at| row.cells.get(at)?.as_deref()).unwrap_or_default());
-            let surplus = row.cells.iter().skip(own.len()).flatten().map(String::as_str);
+            let surplus = row.cells.iter().skip(input_columns.len()).flatten().map(String::as_str);
             let reasons: Vec<_> = row.problems.iter().map(ToString::to_string).collect();
             write(
                 &mut [day.id(row.line).as_str(), &reasons.join("; ")].into_iter().chain(cells).chain(surplus),
             )
         })
     })?;
-    locked.flush().map_err(unwritable).map(|()| days)
+    writer.flush().map_err(unwritable).map(|()| days)
+}
+
+fn create_private(path: &Path) -> Result<File> {
+    let shown = path.display();
+    File::options().write(true).create_new(true).mode(PRIVATE).open(path).map_err(|error| {
+        if error.kind() == std::io::ErrorKind::AlreadyExists {
+            Error::invalid(format!("{shown} exists, and may hold corrections"))
+                .with_remedy("choose another name")
+        } else {
+            Error::invalid(format!("cannot create {shown}: {error}"))
+        }
+    })
 }
 
 /// An export after its correction.
 pub struct Corrections {
     columns: Vec<ColumnKey>,
-    /// By id.
+    /// The cells of each row, by the row's id.
     rows: HashMap<String, Vec<String>>,
 }
 
@@ -143,13 +147,14 @@ impl Corrections {
         let mut rows = HashMap::new();
         for (line, cells) in &sheet.rows {
             let id = unescaped(cells.get(sheet.column).map_or("", |id| id.trim()));
-            let refuse =
-                |why: &str| Err(Error::refused(format!("{} line {line}: {ID} {id:?} {why}", path.display())));
+            let refusal =
+                |why: &str| Error::refused(format!("{} line {line}: {ID} {id:?} {why}", path.display()));
             if day_of(id).is_none() {
-                return refuse("is not one that an export wrote; only rejected rows can be retried");
+                return Err(refusal("is not one that an export wrote")
+                    .with_remedy("only rejected rows can be retried"));
             }
             if rows.insert(id.to_owned(), plain(cells)).is_some() {
-                return refuse("is there twice");
+                return Err(refusal("is there twice"));
             }
         }
         Ok(Self { columns: column_keys(&plain(&sheet.header)), rows })
@@ -166,12 +171,14 @@ impl Corrections {
 
     /// The file's headings that the day's input did not have.
     pub fn unknown_columns(&self, day: &RejectedDay) -> Vec<&str> {
-        let own: Vec<_> = day.headers().flat_map(column_keys).collect();
-        let unknown = self.columns.iter().filter(|key| !own.contains(key)).map(|(name, _)| name.as_str());
+        let input_columns: Vec<_> = day.headers().flat_map(column_keys).collect();
+        let unknown =
+            self.columns.iter().filter(|key| !input_columns.contains(key)).map(|(name, _)| name.as_str());
         unknown.filter(|name| ![ID, REASONS, ""].contains(name)).collect()
     }
 
-    /// Whether the row's reasons have been cleared. Any spreadsheet mends a row's shape, so that proves nothing.
+    /// Whether the operator has cleared the row's reasons. That the row has the right number of cells proves nothing, since
+    /// any spreadsheet gives it those.
     pub fn vouches_for(&self, day: &RejectedDay, row: &Rejected) -> bool {
         let reasons = self.columns.iter().position(|(name, _)| name == REASONS);
         let row = self.rows.get(&day.id(row.line));
@@ -180,22 +187,23 @@ impl Corrections {
 
     /// The row's cells as corrected, in its input's order. A column that the file lacks stays as it was.
     pub fn cells(&self, day: &RejectedDay, row: &Rejected) -> Option<Vec<String>> {
-        let (corrected, own) =
-            (self.rows.get(&day.id(row.line))?, column_keys(day.input.header_of(row.line)));
-        let cells = own.iter().enumerate().map(|(position, key)| {
-            match self.columns.iter().position(|one| one == key) {
-                Some(at) => match corrected.get(at) {
-                    Some(cell) if !cell.is_empty() => cell.clone(),
-                    // The export has a column for another day's sake, and its empty cell is no value.
-                    _ if row.cells.get(position) == Some(&None) => row.cell(position),
-                    _ => String::new(),
-                },
-                None => row.cell(position),
+        let corrected = self.rows.get(&day.id(row.line))?;
+        let input_columns = column_keys(day.input.header_of(row.line));
+        let cells = input_columns.iter().enumerate().map(|(position, key)| {
+            let Some(in_file) = self.columns.iter().position(|other| other == key) else {
+                return row.cell(position);
+            };
+            match corrected.get(in_file) {
+                Some(cell) if !cell.is_empty() => cell.clone(),
+                // The export has this column only for another day's sake, so its empty cell is no value.
+                _ if row.cells.get(position) == Some(&None) => row.cell(position),
+                _ => String::new(),
             }
         });
         // Text under no heading keeps the row rejected, since it may have been shifted there.
-        let is_surplus =
-            |at: usize| self.columns.get(at).is_none_or(|key| key.0.is_empty() && !own.contains(key));
+        let is_surplus = |at: usize| {
+            self.columns.get(at).is_none_or(|key| key.0.is_empty() && !input_columns.contains(key))
+        };
         let surplus = corrected.iter().enumerate().filter(|(at, cell)| is_surplus(*at) && !cell.is_empty());
         Some(cells.chain(surplus.map(|(_, cell)| cell.clone())).collect())
     }

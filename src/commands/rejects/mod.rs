@@ -34,7 +34,7 @@ pub struct RejectedDay {
     #[serde(flatten)]
     pub input: Delivery,
     pub rejected: u64,
-    /// Fewer than `rejected` where storage was cut.
+    /// How many of the rejected rows the journal has. It is less than `rejected` where there were too many to keep.
     pub kept: usize,
     #[serde(skip)]
     pub rows: Vec<Rejected>,
@@ -43,17 +43,16 @@ pub struct RejectedDay {
 impl Scope<'_> {
     fn tables<'a>(self, target: Target<'a>) -> Result<Vec<&'a str>> {
         let all = target.warehouse.sources().map(|(table, _)| table);
-        match self.table {
-            Some(name) if !all.clone().any(|table| table == name) => Err(Error::invalid(format!(
-                "no table with a source is named `{name}`; {}",
-                advice(name, all)
-            ))),
-            name => Ok(all.filter(|table| name.is_none_or(|name| name == *table)).collect()),
+        let Some(name) = self.table else { return Ok(all.collect()) };
+        match all.clone().find(|table| *table == name) {
+            Some(table) => Ok(vec![table]),
+            None => Err(Error::invalid(format!("no table with a source is named `{name}`"))
+                .with_remedy(advice(name, all))),
         }
     }
 }
 
-/// Visits, a day at a time, the rejects of the load in force, and those of a later try that was not loaded.
+/// Visits, a day at a time, the rejects of the loads in force, and those of a later try that was not loaded.
 pub fn each_day(
     target: Target,
     scope: Scope,
@@ -64,22 +63,32 @@ pub fn each_day(
     for table in scope.tables(target)? {
         let mut attempts = target.journal.attempts(session, table, scope.days)?;
         attempts.retain(|load| !load.state.is_gone());
-        for day in attempts.chunk_by(|a, b| a.day == b.day).rev() {
-            let (since, loaded) = day.split_at(day.iter().take_while(|load| !is_loaded(load)).count());
-            let has_rejects = |load: &&LoadRecord| load.counts.rejected > 0;
-            // Files of changes add up, so none puts an earlier one out of force.
-            let patches =
-                loaded.iter().filter(|load| is_loaded(load)).take_while(|load| load.changes_day.is_some());
-            let current_loads: Vec<_> =
-                loaded.iter().filter(|load| is_loaded(load)).take(patches.count() + 1).collect();
-            for load in
-                current_loads.into_iter().rev().filter(has_rejects).chain(since.iter().find(has_rejects))
-            {
+        for of_day in attempts.chunk_by(|a, b| a.day == b.day).rev() {
+            for load in with_current_rejects(of_day) {
                 visit(read(target, session, table, load)?)?;
             }
         }
     }
     Ok(())
+}
+
+/// Picks the loads whose rejects still matter from one day's `attempts`, which have the newest first. The result has the
+/// oldest first.
+fn with_current_rejects(attempts: &[LoadRecord]) -> Vec<&LoadRecord> {
+    let has_rejects = |load: &LoadRecord| load.counts.rejected > 0;
+    let mut later_tries = attempts.iter().take_while(|load| !is_loaded(load));
+    let mut current = Vec::from_iter(later_tries.find(|load| has_rejects(load)));
+    for load in attempts.iter().filter(|load| is_loaded(load)) {
+        if has_rejects(load) {
+            current.push(load);
+        }
+        // Files of changes add up. Any other load puts the earlier ones out of force.
+        if load.changes_day.is_none() {
+            break;
+        }
+    }
+    current.reverse();
+    current
 }
 
 fn is_loaded(load: &LoadRecord) -> bool {

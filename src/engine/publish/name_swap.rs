@@ -5,7 +5,8 @@ use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, Result};
 use crate::step::StepName;
 
-/// Not through `Executor::execute`: an interrupt must not leave the table without its name.
+/// Sends the statements of a swap. Unlike `Executor::execute` it heeds no interrupt, which must not leave the table
+/// without its name.
 pub fn execute(
     executor: &Executor,
     main: &mut Session,
@@ -17,11 +18,12 @@ pub fn execute(
     })
 }
 
+/// The swaps that the journal has as begun, and not as ended.
 pub fn intended(target: Target, main: &mut Session) -> Result<Vec<Renaming>> {
     Ok(target.journal.migrations(main)?.into_iter().filter_map(|migration| migration.swap()).collect())
 }
 
-/// For the swaps that a dead `migrate` left. It needs the writer lock.
+/// Ends the swaps that a dead `migrate` left. It needs the writer lock.
 pub fn settle_swaps(executor: &Executor, main: &mut Session) -> Result<()> {
     for names in intended(executor.target, main)? {
         if settle(executor, main, &names)? {
@@ -37,23 +39,25 @@ pub fn settle_swaps(executor: &Executor, main: &mut Session) -> Result<()> {
 /// Finishes a swap if the table has given up its name, which it does only after the comparison, and otherwise takes the
 /// intent back. Returns whether the copy has the name.
 pub fn settle(executor: &Executor, main: &mut Session, names: &Renaming) -> Result<bool> {
-    let (Target { database, journal, .. }, Renaming { table, copy, old }) = (executor.target, names);
+    let Target { database, journal, .. } = executor.target;
+    let Renaming { table, copy, old } = names;
     let has_name = main.describe(table)?.is_some();
     let is_swapped = !has_name || main.describe(old)?.is_some();
     if is_swapped && main.describe(copy)?.is_some() {
         if has_name {
-            return Err(Error::invalid(format!(
-                "{table} was created anew after a `migrate` broke off, and its rows are in {copy}; drop or rename the new \
-                 {table}, and run the same command again"
-            )));
+            let cause =
+                format!("{table} was created anew after a `migrate` broke off, and its rows are in {copy}");
+            return Err(Error::invalid(cause)
+                .with_remedy(format!("drop or rename the new {table}, and run the same command again")));
         }
         execute(executor, main, names, &[database.backend.rename(copy, table)])?;
     }
     let rest = database.backend.after_swap(main, names)?;
     execute(executor, main, names, &rest)?;
-    match is_swapped {
-        true => journal.forget_copy(main, table)?,
-        false => journal.intend_swap(main, table, None)?,
+    if is_swapped {
+        journal.forget_copy(main, table)?;
+    } else {
+        journal.intend_swap(main, table, None)?;
     }
     Ok(is_swapped)
 }
