@@ -8,6 +8,7 @@ use chrono::NaiveDate;
 use super::{Partition, Query, Session, Sql, StepRunner, Swap, TableLock, TableState};
 use crate::error::{Result, Symptom};
 use crate::model::Column;
+use crate::step::Step;
 
 /// The snapshots that were open at the first look, and what has been learnt of them since.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 
 use super::expiry::Expiry;
 use super::merging::Merge;
-use super::read_state;
+use super::state::read_state;
 use crate::db::{Session, Table};
 use crate::engine::partitions;
 use crate::engine::partitions::forecast::Forecast;

@@ -1,28 +1,29 @@
 //! The upkeep that a nightly run leaves out, because its cost grows with history.
 //!
-//! `planner` reads the warehouse and lists the [`Action`]s. The dry run prints their steps, and `maintain` runs them. A
+//! `plan` reads the warehouse and lists the [`Action`]s. The dry run prints their steps, and `maintain` runs them. A
 //! plan starts from what it finds, so the same command finishes one that broke off.
 
 mod action;
 mod archive;
 mod expiry;
 mod merging;
-mod planner;
-mod trimming;
+mod plan;
+mod state;
 
 use chrono::NaiveDate;
 use serde::Serialize;
 
 use self::action::{Action, Outcome};
 pub use self::merging::first_unmerged_day;
-use crate::db::{Session, Table, TableState, tables};
+use self::state::has_daily_partitions;
+use crate::db::{Session, tables};
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::journal::{Command, Watermark};
-use crate::model::{DateRange, Fact, Period};
+use crate::model::{DateRange, Fact};
 use crate::step::Step;
 
 pub const DUE: &str = "`flatload maintain` is due: over two months have been loaded since the last";
@@ -63,7 +64,7 @@ pub fn maintain(target: Target, today: NaiveDate, observer: Observer) -> (Report
         let executor = locked.executor;
         let main = &mut locked.main;
         let done =
-            planner::plan(executor, main, today, latest).and_then(|plan| run(executor, main, &plan, latest));
+            plan::plan(executor, main, today, latest).and_then(|plan| run(executor, main, &plan, latest));
         let recorded = target.journal.record_steps(main, batch, &executor.take_steps());
         done.and_then(|done| recorded.map(|()| done))
     })
@@ -80,7 +81,7 @@ pub fn preview_maintenance(
         let Some(latest) = recent_days(target, session)?.latest() else {
             return Ok(Maintained::default());
         };
-        let plan = planner::plan(executor, session, today, latest)?;
+        let plan = plan::plan(executor, session, today, latest)?;
         for refusal in plan.iter().filter_map(Action::foreseen_refusal) {
             executor.warn(refusal.to_string());
         }
@@ -105,22 +106,4 @@ fn run(executor: &Executor, main: &mut Session, plan: &[Action], latest: NaiveDa
     let until = DateRange::before(DateRange::day(latest).end).into();
     main.transaction(|main| executor.target.journal.set(main, Watermark::Maintained, &until))?;
     Ok(Maintained { actions: done })
-}
-
-fn has_daily_partitions(table: &Table) -> bool {
-    table.layout.as_ref().is_some_and(|layout| layout.period == Period::Day)
-}
-
-fn read_state(session: &mut Session, table: &Table) -> Result<TableState> {
-    session.describe_declared(table, None)?.ok_or_else(|| absent(&table.name))
-}
-
-fn absent(table: &str) -> Error {
-    Error::invalid(format!("the table {table} does not exist")).with_remedy("run `flatload init`")
-}
-
-/// An earlier action that was withheld has not made the partitions, or another program has altered the table.
-fn partitions_changed(table: &str) -> Error {
-    Error::busy(format!("{table} lacks partitions that the plan has counted on"))
-        .with_remedy("run the same command again")
 }

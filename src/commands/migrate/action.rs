@@ -2,6 +2,7 @@
 
 use super::additions;
 use super::backfill::Backfill;
+use super::outcome::Outcome;
 use super::permits::Rename;
 use super::repartition::Repartition;
 use crate::db::{ColumnChange, Session};
@@ -35,13 +36,6 @@ pub enum Action<'w> {
     /// Creates the tables, indexes and views that are missing, as `init` does.
     CreateMissing(Vec<Step>),
     Backfill(Backfill<'w>),
-}
-
-pub enum Outcome {
-    /// It holds the steps to report.
-    Done(Vec<Step>),
-    /// Since the plan was made, the table has come to be one that must be left as it is, for these reasons.
-    Refused(Vec<String>),
 }
 
 impl Action<'_> {

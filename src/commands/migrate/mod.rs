@@ -1,6 +1,6 @@
 //! Brings the tables in line with the warehouse file.
 //!
-//! `planner` reads the tables and lists the [`Action`]s. `preview` prints their steps, and `apply` runs them. A plan
+//! `plan` reads the tables and lists the [`Action`]s. `preview` prints their steps, and `apply` runs them. A plan
 //! starts from what it finds, so the same command finishes one that broke off.
 
 mod action;
@@ -8,27 +8,28 @@ mod additions;
 mod altered;
 mod backfill;
 mod census;
-mod columns;
 mod drift;
+mod outcome;
 mod partitioner;
 mod permits;
-mod planner;
+mod plan;
 mod rename_rules;
 mod repartition;
 mod swap;
+mod table_copy;
 
 use serde::Serialize;
 
-use self::action::Outcome;
+use self::outcome::Outcome;
 pub use self::permits::{Permits, Rename};
-use self::planner::Plan;
+use self::plan::Plan;
 use crate::commands::cleanup;
-use crate::db::{Session, TableState};
+use crate::db::Session;
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::journal::{Batch, Command};
 use crate::model::DateRange;
 use crate::step::Step;
@@ -50,7 +51,7 @@ pub fn apply(target: Target, permits: &Permits, observer: Observer) -> (Report, 
         let batch = locked.next_batch(day);
         let executor = locked.executor;
         let main = &mut locked.main;
-        let done = planner::plan(executor, main, permits).and_then(|plan| run(executor, main, plan, batch));
+        let done = plan::plan(executor, main, permits).and_then(|plan| run(executor, main, plan, batch));
         let recorded = target.journal.record_steps(main, batch, &executor.take_steps());
         done.and_then(|done| recorded.map(|()| done))
     })
@@ -65,7 +66,7 @@ pub fn preview(target: Target, permits: &Permits, observer: Observer) -> (Report
             // A table may have no name until its swap is settled, so the rest cannot be planned yet.
             return Ok(Migrated { actions: unsettled, refusals: Vec::new() });
         }
-        let Plan { actions, refusals } = planner::plan(executor, session, permits)?;
+        let Plan { actions, refusals } = plan::plan(executor, session, permits)?;
         let mut steps: Vec<_> = actions.iter().flat_map(|action| action.steps()).cloned().collect();
         if !steps.is_empty() {
             // `locked_run::command` ends every command with this.
@@ -85,8 +86,4 @@ fn run(executor: &Executor, main: &mut Session, plan: Plan, mut batch: Batch) ->
         }
     }
     Ok(done)
-}
-
-fn read_state(session: &mut Session, table: &str) -> Result<TableState> {
-    session.describe(table)?.ok_or_else(|| Error::failed(format!("the table {table} has gone")))
 }

@@ -2,8 +2,8 @@
 //! since not every server renames two tables at once.
 
 use super::census::Census;
-use super::{partitioner, read_state};
-use crate::db::{Blueprint, Renaming, Session};
+use super::partitioner;
+use crate::db::{Blueprint, Renaming, Session, TableState};
 use crate::engine::partitions::guard;
 use crate::engine::publish::name_swap;
 use crate::engine::runtime::{Executor, Target};
@@ -76,4 +76,8 @@ pub fn unsettled_steps(target: Target, session: &mut Session) -> Result<Vec<Step
     let why = "a `migrate` is at its swap, or broke off there; run `migrate --apply` to settle that and do the rest";
     let intended = name_swap::intended(target, session)?;
     Ok(intended.iter().map(|names| Step::new(&names.table, StepName::SwapNames, why, Vec::new())).collect())
+}
+
+pub fn read_state(session: &mut Session, table: &str) -> Result<TableState> {
+    session.describe(table)?.ok_or_else(|| Error::failed(format!("the table {table} has gone")))
 }

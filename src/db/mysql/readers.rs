@@ -16,6 +16,7 @@ use crate::db::{
 };
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
+use crate::step::{Step, StepName};
 
 pub const CANARY_KEY: &str = "canary_id";
 /// INNODB_TRX is a cache, which is renewed only when nobody has read it for a tenth of a second.
@@ -76,7 +77,11 @@ impl Readers for Mysql {
     fn waiting_steps(&self, swaps: &[Swap]) -> Vec<Step> {
         let why = "the lock is given only once the table's readers have ended";
         let locks = swaps.iter().zip(self.locks(swaps).unwrap_or_default());
-        locks.map(|(swap, lock)| Step::new(swap.table, StepName::Lock, why, [lock.take, lock.release].concat())).collect()
+        locks
+            .map(|(swap, lock)| {
+                Step::new(swap.table, StepName::Lock, why, [lock.take, lock.release].concat())
+            })
+            .collect()
     }
 
     fn replicas(&self, session: &mut Session) -> Result<Replicas> {

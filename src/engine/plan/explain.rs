@@ -8,7 +8,7 @@ use super::method::Method;
 use super::planner::Planner;
 use super::staging::Staging;
 use crate::db::Table;
-use crate::model::{Days, Period, Treatment, Warehouse};
+use crate::model::{Days, Period, SnapshotGuard, Treatment, Warehouse};
 
 /// The choices for a batch that loads input.
 pub fn explain(planner: Planner, plan: &BatchPlan, lookups: &Lookups) -> Vec<Choice> {
@@ -16,7 +16,10 @@ pub fn explain(planner: Planner, plan: &BatchPlan, lookups: &Lookups) -> Vec<Cho
     let mut choices = vec![connections(strategy).choice()];
     choices.extend(lookups.choices(strategy, warehouse));
     choices.extend(beyond_the_day(warehouse));
-    if planner.dialect.capabilities().ddl_hides_rows && strategy.snapshot_guard == SnapshotGuard::Off && !strategy.is_in_place() {
+    if planner.dialect.capabilities().ddl_hides_rows
+        && strategy.snapshot_guard == SnapshotGuard::Off
+        && !strategy.is_in_place()
+    {
         let why = "the strategy says so, and an open REPEATABLE READ snapshot may see the day empty";
         choices.push(Choice::new("", "snapshot guard", "off", why));
     }

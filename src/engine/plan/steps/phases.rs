@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::db::{Dialect, tables};
+use crate::engine::plan::planner::Catalog;
 use crate::model::{DateRange, Days, Source, Supply};
 use crate::step::{Step, StepName};
 

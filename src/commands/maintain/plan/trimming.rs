@@ -2,8 +2,8 @@
 
 use chrono::NaiveDate;
 
-use super::action::Action;
 use super::planner::Planner;
+use crate::commands::maintain::action::Action;
 use crate::db::Sql;
 use crate::error::Result;
 use crate::journal::{LoadRecord, LoadState, Watermark};

@@ -1,14 +1,11 @@
-//! Builds the plan of `maintain`, by reading only.
+//! What the parts of the plan share, and its plainest parts: new partitions and statistics.
 
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
 
-use super::absent;
-use super::action::{Action, NewPartitions};
-use crate::commands::cleanup;
-use crate::db::{Session, Statistics, tables};
-use crate::engine::inspect::catalog;
+use crate::commands::maintain::action::{Action, NewPartitions};
+use crate::db::{Session, Statistics};
 use crate::engine::partitions::forecast::PlannedTable;
 use crate::engine::partitions::without_ddl;
 use crate::engine::plan::Catalog;
@@ -34,40 +31,6 @@ pub struct Planner<'a, 's> {
     pub actions: Vec<Action>,
 }
 
-pub fn plan<'a>(
-    executor: &'a Executor<'a>,
-    session: &'a mut Session,
-    today: NaiveDate,
-    latest: NaiveDate,
-) -> Result<Vec<Action>> {
-    let target = executor.target;
-    let catalog = catalog::read_existing(target, session, None)?;
-    let mut planned_tables = HashMap::new();
-    for table in tables::all(target.warehouse) {
-        let state = catalog.get(&table.name).ok_or_else(|| absent(&table.name))?;
-        let name = table.name.clone();
-        planned_tables
-            .insert(name, PlannedTable { table, present: Some(state.clone()), planned: state.clone() });
-    }
-    let mut planner = Planner {
-        executor,
-        today,
-        latest,
-        watermarks: target.journal.watermarks(session)?,
-        session,
-        tables: planned_tables,
-        newly_kept_from: HashMap::new(),
-        actions: Vec::new(),
-    };
-    planner.plan_partitions_ahead(&catalog)?;
-    planner.plan_expiry()?;
-    planner.plan_merges()?;
-    planner.plan_trimming()?;
-    planner.actions.extend(cleanup::drop_stages_step(target, planner.session)?.map(Action::DropStages));
-    planner.plan_statistics(&catalog);
-    Ok(planner.actions)
-}
-
 impl Planner<'_, '_> {
     /// Ages count back from this day, so that neither a pause in loading nor a day in the far future expires everything.
     pub fn reference_day(&self) -> NaiveDate {
@@ -79,7 +42,7 @@ impl Planner<'_, '_> {
         self.newly_kept_from.get(table).copied().unwrap_or_else(|| self.watermarks.first_kept(table))
     }
 
-    fn plan_partitions_ahead(&mut self, catalog: &Catalog) -> Result<()> {
+    pub fn plan_partitions_ahead(&mut self, catalog: &Catalog) -> Result<()> {
         let target = self.executor.target;
         let days = if target.strategy.ddl {
             DateRange { start: DateRange::day(self.latest).end, ..without_ddl::ahead(target, self.latest) }
@@ -109,7 +72,7 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    fn plan_statistics(&mut self, catalog: &Catalog) {
+    pub fn plan_statistics(&mut self, catalog: &Catalog) {
         for table in self.executor.target.warehouse.table_names() {
             if catalog[table].statistics == Statistics::Locked {
                 self.executor.note(format!("{table}: its statistics are locked, so none are gathered on it"));

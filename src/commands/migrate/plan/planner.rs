@@ -1,13 +1,11 @@
-//! Builds the plan of `migrate`, by reading only.
+//! What the parts of the plan share.
 
-use super::action::Action;
-use super::permits;
-use super::permits::{Permits, Rename};
+use crate::commands::migrate::action::Action;
+use crate::commands::migrate::permits::{Permits, Rename};
 use crate::db::{Session, TableState};
-use crate::engine::inspect::catalog;
 use crate::engine::plan::Catalog;
 use crate::engine::runtime::Executor;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 #[derive(Default)]
 pub struct Plan<'a> {
@@ -30,32 +28,6 @@ pub struct Planner<'a, 'p, 's> {
     /// Each rename with the name of its table.
     pub renamed: Vec<(String, Rename)>,
     pub plan: Plan<'a>,
-}
-
-pub fn plan<'a>(executor: &'a Executor<'a>, session: &mut Session, permits: &Permits) -> Result<Plan<'a>> {
-    let target = executor.target;
-    catalog::require_fit(session.dialect(), target.warehouse, target.strategy)?;
-    if let [first, others @ ..] = permits::misdirected(target.warehouse, permits).as_slice() {
-        return Err(Error::invalid(first).with_details(others));
-    }
-    let mut planner = Planner {
-        executor,
-        session,
-        permits,
-        changed: Catalog::new(),
-        created: Vec::new(),
-        invalidated: Vec::new(),
-        renamed: Vec::new(),
-        plan: Plan::default(),
-    };
-    planner.plan_columns()?;
-    // A refused column stops everything, unlike a table that cannot be repartitioned.
-    if planner.plan.refusals.is_empty() {
-        planner.plan_repartitioning()?;
-        planner.plan_additions()?;
-        planner.plan_backfills()?;
-    }
-    Ok(planner.plan)
 }
 
 impl Planner<'_, '_, '_> {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::action::Action;
-use super::drift::ColumnDrift;
-use super::permits::Rename;
 use super::planner::{Planner, present_name};
-use super::rename_rules::renames;
-use super::{altered, drift};
+use crate::commands::migrate::action::Action;
+use crate::commands::migrate::drift::ColumnDrift;
+use crate::commands::migrate::permits::Rename;
+use crate::commands::migrate::rename_rules::renames;
+use crate::commands::migrate::{altered, drift};
 use crate::db::design::check_design;
 use crate::db::{ColumnChange, Filter, Table, TableState, tables};
 use crate::engine::runtime::Target;
