@@ -1,4 +1,4 @@
-//! Rehearses a fact's input: its lookups, and the keys that its rows end up with.
+//! The dry run of a fact's input: its lookups, and the keys that its rows end up with.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,11 +17,11 @@ use crate::model::{
 use crate::scd::KeyIndex;
 use crate::source::{Extract, Row};
 
-/// By the day of the rows and the position of the dimension, the keys that its table has.
+/// The keys that a dimension's table has, by the day of the fact's rows and the position of the dimension.
 type StoredKeys = BTreeMap<(NaiveDate, usize), KeyIndex>;
 
 impl<A: Audience> DryRun<'_, A> {
-    /// Returns the days that have sound rows.
+    /// Judges the fact's input of `today`. Returns the days that have sound rows.
     pub fn fact(
         &mut self,
         fact: &Fact,
@@ -64,7 +64,7 @@ fn lookup_day(warehouse: &Warehouse, lookup: &Lookup, day: NaiveDate, today: Nai
     if warehouse.dimensions[lookup.dimension].is_versioned() { day } else { today }
 }
 
-/// Its other values are not loaded.
+/// Whether only the row's key counts, and its other values are not loaded.
 fn only_names_key(row: &Row) -> bool {
     row.operation == Operation::Delete || row.is_skipped_update
 }
@@ -129,7 +129,7 @@ struct DayRows<'r, 'a> {
     members: &'r mut [KnownMembers<'a>],
     stored: &'r StoredKeys,
     day: NaiveDate,
-    /// That of the input.
+    /// The day of the input. A file of changes may have rows of earlier days.
     today: NaiveDate,
     /// The first row of each key that holds the unknown member, and that other members may therefore share.
     shared: HashMap<Vec<u8>, FirstRow>,
@@ -196,7 +196,7 @@ impl DayRows<'_, '_> {
         {
             roster.infer(&natural_key, as_of)?;
         }
-        // A member that only an earlier file of the rehearsal has inferred is not in the table.
+        // A member that only an earlier file of the dry run has inferred is not in the table.
         Ok(is_there || lookup.missing == Missing::Infer)
     }
 

@@ -23,11 +23,12 @@ use crate::model::{Dimension, Fact, Missing, Value, Warehouse};
 use crate::source::{Extract, Row};
 use crate::step::StepName;
 
+/// Takes what a dry run finds.
 pub trait Audience {
-    /// A row that would be loaded.
+    /// Is called with each row that would be loaded.
     fn see(&mut self, _row: &Row) {}
 
-    /// Comes after the rows of each input.
+    /// Is called with the verdict on each input, after its rows.
     fn hear(&mut self, verdict: Verdict) -> Result<()>;
 }
 
@@ -41,7 +42,7 @@ pub fn rejects_strangers(warehouse: &Warehouse, dimension: usize) -> bool {
 /// What is known of a dimension's members. With neither part, every lookup in it passes.
 #[derive(Default)]
 pub struct KnownMembers<'a> {
-    /// Present where the rehearsal applies the dimension's input.
+    /// The members from day to day, if the dry run applies the dimension's input.
     pub roster: Option<Roster<'a>>,
     /// The table, for the days that the roster does not cover.
     pub stored: Option<VersionReader<'a>>,
@@ -124,7 +125,7 @@ fn each_input(
     Ok(())
 }
 
-/// `judge` adds the problems that a row has with other rows.
+/// Judges a day's rows and rejects those with problems. `judge` adds the problems that a row has with other rows.
 fn judge_rows(
     validator: &mut RowValidator,
     extract: &mut Extract,

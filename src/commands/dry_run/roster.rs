@@ -14,12 +14,12 @@ use crate::scd::{Before, KeyOwners};
 use crate::source::Row;
 use crate::spill::Spool;
 
-/// Stands for a natural key, in less room.
+/// A hash that stands for a natural key, and takes less memory.
 type Digest = [u8; 16];
 
 pub struct Roster<'a> {
     dimension: &'a Dimension,
-    /// It knows nothing of the days before this one.
+    /// The roster knows nothing of the days before this one.
     pub first_day: NaiveDate,
     current: HashMap<Digest, Member>,
     /// The days on which facts find the members that have been closed.
@@ -44,8 +44,14 @@ fn digest(natural_key: &[u8]) -> Digest {
 
 impl<'a> Roster<'a> {
     pub fn empty(dimension: &'a Dimension, first_day: NaiveDate) -> Self {
-        let (current, closed) = Default::default();
-        Self { dimension, first_day, current, closed, key_owners: KeyOwners::default(), deleted: 0 }
+        Self {
+            dimension,
+            first_day,
+            current: HashMap::new(),
+            closed: HashMap::new(),
+            key_owners: KeyOwners::default(),
+            deleted: 0,
+        }
     }
 
     /// The members as they were before any input of `day` or later.
@@ -145,7 +151,9 @@ impl<'a> Roster<'a> {
         std::mem::take(&mut self.deleted)
     }
 
-    /// For a fact of `day` that does not find its member. A later version starts earlier, or else there is a placeholder.
+    /// Infers the member that a fact of `day` does not find. A later version starts earlier if there is one, and
+    /// otherwise a
+    /// placeholder is added.
     pub fn infer(&mut self, natural_key: &[u8], day: NaiveDate) -> Result<()> {
         let key = digest(natural_key);
         let mut closed = self.closed.get_mut(&key).into_iter().flatten();

@@ -16,7 +16,8 @@ pub struct RowKeys<'a> {
     staging: Staging<'a>,
     /// The replay's first day. The days before it keep the rows that earlier files gave them.
     pub first_day: NaiveDate,
-    /// Two keys with one hash could only let a wrong row pass, which its load then refuses.
+    /// The hashes of each day's keys. Two keys with one hash could only let a wrong row pass, which its load then
+    /// refuses.
     days: BTreeMap<NaiveDate, HashSet<u64>>,
 }
 

@@ -24,7 +24,7 @@ pub struct Retried {
     pub day: NaiveDate,
     pub tried: usize,
     pub loaded: u64,
-    /// All that the day still has, tried or not.
+    /// The number of rejects that the day still has, tried or not.
     pub rejected: u64,
 }
 
@@ -40,13 +40,14 @@ pub fn retry(
         Err(error) => return (Report::default(), Err(error)),
     };
     locked_run::command(target, observer, Access::Write, |locked| {
-        let (executor, mut outcome) = (locked.executor, Vec::new());
+        let executor = locked.executor;
         let loads = find_loads(target, &mut locked.main, scope, corrections.as_ref()).or_else(|error| {
             locked.record_refusal(Command::Retry, DateRange::day(target.warehouse.timezone.today()), error)
         })?;
         if let Some(((_, first), (_, last))) = loads.first().zip(loads.last()) {
             locked.start_run(Command::Retry, DateRange::inclusive(first.day, last.day), None)?;
         }
+        let mut outcome = Vec::new();
         for (fact, load) in loads {
             outcome.push(retry_day(locked, fact, load, corrections.as_ref())?);
         }
@@ -60,20 +61,21 @@ pub fn retry(
     })
 }
 
-/// The loads in force that have kept rejects, in order of their days, each with the position of its fact.
+/// The current loads that have kept rejects, in the order of their days, each with the position of its fact.
 fn find_loads(
     target: Target,
     session: &mut Session,
     scope: Scope,
     file: Option<&Corrections>,
 ) -> Result<Vec<(usize, LoadRecord)>> {
-    let (tables, facts) = (scope.tables(target)?, &target.warehouse.facts);
+    let tables = scope.tables(target)?;
+    let facts = &target.warehouse.facts;
     let named: Option<BTreeSet<_>> = file.map(|file| file.days().collect());
     let asked = named.iter().flatten().map(|(table, _)| *table).chain(scope.table);
     if let Some(table) = asked.into_iter().find(|table| !facts.iter().any(|fact| fact.name == *table)) {
-        return Err(Error::refused(format!(
-            "{table} is no fact, and only a fact's rows can be retried; correct a dimension's file and run its day again"
-        )));
+        let cause = format!("{table} is no fact, and only a fact's rows can be retried");
+        let remedy = "correct a dimension's file and run its day again";
+        return Err(Error::refused(cause).with_remedy(remedy));
     }
     let mut found = Vec::new();
     for (position, fact) in facts.iter().enumerate().filter(|(_, fact)| tables.contains(&fact.name.as_str()))
@@ -82,10 +84,9 @@ fn find_loads(
         let is_asked_for =
             scope.table.is_some() || named.iter().flatten().any(|(table, _)| *table == fact.name);
         if is_asked_for && fact.takes_changes() {
-            return Err(Error::refused(format!(
-                "{} takes changes, whose order counts; send the corrected rows in a new file of changes",
-                fact.name
-            )));
+            let cause = format!("{} takes changes, whose order counts", fact.name);
+            let remedy = "send the corrected rows in a new file of changes";
+            return Err(Error::refused(cause).with_remedy(remedy));
         }
         loads.retain(|load| load.changes_day.is_none());
         let wanted =
@@ -93,9 +94,9 @@ fn find_loads(
         if let Some((table, day)) =
             wanted.into_iter().find(|(_, day)| !loads.iter().any(|load| load.day == *day))
         {
-            return Err(Error::refused(format!(
-                "{table} is not loaded on {day}; correct that day's input, and run it again"
-            )));
+            let cause = format!("{table} is not loaded on {day}");
+            let remedy = "correct that day's input, and run it again";
+            return Err(Error::refused(cause).with_remedy(remedy));
         }
         let is_named = |load: &LoadRecord| {
             named.as_ref().is_none_or(|named| named.contains(&(fact.name.as_str(), load.day)))
@@ -111,7 +112,7 @@ fn find_loads(
     Ok(found)
 }
 
-/// Each day is a batch. `fact` is a position in the warehouse.
+/// Retries one day's rejects, as one batch. `fact` is a position among the warehouse's facts.
 fn retry_day(
     locked: &mut LockedRun,
     fact: usize,

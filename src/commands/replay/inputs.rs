@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use crate::db::Session;
 use crate::engine::plan::{ChangeFiles, RecentDays, Request, Schedule, SourceSchedule};
-use crate::engine::runtime::Executor;
+use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, Result};
 use crate::journal::{LoadRecord, LoadState};
 use crate::model::{DateRange, Days, Dimension, Source, Warehouse};
@@ -20,23 +20,30 @@ pub struct Inputs<'a> {
     warehouse: &'a Warehouse,
     /// The day after the replay's last.
     end: NaiveDate,
-    /// Those that were loaded, or have a dated file.
+    /// The days that were loaded, or have a dated file.
     pub days: Days,
-    /// By table, the days that it was loaded on from input.
+    /// The days on which each table was loaded from input.
     loaded: HashMap<&'a str, Days>,
     changes: HashMap<&'a str, ChangeFiles>,
 }
 
 impl<'a> Inputs<'a> {
-    /// Fails if a file that was loaded is not there.
+    /// Finds the input of the requested days. It fails if a file that was loaded is not there.
     pub fn find(executor: &Executor<'a>, main: &mut Session, request: Request) -> Result<Self> {
-        let (warehouse, journal, all) = (executor.target.warehouse, executor.target.journal, request.days);
-        let (loaded, changes, days) = Default::default();
-        let (mut found, mut spans, mut missing) =
-            (Self { warehouse, end: all.end, days, loaded, changes }, Vec::new(), IndexSet::new());
+        let Target { warehouse, journal, .. } = executor.target;
+        let all = request.days;
+        let mut found = Self {
+            warehouse,
+            end: all.end,
+            days: Days::default(),
+            loaded: HashMap::new(),
+            changes: HashMap::new(),
+        };
+        let mut spans = Vec::new();
+        let mut missing = IndexSet::new();
         for (table, source) in warehouse.sources().filter(|(table, _)| warehouse.is_daily(table)) {
-            let (mut inputs, mut loads) =
-                (journal.inputs(main, table, all)?, journal.attempts(main, table, all)?);
+            let mut inputs = journal.inputs(main, table, all)?;
+            let mut loads = journal.attempts(main, table, all)?;
             loads.retain(|load| matches!(load.state, LoadState::Published | LoadState::Rewound));
             let with_input = loads.iter().rev().filter_map(|load| Some((load, inputs.remove(&load.id())?)));
             let with_input: Vec<_> = with_input.collect();
@@ -69,21 +76,23 @@ impl<'a> Inputs<'a> {
         if missing.is_empty() {
             return Ok(Self { days: Days::union(spans), ..found });
         }
-        let named: String =
-            missing.iter().take(MAX_NAMED).map(|path| format!("\n  {}", path.display())).collect();
-        let more = if missing.len() > MAX_NAMED {
-            format!("\n  and {} more", missing.len() - MAX_NAMED)
-        } else {
-            String::new()
-        };
-        Err(Error::refused(format!(
-            "a replay needs all that its days were loaded from; bring back what is missing, or to withdraw a file leave \
-             only its header, and run `flatload replay --from {}` again:{named}{more}",
+        let remedy = format!(
+            "bring back what is missing, or to withdraw a file leave only its header, and run \
+             `flatload replay --from {}` again:",
             all.start
-        )))
+        );
+        let mut error = Error::refused("a replay needs all that its days were loaded from")
+            .with_remedy(remedy)
+            .with_details(missing.iter().take(MAX_NAMED).map(|path| path.display()));
+        if missing.len() > MAX_NAMED {
+            error = error.with_detail(format!("and {} more", missing.len() - MAX_NAMED));
+        }
+        Err(error)
     }
 
-    /// Nothing but the journal ties such a file to its day, so a broken replay cannot tell that it has applied it.
+    /// The first day with an undated file of changes. Nothing but the journal ties such a file to its day, so a
+    /// broken replay
+    /// cannot tell that it has applied it.
     pub fn first_with_undated_changes(&self) -> Option<NaiveDate> {
         let undated = self.warehouse.sources().filter(|(_, source)| !source.is_dated);
         undated.filter_map(|(table, _)| Some(self.changes.get(table)?.first()?.0)).min()
@@ -124,7 +133,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// `applied` has each file with its load, in the order applied.
+/// The files of changes that a replay applies to a fact. `applied` has each file with its load, in the order applied.
 fn files_of_changes(
     (table, source): (&str, &Source),
     request: Request,
@@ -152,11 +161,12 @@ fn files_of_changes(
         } else if !has_other_version {
             files.insert((day, path));
         } else if !request.drop_corrections {
-            return Err(Error::refused(format!(
-                "{table}: {} has been applied with other content too, which a replay would lose; to replay only what it \
-                 holds now, pass --drop-corrections",
+            let cause = format!(
+                "{table}: {} has been applied with other content too, which a replay would lose",
                 path.display()
-            )));
+            );
+            let remedy = "to replay only what it holds now, pass --drop-corrections";
+            return Err(Error::refused(cause).with_remedy(remedy));
         }
     }
     files.sort_by(|a, b| a.0.cmp(&b.0));

@@ -14,6 +14,7 @@ use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::error::Result;
 use crate::journal::{Batch, Watermarks};
 
+/// Stops the dry run at the first input that a load would refuse.
 struct Strict;
 
 impl Audience for Strict {
@@ -22,7 +23,7 @@ impl Audience for Strict {
     }
 }
 
-/// `request` is for the days that are left to replay.
+/// Judges the input of the days that are left to replay, which `request` names.
 pub fn judge_all_input(
     executor: &Executor,
     main: &mut Session,
@@ -40,12 +41,11 @@ pub fn judge_all_input(
     for plan in &plans {
         let versions = VersionReader { executor, plan };
         // An undated dimension is not applied again, so its versions stand.
-        let roster = plan
-            .dimension
-            .source
-            .is_dated
-            .then(|| Roster::before(versions, &constraints, main, first_day))
-            .transpose()?;
+        let roster = if plan.dimension.source.is_dated {
+            Some(Roster::before(versions, &constraints, main, first_day)?)
+        } else {
+            None
+        };
         dry_run.members.push(KnownMembers { roster, stored: Some(versions) });
     }
     let mut row_keys = Vec::new();

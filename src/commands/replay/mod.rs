@@ -27,7 +27,7 @@ use crate::error::{Error, Result};
 use crate::journal::{Command, Watermarks};
 use crate::model::{DateRange, Days};
 
-/// Of the request's days only the first counts.
+/// Replays from the request's first day to the latest loaded one. The request's other days do not count.
 pub fn replay(target: Target, request: Request, observer: Observer) -> (Report, Result<()>) {
     locked_run::command(target, observer, Access::Write, |locked| {
         require_independent_queries(target, &mut locked.main, |_| true)?;
@@ -99,7 +99,7 @@ fn plan<'a>(
     Ok((days, Plan { actions }))
 }
 
-/// They reach the latest day, and take in those of an unfinished replay.
+/// The days from `from` to the latest loaded one, together with those of an unfinished replay.
 fn days_to_replay(
     target: Target,
     main: &mut Session,
@@ -107,19 +107,20 @@ fn days_to_replay(
     watermarks: &Watermarks,
 ) -> Result<DateRange> {
     if let Some(last) = baseline::end_since(target, main, from)? {
-        return Err(Error::refused(format!(
-            "the days up to {last} are the baseline, which no input can bring back; the earliest replay is \
-             `flatload replay --from {}`, and `flatload run` reloads the facts of an earlier day",
+        let cause = format!("the days up to {last} are the baseline, which no input can bring back");
+        let remedy = format!(
+            "the earliest replay is `flatload replay --from {}`, and `flatload run` reloads the facts \
+             of an earlier day",
             DateRange::day(last).end
-        )));
+        );
+        return Err(Error::refused(cause).with_remedy(remedy));
     }
     let latest = recent_days(target, main)?.latest();
     let asked = latest.and_then(|latest| DateRange::since(from).overlap(DateRange::inclusive(from, latest)));
     let all = Days::union(asked.into_iter().chain(watermarks.replay.map(|(days, _)| days))).extent();
     let all = all.ok_or_else(|| {
-        Error::refused(format!(
-            "no day from {from} on is loaded, so there is none to replay; use `flatload run`"
-        ))
+        Error::refused(format!("no day from {from} on is loaded, so there is none to replay"))
+            .with_remedy("use `flatload run`")
     })?;
     Ok(DateRange { start: all.start.min(from), ..all })
 }
@@ -148,10 +149,9 @@ fn require_reach(
     let warehouse = executor.target.warehouse;
     let days = request.days;
     if days.start < watermarks.undo_from {
-        return Err(Error::refused(format!(
-            "`retain_undo` has removed the former values of {}; the earliest replay is `flatload replay --from {}`",
-            days.start, watermarks.undo_from
-        )));
+        let cause = format!("`retain_undo` has removed the former values of {}", days.start);
+        let remedy = format!("the earliest replay is `flatload replay --from {}`", watermarks.undo_from);
+        return Err(Error::refused(cause).with_remedy(remedy));
     }
     warehouse
         .sources()

@@ -30,10 +30,8 @@ pub fn require_none(
 ) -> Result<()> {
     let Target { warehouse, journal, .. } = executor.target;
     for fact in &warehouse.facts {
-        let (corrected, loads) = (
-            corrected_days(executor.target, main, fact, day)?,
-            journal.current_loads(main, &fact.name, DateRange::ALL)?,
-        );
+        let corrected = corrected_days(executor.target, main, fact, day)?;
+        let loads = journal.current_loads(main, &fact.name, DateRange::ALL)?;
         watermarks.require_writable(warehouse, &fact.name, &corrected)?;
         if !fact.takes_changes() && !request.drop_corrections {
             let later = loads.iter().filter(|load| load.day >= day && load.changes_day.is_some());
@@ -44,7 +42,8 @@ pub fn require_none(
     require_undoable_dimensions(executor, main, watermarks, day)
 }
 
-/// Refuses a delta that would be refused once the facts are gone. A placeholder that is blanked again changes the rollups by
+/// Refuses a delta that would be refused once the facts are gone. A placeholder that is blanked again changes the
+/// rollups by
 /// its attributes from its own first day on, and those days may be closed.
 fn require_undoable_dimensions(
     executor: &Executor,
@@ -52,7 +51,8 @@ fn require_undoable_dimensions(
     watermarks: &Watermarks,
     day: NaiveDate,
 ) -> Result<()> {
-    let (target, mut restated) = (executor.target, Vec::new());
+    let target = executor.target;
+    let mut restated = Vec::new();
     let catalog = catalog::read_existing(target, main, None)?;
     let plans = target.planner(&catalog, Batch::ANY).dimensions();
     for plan in plans.iter().filter(|plan| plan.dimension.source.is_dated) {
@@ -83,15 +83,20 @@ fn require_keys_unheld(executor: &Executor, main: &mut Session, day: NaiveDate) 
         let mut holders = undeclared.facts_of(&plan.table.name);
         for KeyHolder { table, .. } in &holders {
             if target.journal.newest(main, table)?.is_some_and(|load| load.day >= day) {
-                return Err(Error::refused(format!(
-                    "{table} uses {} too, and this warehouse file does not declare it, so a replay would take back keys \
-                     that it points at; replay with a file that declares every fact of that dimension",
+                let cause = format!(
+                    "{table} uses {} too, and this warehouse file does not declare it, so a replay \
+                     would take back keys that it points at",
                     plan.table.name
-                )));
+                );
+                let remedy = "replay with a file that declares every fact of that dimension";
+                return Err(Error::refused(cause).with_remedy(remedy));
             }
         }
+        if retries.is_empty() {
+            continue;
+        }
         holders.extend(target.warehouse.facts.iter().flat_map(|fact| KeyHolder::of_fact(fact, position)));
-        for holder in holders.iter().filter(|_| !retries.is_empty()) {
+        for holder in &holders {
             let mut loads = target.journal.current_loads(main, &holder.table, DateRange::before(day))?;
             loads.retain(|load| retries.contains(&load.run));
             for load in loads.iter().rev() {
@@ -102,7 +107,8 @@ fn require_keys_unheld(executor: &Executor, main: &mut Session, day: NaiveDate) 
     Ok(())
 }
 
-/// A retry takes a member's first version, even if that came after the row's day.
+/// Refuses to take back a member that a retried row points at. A retry takes a member's first version, even if that came
+/// after the row's day.
 fn require_no_later_member(
     versions: VersionReader,
     main: &mut Session,
@@ -115,10 +121,13 @@ fn require_no_later_member(
     let earlier = undo_log::since(executor.target.journal, main, plan, day)?;
     versions.each(main, Which::Surrogate(&keys), day, &[], |row| match earlier.before(&plan.shape, row)? {
         Before::Present { .. } => Ok(()),
-        Before::Absent => Err(Error::refused(format!(
-            "a row that `rejects retry` added to {} on {retried} points at key {} of {}, which the replay would \
-             take back; run `flatload replay --from {retried}`",
-            holder.table, row[0], plan.table.name
-        ))),
+        Before::Absent => {
+            let cause = format!(
+                "a row that `rejects retry` added to {} on {retried} points at key {} of {}, which the \
+                 replay would take back",
+                holder.table, row[0], plan.table.name
+            );
+            Err(Error::refused(cause).with_remedy(format!("run `flatload replay --from {retried}`")))
+        }
     })
 }

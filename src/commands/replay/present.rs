@@ -11,19 +11,24 @@ use crate::journal::LoadState;
 use crate::model::{DateRange, Dimension, Input, Source, Supply};
 use crate::source::Delivery;
 
-/// Nothing shows whether a dimension's query can still give a day as it was, unless it gives what it gave then.
+/// Refuses a dimension's query that answers otherwise than when its day was loaded. Nothing else shows whether it can
+/// still
+/// give that day as it was.
 pub fn require_same_answers(
     target: Target,
     main: &mut Session,
     inputs: &Inputs,
     request: Request,
 ) -> Result<()> {
+    if request.trust_queries {
+        return Ok(());
+    }
     let queried = target
         .warehouse
         .dimensions
         .iter()
         .filter(|dimension| dimension.source.is_dated && is_live(dimension));
-    for Dimension { name, source, .. } in queried.filter(|_| !request.trust_queries) {
+    for Dimension { name, source, .. } in queried {
         let mut loads = target.journal.attempts(main, name, request.days)?;
         loads.retain(|load| matches!(load.state, LoadState::Published | LoadState::Rewound));
         let loaded = target.journal.inputs(main, name, request.days)?;
@@ -31,18 +36,21 @@ pub fn require_same_answers(
             target.database.settings.interrupt.check()?;
             let then = loads.iter().find(|load| load.day == day).and_then(|load| loaded.get(&load.id()));
             if !is_same(target, then, source, day) {
-                return Err(Error::refused(format!(
-                    "{name}: its query does not answer for {day} as it did when that day was loaded, and a replay would \
-                     rewrite the history from today's answer; if the query does show each day as it was, pass \
-                     --trust-queries, and to load only the facts again use `flatload run --from DAY --to DAY`"
-                )));
+                let cause = format!(
+                    "{name}: its query does not answer for {day} as it did when that day was loaded, \
+                     and a replay would rewrite the history from today's answer"
+                );
+                let remedy = "if the query does show each day as it was, pass --trust-queries, and to load \
+                     only the facts again use `flatload run --from DAY --to DAY`";
+                return Err(Error::refused(cause).with_remedy(remedy));
             }
         }
     }
     Ok(())
 }
 
-/// A replay leaves an undated dimension as it is. If nothing else has changed, mending that must have been its purpose.
+/// Refuses a replay if only an undated dimension may have changed. Mending that must have been its purpose, but a replay
+/// leaves such a dimension as it is.
 pub fn require_something_to_mend(executor: &Executor, main: &mut Session, days: DateRange) -> Result<()> {
     let target = executor.target;
     let mut suspects = Vec::new();
@@ -54,12 +62,17 @@ pub fn require_something_to_mend(executor: &Executor, main: &mut Session, days: 
     let Some(name) = suspects.first() else { return Ok(()) };
     let last = days.last();
     if !has_other_changes(target, main, days)? {
-        return Err(Error::refused(format!(
-            "{name} has input only for the present, so a replay cannot mend it, and no other input has changed; \
-             `flatload run --date {last}` applies its input from that day on, `flatload rollback` takes its newest \
-             days back, and `flatload run --from {} --to {last}` loads the facts again",
+        let cause = format!(
+            "{name} has input only for the present, so a replay cannot mend it, and no other input \
+             has changed"
+        );
+        let remedy = format!(
+            "`flatload run --date {last}` applies its input from that day on, `flatload rollback` \
+             takes its newest days back, and `flatload run --from {} --to {last}` loads the facts \
+             again",
             days.start
-        )));
+        );
+        return Err(Error::refused(cause).with_remedy(remedy));
     }
     for name in suspects {
         executor.warn(format!("{name} is not replayed, since it has input only for the present"));
@@ -86,7 +99,8 @@ fn has_changed_since_applied(target: Target, main: &mut Session, dimension: &Dim
     Ok(false)
 }
 
-/// Files of changes count as changed, since a replay also puts them in order.
+/// Whether any daily input or definition has changed. Files of changes always count, since a replay also puts them in
+/// order.
 fn has_other_changes(target: Target, main: &mut Session, days: DateRange) -> Result<bool> {
     let warehouse = target.warehouse;
     if warehouse.facts.iter().any(|fact| fact.takes_changes()) {

@@ -11,7 +11,7 @@ use crate::engine::runtime::Target;
 use crate::error::Result;
 use crate::model::{DateRange, Days, Fact};
 
-/// The facts go first, so that none is ever left pointing at a version that is gone.
+/// Plans the rewinding. The facts go first, so that none is ever left pointing at a version that is gone.
 pub fn actions(target: Target, session: &mut Session, since: NaiveDate) -> Result<Vec<Action<'static>>> {
     let warehouse = target.warehouse;
     // Each period of a rollup is computed once, when all its facts are gone.

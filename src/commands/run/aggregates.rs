@@ -10,7 +10,7 @@ use crate::engine::runtime::Target;
 use crate::error::{Error, Result};
 use crate::model::{Aggregate, DateRange, Days, Fact, Warehouse};
 
-/// The days and the plan for a request whose `--only` names an aggregate. None for any other request.
+/// The days and the plan for a request whose `--only` names an aggregate. It is `None` for any other request.
 pub fn plan_only(
     target: Target,
     session: &mut Session,
@@ -38,8 +38,9 @@ pub fn plan_only(
     Ok(Some((days.clone(), recompute(aggregate, days))))
 }
 
-/// The requested days may have been passed over, or left alone, while their aggregates were out of date. Each is planned
-/// in its turn, since computing one brings those up to date that are built on it.
+/// Computes the outdated periods of the requested days. The load may have passed over those days, or left them alone.
+/// Each
+/// aggregate is planned in its turn, since computing one brings those up to date that are built on it.
 pub fn compute_outdated(locked: &mut LockedRun, request: Request) -> Result<()> {
     let target = locked.executor.target;
     for (fact, aggregate) in requested(target, request) {
@@ -49,7 +50,7 @@ pub fn compute_outdated(locked: &mut LockedRun, request: Request) -> Result<()> 
     Ok(())
 }
 
-/// The same as one plan.
+/// Lists what `compute_outdated` would do, as one plan.
 pub fn plan_outdated(target: Target, session: &mut Session, request: Request) -> Result<Plan<'static>> {
     let mut plan = Plan::default();
     for (fact, aggregate) in requested(target, request) {

@@ -39,13 +39,10 @@ pub fn find<'a>(
         let loads = journal.published(main, table, recent, None)?;
         warn_of_gaps(executor, main, (table, source), recent, &loads)?;
         for day in days_with_other_files(executor.target, main, (table, source), recent, &loads)? {
+            // Facts point at a dimension's rows, so they are loaded again with it.
+            let only = if fact.is_some() { Some(table) } else { request.only };
             match watermarks.require_writable(warehouse, table, &DateRange::day(day).into()) {
-                // Facts point at a dimension's rows, so they are loaded again with it.
-                Ok(()) => changed.entry(day).or_default().push(if fact.is_some() {
-                    Some(table)
-                } else {
-                    request.only
-                }),
+                Ok(()) => changed.entry(day).or_default().push(only),
                 Err(refusal) => executor.warn(format!("the files of {day} have changed, but {refusal}")),
             }
         }
@@ -65,7 +62,8 @@ pub fn find<'a>(
     Ok(requests)
 }
 
-/// `loads` are the table's published ones on the `recent` days, the newest first.
+/// The loaded days whose files differ from those that they were loaded from. `loads` are the table's published loads on
+/// the `recent` days, the newest first.
 fn days_with_other_files(
     target: Target,
     main: &mut Session,
@@ -84,11 +82,13 @@ fn days_with_other_files(
         let mut loaded = inputs.remove(&newest.id()).unwrap_or_default();
         let mut loaded_by = newest.run;
         // Files of changes add up, and the last version of each counts.
-        for earlier in of_day.iter().skip(1).filter(|_| newest.changes_day.is_some()) {
-            for part in inputs.remove(&earlier.id()).unwrap_or_default().parts {
-                if !loaded.parts.iter().any(|later| later.has_name_of(&part)) {
-                    loaded.parts.push(part);
-                    loaded_by = earlier.run;
+        if newest.changes_day.is_some() {
+            for earlier in &of_day[1..] {
+                for part in inputs.remove(&earlier.id()).unwrap_or_default().parts {
+                    if !loaded.parts.iter().any(|later| later.has_name_of(&part)) {
+                        loaded.parts.push(part);
+                        loaded_by = earlier.run;
+                    }
                 }
             }
         }
@@ -100,7 +100,7 @@ fn days_with_other_files(
     Ok(days)
 }
 
-/// Files that have only gone are no change: they are archived once they are loaded.
+/// Whether the day has a new or a changed file. A file that has only gone is no change, since loaded files get archived.
 fn has_other_files(
     target: Target,
     source: &Source,
@@ -118,7 +118,7 @@ fn has_other_files(
         && !is_same(target, Some(loaded), source, day)
 }
 
-/// Only the operator knows whether a skipped day was meant to be left out.
+/// Warns of skipped days whose files have come since. Only the operator knows whether they were meant to be left out.
 fn warn_of_gaps(
     executor: &Executor,
     main: &mut Session,

@@ -16,7 +16,7 @@ use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::engine::validate::volume_check::VolumeCheck;
 use crate::error::{Error, Result};
 use crate::journal::{Batch, Counts, Rejected};
-use crate::model::{Mode, Origin, Source, Warehouse};
+use crate::model::{Mode, Origin, Source};
 use crate::source::{Delivery, Line, Row};
 
 const SHOWN_ROWS: usize = 5;
@@ -36,8 +36,9 @@ pub struct CheckedInput {
     #[serde(flatten)]
     pub counts: Counts,
     pub columns: Vec<String>,
-    /// The first ones that would be loaded, and the first ones that would not.
+    /// The first rows that would be loaded.
     pub rows: Vec<ParsedRow>,
+    /// The first rows that would be rejected.
     pub rejects: Vec<Rejected>,
 }
 
@@ -48,7 +49,7 @@ pub struct ParsedRow {
     pub values: Vec<Option<String>>,
 }
 
-/// `request` is for one day.
+/// Reads and judges the input of the one day that `request` names, and changes nothing.
 pub fn check(target: Target, has_server: bool, request: Request, observer: Observer) -> Checked {
     let events = Events::new(target.warehouse, observer);
     let executor = Executor::new(target, &events);
@@ -62,7 +63,8 @@ pub fn check(target: Target, has_server: bool, request: Request, observer: Obser
 type Findings = (Vec<CheckedInput>, Vec<Error>);
 
 fn check_day(executor: &Executor, has_server: bool, request: Request) -> Result<Findings> {
-    let (target, day) = (executor.target, request.days.start);
+    let target = executor.target;
+    let day = request.days.start;
     request.require_known_table(target.warehouse)?;
     request.require_no_future_day(target.warehouse.tomorrow())?;
     if !has_server {
@@ -98,7 +100,7 @@ fn check_day(executor: &Executor, has_server: bool, request: Request) -> Result<
     Ok(judge_input(executor, &schedule, Readers::new(&schedule, &constraints), members))
 }
 
-/// A table that is refused does not keep the others from being read.
+/// Judges each table's input. A table that is refused does not keep the others from being read.
 fn judge_input<'a>(
     executor: &'a Executor<'a>,
     schedule: &Schedule,
@@ -139,32 +141,32 @@ fn note_unchecked(executor: &Executor, dimension: &str, why: &str) {
     executor.warn(format!("{dimension}: lookups in it were not checked, as {why}"));
 }
 
-/// As for a warehouse with no rows. Only a dimension's snapshot then tells which members there are.
+/// Judges the input as if the warehouse had no rows. Only a dimension's snapshot then tells which members there are.
 fn without_history(executor: &Executor, request: Request, why: &str) -> Findings {
-    let (Warehouse { dimensions, .. }, day) = (executor.target.warehouse, request.days.start);
-    let takes = |table: &str| request.takes(executor.target.warehouse, table);
+    let warehouse = executor.target.warehouse;
+    let day = request.days.start;
     executor.warn(format!("{why}, so the input is checked as if nothing were loaded"));
-    let schedule = schedule::without_journal(executor.target.warehouse, request, schedule::is_expected);
+    let schedule = schedule::without_journal(warehouse, request, schedule::is_expected);
     let mut readers = Readers::new(&schedule, &TargetConstraints::default());
     for reader in readers.dimensions.iter_mut().chain(&mut readers.facts) {
         reader.volume_check = reader.schedule.checks_volume.then(VolumeCheck::without_history);
     }
-    let members =
-        dimensions.iter().zip(&schedule.dimensions).enumerate().map(|(position, (dimension, reader))| {
-            let is_known = dimension.mode == Mode::Snapshot && reader.has_input_on(day);
-            let is_needed = rejects_strangers(executor.target.warehouse, position) && takes(&dimension.name);
-            if is_needed && !is_known {
-                note_unchecked(executor, &dimension.name, "the day has no snapshot of it");
-            }
-            KnownMembers { roster: is_known.then(|| Roster::empty(dimension, day)), stored: None }
-        });
-    let members = members.collect();
+    let mut members = Vec::new();
+    for (position, (dimension, source)) in warehouse.dimensions.iter().zip(&schedule.dimensions).enumerate() {
+        let is_known = dimension.mode == Mode::Snapshot && source.has_input_on(day);
+        let is_needed = rejects_strangers(warehouse, position) && request.takes(warehouse, &dimension.name);
+        if is_needed && !is_known {
+            note_unchecked(executor, &dimension.name, "the day has no snapshot of it");
+        }
+        members.push(KnownMembers { roster: is_known.then(|| Roster::empty(dimension, day)), stored: None });
+    }
     judge_input(executor, &schedule, readers, members)
 }
 
+/// Gathers the first rows and the verdict of each input, for the output of `run --check`.
 struct Preview<'a> {
     executor: &'a Executor<'a>,
-    /// Those of the table in hand, each with its field.
+    /// The name and the field of each column of the table that is being read.
     columns: Vec<(String, usize)>,
     rows: BTreeMap<Line, Vec<Option<String>>>,
     inputs: Vec<CheckedInput>,
@@ -199,7 +201,8 @@ impl Audience for Preview<'_> {
     fn hear(&mut self, verdict: Verdict) -> Result<()> {
         self.executor.events.count_load(&verdict.load);
         verdict.warnings.iter().for_each(|warning| self.executor.warn(warning.clone()));
-        let (result, Verdict { load, rejects, .. }) = (verdict.require(None), verdict);
+        let result = verdict.require(None);
+        let Verdict { load, rejects, .. } = verdict;
         self.inputs.push(CheckedInput {
             table: load.table,
             input: load.input.unwrap_or_default(),

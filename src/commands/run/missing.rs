@@ -12,25 +12,32 @@ use crate::error::Result;
 use crate::journal::Command;
 use crate::model::{DateRange, Days, Graph};
 
-/// The requested days after `latest` for which a file has come. One that has only some of its files is among
-/// them, and so stops the run. Without dated sources every day counts.
+/// The requested days after `latest` for which a file has come, and any up to `latest` that a run has left unfinished. A
+/// day that has only some of its files is among them, and so stops the run. Without dated sources every day counts.
 pub fn days_to_load(
     executor: &Executor,
     main: &mut Session,
     request: Request,
     latest: Option<NaiveDate>,
 ) -> Result<Days> {
-    let (Target { warehouse, .. }, window) = (executor.target, request.days);
-    let sources = warehouse
-        .sources()
-        .filter(|(table, source)| source.has_dated_files() && request.takes(warehouse, table));
-    // The dimensions of one table have come for the others too, and do not show that its own file has.
-    let is_telling = |table: &str| request.only.is_none_or(|only| only == table);
-    let dated = sources.filter(|(table, _)| is_telling(table)).map(|(_, source)| source);
-    let any_required = dated.clone().any(|source| !source.is_optional());
-    let telling: Vec<_> = dated.filter(|source| !source.is_optional() || !any_required).collect();
-    let has_come = |day| telling.is_empty() || telling.iter().any(|source| source.has_come(day));
-    let is_arriving = |day| telling.iter().any(|source| source.is_arriving(day));
+    let warehouse = executor.target.warehouse;
+    let window = request.days;
+    // With `--only`, just that table's files count. Those of its dimensions have come for other facts too, and do not
+    // show
+    // that its file has.
+    let mut awaited = Vec::new();
+    for (table, source) in warehouse.sources() {
+        let is_named = request.only.is_none_or(|only| only == table);
+        if source.has_dated_files() && request.takes(warehouse, table) && is_named {
+            awaited.push(source);
+        }
+    }
+    // An optional file shows that a day has come only if no file is required.
+    if awaited.iter().any(|source| !source.is_optional()) {
+        awaited.retain(|source| !source.is_optional());
+    }
+    let has_come = |day| awaited.is_empty() || awaited.iter().any(|source| source.has_come(day));
+    let is_arriving = |day| awaited.iter().any(|source| source.is_arriving(day));
 
     let unfinished_from = match latest.filter(|latest| window.contains(*latest)) {
         Some(latest) => first_unfinished_day(executor, main, request, latest)?,
@@ -75,8 +82,9 @@ fn first_unfinished_day(
     Ok(None)
 }
 
-/// A fact of changes, and the tables that depend on it, follow the other tables day by day. So a run that breaks off can
-/// leave them behind the `latest` loaded day.
+/// The first day that a run which broke off has left unloaded for some table. A fact of changes, and the tables that
+/// depend
+/// on it, follow the other tables day by day, so such a run can leave them behind the `latest` loaded day.
 fn first_day_left_behind(
     target: Target,
     main: &mut Session,

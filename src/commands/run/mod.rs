@@ -24,7 +24,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Command;
 use crate::model::{DateRange, Days};
 
-/// The report is of use after a failure too.
+/// Loads the requested days under the writer lock. The report is of use after a failure too.
 pub fn load(target: Target, request: Request, observer: Observer) -> (Report, Result<()>) {
     if let Err(error) = request.require_known_table(target.warehouse) {
         return (Report::of(target.warehouse), Err(error));
@@ -75,7 +75,7 @@ pub fn load(target: Target, request: Request, observer: Observer) -> (Report, Re
     })
 }
 
-/// All parts of a run in one plan, each as it would be if it came first.
+/// Plans a whole run without running it. Each of its parts is planned as if it came first.
 pub fn whole_plan<'a>(executor: &Executor<'a>, session: &mut Session, request: Request) -> Result<Plan<'a>> {
     let target = executor.target;
     if let Some((_, plan)) = aggregates::plan_only(target, session, request)? {
@@ -116,7 +116,8 @@ impl ChosenDays<'_> {
     }
 }
 
-/// `latest` is the latest day on which any table is loaded.
+/// Chooses the requested days, or with `--missing` those that are left to load. `latest` is the latest loaded day of
+/// any table.
 fn choose_days<'a>(
     executor: &Executor<'a>,
     session: &mut Session,

@@ -13,12 +13,13 @@ use crate::journal::LoadState;
 use crate::model::{DateRange, FIRST_DAY, Fact, Source, Value};
 use crate::source::{Coverage, Part, fingerprint};
 
-/// Those of the `days` that can have files of changes. Files without a date are for the last one.
+/// The days among `days` that can have files of changes. Files without a date belong to the last day.
 pub fn file_days(source: &Source, days: DateRange) -> DateRange {
     if source.is_dated { days } else { DateRange::day(days.last()) }
 }
 
-/// A file is applied unless the last one of its name had the same bytes.
+/// The files of changes that are still to apply on `days`. A file is passed over if the last one of its name had the
+/// same bytes.
 pub fn pending(executor: &Executor, main: &mut Session, fact: &Fact, days: DateRange) -> Result<ChangeFiles> {
     let source = &fact.source;
     let mut applied =
@@ -41,7 +42,7 @@ pub fn pending(executor: &Executor, main: &mut Session, fact: &Fact, days: DateR
     Ok(files)
 }
 
-/// By day where the files have one, and the newest first.
+/// The files that have been applied, the newest first. They are grouped by day, or all under `None` if they have no date.
 fn applied_files(
     executor: &Executor,
     main: &mut Session,
@@ -80,13 +81,17 @@ pub fn require_name_order(executor: &Executor, fact: &Fact, pending: &ChangeFile
         let keys = named_rows(executor, fact, late, *day)?;
         for path in applied {
             if !named_rows(executor, fact, path, *day)?.is_disjoint(&keys) {
-                return Err(Error::refused(format!(
-                    "{}: {} came after {}, which sorts behind it and changes the same rows; to apply them in the order of \
-                     their names, run `flatload replay --from {day}`, or give the late file a later name",
+                let cause = format!(
+                    "{}: {} came after {}, which sorts behind it and changes the same rows",
                     fact.name,
                     late.display(),
                     path.display()
-                )));
+                );
+                let remedy = format!(
+                    "to apply them in the order of their names, run `flatload replay --from {day}`, \
+                     or give the late file a later name"
+                );
+                return Err(Error::refused(cause).with_remedy(remedy));
             }
         }
     }

@@ -5,7 +5,7 @@ use crate::engine::runtime::Target;
 use crate::error::{Error, Result};
 use crate::model::user_sql;
 
-/// For a run that loads the tables for which `is_loaded` holds.
+/// Refuses a query that reads a table which the same run loads. `is_loaded` says which tables those are.
 pub fn require_independent_queries(
     target: Target,
     main: &mut Session,
@@ -34,11 +34,13 @@ pub fn require_independent_queries(
     for (table, query) in queries {
         let texts = main.texts_behind(query).map_err(|error| error.during(table))?;
         if let Some(clash) = texts.iter().flat_map(|text| &text.tables).find(clashes) {
-            return Err(Error::refused(format!(
-                "{table}: a query reads {}, which this run also loads, and so would miss the new rows; load one \
-                 after the other with `flatload run --only TABLE`, or give the query a `url` if the old rows are meant",
+            let cause = format!(
+                "{table}: a query reads {}, which this run also loads, and so would miss the new rows",
                 clash.name
-            )));
+            );
+            let remedy = "load one after the other with `flatload run --only TABLE`, or give the query a `url` \
+                 if the old rows are meant";
+            return Err(Error::refused(cause).with_remedy(remedy));
         }
     }
     Ok(())

@@ -9,7 +9,9 @@ use crate::model::{DateRange, Dimension, Fact};
 
 const OVERRIDE: &str = "to leave those days as they are, pass --allow-mixed-definitions";
 
-/// Where two days meet that were cut by different time zones or dates, a row may be on both, or on neither.
+/// Refuses days that would meet a day which was cut by another time zone or date column. A row could then be on both
+/// days,
+/// or on neither.
 pub fn require_same_day_boundaries(
     target: Target,
     main: &mut Session,
@@ -34,16 +36,18 @@ pub fn require_same_day_boundaries(
         if loaded.is_some_and(|load| load.definition.is_some_and(|then| then.days == now.days)) {
             continue;
         }
-        return Err(Error::refused(format!(
-            "{}: `timezone` or its `date` has changed since {} was loaded, so a row could land on two days or on none; \
-             undo that edit, or load all its days again in one command, or {OVERRIDE}",
+        let cause = format!(
+            "{}: `timezone` or its `date` has changed since {} was loaded, so a row could land on two \
+             days or on none",
             fact.name, neighbour.day
-        )));
+        );
+        let remedy = format!("undo that edit, or load all its days again in one command, or {OVERRIDE}");
+        return Err(Error::refused(cause).with_remedy(remedy));
     }
     Ok(())
 }
 
-/// A dimension's `past` days cannot be loaded again by themselves.
+/// Refuses a dimension whose definition has changed since its `past` days, which cannot be loaded again by themselves.
 pub fn require_same_dimension(
     target: Target,
     main: &mut Session,
@@ -58,15 +62,19 @@ pub fn require_same_dimension(
     let definition = target.warehouse.definition(name).expect("the dimension is declared");
     let loads = target.journal.current_loads(main, name, past)?;
     let Some(first) = loads.iter().rfind(|load| !load.follows(&definition)) else { return Ok(()) };
-    Err(Error::refused(format!(
-        "{name}: its definition has changed since {day} was loaded, and later days are built on that day; to load them \
-         again in order, run `flatload replay --from {day}`, or {OVERRIDE}",
-        day = first.day
-    )))
+    let day = first.day;
+    let cause = format!(
+        "{name}: its definition has changed since {day} was loaded, and later days are built on that \
+         day"
+    );
+    let remedy = format!("to load them again in order, run `flatload replay --from {day}`, or {OVERRIDE}");
+    Err(Error::refused(cause).with_remedy(remedy))
 }
 
-/// A file of changes is applied once. So running its day again would pass over it, and seem to have used the new
-/// definition. A day with `pending` files is being carried on, and not repeated.
+/// Refuses to repeat a day whose changes were applied by another definition. A file of changes is applied once, so
+/// the run
+/// would pass over it, and seem to have used the new definition. A day with `pending` files is carried on, and not
+/// repeated.
 pub fn require_same_changes(
     target: Target,
     main: &mut Session,
@@ -82,10 +90,8 @@ pub fn require_same_changes(
     loads
         .retain(|load| load.changes_day == Some(load.day) && pending.iter().all(|(day, _)| *day != load.day));
     let Some(first) = loads.iter().rfind(|load| !load.follows(&definition)) else { return Ok(()) };
-    Err(Error::refused(format!(
-        "{}: its definition has changed since the changes of {day} were applied; to apply them again, run \
-         `flatload replay --from {day}`, or {OVERRIDE}",
-        fact.name,
-        day = first.day
-    )))
+    let day = first.day;
+    let cause = format!("{}: its definition has changed since the changes of {day} were applied", fact.name);
+    let remedy = format!("to apply them again, run `flatload replay --from {day}`, or {OVERRIDE}");
+    Err(Error::refused(cause).with_remedy(remedy))
 }

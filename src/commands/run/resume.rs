@@ -16,9 +16,11 @@ use crate::journal::{Command, LoadRecord};
 use crate::model::{DateRange, Source};
 use crate::source::Delivery;
 
-/// The days that are left to load. Where they reach `latest`, the first ones are passed over while each was loaded from
-/// the very input and by the very definition that it has now. So is `latest`, or any day of a request for older ones, if the run that loaded it
-/// broke off. A command can then be repeated as it was typed, and ends as if nothing had disturbed it.
+/// The days that are left to load. If the request reaches the `latest` loaded day, its earlier days are passed over
+/// for as
+/// long as each was loaded from the very input and by the very definition that it has now. `latest` itself, and the days
+/// of a request that ends before it, are passed over only if the run that loaded them also broke off. A command can then
+/// be repeated as it was typed, and ends as if nothing had disturbed it.
 pub fn days_left(
     executor: &Executor,
     main: &mut Session,
@@ -26,9 +28,11 @@ pub fn days_left(
     last_asked: NaiveDate,
     latest: NaiveDate,
 ) -> Result<Option<DateRange>> {
-    let (Target { warehouse, journal, .. }, days) = (executor.target, request.days);
+    let Target { warehouse, journal, .. } = executor.target;
+    let days = request.days;
     let Some(known) = days.overlap(DateRange::inclusive(days.start, latest)) else { return Ok(Some(days)) };
-    let (mut broken, definition) = (journal.unfinished_runs(main)?, warehouse.fingerprint());
+    let definition = warehouse.fingerprint();
+    let mut broken = journal.unfinished_runs(main)?;
     broken.retain(|run| run.command == Command::Run && run.definition == definition);
     let is_broken = |run| broken.iter().any(|broken| broken.run_id == run);
     let mut loads = Vec::new();
@@ -67,10 +71,11 @@ pub fn broke_off_after(
 ) -> Result<bool> {
     let Target { warehouse, journal, .. } = executor.target;
     let broken = journal.unfinished_runs(main)?;
+    if broken.is_empty() {
+        return Ok(false);
+    }
     let mut is_theirs = false;
-    for table in
-        warehouse.loaded_tables().filter(|table| !broken.is_empty() && request.takes(warehouse, table))
-    {
+    for table in warehouse.loaded_tables().filter(|table| request.takes(warehouse, table)) {
         let load = journal.current_loads(main, table, DateRange::day(day))?.pop();
         is_theirs |= broken.iter().any(|run| {
             run.command == Command::Run && load.as_ref().is_some_and(|load| load.run == run.run_id)
@@ -91,13 +96,15 @@ pub struct InputUnchanged<'a> {
 }
 
 impl InputUnchanged<'_> {
+    /// The first of the `days` on which some table is not loaded from the input that it has now.
     pub fn first_difference(
         self,
         executor: &Executor,
         main: &mut Session,
         mut days: DateRange,
     ) -> Result<Option<NaiveDate>> {
-        let (warehouse, end) = (executor.target.warehouse, days.end);
+        let warehouse = executor.target.warehouse;
+        let end = days.end;
         for (table, source) in warehouse.sources() {
             if days.start < days.end && warehouse.is_daily(table) && self.request.takes(warehouse, table) {
                 days.end = self.first_in(executor, main, (table, source), days)?.unwrap_or(days.end);
@@ -106,6 +113,7 @@ impl InputUnchanged<'_> {
         Ok((days.end < end).then_some(days.end))
     }
 
+    /// The first of the `days` on which this table is not loaded from the input that it has now.
     fn first_in(
         self,
         executor: &Executor,
@@ -113,7 +121,9 @@ impl InputUnchanged<'_> {
         (table, source): (&str, &Source),
         mut days: DateRange,
     ) -> Result<Option<NaiveDate>> {
-        let (target, fact, end) = (executor.target, executor.target.warehouse.fact_of(table), days.end);
+        let target = executor.target;
+        let fact = target.warehouse.fact_of(table);
+        let end = days.end;
         // No input is applied to a dimension on the days of its baseline.
         if fact.is_none()
             && let Some(last) = target.journal.baseline_end(main, table, days.start)?
@@ -137,16 +147,20 @@ impl InputUnchanged<'_> {
             return Ok(lacking.into_iter().min());
         }
         days.end = lacking.into_iter().min().unwrap_or(end);
-        let (inputs, mut known) = (target.journal.inputs(main, table, days)?, None);
+        let inputs = target.journal.inputs(main, table, days)?;
+        // An undated source has one fingerprint for all days, so it is read only once.
+        let mut fingerprint = None;
         for day in days.days() {
             executor.interrupt().check()?;
-            known.take_if(|_| source.is_dated);
+            if source.is_dated {
+                fingerprint = None;
+            }
             let load = loads.binary_search_by(|load| day.cmp(&load.day)).ok().map(|at| loads[at].id());
             let loaded = load.and_then(|load| inputs.get(&load)).and_then(Delivery::fingerprint);
             let is_excused = (source.is_optional() || self.excuses_absence) && !source.exists(day);
             if !is_excused
                 && (loaded.is_none()
-                    || loaded != *known.get_or_insert_with(|| target.reader().fingerprint(source, day)))
+                    || loaded != *fingerprint.get_or_insert_with(|| target.reader().fingerprint(source, day)))
             {
                 return Ok(Some(day));
             }
@@ -155,8 +169,10 @@ impl InputUnchanged<'_> {
     }
 }
 
+/// Whether each requested dimension without dates was last loaded from the input that it has now.
 fn undated_dimensions_stand(executor: &Executor, main: &mut Session, request: Request) -> Result<bool> {
-    let (Target { warehouse, journal, .. }, any_day) = (executor.target, DateRange::ALL.start);
+    let Target { warehouse, journal, .. } = executor.target;
+    let any_day = DateRange::ALL.start;
     for (table, source) in warehouse.sources() {
         if !warehouse.is_daily(table) && request.takes(warehouse, table) {
             let Some(load) = journal.newest(main, table)? else { return Ok(false) };

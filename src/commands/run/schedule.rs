@@ -19,7 +19,7 @@ use crate::journal::Watermarks;
 use crate::model::{DateRange, Days, Dimension, Fact, Input, Source, Warehouse};
 use crate::source::Delivery;
 
-/// The schedule of a run. It `is_resumed` where earlier days of the command are loaded already.
+/// The schedule of a run. `is_resumed` says whether earlier days of the command are loaded already.
 pub fn of_run<'a>(
     executor: &Executor<'a>,
     main: &mut Session,
@@ -136,7 +136,7 @@ fn loaded_input(
     Ok(loaded)
 }
 
-/// `reloads` says whether any of the requested days may be loaded already.
+/// The schedule of a fact whose days are loaded whole. `reloads` says whether any requested day may be loaded already.
 fn of_fact<'a>(
     target: Target,
     main: &mut Session,
@@ -164,7 +164,7 @@ fn of_fact<'a>(
     Ok(schedule)
 }
 
-/// The same for a fact of changes.
+/// The schedule of a fact of changes. `reloads` says whether any requested day may be loaded already.
 fn of_changes<'a>(
     executor: &Executor,
     main: &mut Session,
@@ -204,11 +204,12 @@ pub fn require_uncorrected(fact: &Fact, corrected: impl Iterator<Item = NaiveDat
     if days.is_empty() {
         return Ok(());
     }
-    Err(Error::refused(format!(
-        "{}: files of changes have corrected {days}, and loading it whole would lose that; if that is meant, pass \
-         --drop-corrections",
+    let cause = format!(
+        "{}: files of changes have corrected {days}, and loading it whole would lose that",
         fact.name
-    )))
+    );
+    let remedy = "if that is meant, pass --drop-corrections";
+    Err(Error::refused(cause).with_remedy(remedy))
 }
 
 /// The last day that a dimension or a fact that looks it up has. Only a replay can change what it was before that.
@@ -218,11 +219,14 @@ fn horizon(
     position: usize,
     latest: NaiveDate,
 ) -> Result<Option<NaiveDate>> {
-    let (Target { warehouse, journal, .. }, dimension) = (target, &target.warehouse.dimensions[position]);
-    let own = journal.newest(main, &dimension.name)?;
-    let mut last = own.as_ref().map(|load| load.day);
+    let Target { warehouse, journal, .. } = target;
+    let dimension = &warehouse.dimensions[position];
+    let newest = journal.newest(main, &dimension.name)?;
+    let mut last = newest.as_ref().map(|load| load.day);
     // An undated file stands through the last day of its command.
-    if let Some(load) = own.filter(|_| !dimension.source.is_dated) {
+    if !dimension.source.is_dated
+        && let Some(load) = newest
+    {
         last = last.max(journal.runs_from(main, load.run)?.pop().map(|run| run.to.min(latest)));
     }
     for fact in warehouse.facts.iter().filter(|fact| fact.looks_up(position)) {
@@ -231,8 +235,8 @@ fn horizon(
     Ok(last)
 }
 
-/// A dimension's baseline may end after that of a fact, as where versions were stamped with the clock. Its input for the days
-/// between has not been applied, and cannot be.
+/// Refuses a dimension's input for days that lie after a fact's baseline but within the dimension's. That happens where
+/// versions were stamped with the clock. Such input has not been applied, and cannot be.
 fn require_no_skipped_input(
     target: Target,
     main: &mut Session,
@@ -240,21 +244,28 @@ fn require_no_skipped_input(
     request: Request,
     last: NaiveDate,
 ) -> Result<()> {
+    if !dimension.source.is_dated {
+        return Ok(());
+    }
     let Target { warehouse, journal, .. } = target;
     let uses = |fact: &&Fact| {
         fact.lookups().any(|(_, lookup)| warehouse.dimensions[lookup.dimension].name == dimension.name)
     };
-    for fact in warehouse.facts.iter().filter(uses).filter(|_| dimension.source.is_dated) {
+    for fact in warehouse.facts.iter().filter(uses) {
         let Some(end) = journal.baseline_end(main, &fact.name, DateRange::ALL.start)? else { continue };
         let mut between = request.days.days().filter(|day| end < *day && *day <= last);
         if let Some(day) = between.find(|day| !dimension.source.files(*day).is_empty()) {
-            return Err(Error::refused(format!(
-                "{}: its baseline reaches {last}, so its input for {day} cannot be applied, though {} ends on {end}; let the \
-                 former loader do that day and run `flatload init` again, or move those rows to the input for {}",
-                dimension.name,
-                fact.name,
+            let cause = format!(
+                "{}: its baseline reaches {last}, so its input for {day} cannot be applied, though {} \
+                 ends on {end}",
+                dimension.name, fact.name
+            );
+            let remedy = format!(
+                "let the former loader do that day and run `flatload init` again, or move those rows \
+                 to the input for {}",
                 DateRange::day(last).end
-            )));
+            );
+            return Err(Error::refused(cause).with_remedy(remedy));
         }
     }
     Ok(())
@@ -353,7 +364,7 @@ pub fn is_same(target: Target, loaded: Option<&Delivery>, source: &Source, day: 
         .is_some_and(|then| target.reader().fingerprint(source, day) == Some(then))
 }
 
-/// The input that is behind each of a table's loads in force.
+/// The input that each of a table's current loads was read from, by day.
 pub fn current_inputs(
     target: Target,
     main: &mut Session,
@@ -383,7 +394,8 @@ fn require_applied(
     let applied = current_inputs(executor.target, main, name, past)?;
     for day in past.days() {
         executor.interrupt().check()?;
-        let (input, loaded) = (source.name_on(day), applied.get(&day));
+        let input = source.name_on(day);
+        let loaded = applied.get(&day);
         let problem = match (source.exists(day), loaded) {
             (false, None) if !source.is_optional() => {
                 return Err(Error::refused(format!("{name}: {input} is missing")));
@@ -394,10 +406,12 @@ fn require_applied(
             }
             _ => continue,
         };
-        return Err(Error::refused(format!(
-            "{name}: {input} {problem}, and the days up to {horizon} are built on what the dimension was without it; to \
-             load them again in order, run `flatload replay --from {day}`"
-        )));
+        let cause = format!(
+            "{name}: {input} {problem}, and the days up to {horizon} are built on what the dimension \
+             was without it"
+        );
+        let remedy = format!("to load them again in order, run `flatload replay --from {day}`");
+        return Err(Error::refused(cause).with_remedy(remedy));
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ pub fn is_up_to_date(target: Target, session: &mut Session) -> Result<bool> {
         .all(|table| registry.get(table) == Some(&updated(warehouse, &registry, table))))
 }
 
-/// It needs the writer lock. On most nights it finds nothing new, and writes nothing.
+/// Registers what is new of each table. It needs the writer lock. On most nights it finds nothing, and writes nothing.
 pub fn register_tables(target: Target, main: &mut Session) -> Result<()> {
     let Target { warehouse, journal, .. } = target;
     let registry = journal.registry(main)?;
@@ -37,6 +37,7 @@ pub fn register_tables(target: Target, main: &mut Session) -> Result<()> {
     Ok(())
 }
 
+/// A table's registration by the warehouse file, together with what the journal must go on knowing of it.
 fn updated(warehouse: &Warehouse, registry: &Registry, table: &str) -> Registration {
     let mut registration = declared(warehouse, table);
     if let Some(known) = registry.get(table) {
@@ -49,6 +50,7 @@ fn updated(warehouse: &Warehouse, registry: &Registry, table: &str) -> Registrat
     registration
 }
 
+/// A table's registration by the warehouse file alone.
 fn declared(warehouse: &Warehouse, table: &str) -> Registration {
     let Some(fact) = warehouse.fact_of(table) else { return Registration::default() };
     let aggregate = fact.summaries().find(|aggregate| aggregate.name == table);
@@ -104,7 +106,9 @@ fn adopt_earlier_loads(
     Ok(())
 }
 
-/// Format 1 let a fact change while the file left its aggregate out, and went on calling the aggregate complete.
+/// Marks an aggregate's periods as outdated where the fact was loaded after them. Format 1 let a fact change while
+/// the file
+/// left its aggregate out, and went on calling the aggregate complete.
 fn mark_periods_left_behind(
     target: Target,
     main: &mut Session,

@@ -8,7 +8,7 @@ use crate::journal::{ANY, Dependency, FORMAT_VERSION, Registration};
 use crate::model::DateRange;
 use crate::step::{Step, StepName};
 
-/// Call it without the writer lock, which it takes and gives back.
+/// Upgrades the journal. Call it without the writer lock, which it takes and gives back.
 pub fn upgrade(executor: &Executor, main: &mut Session) -> Result<()> {
     let journal = executor.target.journal;
     let lock = journal.lock(main)?;
@@ -43,14 +43,14 @@ fn prepare(executor: &Executor, main: &mut Session) -> Result<()> {
     })
 }
 
-/// An account that loads without DDL cannot alter the journal.
+/// Turns the server's refusal into advice, since an account that loads without DDL cannot alter the journal.
 fn ask_for_owner(error: Error) -> Error {
     if error.kind != ErrorKind::Failed || error.transient || error.code.is_none() {
         return error;
     }
-    Error::invalid(format!(
-        "the journal must be upgraded to format {FORMAT_VERSION}; have its owner run `flatload init`\n  {error}"
-    ))
+    Error::invalid(format!("the journal must be upgraded to format {FORMAT_VERSION}"))
+        .with_remedy("have its owner run `flatload init`")
+        .with_detail(error)
 }
 
 /// Format 1 does not say which dimensions a fact uses. Until its own warehouse file says so, a fact may use any.

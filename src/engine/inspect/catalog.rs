@@ -11,17 +11,14 @@ use crate::error::{Error, Result};
 use crate::journal::Batch;
 use crate::model::{Column, ColumnType, DateRange, Size, Strategy, Warehouse};
 
-/// Past this, one list of all partitions costs less than asking after each.
+/// If changes may reach back more days than this, one list of all partitions costs less than asking after each.
 const PROBED_DAYS: u32 = 100;
 
 /// Fails, with every finding, if this kind of server cannot hold the warehouse.
 pub fn require_fit(dialect: &dyn Dialect, warehouse: &Warehouse, strategy: &Strategy) -> Result<()> {
     match check_dialect(dialect, warehouse, strategy).as_slice() {
         [] => Ok(()),
-        findings => Err(Error::invalid(format!(
-            "this server cannot hold the warehouse:\n  {}",
-            findings.join("\n  ")
-        ))),
+        findings => Err(Error::invalid("this server cannot hold the warehouse:").with_details(findings)),
     }
 }
 
@@ -36,14 +33,18 @@ pub fn inspect(
     days: Option<DateRange>,
 ) -> Result<(Catalog, Vec<Flaw>)> {
     require_fit(session.dialect(), warehouse, strategy)?;
-    let (mut catalog, mut findings) = (Catalog::new(), Vec::new());
+    let mut catalog = Catalog::new();
+    let mut findings = Vec::new();
     for table in tables::all(warehouse) {
         // Changes may go to any partition within their reach.
         let late = warehouse.fact_of(&table.name).and_then(|fact| fact.late_days).unwrap_or(0);
-        let reach = days
-            .filter(|_| late <= PROBED_DAYS)
-            .map(|days| DateRange { start: days.start - Days::new(late.into()), ..days });
-        let expected = reach.and_then(|days| Expected::on(days, &table, !strategy.ddl));
+        let expected = match days {
+            Some(days) if late <= PROBED_DAYS => {
+                let reach = DateRange { start: days.start - Days::new(late.into()), ..days };
+                Expected::on(reach, &table, !strategy.ddl)
+            }
+            _ => None,
+        };
         if let Some(state) = session.describe_declared(&table, expected.as_ref())? {
             findings.extend(check_design(session.dialect(), strategy, &table, &state));
             if warehouse.facts.iter().any(|fact| fact.name == table.name && fact.takes_changes()) {
@@ -59,11 +60,9 @@ pub fn require_no(flaws: &[Flaw]) -> Result<()> {
     if flaws.is_empty() {
         return Ok(());
     }
-    let findings: Vec<_> = flaws.iter().map(Flaw::to_string).collect();
-    Err(Error::invalid(format!(
-        "the tables cannot be loaded as they are; alter them, or change the warehouse file to match:\n  {}",
-        findings.join("\n  ")
-    )))
+    Err(Error::invalid("the tables cannot be loaded as they are")
+        .with_remedy("alter them, or change the warehouse file to match:")
+        .with_details(flaws))
 }
 
 /// Fails, with every finding, if a table differs from the warehouse file.
@@ -77,16 +76,17 @@ pub fn require_current_views(target: Target, session: &mut Session) -> Result<()
     for View { design, create, .. } in View::all(session.dialect(), target.warehouse) {
         if !target.journal.has_design(session, &create.table, &design)? {
             let view = create.table;
-            return Err(Error::invalid(format!(
-                "the view {view} is not as the warehouse file has it; run `flatload init`"
-            )));
+            let cause = format!("the view {view} is not as the warehouse file has it");
+            let remedy = "run `flatload init`";
+            return Err(Error::invalid(cause).with_remedy(remedy));
         }
     }
     Ok(())
 }
 
-/// The current members of each dimension. Where the journal does not say, they are counted, and their text is taken to
-/// be half as long as it may be.
+/// The size of each dimension's current members. Where the journal does not say, they are counted, and their text is
+/// taken
+/// to be half as long as it may be.
 pub fn member_sizes(
     target: Target,
     session: &mut Session,

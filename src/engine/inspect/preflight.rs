@@ -12,21 +12,24 @@ use crate::journal::Batch;
 use crate::model::DateRange;
 use crate::step::{Step, StepName};
 
-/// Grants and settings. If one is wrong, what is wrong with the tables is reported with it.
+/// Checks the server's grants and settings. If one is wrong, what is wrong with the tables is reported with it.
 pub fn server(target: Target, session: &mut Session) -> Result<()> {
     let all = [tables::inputs(target.warehouse), tables::all(target.warehouse)].concat();
     let findings = target.database.backend.preflight(session, &all)?;
     if findings.is_empty() {
         return Ok(());
     }
-    let message = format!("the server would not allow the load:\n  {}", findings.join("\n  "));
+    let cause = "the server would not allow the load:";
     Err(match catalog::read_existing(target, session, None) {
-        Err(design) if design.kind == ErrorKind::Invalid => Error::invalid(format!("{message}\n{design}")),
-        _ => Error::failed(message),
+        // The second error starts a line without the indent that a detail would get.
+        Err(design) if design.kind == ErrorKind::Invalid => {
+            Error::invalid(format!("{cause}\n  {}\n{design}", findings.join("\n  ")))
+        }
+        _ => Error::failed(cause).with_details(findings),
     })
 }
 
-/// The state of each table, if all can take the batch.
+/// Reads the state of each table, and fails unless all of them can take the batch.
 pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<Catalog> {
     let warehouse = executor.target.warehouse;
     let (catalog, mut findings) = executor.timed_on(main, ("", StepName::Inspect), |main, _| {
@@ -36,7 +39,9 @@ pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<C
         catalog::require_no(&findings)?;
         let is_new_aggregate = warehouse.fact_of(name).is_some_and(|fact| catalog.contains_key(&fact.name));
         let fill = if is_new_aggregate { ", or `flatload migrate`, which also fills it" } else { "" };
-        return Err(Error::invalid(format!("the table {name} does not exist; run `flatload init`{fill}")));
+        let cause = format!("the table {name} does not exist");
+        let remedy = format!("run `flatload init`{fill}");
+        return Err(Error::invalid(cause).with_remedy(remedy));
     }
     let facts = executor.target.planner(&catalog, batch).facts();
     for staging in facts.iter().flat_map(|fact| fact.stagings()).filter(|staging| !staging.is_in_place()) {
@@ -75,8 +80,9 @@ pub fn steps(target: Target, session: &mut Session, planner: Planner) -> Result<
     Ok(steps)
 }
 
-/// The same for a batch that has been staged by an `earlier` catalogue. A stage that no longer matches its table would be
-/// found out only after the commit.
+/// Checks the tables again, for a batch that has been staged by an `earlier` catalogue. A stage that no longer
+/// matches its
+/// table would otherwise be found out only after the commit.
 pub fn tables_again(
     executor: &Executor,
     main: &mut Session,
@@ -92,10 +98,12 @@ pub fn tables_again(
     Ok(catalog)
 }
 
-/// Replacing a day would take other tables' rows along, and no rollback could bring those back. No foreign key can point at
-/// a table that could be exchanged.
+/// Finds the foreign keys by which replacing a day would take other tables' rows along, since no rollback could bring
+/// those
+/// back. No foreign key can point at a table that could be exchanged.
 fn cascades(target: Target, main: &mut Session, catalog: &Catalog) -> Result<Vec<Flaw>> {
-    let (all, mut findings) = (tables::all(target.warehouse), Vec::new());
+    let all = tables::all(target.warehouse);
+    let mut findings = Vec::new();
     let replaced = all.iter().filter(|table| table.role.is_published_by_partition());
     for Table { name, .. } in
         replaced.filter(|table| exchange_obstacle(table, &catalog[&table.name]).is_some())

@@ -13,7 +13,7 @@ use crate::model::Period;
 pub struct Undeclared(Registry);
 
 impl Undeclared {
-    /// A table that has been dropped depends on nothing.
+    /// Reads them from the journal. A table that has been dropped depends on nothing, and is left out.
     pub fn read(target: Target, session: &mut Session) -> Result<Self> {
         let registry = target.journal.registry(session)?;
         Self::among(target, session, registry)

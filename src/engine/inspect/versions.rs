@@ -13,10 +13,10 @@ use crate::scd::{Entry, KeyIndex};
 use crate::spill::{Sorter, Spool};
 
 const KEYS_IN_A_QUERY: usize = 500;
-/// Each key probes every partition, so past this many it is quicker to read them all.
+/// Each key probes every partition, so past this many keys it is quicker to read all rows.
 const MOST_PROBED: usize = 5000;
 
-/// Each packed.
+/// A set of keys, each packed into bytes.
 pub type Keys = BTreeSet<Vec<u8>>;
 
 pub fn surrogate_keys(keys: impl IntoIterator<Item = i64>) -> Keys {
@@ -47,17 +47,19 @@ pub struct VersionReader<'a> {
 }
 
 impl VersionReader<'_> {
-    /// Runs a query of the columns of `DimensionPlan::member_table`. A version's dates, if it has them, become the loader's.
+    /// Runs a query of the columns of `DimensionPlan::member_table`. A version's dates, if it has them, become the
+    /// loader's.
     pub fn query(
         self,
         session: &mut Session,
         query: &Query,
         mut visit: impl FnMut(&[Value]) -> Result<()>,
     ) -> Result<()> {
-        let (versions, values) = (self.plan.table.versions.as_ref(), 1 + self.plan.shape.order.len());
-        session.query(query, |row| match row[values..] {
-            [from, to] if let Some(versions) = versions.filter(|_| self.plan.table.is_adopted) => {
-                visit(&[&row[..values], &versions.days(from, to).map(Value::Date)].concat())
+        let versions = if self.plan.table.is_adopted { self.plan.table.versions.as_ref() } else { None };
+        let first_date = 1 + self.plan.shape.order.len();
+        session.query(query, |row| match row[first_date..] {
+            [from, to] if let Some(versions) = versions => {
+                visit(&[&row[..first_date], &versions.days(from, to).map(Value::Date)].concat())
             }
             _ => visit(row),
         })
@@ -100,20 +102,22 @@ impl VersionReader<'_> {
         day: NaiveDate,
         mut visit: impl FnMut(Vec<u8>, i64, NaiveDate) -> Result<()>,
     ) -> Result<()> {
-        let (plan, after) = (self.plan, DateRange::day(day).end);
-        let begun =
-            plan.table.versions.as_ref().map(|own| Filter::Below(&own.from.name, own.stored_start(after)));
+        let plan = self.plan;
+        let after = DateRange::day(day).end;
+        let versions = plan.table.versions.as_ref();
+        let begun = versions.map(|versions| Filter::Below(&versions.from.name, versions.stored_start(after)));
         let next_key = self.next_key(session, day)?;
         self.each(session, which, plan.dimension.first_end(day), begun.as_slice(), |row| {
-            let (key, end) = (row[0].as_int().unwrap_or_default(), row.get(2 + plan.shape.order.len()));
-            match plan
-                .shape
-                .first_day(row)
-                .map_or(key < next_key, |birth| birth <= day || !plan.dimension.dates_members())
-            {
-                true => visit(self.natural_key(row), key, end.and_then(|end| end.as_day()).unwrap_or(OPEN)),
-                false => Ok(()),
+            let key = row[0].as_int().unwrap_or_default();
+            let has_begun = match plan.shape.first_day(row) {
+                Some(first_day) => first_day <= day || !plan.dimension.dates_members(),
+                None => key < next_key,
+            };
+            if !has_begun {
+                return Ok(());
             }
+            let end = row.get(2 + plan.shape.order.len()).and_then(|end| end.as_day());
+            visit(self.natural_key(row), key, end.unwrap_or(OPEN))
         })
     }
 
@@ -121,9 +125,12 @@ impl VersionReader<'_> {
         Value::packed(row[1..=self.plan.dimension.source.key.len()].iter().copied())
     }
 
-    /// Keys are given out in the order of days, which dates a type 1 member. An undated file's members have no day.
+    /// The first surrogate key that was given out after `day`. Keys are given out in the order of days, which dates a
+    /// type 1
+    /// member. An undated file's members have no day.
     fn next_key(self, session: &mut Session, day: NaiveDate) -> Result<i64> {
-        let (journal, dimension) = (self.executor.target.journal, self.plan.dimension);
+        let journal = self.executor.target.journal;
+        let dimension = self.plan.dimension;
         if self.plan.shape.has_first_day() || !dimension.source.is_dated {
             return Ok(i64::MAX);
         }
@@ -148,10 +155,13 @@ impl VersionReader<'_> {
         Ok(index)
     }
 
-    /// With the columns of `DimensionPlan::new_keys`: the members whose key on `day` is not their current one.
+    /// The members whose key on `day` is not their current one, with the columns of `DimensionPlan::new_keys`.
     pub fn other_keys_on(self, session: &mut Session, day: NaiveDate) -> Result<Spool> {
-        let (plan, mut sorter, mut keys) = (self.plan, Sorter::default(), Spool::default());
-        // A member's best claim comes first: a version that outlasts the day, one that ends on it, none.
+        let plan = self.plan;
+        let mut sorter = Sorter::default();
+        // The rank puts a member's best row first: 0 for a version that outlasts the day, 1 for one that ends on it,
+        // and 2
+        // for having none on that day.
         let mut add = |natural_key: Vec<u8>, rank: u8, key: Option<i64>, is_current: bool| {
             let row =
                 if is_current { Vec::new() } else { Value::packed(unpack(&natural_key).chain([key.into()])) };
@@ -164,7 +174,9 @@ impl VersionReader<'_> {
         self.each(session, Which::All, OPEN, current.as_slice(), |row| {
             add(self.natural_key(row), 2, None, false)
         })?;
-        let (mut sorted, mut member) = (sorter.finish()?, Vec::new());
+        let mut sorted = sorter.finish()?;
+        let mut keys = Spool::default();
+        let mut member = Vec::new();
         while let Some((ranked, row)) = sorted.next()? {
             let natural_key = &ranked[..ranked.len() - 1];
             if natural_key != member {

@@ -10,21 +10,23 @@ use crate::model::{
 };
 
 const MIB: u64 = 1 << 20;
-/// Beyond its packed values: a version, and for a member its slot in the index while that doubles.
+/// What a version takes beyond its packed values. A member also takes its slot in the index, counted while that doubles.
 const VERSION_BYTES: u64 = 48;
 const MEMBER_BYTES: u64 = VERSION_BYTES + 88;
-/// The program and its spools; a source's sort buffer and its rows on their way; those of a connection.
+/// What the program and its spools take.
 const BASE_BYTES: u64 = 32 * MIB;
+/// What a source's sort buffer and its rows on their way take.
 const SOURCE_BYTES: u64 = 32 * MIB;
+/// What the rows on their way through one connection take.
 const CONNECTION_BYTES: u64 = 4 * MIB;
-/// For one aggregate's groups of one day.
+/// The most memory that one aggregate's groups of one day may take.
 pub const MAX_GROUP_BYTES: u64 = 24 * MIB;
 const MOST_CONNECTIONS: u32 = 4;
 
 /// What was chosen where there is a choice.
 #[derive(Clone, Debug, Serialize)]
 pub struct Choice {
-    /// Empty for the whole run.
+    /// The table that the choice is for. It is empty for a choice about the whole run.
     pub table: String,
     pub subject: &'static str,
     pub chosen: String,
@@ -61,7 +63,8 @@ impl Connections {
     }
 }
 
-/// Each connection keeps a core of the server busy. The loader cannot see those, and takes its own as the guide.
+/// Each connection keeps a core of the server busy. The loader cannot count the server's cores, and goes by its
+/// machine's.
 pub fn connections(strategy: &Strategy) -> Connections {
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     match strategy.connections {
@@ -77,11 +80,12 @@ pub fn connections(strategy: &Strategy) -> Connections {
 #[derive(Clone, Debug)]
 pub struct Lookups {
     pub days: DateRange,
-    /// Positions among the warehouse's dimensions.
+    /// The dimensions that are joined in the server, as positions among the warehouse's dimensions.
     pub joined: Vec<usize>,
-    /// The memory that each would take on the first day, and that there is for all of them.
+    /// The memory that each dimension would take in the loader on the first day.
     needs: Vec<u64>,
-    room: u64,
+    /// The memory that the budget leaves for all dimensions together.
+    available: u64,
 }
 
 impl Lookups {
@@ -102,30 +106,43 @@ impl Lookups {
         };
         let held = members.iter().map(|held| held.bytes + held.rows * MEMBER_BYTES);
         let needs: Vec<_> = held.zip(added(days.start)).map(|(held, added)| held + added).collect();
-        let room = strategy.memory.saturating_sub(fixed_bytes(strategy, warehouse));
+        let available = strategy.memory.saturating_sub(fixed_bytes(strategy, warehouse));
         let mut by_need: Vec<_> = (0..needs.len()).collect();
         by_need.sort_by_key(|&at| (!warehouse.must_hold(at), needs[at]));
+
         let mut total = 0;
-        by_need.retain(|&at| {
-            total += needs[at];
-            !warehouse.must_hold(at) && strategy.lookup.map_or(total > room, |place| place == Place::Server)
-        });
-        let fits = |day: &NaiveDate| {
-            by_need.is_empty() && {
-                total += added(*day).iter().sum::<u64>();
-                total <= room || strategy.lookup.is_some()
+        let mut joined = Vec::new();
+        for position in by_need {
+            total += needs[position];
+            let prefers_server = match strategy.lookup {
+                Some(place) => place == Place::Server,
+                None => total > available,
+            };
+            if prefers_server && !warehouse.must_hold(position) {
+                joined.push(position);
             }
-        };
-        let last = days.days().skip(1).take_while(fits).last().unwrap_or(days.start);
-        Self { days: DateRange::inclusive(days.start, last), joined: by_need, needs, room }
+        }
+
+        let mut last = days.start;
+        if joined.is_empty() {
+            for day in days.days().skip(1) {
+                total += added(day).iter().sum::<u64>();
+                if total > available && strategy.lookup.is_none() {
+                    break;
+                }
+                last = day;
+            }
+        }
+        Self { days: DateRange::inclusive(days.start, last), joined, needs, available }
     }
 
     pub(super) fn choices(&self, strategy: &Strategy, warehouse: &Warehouse) -> Vec<Choice> {
         let size = |bytes: u64| format!("{} MiB", bytes.div_ceil(MIB));
         let choice = |(at, dimension): (usize, &Dimension)| {
-            let (chosen, fit) = match self.joined.contains(&at) {
-                true => ("in the server", "too much beside the smaller dimensions"),
-                false => ("in the loader", "which fits, and is much quicker than a join"),
+            let (chosen, fit) = if self.joined.contains(&at) {
+                ("in the server", "too much beside the smaller dimensions")
+            } else {
+                ("in the loader", "which fits, and is much quicker than a join")
             };
             let why = match strategy.lookup {
                 _ if warehouse.must_hold(at) => {
@@ -135,7 +152,7 @@ impl Lookups {
                 None => format!(
                     "a budget of {} leaves {} for members, and these and their input take up to {}, {fit}",
                     ByteSize(strategy.memory),
-                    size(self.room),
+                    size(self.available),
                     size(self.needs[at])
                 ),
             };
@@ -145,6 +162,7 @@ impl Lookups {
     }
 }
 
+/// The memory that a run takes apart from the dimensions' members.
 fn fixed_bytes(strategy: &Strategy, warehouse: &Warehouse) -> u64 {
     let facts = warehouse.facts.iter().map(|fact| {
         u64::from(connections(strategy).count) * CONNECTION_BYTES
@@ -153,7 +171,8 @@ fn fixed_bytes(strategy: &Strategy, warehouse: &Warehouse) -> u64 {
     BASE_BYTES + warehouse.sources().count() as u64 * SOURCE_BYTES + facts.sum::<u64>()
 }
 
-/// At worst each row is a new member, but a snapshot that is no larger than before only has new versions.
+/// The memory that a day's input adds to a dimension. At worst each row is a new member, but a snapshot that is no larger
+/// than before only has new versions.
 fn input_bytes(dimension: &Dimension, held: Size, input: Size) -> u64 {
     let known = if dimension.mode == Mode::Snapshot { held.rows.min(input.rows) } else { 0 };
     input.bytes + known * VERSION_BYTES + (input.rows - known) * MEMBER_BYTES
@@ -191,7 +210,7 @@ pub(super) fn grouping_obstacle(
     obstacles.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)
 }
 
-/// Whether every server and the loader must get the very same value.
+/// Whether the measure is so simple that every server and the loader must get the very same value.
 fn is_plain(measure: &Measure) -> bool {
     match (measure.function, &measure.argument) {
         (Function::Count, None | Some(Expr::Column(_))) => true,

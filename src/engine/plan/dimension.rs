@@ -19,11 +19,15 @@ pub struct DimensionPlan<'a> {
     /// The table with its columns as the loader sends them: the surrogate key, those of the `shape`, and those
     /// that say when a version is valid.
     pub member_table: Table,
-    /// How many of those the loader reads. A version's two days come last.
+    /// How many columns of `member_table` the loader reads. A version's two days come last.
     pub width: usize,
-    /// The kind of change, those columns, and for an adopted table what it is to hold for the days.
+    /// The table that takes the delta. It has the kind of change, the columns that the loader reads, and for an
+    /// adopted table
+    /// the values that it is to store for a version's days.
     pub stage: Table,
-    /// For a join in the server: the natural key, and the surrogate key that the member is to have, if any.
+    /// The table that a join in the server reads the day's new keys from. It has the natural key, and the surrogate
+    /// key that
+    /// the member is to have, if any.
     pub new_keys: Table,
     /// Whether the members are too many for the loader to hold, or the strategy leaves them in the server.
     pub is_joined: bool,
@@ -39,13 +43,17 @@ impl<'a> DimensionPlan<'a> {
         columns.extend_from_slice(&table.columns[1 + order.len()..]);
         let member_table = Table { columns: columns[1..].to_vec(), ..table.clone() };
         let validity = columns.split_off(2 + order.len());
-        columns.extend(validity.iter().take(2).map(|own| Column::new(&own.name, ColumnType::Date)));
-        let (width, stored) = (columns.len() - 1, validity.iter().zip(Change::STORED));
-        columns
-            .extend(stored.filter(|_| table.is_adopted).map(|(own, name)| Column::nullable(name, own.kind)));
+        columns.extend(validity.iter().take(2).map(|column| Column::new(&column.name, ColumnType::Date)));
+        let width = columns.len() - 1;
+        if table.is_adopted {
+            for (column, name) in validity.iter().zip(Change::STORED) {
+                columns.push(Column::nullable(name, column.kind));
+            }
+        }
         let mut stage = Table::new(&dimension.name, Role::Stage, columns);
         stage.primary_key = vec![Change::COLUMN.into(), dimension.surrogate_key.clone()];
-        let (stage, new_keys) = (planner.work_table(stage, ""), planner.new_keys(dimension));
+        let stage = planner.work_table(stage, "");
+        let new_keys = planner.new_keys(dimension);
         let is_joined =
             planner.joined.iter().any(|&at| planner.warehouse.dimensions[at].name == dimension.name);
         Self { planner, dimension, table, shape, member_table, width, stage, new_keys, is_joined }
@@ -78,7 +86,9 @@ impl<'a> DimensionPlan<'a> {
         )
     }
 
-    /// The columns of `member_table` that these filters pass. Without versions, `ending_from` does not count.
+    /// The rows that pass the filters, with the columns of `member_table`. In a dimension with versions, they must
+    /// also end on
+    /// `ending_from` or later.
     pub fn rows(&self, ending_from: NaiveDate, filters: &[Filter]) -> Query {
         let columns: Vec<_> = self.member_table.column_names().take(self.width).collect();
         self.since(&columns, ending_from, filters, &[])
@@ -119,7 +129,8 @@ impl<'a> DimensionPlan<'a> {
         )
     }
 
-    /// The key that the table would give out by itself. Lower ones may be those of deleted members, which facts still hold.
+    /// The key that the table would give out by itself. Lower ones may be those of deleted members, which facts still
+    /// hold.
     pub fn counter(&self) -> Option<i64> {
         self.state_with_counted_key()?.next_number
     }
@@ -136,7 +147,7 @@ impl<'a> DimensionPlan<'a> {
         same_name(&state.counter()?.name, &self.dimension.surrogate_key).then_some(state)
     }
 
-    /// Present where the dimension has a sequence.
+    /// The query that draws the next surrogate key, if the dimension has a sequence.
     pub fn draw_key(&self) -> Option<Query> {
         self.planner.dialect.next_in_sequence(self.sequence()?)
     }
@@ -145,7 +156,7 @@ impl<'a> DimensionPlan<'a> {
         self.planner.dialect.count_by(&self.table.name, &[], self.current().as_slice())
     }
 
-    /// None where no lookup falls back to it.
+    /// The query that finds the unknown member, if any lookup falls back to it.
     pub fn unknown_member(&self) -> Option<Query> {
         let filters: Vec<_> = self
             .current()
@@ -163,11 +174,10 @@ impl<'a> DimensionPlan<'a> {
     }
 
     pub fn read_members(&self) -> Step {
-        let why = match self.is_joined {
-            true => "the current members are sorted on disk, and pass the input in key order",
-            false => {
-                "input is compared and keys are looked up in the loader, which needs the current members only"
-            }
+        let why = if self.is_joined {
+            "the current members are sorted on disk, and pass the input in key order"
+        } else {
+            "input is compared and keys are looked up in the loader, which needs the current members only"
         };
         self.step(StepName::ReadMembers, why, vec![self.members().sql])
     }
@@ -188,7 +198,7 @@ impl<'a> DimensionPlan<'a> {
         self.step(StepName::ReadMembers, why, vec![self.staged(&kept.holder, &kept.filters).sql])
     }
 
-    /// The statements that give the table of `new_keys` with no rows.
+    /// The statements that create the table `new_keys`, or empty it if it is a lasting one.
     pub fn empty_new_keys(&self) -> Vec<Sql> {
         self.planner.make_empty(&self.new_keys)
     }
@@ -199,7 +209,7 @@ impl<'a> DimensionPlan<'a> {
         self.step(StepName::StageKeys, why, [self.empty_new_keys(), vec![load]].concat())
     }
 
-    /// Where the stage is the record of what the batch did.
+    /// The step that keeps the stage's rows, for a batch whose stage is the record of what it did.
     pub fn keep_stage(&self) -> Step {
         let Self { planner, stage, .. } = self;
         let sql =
@@ -207,7 +217,7 @@ impl<'a> DimensionPlan<'a> {
         self.step(StepName::SaveFormerRows, "the next batch empties the work table", sql)
     }
 
-    /// The partitions for versions that are closed on `days`.
+    /// The step that adds the partitions for versions that are closed on `days`.
     pub fn add_partitions(&self, days: impl IntoIterator<Item = NaiveDate>) -> Step {
         self.planner.add_partitions(&self.table, days)
     }
@@ -229,7 +239,7 @@ impl<'a> DimensionPlan<'a> {
         Step::exclude_writers(self.planner.dialect, &self.table.name)
     }
 
-    /// For the current versions, and those that were closed on `days`.
+    /// The step that gathers statistics for the current versions, and for those that were closed on `days`.
     pub fn statistics(&self, days: impl IntoIterator<Item = NaiveDate>) -> Step {
         self.planner.upkeep().dimension_statistics(&self.table, &self.planner.catalog[&self.table.name], days)
     }
@@ -240,7 +250,7 @@ impl<'a> DimensionPlan<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// For the dimension at this position in the warehouse.
+    /// The plan of the dimension at this position in the warehouse.
     pub fn dimension(self, position: usize) -> DimensionPlan<'a> {
         DimensionPlan::new(self, &self.warehouse.dimensions[position])
     }

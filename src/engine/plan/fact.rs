@@ -12,14 +12,14 @@ pub struct FactPlan<'a> {
     pub fact: &'a Fact,
     pub staging: Staging<'a>,
     pub aggregates: Vec<AggregatePlan<'a>>,
-    /// Used only where `is_joined`.
+    /// The join that gives the rows their keys in the server. It is used only if `is_joined` says so.
     pub join: Join,
 }
 
 pub struct AggregatePlan<'a> {
     pub aggregate: &'a Aggregate,
     pub staging: Staging<'a>,
-    /// Fills the stage from the fact's, which is always possible.
+    /// The step that fills the aggregate's stage from the fact's stage, which is always possible.
     pub in_server: Step,
     /// Why the loader does not add the groups up itself.
     pub obstacle: Option<&'static str>,
@@ -52,7 +52,7 @@ impl<'a> FactPlan<'a> {
         AggregatePlan { aggregate, staging, in_server, obstacle }
     }
 
-    /// The fact's, and then its aggregates'.
+    /// The fact's staging, and then those of its aggregates.
     pub fn stagings(&self) -> impl Iterator<Item = &Staging<'a>> + Clone {
         std::iter::once(&self.staging).chain(self.aggregates.iter().map(|plan| &plan.staging))
     }
@@ -153,7 +153,8 @@ impl AggregatePlan<'_> {
     }
 }
 
-/// The input has the row's number and mark, the fact's columns, and then the natural key of each lookup.
+/// Plans the join in the server. Its input table has the row's number, whether the row is sound, the fact's columns, and
+/// then the natural key of each lookup.
 fn join(planner: Planner, fact: &Fact) -> Join {
     let mut landed =
         vec![Column::new(Join::ROW, ColumnType::Bigint), Column::new(Join::IS_SOUND, ColumnType::Bool)];
@@ -163,7 +164,8 @@ fn join(planner: Planner, fact: &Fact) -> Join {
         let mut column =
             JoinedColumn { name: name.clone(), is_lookup: false, falls_back: false, dimension: None };
         if let Origin::Lookup(lookup) = origin {
-            let (dimension, first) = (&planner.warehouse.dimensions[lookup.dimension], landed.len());
+            let dimension = &planner.warehouse.dimensions[lookup.dimension];
+            let first = landed.len();
             landed.extend((1..).zip(dimension.key_columns()).map(|(part, key)| {
                 Column::nullable(&format!("flatload_key_{}_{part}", position + 1), key.kind)
             }));

@@ -2,13 +2,14 @@
 
 use crate::model::{DateRange, Days, Publishing, Strategy};
 
-/// What decides how to publish.
+/// What has been found out about a stage and its partition. It decides how the stage is published.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
+    /// The number of rows in the stage.
     pub staged: u64,
-    /// Rows that the loaded days had before.
+    /// The number of rows that the loaded days had before.
     pub replaced: u64,
-    /// Rows of the partition's other days, counted no further than it takes to choose.
+    /// The number of rows on the partition's other days, counted no further than it takes to choose.
     pub kept: u64,
     /// Whether the stage has its indexes and statistics already.
     pub is_indexed: bool,
@@ -18,20 +19,22 @@ pub struct Found {
     pub needs_dml: bool,
     /// The table's other loaded days, where they are computed again too.
     pub other_days: Days,
-    /// Present where the days could not be given a partition of their own: all days of the one that takes them.
+    /// If the days could not be given a partition to themselves, this is all days of the partition that takes them.
     pub shared: Option<DateRange>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
+    /// The stage and the partition change places, after the commit.
     Exchange,
-    /// DELETE and INSERT, in the transaction that commits the batch.
+    /// The rows are replaced by DELETE and INSERT, in the transaction that commits the batch.
     Replace,
     /// The server refreshes a view from the published facts. Its stage only gives the totals.
     Refresh,
 }
 
-/// Copying and indexing a kept row costs about half as much again as DML adds to a new one.
+/// The most rows of other days that are worth copying into a stage for an exchange. Copying and indexing a kept row costs
+/// about half as much again as DML adds to a new one.
 pub(super) fn most_rows_kept(staged: u64) -> u64 {
     staged * 2 / 3
 }

@@ -9,7 +9,7 @@ use crate::db::{Dialect, Role, Table, TableState};
 use crate::model::{DateRange, Period};
 use crate::step::{Step, StepName};
 
-/// In days. A feed that pauses for no longer, as over a weekend or holidays, still counts as daily.
+/// A source that pauses for no more than this many days, as over a weekend or holidays, still counts as daily.
 pub const LONGEST_PAUSE: u32 = 7;
 
 impl Planner<'_> {
@@ -22,9 +22,9 @@ impl Planner<'_> {
     /// The bounds that `days` need, and those that are worth making in the same statement.
     pub fn bounds(self, table: &Table, days: impl IntoIterator<Item = NaiveDate>) -> [Vec<NaiveDate>; 2] {
         let state = &self.catalog[&table.name];
-        let Some(layout) = &table.layout else { return Default::default() };
+        let Some(layout) = &table.layout else { return [Vec::new(), Vec::new()] };
         if !self.strategy.ddl || state.date_key().is_none() {
-            return Default::default();
+            return [Vec::new(), Vec::new()];
         }
         let fills_gaps = self.dialect.capabilities().ddl_hides_rows
             && table.role != Role::Dimension
@@ -44,19 +44,21 @@ impl Planner<'_> {
         [needed, ahead.unwrap_or_default()]
     }
 
-    /// The days from the bound `start` on that get their partitions now. A feed that skips most days gets few that stay
-    /// empty.
+    /// The days from the bound `start` on that get their partitions now. A source that skips most days gets few,
+    /// since they
+    /// would stay empty.
     fn days_ahead(self, period: Period, start: NaiveDate) -> DateRange {
-        let (streak, most) = (self.streak, self.strategy.partitions_ahead);
+        let streak = self.streak;
+        let most = self.strategy.partitions_ahead;
         let first = |count: u32| DateRange { start, end: start + Days::new(count.min(most).into()) };
-        // Where no reader minds the DDL, they only save time.
+        // Where DDL hides no rows from readers, partitions are made ahead only to save time.
         if !self.dialect.capabilities().ddl_hides_rows {
             return first(if period == Period::Day { streak } else { 0 });
         }
         if streak == 0 {
             return first(LONGEST_PAUSE);
         }
-        // Where they end with a month, all tables run out on the same night.
+        // If the new partitions end with a month, all tables run out of them on the same night.
         let month = Period::Month.around(first(most).end).start;
         if month >= start + Days::new(LONGEST_PAUSE.into()) {
             DateRange { start, end: month }
@@ -77,7 +79,7 @@ fn gap_bounds(period: Period, gap: DateRange) -> Vec<NaiveDate> {
     }
 }
 
-/// Those of the periods that start among the `days`, and are split from the same partition as the day before.
+/// The bounds of the periods that start among the `days`, and are split from the same partition as the day before.
 fn bounds_within(state: &TableState, period: Period, days: DateRange) -> Vec<NaiveDate> {
     let parent = state.partition_holding(days.start - Days::new(1));
     let periods = days.days().map(|day| period.around(day));

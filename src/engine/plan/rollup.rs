@@ -31,7 +31,7 @@ impl<'a> RollupPlan<'a> {
         &self.table.columns[0]
     }
 
-    /// What is computed together when some days have changed: each whole period, or the days of one partition.
+    /// Cuts changed days into units, which are each computed in one go: a whole period, or the days of one partition.
     pub fn units(&self, days: DateRange) -> Vec<DateRange> {
         match self.aggregate.period {
             Period::Day => days.cut(&[self.aggregate.partition]).collect(),
@@ -41,11 +41,16 @@ impl<'a> RollupPlan<'a> {
 
     /// Replaces the rows of a unit.
     pub fn refresh(&self, unit: DateRange) -> Step {
-        let (Self { dialect, fact, aggregate, table, .. }, mut grouping) = (self, self.of_facts(unit));
+        let Self { dialect, fact, aggregate, table, .. } = self;
+        let mut grouping = self.of_facts(unit);
         if let Some(parent) = &aggregate.parent {
-            let joins = self.joins(&parent.attributes, Some(unit));
-            let (from, date, measures) = (parent.table.as_str(), self.date().clone(), &parent.measures);
-            grouping = Grouping { from, date, joins, measures, ..grouping };
+            grouping = Grouping {
+                from: &parent.table,
+                date: self.date().clone(),
+                joins: self.joins(&parent.attributes, Some(unit)),
+                measures: &parent.measures,
+                ..grouping
+            };
         }
         let why = format!(
             "the {} is computed again from {}, in one transaction",
@@ -62,7 +67,8 @@ impl<'a> RollupPlan<'a> {
         if self.aggregate.period == Period::Day { unit } else { DateRange::day(unit.start) }
     }
 
-    /// `shared` is present where the unit shares a partition with other days, and is then all days of that partition.
+    /// The step that gathers a unit's statistics. If the unit shares a partition with other days, `shared` is all its
+    /// days.
     pub fn statistics(&self, planner: Planner, unit: DateRange, shared: Option<DateRange>) -> Step {
         let table = &self.table.name;
         let state = &planner.catalog[table];
@@ -70,7 +76,7 @@ impl<'a> RollupPlan<'a> {
         planner.upkeep().statistics(Swap { table, state, period, stage: table })
     }
 
-    /// All that computing one unit sends.
+    /// The steps that computing one unit sends.
     pub fn steps(&self, planner: Planner, unit: DateRange) -> [Step; 3] {
         let partitions = planner.add_partitions(&self.table, self.stored_days(unit).days());
         [partitions, self.refresh(unit), self.statistics(planner, unit, None)]
@@ -91,7 +97,7 @@ impl<'a> RollupPlan<'a> {
         self.dialect.totals_by_day(&self.table.name, self.date(), &self.summed(), &on_days)
     }
 
-    /// By the facts themselves, whatever the aggregate is built on.
+    /// The query for a unit's groups that differ from what the facts themselves give, whatever the aggregate is built on.
     pub fn wrong_groups(&self, unit: DateRange) -> Query {
         self.dialect.wrong_groups(
             self.aggregate,
@@ -122,25 +128,25 @@ impl<'a> RollupPlan<'a> {
                 dimension: &dimension.name,
                 key: &dimension.surrogate_key,
                 attributes: vec![name],
-                ending_from: days
-                    .filter(|_| dimension.is_versioned())
-                    .map(|days| (&dimension.versions, days.start)),
+                ending_from: match days {
+                    Some(days) if dimension.is_versioned() => Some((&dimension.versions, days.start)),
+                    _ => None,
+                },
             }
         }))
     }
 
     fn view(&self) -> Option<View<'a>> {
         let view = self.aggregate.view.as_ref()?;
-        let (date, measures) = (self.date().clone(), &view.derivation.measures);
-        let (from, joins) = (&view.derivation.table, self.joins(&view.derivation.attributes, None));
+        let from = &view.derivation.table;
         let grouping = Grouping {
             from,
-            date,
+            date: self.date().clone(),
             days: None,
             is_one_period: false,
             group_by: &view.group_by,
-            joins,
-            measures,
+            joins: self.joins(&view.derivation.attributes, None),
+            measures: &view.derivation.measures,
         };
         let why = "it groups by attributes that are overwritten, so that no stored row has to follow them";
         Some(View::new(self.dialect, &view.name, from, why, &self.dialect.grouping(&grouping)))
@@ -148,7 +154,7 @@ impl<'a> RollupPlan<'a> {
 }
 
 pub struct View<'a> {
-    /// The one that it shows.
+    /// The table that the view shows.
     pub table: &'a str,
     /// A hash of its query.
     pub design: String,
@@ -166,23 +172,24 @@ impl<'a> View<'a> {
     pub fn all(dialect: &'a dyn Dialect, warehouse: &'a Warehouse) -> Vec<Self> {
         let mut views = Vec::new();
         for dimension in &warehouse.dimensions {
-            let (Some(name), table) = (&dimension.current_view, tables::dimension(dimension)) else {
-                continue;
+            let Some(name) = &dimension.current_view else { continue };
+            let table = tables::dimension(dimension);
+            let is_date = |name: &&str| {
+                table.versions.iter().flat_map(Versions::columns).any(|column| column.name == *name)
             };
-            let is_date =
-                |name: &&str| table.versions.iter().flat_map(Versions::columns).any(|own| own.name == *name);
             let columns: Vec<_> = table.column_names().filter(|name| !is_date(name)).collect();
             let current = table.ending(End::On(OPEN));
             let kept = dimension.column_for(Treatment::Deleted).map(|mark| Filter::Is(&mark.name, 0.into()));
             let select =
                 Select { columns: &columns, filters: &Vec::from_iter(current.or(kept)), ..Select::default() };
-            let (why, query) = ("it shows each member as it is now", dialect.select(&table, select).sql);
+            let why = "it shows each member as it is now";
+            let query = dialect.select(&table, select).sql;
             views.push(Self::new(dialect, name, &dimension.name, why, &query));
         }
         for fact in &warehouse.facts {
-            views.extend(
-                fact.summaries().filter_map(|own| RollupPlan::new(dialect, warehouse, fact, own).view()),
-            );
+            for aggregate in fact.summaries() {
+                views.extend(RollupPlan::new(dialect, warehouse, fact, aggregate).view());
+            }
         }
         views
     }

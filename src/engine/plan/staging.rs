@@ -18,28 +18,31 @@ use crate::step::{Step, StepName};
 pub struct Staging<'a> {
     pub planner: Planner<'a>,
     pub table: Table,
-    /// With the declared columns, as the loader fills and reads it.
+    /// The stage with only the declared columns, as the loader fills and reads it.
     pub stage: Table,
-    /// The same with all of the table's columns, as it is made and copied.
+    /// The stage with all of the table's columns, as it is made and copied.
     pub twin: Table,
-    /// Why the table is loaded in place whatever the strategy. It reads on from the table's name.
+    /// Why the table is loaded in place whatever the strategy. The text completes a sentence that starts with its name.
     pub obstacle: Option<String>,
+    /// The table that takes a fact's rows before they are copied into the stage, on a server that needs one.
     pub landing: Option<Table>,
-    /// Present for an aggregate.
+    /// The aggregate that is staged, with its fact. It is `None` when a fact is staged.
     source: Option<(&'a Fact, &'a Aggregate)>,
     pub date: Column,
+    /// All days of the partition.
     pub period: DateRange,
     /// The columns whose exact sums are journaled.
     pub summed: Vec<Column>,
 }
 
+/// The steps that publish a stage by one method.
 pub struct Publication {
     pub method: Method,
-    /// Still out of readers' sight.
+    /// The steps that come first, while the rows are still out of readers' sight.
     pub finish_stage: Vec<Step>,
     /// Whether the stage is then still to be indexed.
     pub lacks_indexes: bool,
-    /// What the batch's transaction must find none of.
+    /// The queries for rows that the table would refuse. The batch's transaction must find no such row.
     pub breaches: Vec<Breach>,
     pub publish: Step,
     /// The table that will hold the replaced rows.
@@ -54,9 +57,10 @@ impl<'a> Staging<'a> {
         source: Option<(&'a Fact, &'a Aggregate)>,
     ) -> Self {
         let layout = table.layout.clone().expect("facts and aggregates have a date");
-        let (state, day) = (planner.catalog.get(&table.name), planner.batch.days.start);
-        let (table, obstacle) =
-            (planner.adopt(table.clone()), state.and_then(|state| exchange_obstacle(&table, state)));
+        let state = planner.catalog.get(&table.name);
+        let day = planner.batch.days.start;
+        let obstacle = state.and_then(|state| exchange_obstacle(&table, state));
+        let table = planner.adopt(table);
         let twin = planner.twin(&table, planner.strategy.is_in_place() || obstacle.is_some());
         let stage = Table { columns: table.columns.clone(), ddl: None, ..twin.clone() };
         let period = state.map_or(layout.period.around(day), |state| state.period_around(layout.period, day));
@@ -74,8 +78,8 @@ impl<'a> Staging<'a> {
         self.planner.strategy.is_in_place() || self.obstacle.is_some()
     }
 
-    /// Whether its partition holds all the days, and is that of no other stage of the batch. One of a list may be, since
-    /// it holds periods that are far apart.
+    /// Whether the stage's partition holds all the days, and belongs to no other stage of the batch. A list partition may
+    /// belong to several, since it holds periods that are far apart.
     pub fn can_take_partition(&self, days: &Days) -> bool {
         let may_share = self.planner.piece > 0 && !self.state().lists.is_empty();
         !self.is_in_place() && days.within(self.period) == *days && !may_share
@@ -110,7 +114,7 @@ impl<'a> Staging<'a> {
         NewStage { swap: self.swap(), twin: &self.twin, landing: self.landing.as_ref() }
     }
 
-    /// The step that makes a stage which is not exchanged. Any other is its publisher's to make.
+    /// The step that makes a stage which is not exchanged. The server's `Publisher` makes those that are.
     pub fn create_plain_stage(&self) -> Step {
         if self.is_view() {
             self.create_plain(&self.stage)
@@ -119,7 +123,8 @@ impl<'a> Staging<'a> {
         }
     }
 
-    /// Makes the stage's partition first, where the server chooses its tablespace only then. The stage must be housed like
+    /// Makes the stage's partition first, where the server chooses its tablespace only then. The stage must be housed
+    /// like
     /// it, and the server can make such partitions in any order.
     pub fn add_interval_partition(&self) -> Option<Step> {
         let is_needed = self.state().interval.is_some() && !self.state().has_own_layout();
@@ -135,7 +140,7 @@ impl<'a> Staging<'a> {
         self.add_interval_partition().into_iter().chain(creation).collect()
     }
 
-    /// A stage that has the columns of `like`, and nothing else.
+    /// The step that makes a stage with the columns of `like`, and nothing else.
     fn create_plain(&self, like: &Table) -> Step {
         self.creation(self.dialect().create_table(&Table { primary_key: Vec::new(), ..like.clone() }))
     }
@@ -153,7 +158,8 @@ impl<'a> Staging<'a> {
 
     /// All columns of a day's rows, in the table or in its stage.
     pub fn rows_on(&self, table: &Table, day: NaiveDate) -> Query {
-        let (columns, days): (Vec<_>, _) = (table.column_names().collect(), DateRange::day(day).into());
+        let columns: Vec<_> = table.column_names().collect();
+        let days = DateRange::day(day).into();
         let select =
             Select { columns: &columns, filters: &[Filter::On(&self.date, &days)], ..Select::default() };
         self.dialect().select(table, select)
@@ -169,10 +175,12 @@ impl<'a> Staging<'a> {
     }
 
     pub fn add_partitions(&self, days: &Days) -> Step {
-        self.planner.add_partitions(&self.table, days.iter().filter(|_| !self.is_view()))
+        let partitioned_days = if self.is_view() { &Days::default() } else { days };
+        self.planner.add_partitions(&self.table, partitioned_days.iter())
     }
 
-    /// None where there will be no exchange, which alone needs to know.
+    /// The query that counts the rows of the partition's other days. Only an exchange needs it, so there is none
+    /// otherwise.
     pub fn kept_rows(&self, days: &Days, staged: u64) -> Option<Query> {
         let limit = method::most_rows_kept(staged) + 1;
         self.can_take_partition(days)
@@ -195,8 +203,10 @@ impl<'a> Staging<'a> {
         found.replaced + found.kept == 0 && self.state().indexes.iter().all(|index| !index.unique)
     }
 
-    /// For a day's first load where replicas are read. It makes the `stage` that is exchanged instead, and then fills it
-    /// in the batch's transaction. Any snapshot then sees all of its rows with their dimension rows, or none.
+    /// The steps for a day's first load where replicas are read. The first makes another `stage`, which is exchanged
+    /// instead.
+    /// The second fills it in the batch's transaction, so any snapshot sees all of its rows with their dimension
+    /// rows, or none.
     pub fn restage_at_commit(&self, stage: &str) -> [Step; 2] {
         let dialect = self.dialect();
         let create = dialect.publisher().stage_ddl(&self.twin, Swap { stage, ..self.swap() });
@@ -206,7 +216,7 @@ impl<'a> Staging<'a> {
     }
 
     /// The steps that copy the rows which were `kept` of these `days` into the stage. Without any `kept` tables the days
-    /// become empty, which takes no step. None for a table that is not among those kept, and so is left alone.
+    /// become empty, which takes no step. It is `None` for a table that is not among those kept, and so is left alone.
     pub fn restore(&self, kept: Option<&[KeptTable]>, days: &Days) -> Option<Vec<Step>> {
         let mut steps = Vec::new();
         let Some(kept) = kept else { return Some(steps) };
@@ -235,19 +245,21 @@ impl<'a> Staging<'a> {
         self.step(StepName::Copy, why, vec![self.dialect().copy_into_stage(table, &self.twin, &filters)])
     }
 
-    /// What a plan expects to find before any row is counted: each earlier day of the partition holds as many as a new one.
+    /// What a plan expects to find before any row is counted: each earlier day of the partition holds as many as a
+    /// new one.
     pub fn expected(&self, days: &Days) -> Found {
         let first = days.iter().next().unwrap_or(self.period.start);
         let kept = (first - self.period.start).num_days().unsigned_abs();
         Found { staged: days.iter().count() as u64, kept, ..Found::default() }
     }
 
-    /// What an exchange must not let in.
+    /// The queries for rows that the table would refuse, which an exchange must not let in.
     pub fn breaches(&self, days: &Days, found: &Found) -> Vec<Breach> {
         let rows = NewRows { table: &self.table, date: &self.date, days, are_restored: found.is_restored };
         self.dialect().publisher().breaches(self.swap(), rows)
     }
 
+    /// The method that suits this table by itself. `choose_method` also takes a fact's aggregates into account.
     pub fn method(&self, days: &Days, found: &Found) -> Method {
         if !self.can_take_partition(days) {
             Method::Replace
@@ -265,24 +277,31 @@ impl<'a> Staging<'a> {
         (swap, self.dialect().publisher().trial_exchange(&self.twin, swap))
     }
 
-    /// An aggregate takes its fact's `method`, so that the two can change at one moment, unless it cannot be exchanged.
+    /// The steps that publish the stage. An aggregate takes its fact's `method`, so that the two can change at one
+    /// moment, unless it cannot be exchanged.
     pub fn publish(&self, days: &Days, found: &Found, method: Method) -> Publication {
-        match self.dialect().views().filter(|_| self.is_view()) {
-            Some(views) => Publication {
+        if self.is_view()
+            && let Some(views) = self.dialect().views()
+        {
+            return Publication {
                 method: Method::Refresh,
                 finish_stage: Vec::new(),
                 lacks_indexes: false,
                 breaches: Vec::new(),
                 publish: Step::refresh(views, &self.table.name),
                 former_rows: None,
-            },
-            None if method == Method::Replace || self.is_in_place() => self.replace(days, found),
-            None => self.exchange(days, found),
+            };
+        }
+        if method == Method::Replace || self.is_in_place() {
+            self.replace(days, found)
+        } else {
+            self.exchange(days, found)
         }
     }
 
     fn exchange(&self, days: &Days, found: &Found) -> Publication {
-        let (dialect, swap) = (self.dialect(), self.swap());
+        let dialect = self.dialect();
+        let swap = self.swap();
         let keep = (found.kept > 0).then(|| dialect.copy_other_days(&self.twin, swap, &self.date, days));
         let why = "an exchange replaces the whole partition";
         Publication {
@@ -296,15 +315,21 @@ impl<'a> Staging<'a> {
     }
 
     fn replace(&self, days: &Days, found: &Found) -> Publication {
-        let (dialect, table) = (self.dialect(), &self.table);
+        let dialect = self.dialect();
+        let table = &self.table;
         let on_days = [Filter::On(&self.date, days)];
-        let former_rows = (found.replaced > 0).then(|| Namespace::former_rows(&self.stage.name));
-        let save =
-            former_rows.iter().flat_map(|_| self.planner.keep_former(&self.twin, &table.name, &on_days));
+        let mut former_rows = None;
+        let mut save = Vec::new();
         let mut sql = dialect.exclude_writers(&table.name);
-        sql.extend((found.replaced > 0).then(|| dialect.delete(&table.name, &on_days)));
+        if found.replaced > 0 {
+            former_rows = Some(Namespace::former_rows(&self.stage.name));
+            save = self.planner.keep_former(&self.twin, &table.name, &on_days);
+            sql.push(dialect.delete(&table.name, &on_days));
+        }
         let mut why = "the days are replaced in the batch's transaction, and all other rows stay in place";
-        if let Some((fact, aggregate)) = self.source.filter(|_| found.other_days.extent().is_some()) {
+        if let Some((fact, aggregate)) = self.source
+            && !found.other_days.is_empty()
+        {
             why = "the strategy computes every loaded day again";
             sql.push(dialect.delete(&table.name, &[Filter::On(&self.date, &found.other_days)]));
             sql.push(dialect.regroup(aggregate, fact.date_column(), &fact.name, &found.other_days, table));
@@ -315,7 +340,7 @@ impl<'a> Staging<'a> {
             finish_stage: vec![self.step(
                 StepName::SaveFormerRows,
                 "the load that is replaced is kept",
-                save.collect(),
+                save,
             )],
             lacks_indexes: false,
             breaches: Vec::new(),
@@ -324,7 +349,8 @@ impl<'a> Staging<'a> {
         }
     }
 
-    /// The table numbers the new rows. Those that come back keep the numbers that they had.
+    /// The statements that insert the stage's rows. If the table has a counter, it numbers the new rows, while those that
+    /// come back keep the numbers that they had.
     fn insert_staged(&self) -> Vec<Sql> {
         let copy =
             |like, filters: &[Filter]| self.dialect().copy(like, &self.stage.name, &self.table.name, filters);

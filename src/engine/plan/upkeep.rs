@@ -21,20 +21,15 @@ impl<'a> Planner<'a> {
 }
 
 impl Upkeep<'_> {
-    /// For a fact or an aggregate.
+    /// The step that gathers statistics for the partition of a fact or an aggregate that has been published.
     pub fn statistics(self, swap: Swap) -> Step {
         let why = "the table's figures follow the new partition, and no other is read";
         let partition = (why, self.dialect.analyze_published(swap));
-        self.scoped(
-            swap.table,
-            swap.state,
-            StepName::TableStatistics,
-            swap.state.date_key().is_none(),
-            partition,
-        )
+        let lacks_partitions = swap.state.date_key().is_none();
+        self.scoped(swap.table, swap.state, StepName::TableStatistics, lacks_partitions, partition)
     }
 
-    /// For the current versions, and those that were closed on `days`.
+    /// The step that gathers statistics for a dimension's current versions, and for those that were closed on `days`.
     pub fn dimension_statistics(
         self,
         table: &Table,
@@ -49,16 +44,14 @@ impl Upkeep<'_> {
             "only the partitions that changed are read",
             self.dialect.analyze_dimension(table, state, &touched),
         );
-        self.scoped(
-            &table.name,
-            state,
-            StepName::Statistics,
-            table.layout.is_some() && (state.partitions.is_empty() || state.interval.is_some()),
-            partition,
-        )
+        let lacks_partitions =
+            table.layout.is_some() && (state.partitions.is_empty() || state.interval.is_some());
+        self.scoped(&table.name, state, StepName::Statistics, lacks_partitions, partition)
     }
 
-    /// Without DDL, statistics are left to the server's own upkeep.
+    /// Chooses between statistics on the whole table and those of `partition`, which is a reason with its statements.
+    /// Without
+    /// DDL, statistics are left to the server's own upkeep.
     fn scoped(
         self,
         table: &str,
@@ -78,7 +71,9 @@ impl Upkeep<'_> {
         Step::new(table, name, why, if may_gather { sql } else { Vec::new() })
     }
 
-    /// It also brings back an index that a crash in this step has left dropped.
+    /// The step that builds a table's indexes again, if the strategy asks for that. It also brings back an index that
+    /// a crash
+    /// in this step has left dropped.
     pub fn indexes(self, table: &Table, state: &TableState) -> Step {
         let mut sql = Vec::new();
         if self.strategy.indexes == Scope::Table {

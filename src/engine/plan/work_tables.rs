@@ -23,42 +23,48 @@ impl Planner<'_> {
     /// Names a table that holds rows on their way to the one that `design` is named after.
     pub(super) fn work_table(self, design: Table, suffix: &str) -> Table {
         let position = self.warehouse.table_names().position(|name| name == design.name).unwrap_or_default();
-        let name = match self.strategy.ddl {
-            true => {
-                let Batch { run, number, .. } = self.batch;
-                let piece = if self.piece > 0 { format!("_{}", self.piece) } else { String::new() };
-                format!("{}{}{piece}", self.namespace.batch_stages(run, number), position + 1)
-            }
-            false => self.namespace.lasting(&design),
+        let name = if self.strategy.ddl {
+            let Batch { run, number, .. } = self.batch;
+            let piece = if self.piece > 0 { format!("_{}", self.piece) } else { String::new() };
+            format!("{}{}{piece}", self.namespace.batch_stages(run, number), position + 1)
+        } else {
+            self.namespace.lasting(&design)
         };
         Table { name: name + suffix, ..design }
     }
 
-    /// The stage of a fact or an aggregate, from the catalogue. One that is only copied from numbers no rows.
+    /// The stage of a fact or an aggregate, made like its table in the catalogue. If the table is loaded in place,
+    /// the stage
+    /// is only copied from, and so numbers no rows.
     pub(super) fn twin(self, table: &Table, is_in_place: bool) -> Table {
         let Some(state) = self.catalog.get(&table.name).filter(|state| !state.is_view) else {
             return self.work_table(table.stage(&table.name), "");
         };
         let mut twin = state.twin(table).stage(&table.name);
-        twin.ddl.iter_mut().filter(|_| is_in_place).for_each(TableDdl::stop_counting);
+        if is_in_place && let Some(ddl) = &mut twin.ddl {
+            ddl.stop_counting();
+        }
         if let Some(FoundColumn { name, .. }) =
             state.undeclared(table).find(|column| column.fill == Fill::Counter)
         {
             twin.columns.iter_mut().for_each(|column| column.nullable |= column.name == *name);
-            twin.primary_key.retain(|_| !state.primary_key.contains(name));
+            if state.primary_key.contains(name) {
+                twin.primary_key.clear();
+            }
         }
         self.work_table(twin, "")
     }
 
-    /// Gives a work table with no rows.
+    /// The statements that create a work table, or empty it if it is a lasting one.
     pub(super) fn make_empty(self, table: &Table) -> Vec<Sql> {
-        match self.strategy.ddl {
-            true => self.dialect.create_table(table),
-            false => vec![self.dialect.delete(&table.name, &[])],
+        if self.strategy.ddl {
+            self.dialect.create_table(table)
+        } else {
+            vec![self.dialect.delete(&table.name, &[])]
         }
     }
 
-    /// The table for the rows that `rollback` needs. A lasting one serves all batches, and so marks whose rows are.
+    /// The table for the rows that `rollback` needs. A lasting one serves all batches, so each row has its run and batch.
     pub(super) fn former_table(self, stage: &Table) -> Table {
         let mut former = stage.stage(&Namespace::former_rows(&stage.name));
         former.ddl.iter_mut().for_each(TableDdl::stop_counting);
@@ -67,12 +73,11 @@ impl Planner<'_> {
             former.columns.splice(..0, Namespace::OWNER.map(|name| Column::new(name, ColumnType::Bigint)));
             let names = Namespace::OWNER.into_iter().chain(stage.primary_key.iter().map(String::as_str));
             let key: Vec<_> = names.map(|name| former.column(name).clone()).collect();
-            match !stage.primary_key.is_empty() && tables::fit_in_key(&key) {
-                true => former.primary_key = key.into_iter().map(|column| column.name).collect(),
-                false => {
-                    (former.primary_key, former.indexes) =
-                        (Vec::new(), vec![Index::on("owner", Namespace::OWNER)])
-                }
+            if !stage.primary_key.is_empty() && tables::fit_in_key(&key) {
+                former.primary_key = key.into_iter().map(|column| column.name).collect();
+            } else {
+                former.primary_key = Vec::new();
+                former.indexes = vec![Index::on("owner", Namespace::OWNER)];
             }
         }
         former
@@ -80,12 +85,15 @@ impl Planner<'_> {
 
     /// Puts the rows of `from` that pass the filters into the stage's `former_table`.
     pub(super) fn keep_former(self, stage: &Table, from: &str, filters: &[Filter]) -> Vec<Sql> {
-        let (dialect, former, [run, batch]) = (self.dialect, self.former_table(stage), Namespace::OWNER);
-        let owner = [(run, self.batch.run.into()), (batch, self.batch.number.into())];
-        match self.strategy.ddl {
-            true => [dialect.create_table(&former), vec![dialect.copy(stage, from, &former.name, filters)]]
-                .concat(),
-            false => vec![dialect.copy_marked(stage, from, &former.name, filters, &owner)],
+        let dialect = self.dialect;
+        let former = self.former_table(stage);
+        if self.strategy.ddl {
+            let mut sql = dialect.create_table(&former);
+            sql.push(dialect.copy(stage, from, &former.name, filters));
+            return sql;
         }
+        let [run, batch] = Namespace::OWNER;
+        let owner = [(run, self.batch.run.into()), (batch, self.batch.number.into())];
+        vec![dialect.copy_marked(stage, from, &former.name, filters, &owner)]
     }
 }

@@ -1,4 +1,5 @@
-//! The transaction that commits a batch. Before it, a crash leaves only stages to drop. After it, the batch will be published
+//! The transaction that commits a batch. Before it, a crash leaves only stages to drop. After it, the batch will be
+//! published
 //! whatever happens, since the journal has the intent of each swap.
 
 use super::prepare::PendingSwap;
@@ -18,14 +19,15 @@ pub struct Commit<'a> {
     pub executor: &'a Executor<'a>,
     pub plan: &'a BatchPlan,
     pub batch: Batch,
-    /// They say which days may still change.
+    /// The watermarks say which days may still change.
     pub watermarks: Watermarks,
     /// How many runs stay undoable.
     pub undo_depth: u32,
 }
 
 impl Commit<'_> {
-    /// Applies the deltas, but for their retractions.
+    /// Applies the deltas to their dimensions. The rows that they retract are deleted later, once the facts are
+    /// published.
     pub fn write_dimensions(
         &self,
         main: &mut Session,
@@ -41,7 +43,8 @@ impl Commit<'_> {
         Ok(swaps)
     }
 
-    /// Replaces the rows that are published by DML. Returns those swaps as done, and the others as intended, with an intent
+    /// Replaces the rows that are published by DML. Returns those swaps as done, and the others as intended, with an
+    /// intent
     /// for each period of a rollup that has to follow.
     pub fn write_facts(
         &self,

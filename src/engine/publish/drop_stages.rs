@@ -1,6 +1,7 @@
 //! Removes the staged rows that nothing needs: no intended swap, no query that may still be running, and no rollback.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::db::{Session, Sql};
 use crate::engine::partitions::guard;
@@ -9,19 +10,20 @@ use crate::error::Result;
 use crate::journal::{Batch, Namespace, SwapKind, SwapRecord};
 use crate::step::StepName;
 
-/// Looks at the stages of the `batch` that has just ended, and with `of_all` at those of every earlier one.
+/// Drops the unneeded stages of the `batch` that has just ended. With `of_all` it looks at every earlier batch too.
 pub fn stages(executor: &Executor, main: &mut Session, batch: Option<Batch>, of_all: bool) -> Result<()> {
     let mut sql = statements(executor.target, main, batch, of_all)?;
     guard::spare_stages(executor, main, &mut sql)?;
     if sql.is_empty() {
         return Ok(());
     }
-    // Not through `Executor::execute`: this also cleans up after an interrupt.
+    // This bypasses `Executor::execute`, which stops at an interrupt, since it must clean up after one too.
     executor.timed_on(main, ("", StepName::DropStages), |main, _| {
         sql.iter().try_for_each(|sql| main.execute(sql).map(drop))
     })
 }
 
+/// The statements that `stages` sends, unless the snapshot guard spares some stages.
 pub fn statements(
     target: Target,
     main: &mut Session,
@@ -31,19 +33,20 @@ pub fn statements(
     if target.strategy.ddl { drops(target, main, batch, of_all) } else { deletions(target, main) }
 }
 
-fn drops(
-    Target { journal, .. }: Target,
-    main: &mut Session,
-    batch: Option<Batch>,
-    of_all: bool,
-) -> Result<Vec<Sql>> {
-    let (namespace, dialect) = (&journal.namespace, main.dialect());
-    let own = batch.filter(|_| !of_all).map(|batch| namespace.batch_stages(batch.run, batch.number));
-    // The run's later batches are being staged.
+/// The statements that drop the unneeded stages, where each batch creates its stages.
+fn drops(target: Target, main: &mut Session, batch: Option<Batch>, of_all: bool) -> Result<Vec<Sql>> {
+    let journal = target.journal;
+    let namespace = &journal.namespace;
+    let dialect = main.dialect();
+    let prefix = match batch {
+        Some(batch) if !of_all => namespace.batch_stages(batch.run, batch.number),
+        _ => namespace.stages(),
+    };
+    // The later batches of the same run may be filling their stages now, so those are left alone.
     let is_over =
         |&(run, number): &(i64, i64)| batch.is_none_or(|batch| run != batch.run || number <= batch.number);
     let mut by_batch: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for stage in main.database.backend.tables_starting(main, &own.unwrap_or_else(|| namespace.stages()))? {
+    for stage in main.database.backend.tables_starting(main, &prefix)? {
         if let Some(owner) = namespace.owner_of(&stage).filter(is_over) {
             by_batch.entry(owner).or_default().push(stage);
         }
@@ -51,13 +54,13 @@ fn drops(
     let mut sql = Vec::new();
     for ((run, batch), mut stages) in by_batch {
         stages.sort();
-        let (swaps, is_undoable) =
-            (journal.swaps_of(main, run, batch)?, journal.is_undoable(main, run, batch)?);
+        let swaps = journal.swaps_of(main, run, batch)?;
+        let is_undoable = journal.is_undoable(main, run, batch)?;
         let is_needed = |swap: &SwapRecord| {
             let grace = if swap.kind == SwapKind::Exchange {
                 dialect.capabilities().stage_grace
             } else {
-                Default::default()
+                Duration::ZERO
             };
             !swap.done_longer_than(grace) || swap.holds_former_rows && is_undoable
         };
@@ -68,9 +71,11 @@ fn drops(
     Ok(sql)
 }
 
-/// The same for lasting work tables.
+/// The statements that delete the unneeded rows, where a run sends no DDL and so uses lasting work tables.
 fn deletions(Target { journal, .. }: Target, main: &mut Session) -> Result<Vec<Sql>> {
-    let (dialect, intended, mut sql) = (main.dialect(), journal.intended_swaps(main)?, Vec::new());
+    let dialect = main.dialect();
+    let intended = journal.intended_swaps(main)?;
+    let mut sql = Vec::new();
     let mut tables = main.database.backend.tables_starting(main, &journal.namespace.work_tables())?;
     tables.sort();
     for table in tables {

@@ -11,7 +11,8 @@ use crate::error::Result;
 use crate::journal::Registration;
 use crate::model::{Aggregate, DateRange, Days, Fact, Period};
 
-/// Call it in the transaction that commits the `pending` rows, and the dimensions that are `restated` from some day on.
+/// Marks the periods that a batch makes outdated. Call it in the transaction that commits the `pending` rows and the
+/// `restated` dimensions, each of which comes with the first day whose attributes change.
 pub fn mark(
     executor: &Executor,
     main: &mut Session,
@@ -26,12 +27,12 @@ pub fn mark(
         }
     }
     let undeclared = Undeclared::among(target, main, registry)?;
-    let changed = pending
-        .iter()
-        .flat_map(|pending| pending.days.spans().iter().map(|days| (pending.record.table.as_str(), *days)));
-    for (source, days) in
-        changed.chain(restated.iter().map(|&(dimension, first)| (dimension, DateRange::since(first))))
-    {
+    let mut changed = Vec::new();
+    for swap in pending {
+        changed.extend(swap.days.spans().iter().map(|days| (swap.record.table.as_str(), *days)));
+    }
+    changed.extend(restated.iter().map(|&(dimension, first)| (dimension, DateRange::since(first))));
+    for (source, days) in changed {
         for (aggregate, period) in undeclared.aggregates_of(source) {
             if target.journal.mark_outdated(main, aggregate, periods_of(period, days), &[])? > 0 {
                 executor.warn(format!(
@@ -74,12 +75,12 @@ fn mark_redefined(
     Ok(())
 }
 
-/// The first days of the periods that have any of the days lie within this span.
+/// Widens `days` back to the start of their first period, since the journal lists a period under its first day.
 fn periods_of(period: Period, days: DateRange) -> DateRange {
     DateRange { start: period.around(days.start).start, ..days }
 }
 
-/// Those of the `days` that are in an outdated period of the aggregate, which can still be computed.
+/// The days among `days` that lie in an outdated period of the aggregate which can still be computed.
 pub fn days_to_compute(
     target: Target,
     main: &mut Session,

@@ -19,12 +19,12 @@ pub struct PendingSwap {
     pub days: Days,
     /// The step for the batch's transaction. It publishes the rows, or fills the stage of an exchange that follows.
     pub in_transaction: Option<Step>,
-    /// Queries for rows that the table would refuse. That transaction must find none.
+    /// The queries for rows that the table would refuse. The batch's transaction must find no such row.
     pub breaches: Vec<Breach>,
 }
 
-/// Prepares different facts at the same time. The pieces of one fact go in turn, since each may add a partition to the same
-/// tables.
+/// Prepares different facts at the same time. A fact's slice has a piece for each partition that it touches, and the
+/// pieces go in turn, since each may add a partition to the same tables.
 pub fn all(executor: &Executor, planner: Planner, facts: &[Vec<CheckedSlice>]) -> Result<Vec<PendingSwap>> {
     let by_fact = parallel::each(facts, |pieces| {
         let mut swaps = Vec::new();
@@ -43,6 +43,7 @@ struct Preparation<'a> {
 }
 
 impl Preparation<'_> {
+    /// Chooses one method for the fact and its aggregates, and prepares each of their stages for it.
     fn all_tables(self, planner: Planner) -> Result<Vec<PendingSwap>> {
         let Self { executor, slice } = self;
         if slice.stages.is_empty() {
@@ -110,7 +111,8 @@ impl Preparation<'_> {
         Ok(found)
     }
 
-    /// The rows go to a second stage in the batch's transaction, so a replica's snapshot has them only with their members.
+    /// The rows go to a second stage in the batch's transaction, so a replica's snapshot has them only with their
+    /// members.
     fn prepare_for_replicas(self, staging: &Staging) -> Result<PendingSwap> {
         let session = &mut self.executor.target.database.session()?;
         let stage = Namespace::filled_at_commit(&staging.stage.name);
@@ -130,6 +132,7 @@ impl Preparation<'_> {
         })
     }
 
+    /// Finishes the stage for the `method`, and describes the swap that will publish it.
     fn prepare(self, staging: &Staging, found: &Found, method: Method) -> Result<PendingSwap> {
         let Self { executor, slice } = self;
         let session = &mut executor.target.database.session()?;
@@ -155,7 +158,7 @@ impl Preparation<'_> {
         Ok(PendingSwap { record, days: slice.days.clone(), in_transaction, breaches: publication.breaches })
     }
 
-    /// How the stage differs from its partition. After a crash, that shows whether the exchange has happened.
+    /// Finds how the stage differs from its partition. After a crash, that shows whether the exchange has happened.
     fn fingerprints(self, session: &mut Session, staging: &Staging) -> Result<Option<SwapFingerprints>> {
         self.executor.timed_on(session, (&staging.table.name, StepName::Inspect), |session, _| {
             session.publisher().find_fingerprints(session, staging.swap())

@@ -1,4 +1,4 @@
-//! What a batch does to the journal's loads: it adds some, or takes earlier ones out of force.
+//! Records what a batch does to the journal's loads: it adds new ones, or marks earlier ones as undone or rewound.
 
 use chrono::NaiveDate;
 
@@ -9,6 +9,7 @@ use crate::error::{ErrorKind, Result};
 use crate::journal::{Batch, Counts, Journal, Load, LoadState, SwapKind, SwapRecord};
 use crate::model::{DateRange, Days, Dimension};
 
+// Each pair is the state that a load must have, and the state that it gets.
 const UNDONE: [LoadState; 2] = [LoadState::Published, LoadState::Undone];
 const REWOUND: [LoadState; 2] = [LoadState::Published, LoadState::Rewound];
 
@@ -42,7 +43,7 @@ impl Recorder<'_> {
         journal.record_batch(main, self.batch, self.undo_depth)
     }
 
-    /// Takes the loads of an earlier batch out of force.
+    /// Marks the loads of an earlier batch as undone, so that the loads which they replaced are current again.
     pub fn undo(self, main: &mut Session, undone: Batch) -> Result<()> {
         let Target { journal, warehouse, .. } = self.target;
         let of_batch = Journal::from_batch(undone.run, undone.number);
@@ -73,7 +74,7 @@ impl Recorder<'_> {
         journal.mark_batch_undone(main, undone)
     }
 
-    /// Marks as rewound what the batch takes back of the input `since` a day.
+    /// Marks as rewound the loads that the batch takes back, which are those of the input `since` a day.
     pub fn rewind(
         self,
         main: &mut Session,
@@ -115,9 +116,10 @@ impl Recorder<'_> {
             load.held = None;
             load.sums.clear();
         }
-        for (table, days) in
-            self.plan.input_days(warehouse).into_iter().filter(|(table, _)| warehouse.is_daily(table))
-        {
+        for (table, days) in self.plan.input_days(warehouse) {
+            if !warehouse.is_daily(table) {
+                continue;
+            }
             for day in days.iter() {
                 if !loads.iter().any(|load| load.table == table && load.day == day) {
                     loads.push(Load::new(table, day, None, Counts::default()));

@@ -17,7 +17,7 @@ pub struct Intent<'a> {
     pub progress: Progress,
 }
 
-/// Days of a table that this command has given up.
+/// The days of a table that this command has given up publishing.
 pub struct Loss {
     table: String,
     days: Days,
@@ -25,14 +25,16 @@ pub struct Loss {
     message: String,
 }
 
+/// How far an intended swap has come.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
     /// The new rows are in the stage.
     Staged,
-    /// The table has them, or gets them without an exchange.
+    /// The table has the new rows, or gets them without an exchange.
     InPlace,
-    /// Why they cannot be published.
+    /// The new rows cannot be published, for this reason.
     Lost(String),
+    /// The swap was lost, and the journal now says so.
     GivenUp,
 }
 
@@ -53,7 +55,8 @@ fn date_of(table: &Table) -> &Column {
     &table.layout.as_ref().expect("facts and aggregates have a date").column
 }
 
-/// An exchange is its own inverse, so one whose outcome is unknown must never simply be repeated.
+/// Finds out whether an exchange has happened. An exchange is its own inverse, so one whose outcome is unknown must never
+/// simply be repeated.
 pub fn examine(executor: &Executor, main: &mut Session, record: &SwapRecord, swap: Swap) -> Result<Progress> {
     let progress = match find_rows(executor, main, record, swap) {
         Err(error) if is_hopeless(executor, &error) => Progress::Lost(error.to_string()),
@@ -63,11 +66,13 @@ pub fn examine(executor: &Executor, main: &mut Session, record: &SwapRecord, swa
     Ok(progress)
 }
 
+/// Finds out whether the new rows are in the stage, in the table, or in neither.
 fn find_rows(executor: &Executor, main: &mut Session, record: &SwapRecord, swap: Swap) -> Result<Progress> {
-    let (publisher, table) = (main.publisher(), declared(executor.target, swap.table));
+    let publisher = main.publisher();
+    let table = declared(executor.target, swap.table);
     let is_dropped = main.describe(swap.stage)?.is_none();
     if is_dropped {
-        // An empty one gives the witness two sides again.
+        // The fingerprints compare a stage with its partition, so an empty stage takes the place of the dropped one.
         let state = main.state_for(swap)?;
         let swap = Swap { state: &state, ..swap };
         let sql = publisher.stage_ddl(&state.twin(&table), swap);
@@ -75,7 +80,7 @@ fn find_rows(executor: &Executor, main: &mut Session, record: &SwapRecord, swap:
         executor
             .attempt(main, &Step::new(swap.table, StepName::CreateStage, "", publisher.index_ddl(swap)))?;
     }
-    // Without marks, the two sides had the same rows.
+    // If the journal has no fingerprints, the stage and the partition had the same rows.
     let (is_unexchanged, may_be_exchanged) = match &record.marks {
         Some(before) => {
             let now = publisher.fingerprints(main, swap, &before.kind)?;
@@ -99,8 +104,8 @@ fn find_rows(executor: &Executor, main: &mut Session, record: &SwapRecord, swap:
     }))
 }
 
-/// Whether `holder` has the counts and the sums that the journal gives for the swap's days. A witness alone may show only
-/// that there are rows.
+/// Whether the table `holder` has the counts and the sums that the journal gives for the swap's days. A fingerprint alone
+/// may show only that there are rows.
 fn has_committed_rows(
     executor: &Executor,
     main: &mut Session,
@@ -129,6 +134,14 @@ fn has_committed_rows(
         }
     }
     Ok(true)
+}
+
+/// A table whose swap is given up.
+struct Abandoned<'a> {
+    record: &'a SwapRecord,
+    /// The days whose old rows must go too. It is empty where they can stay.
+    days_to_empty: Days,
+    forbids_dml: bool,
 }
 
 /// Gives up the swaps of a fact and its aggregates that are lost. The aggregates of a lost fact go with it.
@@ -162,7 +175,7 @@ pub fn give_up_lost(
         return Err(cannot_be_emptied(intent.record, &reason));
     }
     let mut losses = Vec::new();
-    let mut emptied = Vec::new();
+    let mut abandoned = Vec::new();
     for intent in group.iter_mut() {
         if !is_fact_lost && !matches!(intent.progress, Progress::Lost(_)) {
             continue;
@@ -180,20 +193,26 @@ pub fn give_up_lost(
         if is_exchange && let Some(kept) = keep_stage(executor, main, record)? {
             message += &format!("; the rows of its stage are kept in {kept}");
         }
-        emptied.push((record, intent.swap.state, (is_exchange && !keeps_old_rows).then(|| days.clone())));
+        abandoned.push(Abandoned {
+            record,
+            days_to_empty: if is_exchange && !keeps_old_rows { days.clone() } else { Days::default() },
+            forbids_dml: intent.swap.state.forbids_dml(),
+        });
         losses.push(Loss { table: record.table.clone(), days, run: record.run, message });
         if is_exchange {
             intent.progress = Progress::GivenUp;
         }
     }
     main.transaction(|main| {
-        for (record, state, days) in &emptied {
+        for Abandoned { record, days_to_empty: days, forbids_dml } in &abandoned {
             journal.give_up(main, record)?;
-            let Some(days) = days.as_ref().filter(|days| !days.is_empty()) else { continue };
+            if days.is_empty() {
+                continue;
+            }
             let table = declared(executor.target, &record.table);
             let sql = vec![main.dialect().delete(&table.name, &[Filter::On(date_of(&table), days)])];
-            // Such a table keeps its old rows, and the journal shows their days as failed.
-            if !state.forbids_dml() {
+            // A table that forbids DML keeps its old rows, and the journal shows their days as failed.
+            if !forbids_dml {
                 executor.execute(main, &Step::new(&table.name, GIVE_UP, "", sql))?;
             }
             for &span in days.spans() {
@@ -201,7 +220,7 @@ pub fn give_up_lost(
                 journal.mark_loads(main, (&table.name, span), &[], states)?;
             }
         }
-        // No run's former rows fit the tables for certain any more.
+        // The rows that earlier runs kept for `rollback` may no longer fit the tables, so no run stays undoable.
         journal.make_final(main, 0)
     })?;
     losses.iter().for_each(|loss| executor.warn(loss.message.clone()));
@@ -210,11 +229,11 @@ pub fn give_up_lost(
 
 /// A fact's old rows may point at members that the batch takes back, so the batch waits until those rows can be deleted.
 fn cannot_be_emptied(SwapRecord { table, run, .. }: &SwapRecord, reason: &str) -> Error {
-    Error::failed(format!(
-        "{table} could not be given the rows that run {run} had committed, as {reason}\n  its old rows may point at \
-         members which that run takes back, and a DISABLE VALIDATE constraint forbids deleting them; make that \
-         constraint NOVALIDATE, and run the command again"
-    ))
+    Error::failed(format!("{table} could not be given the rows that run {run} had committed, as {reason}"))
+        .with_detail(
+            "its old rows may point at members which that run takes back, and a DISABLE VALIDATE constraint \
+             forbids deleting them; make that constraint NOVALIDATE, and run the command again",
+        )
 }
 
 /// The days that the swap was to change, and whether it belongs to a rollback, which has no loads of its own.
@@ -229,7 +248,8 @@ fn changed_days(target: Target, main: &mut Session, record: &SwapRecord) -> Resu
     Ok(if committed.is_empty() { (days_in(LoadState::Undone), true) } else { (committed, false) })
 }
 
-/// A stage may hold the only copy of its days, so one with rows gets a name under which no command drops it.
+/// Renames a stage that has rows so that no command drops it, since it may hold the only copy of its days. Returns the
+/// new name.
 fn keep_stage(executor: &Executor, main: &mut Session, record: &SwapRecord) -> Result<Option<String>> {
     let Target { database, journal, .. } = executor.target;
     if main.describe(&record.stage)?.is_none()
@@ -239,10 +259,12 @@ fn keep_stage(executor: &Executor, main: &mut Session, record: &SwapRecord) -> R
     }
     let kept = journal.namespace.unpublished(record.run, record.batch, record.number);
     let sql = vec![database.backend.rename(&record.stage, &kept)];
-    executor.execute(main, &Step::new(&record.table, GIVE_UP, "", sql)).map(|_| Some(kept))
+    executor.execute(main, &Step::new(&record.table, GIVE_UP, "", sql))?;
+    Ok(Some(kept))
 }
 
-/// Parked versions can be told by their dates. Only the stage named the other rows, which do no harm where they stay.
+/// The step that retracts a dimension's rows when its stage has been dropped. It deletes the parked versions, which can
+/// be told by their dates. Only the stage named the other rows, which do no harm where they stay.
 pub fn retraction_without_stage(executor: &Executor, record: &SwapRecord, dimension: &Table) -> Step {
     let SwapRecord { run, stage, table, .. } = record;
     executor
@@ -268,9 +290,8 @@ pub fn require_no_loss(executor: &Executor, main: &mut Session, losses: Vec<Loss
         } else {
             format!("`flatload run --from {} --to {}`", extent.start, extent.last())
         };
-        return Err(Error::failed(format!(
-            "{message}\n  that load is given up, and all else is done; run {remedy}"
-        )));
+        let detail = format!("that load is given up, and all else is done; run {remedy}");
+        return Err(Error::failed(message).with_detail(detail));
     }
     Ok(())
 }

@@ -6,12 +6,15 @@ use crate::engine::runtime::{Executor, Target};
 use crate::error::{ErrorKind, Result};
 use crate::journal::SwapKind;
 
-/// Makes those of the last batch that the newest run committed, if that run broke off.
+/// If the newest run broke off, gathers the statistics and rebuilds the indexes of the last batch that it committed.
 pub fn catch_up(executor: &Executor, main: &mut Session) -> Result<()> {
-    let (Target { journal, warehouse, .. }, upkeep) = (executor.target, executor.target.upkeep());
-    let last =
-        journal.last_run(main)?.filter(|run| !run.is_ok() && run.status != ErrorKind::Refused.status());
-    let swaps = last.map_or(Ok(Vec::new()), |run| journal.last_swaps_of(main, run.run_id))?;
+    let Target { journal, warehouse, .. } = executor.target;
+    let upkeep = executor.target.upkeep();
+    let Some(run) = journal.last_run(main)? else { return Ok(()) };
+    if run.is_ok() || run.status == ErrorKind::Refused.status() {
+        return Ok(());
+    }
+    let swaps = journal.last_swaps_of(main, run.run_id)?;
     if swaps.is_empty() {
         return Ok(());
     }
@@ -25,7 +28,7 @@ pub fn catch_up(executor: &Executor, main: &mut Session) -> Result<()> {
                     state
                         .ends_for(&table, [*day])
                         .iter()
-                        .all(|end| state.partitions.iter().any(|own| own.end == Some(*end)))
+                        .all(|end| state.partitions.iter().any(|partition| partition.end == Some(*end)))
                 };
                 upkeep.dimension_statistics(&table, state, record.days.days().filter(has_partition))
             }

@@ -1,5 +1,6 @@
 //! Does the swaps that a batch has committed as intended: it exchanges or copies the stages in, and then retracts the
-//! dimension rows that nothing points at any more. It needs only the journal and the stages, so the next command can finish
+//! dimension rows that nothing points at any more. It needs only the journal and the stages, so the next command can
+//! finish
 //! what a dead one began.
 
 use chrono::NaiveDate;
@@ -9,13 +10,14 @@ use super::{recovery, rollups};
 use crate::db::{Change, PendingExchange, Session, Swap, tables};
 use crate::engine::partitions::guard;
 use crate::engine::plan::Catalog;
-use crate::engine::runtime::Executor;
+use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Namespace, SwapKind, SwapRecord};
 use crate::model::{DateRange, SnapshotGuard};
 use crate::step::Step;
 
-/// Does the swaps that a batch has just committed as intended. Rollups of periods that end after `rollups_due` are left for
+/// Does the swaps that a batch has just committed as intended. Rollups of periods that end after `rollups_due` are
+/// left for
 /// a later batch.
 pub fn publish(
     executor: &Executor,
@@ -27,8 +29,8 @@ pub fn publish(
     Swapping::new(executor, catalog, records, false).all(main, rollups_due)
 }
 
-/// Does the same for a dead run, any of whose exchanges may have happened already. What can never be published is given
-/// up, and added to the `losses`.
+/// Does the swaps that a dead run has left as intended. Any of its exchanges may have happened already. What can never be
+/// published is given up, and added to the `losses`.
 pub fn recover(
     executor: &Executor,
     main: &mut Session,
@@ -43,7 +45,9 @@ pub fn recover(
 }
 
 fn gone(SwapRecord { run, table, .. }: &SwapRecord) -> Error {
-    Error::invalid(format!("run {run} has yet to publish {table}; put it back in the warehouse file"))
+    let cause = format!("run {run} has yet to publish {table}");
+    let remedy = "put it back in the warehouse file";
+    Error::invalid(cause).with_remedy(remedy)
 }
 
 /// The swaps whose rows are still in their stages.
@@ -57,7 +61,7 @@ struct Swapping<'a> {
     records: &'a [SwapRecord],
     /// Whether the records are those of a dead run.
     in_doubt: bool,
-    /// The steps for when all rows are in place.
+    /// The steps that gather statistics and rebuild indexes, once all rows are in place.
     statistics: Vec<Step>,
     /// Whether the stages are copied in, and not exchanged.
     is_guarded: bool,
@@ -146,12 +150,15 @@ impl<'a> Swapping<'a> {
         Ok(intents)
     }
 
+    /// Whether the snapshot guard needs the stages copied in, and not exchanged. If they may be exchanged, it first
+    /// indexes
+    /// those that were filled at the commit.
     fn needs_guard(&self, main: &mut Session, swaps: &[Swap]) -> Result<bool> {
         let executor = self.executor;
         if !self.may_exchange(main, swaps)? {
             return Ok(true);
         }
-        // Their rows came with the commit, which no DDL can be part of.
+        // These stages got their rows in the commit, which no DDL can be part of, so they may still lack their indexes.
         for swap in swaps.iter().filter(|swap| Namespace::was_filled_at_commit(swap.stage)) {
             let indexes = main.describe(swap.stage)?.map_or(0, |stage| stage.indexes.len());
             if indexes < swap.state.indexes.len() {
@@ -185,7 +192,8 @@ impl<'a> Swapping<'a> {
         Ok(suit_replicas || !guard::minds_replicas(self.executor, main)?)
     }
 
-    /// For a fact with its aggregates, or for dimensions. What a second command cannot publish either is given up.
+    /// Publishes a fact with its aggregates, or the dimensions. What a dead run has left, and this command cannot publish
+    /// either, is given up.
     fn publish(&mut self, main: &mut Session, group: &mut [Intent]) -> Result<()> {
         let executor = self.executor;
         self.give_up_lost(main, group)?;
@@ -209,7 +217,7 @@ impl<'a> Swapping<'a> {
 
     fn give_up_lost(&mut self, main: &mut Session, group: &mut [Intent]) -> Result<()> {
         self.losses.extend(recovery::give_up_lost(self.executor, main, group, self.records)?);
-        // Their partitions may be gone.
+        // The partitions of a swap that is given up may be gone, so its table gets no statistics.
         for Intent { record, .. } in group.iter().filter(|intent| intent.progress == Progress::GivenUp) {
             self.statistics.retain(|step| step.table != record.table);
         }
@@ -218,7 +226,8 @@ impl<'a> Swapping<'a> {
 
     /// Exchanges or copies the stages. Where the server refuses the one, it tries the other.
     fn place(&mut self, main: &mut Session, group: &mut [Intent]) -> Result<()> {
-        let (executor, swaps) = (self.executor, staged(group));
+        let executor = self.executor;
+        let swaps = staged(group);
         if self.is_guarded && !swaps.is_empty() {
             let failure = match self.complete(main, group, &swaps) {
                 Err(error) if error.code.is_some() && !error.transient && error.kind != ErrorKind::Busy => {
@@ -250,9 +259,10 @@ impl<'a> Swapping<'a> {
     /// A view is refreshed from committed rows, so its fact's copy cannot wait for the transaction that completes them.
     fn copy_ahead(&mut self, main: &mut Session, group: &mut [Intent], copied: &[Swap]) -> Result<()> {
         let executor = self.executor;
-        for intent in
-            group.iter_mut().filter(|intent| copied.iter().any(|own| own.stage == intent.swap.stage))
-        {
+        for intent in group {
+            if !copied.iter().any(|swap| swap.stage == intent.swap.stage) {
+                continue;
+            }
             let copy = CopyIn::prepare(executor, main, intent.record, intent.swap)?;
             main.transaction(|main| copy.publish(executor, main))?;
             intent.progress = Progress::InPlace;
@@ -268,8 +278,9 @@ impl<'a> Swapping<'a> {
 
     /// Copies some stages in, retracts dimension rows and marks the group as done, all in one transaction.
     fn complete(&mut self, main: &mut Session, group: &[Intent], copied: &[Swap]) -> Result<()> {
-        let (executor, dialect) = (self.executor, main.dialect());
-        let (journal, warehouse) = (executor.target.journal, executor.target.warehouse);
+        let executor = self.executor;
+        let Target { journal, warehouse, .. } = executor.target;
+        let dialect = main.dialect();
         let group: Vec<_> = group.iter().filter(|intent| intent.progress != Progress::GivenUp).collect();
         let mut copies = Vec::new();
         let mut retractions = Vec::new();
@@ -309,9 +320,10 @@ impl<'a> Swapping<'a> {
     }
 }
 
-/// An exchange's work, done by DML.
+/// Does the work of an exchange by DML: it copies a stage's rows into the table.
 struct CopyIn<'a> {
     record: &'a SwapRecord,
+    /// The table that keeps the replaced rows for `rollback`, if there are any.
     former: Option<String>,
     publish: Step,
     statistics: Step,
@@ -325,7 +337,7 @@ impl<'a> CopyIn<'a> {
             .publisher()
             .copy_in(swap, former.as_deref())
             .expect("a server with a guard or a refusal has it");
-        // One that a dead run made is empty, since it is filled in the transaction.
+        // If a dead run has made this table, it is still empty, since it is filled in the transaction.
         if let Some(former) = &former
             && main.describe(former)?.is_none()
         {

@@ -27,7 +27,8 @@ impl BulkWriter<'_> {
         if rows.is_empty() { Ok(()) } else { self.send(rows) }
     }
 
-    /// Fails only when every connection has failed, and then their error is the one reported.
+    /// Hands rows to a connection. It fails only when every connection has failed, and then their error is the one
+    /// reported.
     pub fn send(&mut self, rows: Rows) -> Result<()> {
         self.sender.send(rows).map_err(|_| Error::failed("no connection takes rows"))
     }
@@ -44,10 +45,9 @@ pub fn stream<T>(
     let (sender, receiver) = crossbeam_channel::bounded::<Rows>(1);
     std::thread::scope(|scope| {
         let send = |receiver: crossbeam_channel::Receiver<Rows>| -> Result<Effort> {
-            // A few rows need no more than one connection.
-            let (mut effort, Ok(first)) = (Effort::default(), receiver.recv()) else {
-                return Ok(Effort::default());
-            };
+            // A thread connects only once it has rows, so that a few rows take no more than one connection.
+            let Ok(first) = receiver.recv() else { return Ok(Effort::default()) };
+            let mut effort = Effort::default();
             effort.watch(&mut target.database.session()?, |session, _| {
                 std::iter::once(first).chain(receiver).try_for_each(|rows| {
                     target.database.settings.interrupt.check()?;
@@ -60,9 +60,9 @@ pub fn stream<T>(
         let senders: Vec<_> = receivers.map(|receiver| scope.spawn(move || send(receiver))).collect();
         let produced = produce(&mut BulkWriter { pending, sender });
         for sender in senders {
-            let own = join(sender)?;
-            effort.lock_wait = effort.lock_wait.max(own.lock_wait);
-            effort.work += own.work;
+            let sent = join(sender)?;
+            effort.lock_wait = effort.lock_wait.max(sent.lock_wait);
+            effort.work += sent.work;
         }
         produced
     })

@@ -22,7 +22,7 @@ pub struct Executor<'a> {
     pub events: &'a Events<'a>,
     /// The steps since they were last taken.
     steps: Mutex<Vec<StepTime>>,
-    /// Present while notices are held back.
+    /// The notices that are held back. It is `None` while they are told at once.
     held_notices: Mutex<Option<Vec<Notice>>>,
 }
 
@@ -41,7 +41,8 @@ impl Effort {
         session: &mut Session<'s>,
         work: impl FnOnce(&mut Session<'s>, &mut Option<u64>) -> Result<T>,
     ) -> Result<T> {
-        let (waited, done) = (session.lock_wait, session.work()?);
+        let waited = session.lock_wait;
+        let done = session.work()?;
         let result = work(session, &mut self.rows);
         self.lock_wait += session.lock_wait - waited;
         if result.is_ok()
@@ -79,7 +80,7 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// For a batch that starts early. What it finds is of no interest if its turn never comes.
+    /// Holds notices back, for a batch that starts early. What it finds is of no interest if its turn never comes.
     pub fn hold_notices(&self) {
         *self.held_notices.lock() = Some(Vec::new());
     }
@@ -121,9 +122,11 @@ impl<'a> Executor<'a> {
         #[cfg(feature = "failpoints")]
         super::failpoint::reach("before", table, name.as_str(), self.interrupt())?;
         self.events.emit(Event::StepStarted { table, step: name });
-        let (start, mut effort) = (Instant::now(), Effort::default());
+        let start = Instant::now();
+        let mut effort = Effort::default();
         let result = work(&mut effort);
-        let (Effort { rows, lock_wait, work }, took) = (effort, start.elapsed());
+        let took = start.elapsed();
+        let Effort { rows, lock_wait, work } = effort;
         let work = self.target.database.settings.metered.then_some(work);
         let peak_memory = work.and_then(|_| peak_memory());
         let time = StepTime { table: table.to_owned(), name, rows, took, lock_wait, work, peak_memory };

@@ -16,7 +16,7 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    /// For one fact's rows.
+    /// How many connections carry one fact's rows.
     pub fn connections(self) -> u32 {
         if self.database.is_short_of_connections() { 1 } else { connections(self.strategy).count }
     }

@@ -7,7 +7,7 @@ use crate::error::Result;
 
 pub struct Collation {
     pub name: String,
-    /// None for a letter that the column cannot hold.
+    /// What each letter is compared by. It is `None` for a letter that the column cannot hold.
     weights: HashMap<char, Option<String>>,
     ignores_last_spaces: bool,
 }
@@ -17,12 +17,11 @@ impl Collation {
         Self { name: name.to_owned(), weights: HashMap::new(), ignores_last_spaces: false }
     }
 
+    /// Asks the server for the weight of each letter of `text` that is not known yet.
     fn learn(&mut self, database: &Database, text: &str) -> Result<()> {
         if self.weights.is_empty() {
-            let (session, letters): (_, Vec<_>) = (
-                &mut database.session()?,
-                (' '..='z').filter(char::is_ascii_alphanumeric).chain([' ']).collect(),
-            );
+            let session = &mut database.session()?;
+            let letters: Vec<_> = (' '..='z').filter(char::is_ascii_alphanumeric).chain([' ']).collect();
             self.ignores_last_spaces = database.backend.pads(session, &self.name)?;
             self.weights.extend(
                 letters.iter().copied().zip(database.backend.weights(session, &self.name, &letters)?),
@@ -38,13 +37,13 @@ impl Collation {
     }
 
     /// The first letter that the column cannot hold.
-    pub fn stranger(&mut self, database: &Database, text: &str) -> Result<Option<char>> {
+    pub fn first_unstorable(&mut self, database: &Database, text: &str) -> Result<Option<char>> {
         self.learn(database, text)?;
         Ok(text.chars().find(|letter| self.weights[letter].is_none()))
     }
 
-    /// The same for texts that compare as equal. Letters that count as one only together, as ch does in Czech, are missed;
-    /// the table's own key then stops the load.
+    /// Gives the same result for all texts that compare as equal. Letters that count as one only together, as ch does in
+    /// Czech, are missed; the table's key then stops the load.
     pub fn fold(&mut self, database: &Database, text: &str) -> Result<String> {
         self.learn(database, text)?;
         let mut weights: Vec<_> =

@@ -14,21 +14,27 @@ const QUERY: &str = "the control query";
 pub struct ControlTotals<'a> {
     source: &'a Source,
     day: NaiveDate,
-    /// Who says so.
+    /// The name of the control file or query, for messages.
     origin: String,
     /// The rows of the input, and those expected.
     count: Option<(u64, BigDecimal)>,
-    /// Each summed field, with its expected and its running sum.
-    sums: Vec<(usize, BigDecimal, Sum)>,
+    sums: Vec<ControlSum>,
     /// The rows with a summed value that could not be read.
     unreadable: u64,
 }
 
-/// The control's rows for the day, as plain text. NULL is none.
+/// One summed field of the input.
+struct ControlSum {
+    field: usize,
+    expected: BigDecimal,
+    running: Sum,
+}
+
+/// The control's rows for the day, as plain text. NULL is `None`.
 type Answer = Vec<Vec<Option<String>>>;
 
 impl<'a> ControlTotals<'a> {
-    /// Reads the control.
+    /// Reads the control file or query for a day whose input has `rows` rows.
     pub fn start(
         executor: &Executor,
         source: &'a Source,
@@ -58,19 +64,21 @@ impl<'a> ControlTotals<'a> {
                 .map_err(|_| Error::refused(format!("{origin} gives {text:?}, which is no number"))),
         };
         let count = control.has_count.then(|| number(0)).transpose()?.map(|expected| (rows, expected));
-        let expected = control.summed.iter().zip(usize::from(control.has_count)..);
-        let sums = expected
-            .map(|(&field, position)| Ok((field, number(position)?, Sum::default())))
-            .collect::<Result<_>>()?;
+        let mut sums = Vec::new();
+        for (&field, position) in control.summed.iter().zip(usize::from(control.has_count)..) {
+            sums.push(ControlSum { field, expected: number(position)?, running: Sum::default() });
+        }
         Ok(Self { source, day, origin, count, sums, unreadable: 0 })
     }
 
     pub fn add(&mut self, row: &Row) {
-        self.sums.iter_mut().for_each(|(field, _, sum)| sum.add(row.values[*field]));
-        self.unreadable += u64::from(self.sums.iter().any(|(field, ..)| !row.has(&[*field])));
+        for sum in &mut self.sums {
+            sum.running.add(row.values[sum.field]);
+        }
+        self.unreadable += u64::from(self.sums.iter().any(|sum| !row.has(&[sum.field])));
     }
 
-    /// Comes after the rejects are reported, since they may explain a difference.
+    /// Refuses the day if a total differs. Call it after the rejects are reported, since they may explain a difference.
     pub fn check(self) -> Result<()> {
         let Self { source, day, origin, count, sums, unreadable } = self;
         if let Some((rows, expected)) = count.filter(|(rows, expected)| *expected != *rows) {
@@ -79,21 +87,22 @@ impl<'a> ControlTotals<'a> {
                 "the input has {rows} rows for {day}, but {origin} says {said}"
             )));
         }
-        let wrong = sums.into_iter().filter_map(|(field, expected, sum)| {
-            let (column, sum) = (source.fields[field].header(), sum.total());
-            let scale = sum.fractional_digit_count().max(expected.normalized().fractional_digit_count());
-            let [found, said] = [&sum, &expected].map(|total| total.with_scale(scale).to_plain_string());
-            (sum != expected)
-                .then(|| format!("{column} adds up to {found} on {day}, but {origin} says {said}"))
-        });
-        let mut wrong: Vec<_> = wrong.collect();
+        let mut wrong = Vec::new();
+        for ControlSum { field, expected, running } in sums {
+            let sum = running.total();
+            if sum != expected {
+                let column = source.fields[field].header();
+                let scale = sum.fractional_digit_count().max(expected.normalized().fractional_digit_count());
+                let [found, said] = [&sum, &expected].map(|total| total.with_scale(scale).to_plain_string());
+                wrong.push(format!("{column} adds up to {found} on {day}, but {origin} says {said}"));
+            }
+        }
         if wrong.is_empty() {
             return Ok(());
         }
-        wrong.extend(
-            (unreadable > 0)
-                .then(|| format!("rows whose value could not be read, and so counts as 0: {unreadable}")),
-        );
+        if unreadable > 0 {
+            wrong.push(format!("rows whose value could not be read, and so counts as 0: {unreadable}"));
+        }
         Err(Error::refused(wrong.join("; ")))
     }
 }
@@ -104,7 +113,8 @@ fn read_file(executor: &Executor, file: &Source, day: NaiveDate) -> Result<(Stri
         .reader()
         .read(file, Coverage::ManyDays(DateRange::day(day)))
         .map_err(|error| error.during("the control file"))?;
-    let (origin, mut answer) = (extract.delivery().name(), Answer::new());
+    let origin = extract.delivery().name();
+    let mut answer = Answer::new();
     extract.each_row(day, |row| {
         if let Some(problem) = row.problems.first() {
             let what = if problem.column.is_empty() {
@@ -122,9 +132,8 @@ fn read_file(executor: &Executor, file: &Source, day: NaiveDate) -> Result<(Stri
 
 fn ask(executor: &Executor, query: &UserQuery, columns: &[String], day: NaiveDate) -> Result<Answer> {
     executor.target.reader().answer((QUERY, query), columns, day).map_err(|error| match error.kind {
-        ErrorKind::Invalid => {
-            Error::invalid(format!("{error}; it must give the columns {}", columns.join(", ")))
-        }
+        ErrorKind::Invalid => Error::invalid(error.to_string())
+            .with_remedy(format!("it must give the columns {}", columns.join(", "))),
         _ => error,
     })
 }

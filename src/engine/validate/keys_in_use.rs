@@ -32,10 +32,11 @@ pub fn guard_retraction(
     let session = &mut target.database.session()?;
     let name = &target.warehouse.dimensions[dimension].name;
     let refuse = |holder: &KeyHolder, key: i64, days: DateRange, remedy: &str| {
-        Err(Error::refused(format!(
-            "the new input takes back key {key} of {name}, which {} points at on {days}; {remedy}",
+        let cause = format!(
+            "the new input takes back key {key} of {name}, which {} points at on {days}",
             holder.table
-        )))
+        );
+        Err(Error::refused(cause).with_remedy(remedy))
     };
     for (fact, &is_reloaded) in target.warehouse.facts.iter().zip(is_reloaded) {
         for holder in KeyHolder::of_fact(fact, dimension) {
@@ -67,6 +68,7 @@ pub fn guard_retraction(
     if retraction.keys.is_empty() { Ok(()) } else { require_known_facts(target, session, &undeclared, day) }
 }
 
+/// A key that the `holder` points at although the retraction takes it away, with the days on which it was found.
 fn find_lost_key(
     target: Target,
     session: &mut Session,
@@ -105,10 +107,12 @@ pub fn require_known_facts(
 ) -> Result<()> {
     for fact in undeclared.unknown_facts() {
         if target.journal.newest(session, fact)?.is_some_and(|load| load.day >= day) {
-            return Err(Error::refused(format!(
-                "keys would be taken back, and the journal does not yet know which dimensions {fact} uses; run \
-                 `flatload init` with the warehouse file that declares it"
-            )));
+            let cause = format!(
+                "keys would be taken back, and the journal does not yet know which dimensions {fact} \
+                 uses"
+            );
+            let remedy = "run `flatload init` with the warehouse file that declares it";
+            return Err(Error::refused(cause).with_remedy(remedy));
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ use crate::journal::LoadState;
 use crate::model::{DateRange, Days, Source};
 use crate::source::{Delivery, Extract, Part};
 
-/// The days that an unfinished replay has emptied count with what they held.
+/// Reads what the requested days were loaded from. Days that an unfinished replay has emptied count with what they held.
 pub fn read_loaded_days(
     target: Target,
     main: &mut Session,
@@ -37,21 +37,22 @@ pub fn read_loaded_days(
     Ok(loaded)
 }
 
-/// For a dated source. A day with none of its input is refused or left alone, so it loses nothing.
+/// Refuses a day of a dated source if a file that it was loaded from has gone. A day with none of its input is refused or
+/// left alone elsewhere, so it loses nothing.
 pub fn require_files(loaded: &LoadedDays, table: &str, source: &Source) -> Result<()> {
     for (&day, input) in loaded.inputs.iter().filter(|(day, _)| source.is_whole(**day)) {
         if let [first, more @ ..] = input.vanished(source, day).as_slice() {
             let others = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
-            return Err(Error::refused(format!(
-                "{table}: {day} was loaded from {first}{others}, which its input no longer includes; bring that back, \
-                     or to take its rows away pass --allow-empty"
-            )));
+            let cause =
+                format!("{table}: {day} was loaded from {first}{others}, which its input no longer includes");
+            let remedy = "bring that back, or to take its rows away pass --allow-empty";
+            return Err(Error::refused(cause).with_remedy(remedy));
         }
     }
     Ok(())
 }
 
-/// For an undated source, of which only the rows show which days it still has.
+/// Refuses a loaded day for which an undated source no longer has rows. Only the rows show which days such a source has.
 pub fn require_rows(loaded: &LoadedDays, source: &Source, extract: &Extract, days: DateRange) -> Result<()> {
     for (&day, before) in loaded.inputs.range(days.start..days.end) {
         let now = extract.counted_delivery(Some(day));
@@ -68,13 +69,14 @@ pub fn require_rows(loaded: &LoadedDays, source: &Source, extract: &Extract, day
 }
 
 pub fn would_be_emptied(input: &str, day: NaiveDate) -> Error {
-    Error::refused(format!(
-        "{input} no longer has the rows of {day}, which are loaded; leave that day out, or to take them away pass \
-         --allow-empty"
-    ))
+    let cause = format!("{input} no longer has the rows of {day}, which are loaded");
+    let remedy = "leave that day out, or to take them away pass --allow-empty";
+    Error::refused(cause).with_remedy(remedy)
 }
 
-/// No input fills a column that the warehouse file lacks, so new rows would have NULL or its default there.
+/// Refuses days that have values in a column which the warehouse file lacks. No input fills it, so new rows would
+/// have NULL
+/// or its default there.
 pub fn require_no_undeclared_values(session: &mut Session, staging: &Staging, days: DateRange) -> Result<()> {
     let Staging { table, date, .. } = staging;
     let days = Days::from(days);
@@ -82,11 +84,12 @@ pub fn require_no_undeclared_values(session: &mut Session, staging: &Staging, da
         let Some(blank) = column.blank() else { continue };
         let filters = [Filter::On(date, &days), Filter::IsNot(&column.name, blank)];
         if session.integer(&session.dialect().any_row(&table.name, &filters))?.is_some() {
-            return Err(Error::refused(format!(
-                "{}: its rows of {days} have values in `{}`, which the warehouse file lacks; declare that column, or to \
-                 take those values away pass --allow-empty",
+            let cause = format!(
+                "{}: its rows of {days} have values in `{}`, which the warehouse file lacks",
                 table.name, column.name
-            )));
+            );
+            let remedy = "declare that column, or to take those values away pass --allow-empty";
+            return Err(Error::refused(cause).with_remedy(remedy));
         }
     }
     Ok(())
@@ -108,7 +111,7 @@ fn find_emptied(source: &Source, before: &Delivery, now: &Delivery) -> Option<St
             continue;
         }
         let old_parts: Vec<_> =
-            earlier.iter().filter(|(_, own)| *own == input).map(|(part, _)| *part).collect();
+            earlier.iter().filter(|(_, other_input)| *other_input == input).map(|(part, _)| *part).collect();
         let has_new_name = new_parts.iter().any(|new| !old_parts.iter().any(|old| new.has_name_of(old)));
         if !has_new_name && count_rows(&new_parts) < count_rows(&old_parts) {
             return Some(part.name.clone());

@@ -13,7 +13,7 @@ use crate::journal::{Batch, Counts, Load, Rejected};
 use crate::model::{DateRange, Rows, Source};
 use crate::source::{Delivery, Extract, Line, Row, Share};
 
-/// For one table and day, whatever `keep_rejects` is.
+/// The most bytes of rejects that are kept for one table and day, whatever `keep_rejects` is.
 const MAX_KEPT_BYTES: usize = 256 << 20;
 const MAX_SHOWN: usize = 10;
 
@@ -23,18 +23,19 @@ pub struct RowValidator<'a> {
     pub load: Load,
     source: &'a Source,
     pub delivery: Delivery,
-    /// By input. Without any, there is no limit.
+    /// How many rejects each input may have. If the list is empty, there is no limit.
     allowances: Vec<Allowance>,
     is_refused: bool,
     /// Whether the input replaces a day to which `rejects retry` has added rows.
     pub replaces_retried: bool,
     control: Option<ControlTotals<'a>>,
+    /// The rejects that have yet to be sent to the journal.
     unsaved: Rows,
     saved_bytes: usize,
     is_stored: bool,
     /// The rejected rows nearest the top of the input.
     shown: BTreeMap<Line, Rejected>,
-    /// By check, the first line that fails it.
+    /// The first line that fails each check, by the check's position.
     first_failed: BTreeMap<usize, Line>,
     /// Whether the table has a load, for the days that `late_days` does not reach.
     is_loaded: BTreeMap<NaiveDate, bool>,
@@ -45,11 +46,11 @@ pub struct RowValidator<'a> {
 /// What was found in a day's input.
 pub struct Verdict {
     pub load: Load,
-    /// The first ones.
+    /// The rejected rows nearest the top of the input.
     pub rejects: Vec<Rejected>,
     /// Notes on rows that are not rejected.
     pub warnings: Vec<String>,
-    /// Says which `max_rejects` is passed, if any.
+    /// The part of a message that says which `max_rejects` is exceeded, if any is.
     excess: Option<String>,
     /// Any other reason to refuse the day.
     refusal: Result<()>,
@@ -95,25 +96,24 @@ impl<'a> RowValidator<'a> {
     ) -> Self {
         let delivery = load.input.clone().unwrap_or_default();
         load.failed_checks = vec![0; source.checks.len()];
-        let (allowances, is_refused, control, unsaved, saved_bytes, shown, first_failed) = Default::default();
         Self {
-            limits,
-            clashes: Clashes::default(),
             executor,
             batch,
             load,
             source,
             delivery,
-            allowances,
-            is_refused,
+            allowances: Vec::new(),
+            is_refused: false,
             replaces_retried: false,
-            control,
-            unsaved,
-            saved_bytes,
+            control: None,
+            unsaved: Rows::default(),
+            saved_bytes: 0,
             is_stored: true,
-            shown,
-            first_failed,
+            shown: BTreeMap::new(),
+            first_failed: BTreeMap::new(),
             is_loaded: BTreeMap::new(),
+            limits,
+            clashes: Clashes::default(),
         }
     }
 
@@ -138,9 +138,12 @@ impl<'a> RowValidator<'a> {
 
     /// Adds the problems that the row would have in the table as it stands.
     pub fn fit(&self, row: &mut Row) -> Result<()> {
-        let (database, limits) =
-            (self.executor.target.database, self.limits.as_ref().filter(|_| !row.is_filtered));
-        limits.map_or(Ok(()), |limits| limits.judge(database, &self.clashes, self.source.date, row))
+        match &self.limits {
+            Some(limits) if !row.is_filtered => {
+                limits.judge(self.executor.target.database, &self.clashes, self.source.date, row)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether some rows are rejected for a key that the table's collation would take for another.
@@ -152,31 +155,39 @@ impl<'a> RowValidator<'a> {
         self.is_refused
     }
 
-    /// Every row counts towards the control totals, rejected or not. False for one that is filtered out.
+    /// Counts a row and checks it against the table. Returns false if it is filtered out. Every row counts towards the
+    /// control totals, rejected or not.
     pub fn admit(&mut self, row: &mut Row) -> Result<bool> {
-        self.control.iter_mut().for_each(|control| control.add(row));
-        self.load.counts.filtered += u64::from(row.is_filtered);
-        for &check in row.failed.iter().filter(|_| !row.is_filtered) {
+        if let Some(control) = &mut self.control {
+            control.add(row);
+        }
+        if row.is_filtered {
+            self.load.counts.filtered += 1;
+            return Ok(false);
+        }
+        for &check in row.failed.iter() {
             self.load.failed_checks[check] += 1;
             let first = self.first_failed.entry(check).or_insert(row.line);
             *first = row.line.min(*first);
         }
-        self.fit(row).map(|()| !row.is_filtered)
+        self.fit(row)?;
+        Ok(true)
     }
 
-    /// Keeps no rejects. End it with `verdict`.
+    /// Makes a validator that stores no rejects, for a dry run. End it with `verdict`.
     pub fn only_judging(self) -> Self {
         Self { is_stored: false, ..self }
     }
 
+    /// Counts a rejected row against its input's `max_rejects`, and keeps it for `flatload rejects` up to the limits.
     pub fn reject(&mut self, row: &Rejected) -> Result<()> {
         let line = row.line;
         self.load.counts.rejected += 1;
-        if let Some(own) =
-            self.delivery.parts.get(line.part).and_then(|part| self.allowances.get_mut(part.input))
+        if let Some(part) = self.delivery.parts.get(line.part)
+            && let Some(allowance) = self.allowances.get_mut(part.input)
         {
-            own.rejected += 1;
-            self.is_refused |= own.rejected > own.allowed;
+            allowance.rejected += 1;
+            self.is_refused |= allowance.rejected > allowance.allowed;
         }
         if self.shown.len() < MAX_SHOWN || self.shown.last_key_value().is_some_and(|(last, _)| line < *last) {
             self.shown.insert(line, row.clone());
@@ -204,7 +215,8 @@ impl<'a> RowValidator<'a> {
         self.source.date.is_some_and(|field| row.values[field].as_day() != Some(day))
     }
 
-    /// For an update that `filter` leaves out, and whose day is out of reach. It cannot be compared with that day, so it is
+    /// Judges an update that `filter` leaves out, and whose day is out of reach. It cannot be compared with that day,
+    /// so it is
     /// rejected like any other late row, unless the day has no rows that could go stale.
     pub fn reject_unreached(&mut self, row: Row) -> Result<()> {
         let row_day = self.source.date.and_then(|field| row.values[field].as_day());
@@ -223,7 +235,8 @@ impl<'a> RowValidator<'a> {
     }
 
     fn save(&mut self) -> Result<()> {
-        let (target, rows) = (self.executor.target, std::mem::take(&mut self.unsaved));
+        let target = self.executor.target;
+        let rows = std::mem::take(&mut self.unsaved);
         if rows.is_empty() {
             return Ok(());
         }
@@ -235,11 +248,11 @@ impl<'a> RowValidator<'a> {
         session.load(&target.journal.tables.rejects, &rows)
     }
 
-    /// Says which limit is passed, if any.
+    /// Says which `max_rejects` is exceeded, if any is.
     fn excess(&self) -> Option<String> {
-        let position = self.allowances.iter().position(|own| own.rejected > own.allowed)?;
-        let (Allowance { rows, rejected, .. }, limit) =
-            (&self.allowances[position], self.source.inputs[position].max_rejects);
+        let position = self.allowances.iter().position(|allowance| allowance.rejected > allowance.allowed)?;
+        let Allowance { rows, rejected, .. } = &self.allowances[position];
+        let limit = self.source.inputs[position].max_rejects;
         Some(match self.allowances.len() {
             1 => format!("and `max_rejects` is {limit}"),
             _ => {
@@ -253,25 +266,30 @@ impl<'a> RowValidator<'a> {
         let Load { table, day, failed_checks, .. } = &self.load;
         let warned = self.first_failed.iter().filter(|(check, _)| !self.source.checks[**check].rejects);
         let warnings = warned.map(|(&check, &line)| {
-            let (name, rows, place) =
-                (&self.source.checks[check].name, failed_checks[check], self.delivery.place(line));
+            let name = &self.source.checks[check].name;
+            let rows = failed_checks[check];
+            let place = self.delivery.place(line);
             format!("{table}: rows of {day} that the check `{name}` warns of: {rows}, the first at {place}")
         });
         warnings.collect()
     }
 
     pub fn verdict(self) -> Verdict {
-        let (excess, warnings, mut load) = (self.excess(), self.warnings(), self.load);
+        let excess = self.excess();
+        let warnings = self.warnings();
+        let mut load = self.load;
         let Counts { read, rejected, filtered, .. } = load.counts;
-        (load.counts.loaded, load.is_complete) = (read - filtered - rejected, rejected == 0);
+        load.counts.loaded = read - filtered - rejected;
+        load.is_complete = rejected == 0;
         let mut refusal = self.control.map_or(Ok(()), ControlTotals::check);
         // Input that has no rejects any more was corrected by its sender, so it includes the retried rows.
-        if self.replaces_retried && rejected > 0 {
-            refusal = refusal.and(Err(Error::refused(format!(
-                "`rejects retry` has added rows to {}, and its input still has rows that are rejected, so loading it \
-                 again would lose them; correct the input, or pass --drop-corrections",
+        if refusal.is_ok() && self.replaces_retried && rejected > 0 {
+            let cause = format!(
+                "`rejects retry` has added rows to {}, and its input still has rows that are rejected, so \
+                 loading it again would lose them",
                 load.day
-            ))));
+            );
+            refusal = Err(Error::refused(cause).with_remedy("correct the input, or pass --drop-corrections"));
         }
         Verdict { load, rejects: self.shown.into_values().collect(), warnings, excess, refusal }
     }
@@ -279,11 +297,13 @@ impl<'a> RowValidator<'a> {
     /// Adds the day's load to `loads`, and then fails if the day is refused.
     pub fn finish(mut self, loads: &mut Vec<Load>) -> Result<()> {
         self.save()?;
-        let (executor, verdict) = (self.executor, self.verdict());
+        let executor = self.executor;
+        let verdict = self.verdict();
         let Load { table, counts, rejects_kept: kept, .. } = &verdict.load;
-        let heading = match *kept < counts.rejected {
-            true => format!("storage was cut, so only {kept} of them are kept for `flatload rejects`"),
-            false => "they are kept for `flatload rejects`".into(),
+        let heading = if *kept < counts.rejected {
+            format!("storage was cut, so only {kept} of them are kept for `flatload rejects`")
+        } else {
+            "they are kept for `flatload rejects`".into()
         };
         verdict.warnings.iter().for_each(|warning| executor.warn(warning.clone()));
         if counts.rejected > 0 && verdict.excess.is_none() {

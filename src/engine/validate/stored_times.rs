@@ -11,7 +11,8 @@ use crate::spill::Reader;
 /// Checks a fact's day before changes are applied to it.
 pub fn require_none_on(session: &mut Session, staging: &Staging, day: DateRange) -> Result<()> {
     let Staging { table, date, .. } = staging;
-    let (columns, days) = (dates_with_room_for_times(&table.columns, staging.state()), day.into());
+    let columns = dates_that_take_times(&table.columns, staging.state());
+    let days = day.into();
     match find_times(session, table, &columns, Filter::On(date, &days))? {
         Some(column) => Err(refusal(&format!("its rows of {days}"), column)),
         None => Ok(()),
@@ -21,7 +22,7 @@ pub fn require_none_on(session: &mut Session, staging: &Staging, day: DateRange)
 /// Checks a dimension's rows before they are replaced. Each of `rows` begins with the surrogate key.
 pub fn require_none_among(session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Result<()> {
     let DimensionPlan { table, dimension, .. } = plan;
-    let columns = dates_with_room_for_times(&dimension.columns, &plan.planner.catalog[&table.name]);
+    let columns = dates_that_take_times(&dimension.columns, &plan.planner.catalog[&table.name]);
     if columns.is_empty() {
         return Ok(());
     }
@@ -40,13 +41,14 @@ pub fn require_none_among(session: &mut Session, plan: &DimensionPlan, rows: &mu
 /// Whether any of a dimension's `date` columns could hold a time.
 pub fn may_hold_times(plan: &DimensionPlan) -> bool {
     let state = plan.planner.catalog.get(&plan.table.name);
-    state.is_some_and(|state| !dates_with_room_for_times(&plan.dimension.columns, state).is_empty())
+    state.is_some_and(|state| !dates_that_take_times(&plan.dimension.columns, state).is_empty())
 }
 
-fn dates_with_room_for_times<'a>(columns: &'a [Column], state: &TableState) -> Vec<&'a str> {
-    let has_room = |name: &&str| state.column(name).is_some_and(|found| found.takes(ColumnType::Timestamp));
+fn dates_that_take_times<'a>(columns: &'a [Column], state: &TableState) -> Vec<&'a str> {
+    let takes_times =
+        |name: &&str| state.column(name).is_some_and(|found| found.takes(ColumnType::Timestamp));
     let dates = columns.iter().filter(|column| column.kind == ColumnType::Date);
-    dates.map(|column| column.name.as_str()).filter(has_room).collect()
+    dates.map(|column| column.name.as_str()).filter(takes_times).collect()
 }
 
 /// The first of `columns` in which one of the chosen rows has a time of day.
@@ -66,8 +68,7 @@ fn find_times<'a>(
 }
 
 fn refusal(rows: &str, column: &str) -> Error {
-    Error::refused(format!(
-        "{rows} have times of day in `{column}`, which writing them again would take away; declare that column as a \
-         timestamp"
-    ))
+    let cause = format!("{rows} have times of day in `{column}`, which writing them again would take away");
+    let remedy = "declare that column as a timestamp";
+    Error::refused(cause).with_remedy(remedy)
 }

@@ -14,7 +14,7 @@ use crate::model::{Column, ColumnLimits, ColumnType, Operation, Origin, Source, 
 use crate::source::{Extract, Row};
 use crate::spill::Spool;
 
-/// By table. One whose columns are as declared has none.
+/// The constraints of each table, by its name. A table whose columns are as declared has no entry.
 #[derive(Default)]
 pub struct TargetConstraints(HashMap<String, Arc<TableConstraints>>);
 
@@ -22,10 +22,11 @@ pub struct TableConstraints {
     columns: Vec<Limit>,
     /// The key's fields, if a collation may take two different keys for one.
     key: Vec<usize>,
-    /// For a dimension with such a key.
+    /// For a dimension with such a key, the query for its members' natural keys, and those keys once they are read.
     members: Option<(Query, Mutex<Option<Members>>)>,
 }
 
+/// A column that the table has narrower or stricter than the warehouse file, or with a collation.
 struct Limit {
     field: usize,
     found: FoundColumn,
@@ -50,26 +51,15 @@ impl TargetConstraints {
         let mut all = HashMap::new();
         let mut add =
             |table: &str, source: &Source, columns: Vec<(usize, &Column)>, members: Option<Query>| {
-                let limit = |(field, column): (usize, &Column)| {
-                    let found = planner.catalog[table].column(&column.name)?.clone();
-                    let is_narrow = found.room != ColumnLimits::default() && column.kind != ColumnType::Date;
-                    let collation = found.collation.as_deref().map(Collation::new).map(Mutex::new);
-                    (is_narrow || collation.is_some() || !found.nullable && !source.fields[field].required)
-                        .then_some(Limit { field, found, collation })
-                };
-                let columns: Vec<_> = columns.into_iter().filter_map(limit).collect();
-                let is_inexact =
-                    columns.iter().any(|own| own.collation.is_some() && source.key.contains(&own.field));
-                let key = if is_inexact { source.key.clone() } else { Vec::new() };
-                let members = members.filter(|_| is_inexact).map(|query| (query, Mutex::default()));
-                if !columns.is_empty() {
-                    all.insert(table.to_owned(), Arc::new(TableConstraints { columns, key, members }));
+                if let Some(constraints) = TableConstraints::new(planner, table, source, columns, members) {
+                    all.insert(table.to_owned(), Arc::new(constraints));
                 }
             };
         for plan in &planner.dimensions() {
-            let own = plan.dimension;
-            let declared = own.columns.iter().enumerate().filter(|(at, _)| own.treatments[*at].is_declared());
-            add(&own.name, &own.source, declared.collect(), Some(plan.natural_keys()));
+            let dimension = plan.dimension;
+            let columns = dimension.columns.iter().enumerate();
+            let declared = columns.filter(|(position, _)| dimension.treatments[*position].is_declared());
+            add(&dimension.name, &dimension.source, declared.collect(), Some(plan.natural_keys()));
         }
         for fact in &planner.warehouse.facts {
             let plain = fact.origins.iter().zip(&fact.columns).filter_map(|(origin, column)| match origin {
@@ -93,7 +83,38 @@ fn digest<'v>(values: impl Iterator<Item = Value<'v>>) -> Digest {
 }
 
 impl TableConstraints {
-    /// It also gives each value the form in which the table will hold it.
+    /// Compares the `declared` columns, each with its field, with the table's. Returns `None` if the table is no
+    /// stricter.
+    fn new(
+        planner: Planner,
+        table: &str,
+        source: &Source,
+        declared: Vec<(usize, &Column)>,
+        members: Option<Query>,
+    ) -> Option<Self> {
+        let mut columns = Vec::new();
+        for (field, column) in declared {
+            let Some(found) = planner.catalog[table].column(&column.name) else { continue };
+            let is_narrow = found.room != ColumnLimits::default() && column.kind != ColumnType::Date;
+            let refuses_null = !found.nullable && !source.fields[field].required;
+            let collation = found.collation.as_deref().map(Collation::new).map(Mutex::new);
+            if is_narrow || refuses_null || collation.is_some() {
+                columns.push(Limit { field, found: found.clone(), collation });
+            }
+        }
+        if columns.is_empty() {
+            return None;
+        }
+        let mut constraints = Self { columns, key: Vec::new(), members: None };
+        if source.key.iter().any(|field| constraints.collation_of(*field).is_some()) {
+            constraints.key = source.key.clone();
+            constraints.members = members.map(|query| (query, Mutex::default()));
+        }
+        Some(constraints)
+    }
+
+    /// Rejects a row that the table would refuse, change or merge. It gives each other value the form in which the table
+    /// will hold it.
     pub fn judge(
         &self,
         database: &Database,
@@ -102,20 +123,23 @@ impl TableConstraints {
         row: &mut Row,
     ) -> Result<()> {
         if !clashes.0.is_empty() && clashes.0.contains(&self.exact(date, row)) {
-            let names = self.collations().map(|own| own.lock().name.clone()).collect::<Vec<_>>().join(", ");
+            let names: Vec<_> = self.collations().map(|collation| collation.lock().name.clone()).collect();
+            let names = names.join(", ");
             row.reject(
                 &self.key,
                 format!("differs from another key only in what the table's collation ({names}) ignores"),
             );
         }
         for Limit { field, found, collation } in &self.columns {
-            let (value, FoundColumn { name, stored, .. }) = (row.values[*field], found);
-            let stranger = match value.as_text().zip(collation.as_ref()).filter(|(text, _)| !text.is_ascii())
-            {
-                Some((text, collation)) => collation.lock().stranger(database, text)?,
-                None => None,
+            let value = row.values[*field];
+            let FoundColumn { name, stored, .. } = found;
+            let unstorable = match (value.as_text(), collation) {
+                (Some(text), Some(collation)) if !text.is_ascii() => {
+                    collation.lock().first_unstorable(database, text)?
+                }
+                _ => None,
             };
-            let reason = match (found.room.fit(value), stranger) {
+            let reason = match (found.room.fit(value), unstorable) {
                 (_, Some(letter)) => {
                     format!("has the letter {letter:?}, which the table's column `{name}` cannot hold")
                 }
@@ -142,7 +166,7 @@ impl TableConstraints {
     }
 
     fn collation_of(&self, field: usize) -> Option<&Mutex<Collation>> {
-        self.columns.iter().find(|own| own.field == field)?.collation.as_ref()
+        self.columns.iter().find(|limit| limit.field == field)?.collation.as_ref()
     }
 
     /// The key's values, and a fact's day.
@@ -167,7 +191,9 @@ impl TableConstraints {
         })))
     }
 
-    /// Looks ahead at the rows of some days. A member that is there keeps its key, and all other keys that clash go.
+    /// Looks ahead at the rows of some days for keys that the table would take for one. A member that is there
+    /// already keeps
+    /// its key, and all other keys that clash are rejected.
     pub fn find_clashes(
         &self,
         database: &Database,
@@ -175,7 +201,9 @@ impl TableConstraints {
         extract: &mut Extract,
         days: &[NaiveDate],
     ) -> Result<Clashes> {
-        let (mut clashes, mut firsts) = (Clashes::default(), HashMap::new());
+        let mut clashes = Clashes::default();
+        // For each key as the table compares it, the first exact key that was seen.
+        let mut firsts = HashMap::new();
         if self.key.is_empty() {
             return Ok(clashes);
         }
@@ -188,7 +216,8 @@ impl TableConstraints {
             None => &mut Members::default(),
         };
         extract.preview(days, |_, row| {
-            let (key, exact) = (self.key_of(date, &row), self.exact(date, &row));
+            let key = self.key_of(date, &row);
+            let exact = self.exact(date, &row);
             if row.is_filtered || key.iter().any(|value| value.is_null()) || members.exact.contains(&exact) {
                 return Ok(());
             }
@@ -199,11 +228,13 @@ impl TableConstraints {
             }
             database.settings.interrupt.check()
         })?;
-        for (folded, exact) in
-            firsts.into_iter().filter(|(_, exact)| self.members.is_some() && !clashes.0.contains(exact))
-        {
-            members.folded.insert(folded);
-            members.exact.insert(exact);
+        if self.members.is_some() {
+            for (folded, exact) in firsts {
+                if !clashes.0.contains(&exact) {
+                    members.folded.insert(folded);
+                    members.exact.insert(exact);
+                }
+            }
         }
         Ok(clashes)
     }

@@ -19,7 +19,7 @@ const OVERRIDE: &str = "if that is right, pass --ignore-bounds";
 
 #[derive(Default)]
 pub struct VolumeCheck {
-    /// The rows of the latest days that had any, the newest first. Read when first needed.
+    /// The rows of the latest days that had any, the newest first. They are read when they are first needed.
     recent: Option<Vec<u64>>,
     /// The files that this command has read on its latest days, the newest first.
     deliveries: VecDeque<Delivery>,
@@ -27,12 +27,12 @@ pub struct VolumeCheck {
 }
 
 impl VolumeCheck {
-    /// For a warehouse that has no days yet.
+    /// A check for a warehouse that has no days yet.
     pub fn without_history() -> Self {
         Self { recent: Some(Vec::new()), lacks_history: true, ..Self::default() }
     }
 
-    /// Days must come in order.
+    /// Refuses a day that has fewer rows than `min_rows` or more than `max_rows`. Days must come in order.
     pub fn check_rows(
         &mut self,
         target: Target,
@@ -63,16 +63,18 @@ impl VolumeCheck {
         if let Some((key, limit)) = too_few.or(too_many) {
             let base =
                 if matches!(limit, Limit::Share(_)) { format!(" of the usual {of}") } else { String::new() };
-            return Err(Error::refused(format!(
-                "the input has {rows} rows for {day}, and `{key}` is {limit}{base}; {OVERRIDE}"
-            )));
+            let cause = format!("the input has {rows} rows for {day}, and `{key}` is {limit}{base}");
+            return Err(Error::refused(cause).with_remedy(OVERRIDE));
         }
-        recent.splice(..0, (rows > 0).then_some(rows));
+        if rows > 0 {
+            recent.insert(0, rows);
+        }
         self.recent = Some(recent);
         Ok(())
     }
 
-    /// A file that stops within its last value looks whole, but for the line end that its sender always writes.
+    /// Refuses a file that lacks the line end which its sender always writes. Nothing else shows a cut within its
+    /// last value.
     pub fn check_line_ends(
         &mut self,
         target: Target,
@@ -88,9 +90,11 @@ impl VolumeCheck {
             if let Some(Part { name, .. }) =
                 unended.into_iter().find(|part| always_had_line_end(part.input, &earlier))
             {
-                return Err(Error::refused(format!(
-                    "{name} ends without the line end that the files before it had, so it may be cut off; {OVERRIDE}"
-                )));
+                let cause = format!(
+                    "{name} ends without the line end that the files before it had, so it may be cut \
+                     off"
+                );
+                return Err(Error::refused(cause).with_remedy(OVERRIDE));
             }
         }
         if delivery.parts.iter().any(|part| part.has_line_end.is_some()) {
@@ -107,7 +111,7 @@ fn always_had_line_end(input: usize, earlier: &[&Part]) -> bool {
     ends.peek().is_some() && ends.all(|has_line_end| has_line_end)
 }
 
-/// Those of the table's last loads, an earlier load of the same day included.
+/// The input of the table's last loads up to `day`, an earlier load of that same day included.
 fn deliveries_until(target: Target, table: &str, day: NaiveDate) -> Result<Vec<Delivery>> {
     let session = &mut target.database.session()?;
     let until = DateRange::before(DateRange::day(day).end);
@@ -117,11 +121,13 @@ fn deliveries_until(target: Target, table: &str, day: NaiveDate) -> Result<Vec<D
     Ok(loads.iter().filter_map(|load| inputs.remove(&load.id())).collect())
 }
 
+/// The rows of the input of each of the latest days before `day` that had any, the newest first.
 fn rows_before(target: Target, table: &str, day: NaiveDate) -> Result<Vec<u64>> {
-    // Room for reruns and empty days.
-    let (before, limit) = (DateRange { end: day, ..DateRange::ALL }, Some(10 * USUAL_DAYS as u64));
+    // More loads are read than days are needed, since some are reruns or empty days.
+    let limit = Some(10 * USUAL_DAYS as u64);
+    let before = DateRange { end: day, ..DateRange::ALL };
     let mut loads = target.journal.published(&mut target.database.session()?, table, before, limit)?;
-    loads.retain(|load| load.changes_day.is_none_or(|own| own == load.day));
+    loads.retain(|load| load.changes_day.is_none_or(|changes_day| changes_day == load.day));
     loads.dedup_by_key(|load| load.day);
     Ok(loads.iter().map(|load| load.counts.read - load.counts.filtered).filter(|rows| *rows > 0).collect())
 }
@@ -142,12 +148,12 @@ pub fn check_deleted(
         }
         _ => return Ok(()),
     };
-    Err(Error::refused(format!(
-        "the input of {day} would close {deleted} of {members} members, and {limit}; {OVERRIDE}"
-    )))
+    let cause = format!("the input of {day} would close {deleted} of {members} members, and {limit}");
+    Err(Error::refused(cause).with_remedy(OVERRIDE))
 }
 
-/// A rerun takes back what its day had added, which closes nothing. So it is also held to the members that there were.
+/// Refuses a rerun that leaves too few of the members that the day has now. A rerun takes back what its day had added,
+/// which closes nothing, so `check_deleted` does not see it.
 pub fn check_taken_back(
     dimension: &Dimension,
     day: NaiveDate,
@@ -159,9 +165,9 @@ pub fn check_taken_back(
     if dimension.mode != Mode::Snapshot || rows == 0 || is_allowed || !exceeds_default(lost, before) {
         return Ok(());
     }
-    Err(Error::refused(format!(
-        "the new input of {day} would leave {after} of the {before} members that the day has now; {OVERRIDE}"
-    )))
+    let cause =
+        format!("the new input of {day} would leave {after} of the {before} members that the day has now");
+    Err(Error::refused(cause).with_remedy(OVERRIDE))
 }
 
 fn exceeds_default(deleted: u64, members: u64) -> bool {
