@@ -93,6 +93,7 @@ fn catching_up_loads_the_changes_that_a_refusal_left_behind() {
             w.has(PAID, &["D1|1|oak"]);
         }
         three_days(w);
+        w.does("run --date D3 --only fact_sale");
         w.does("run --missing");
         w.has(PAID, &ALL_PAID);
         w.verifies();

@@ -94,22 +94,22 @@ fn first_day_left_behind(
     let Target { warehouse, journal, .. } = target;
     let of_changes = warehouse.facts.iter().filter(|fact| fact.takes_changes());
     let followers = Graph::of(warehouse).with_dependants(of_changes.map(|fact| fact.name.as_str()).collect());
-    if followers.is_empty() {
-        return Ok(None);
-    }
-    let broken = journal.unfinished_runs(main)?;
-    let Some(start) =
-        broken.iter().filter(|run| run.command == Command::Run).map(|run| run.days().start).min()
-    else {
-        return Ok(None);
-    };
     let mut left_behind = Vec::new();
     for (table, source) in warehouse.sources() {
-        if followers.contains(table) && request.takes(warehouse, table) {
-            let after_newest = journal.newest(main, table)?.map(|load| DateRange::day(load.day).end);
-            let first = after_newest.unwrap_or(start).max(start).max(request.days.start);
-            left_behind.extend(DateRange::inclusive(first, latest).days().find(|day| source.has_come(*day)));
+        if !followers.contains(table) || !request.takes(warehouse, table) {
+            continue;
         }
+        let newest = journal.newest(main, table)?;
+        if newest.as_ref().is_some_and(|load| load.day >= latest) {
+            continue;
+        }
+        // A later run that ended well may have loaded other tables only, so it does not make up for a broken one.
+        let runs = journal.runs_from(main, newest.as_ref().map_or(0, |load| load.run))?;
+        let broken = runs.iter().filter(|run| run.command == Command::Run && !run.is_ok());
+        let Some(start) = broken.map(|run| run.days().start).min() else { continue };
+        let after_newest = newest.map_or(start, |load| DateRange::day(load.day).end);
+        let first = after_newest.max(start).max(request.days.start);
+        left_behind.extend(DateRange::inclusive(first, latest).days().find(|day| source.has_come(*day)));
     }
     Ok(left_behind.into_iter().min())
 }

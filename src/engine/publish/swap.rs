@@ -266,14 +266,15 @@ impl<'a> Swapping<'a> {
             let copy = CopyIn::prepare(executor, main, intent.record, intent.swap)?;
             main.transaction(|main| copy.publish(executor, main))?;
             intent.progress = Progress::InPlace;
-            self.replace_statistics(copy.statistics);
+            self.replace_statistics(copy);
         }
         Ok(())
     }
 
-    fn replace_statistics(&mut self, statistics: Step) {
-        self.statistics.retain(|step| (&step.table, step.name) != (&statistics.table, statistics.name));
-        self.statistics.push(statistics);
+    /// Rows that are copied in bring no statistics with them, as those of an exchanged stage do.
+    fn replace_statistics(&mut self, copy: CopyIn) {
+        self.statistics.retain(|step| step.sql != copy.statistics_if_exchanged.sql);
+        self.statistics.push(copy.statistics);
     }
 
     /// Copies some stages in, retracts dimension rows and marks the group as done, all in one transaction.
@@ -315,7 +316,7 @@ impl<'a> Swapping<'a> {
                 .filter(|record| record.kind == SwapKind::Rollup && is_in_group(&record.table));
             rollups.try_for_each(|record| journal.mark_lagging(main, record))
         })?;
-        copies.into_iter().for_each(|copy| self.replace_statistics(copy.statistics));
+        copies.into_iter().for_each(|copy| self.replace_statistics(copy));
         Ok(())
     }
 }
@@ -327,6 +328,7 @@ struct CopyIn<'a> {
     former: Option<String>,
     publish: Step,
     statistics: Step,
+    statistics_if_exchanged: Step,
 }
 
 impl<'a> CopyIn<'a> {
@@ -343,8 +345,9 @@ impl<'a> CopyIn<'a> {
         {
             executor.execute(main, &copying.prepare)?;
         }
-        let statistics = Step { sql: copying.analyze, ..executor.target.upkeep().statistics(swap) };
-        Ok(Self { record, former, publish: copying.publish, statistics })
+        let statistics_if_exchanged = executor.target.upkeep().statistics(swap);
+        let statistics = Step { sql: copying.analyze, ..statistics_if_exchanged.clone() };
+        Ok(Self { record, former, publish: copying.publish, statistics, statistics_if_exchanged })
     }
 
     /// Call it in the transaction that marks the swap as done.

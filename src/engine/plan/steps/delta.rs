@@ -40,7 +40,8 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
         matches!(&delta.source, DeltaSource::Input(input) if input.is_rerun || !dimension.is_plain());
     let is_staged = if keeps_stage || undoes { "a member differs" } else { "a stored member changes" };
     phases.staging.push(plan.add_partitions(batch.days.days()).only_if("a version is closed"));
-    phases.staging.extend([plan.create_stage(), plan.load()].map(|step| step.only_if(is_staged)));
+    phases.staging.push(plan.create_stage().only_if(is_staged));
+    phases.staging.push(plan.load().only_if(is_staged).for_each("kind of change"));
     phases.stages.push(plan.stage.name.clone());
     if keeps_stage {
         phases.staging.push(plan.keep_stage().only_if(is_staged));
@@ -55,11 +56,17 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
             phases.committing.push(step);
         }
     }
-    let mut statistics = plan.statistics(batch.days.days()).only_if("a member differs");
-    if undoes || !dimension.is_plain() {
-        statistics = statistics.for_each("partition that changes");
+    let of_current = plan.statistics([]);
+    let mut with_closed = plan.statistics(batch.days.days());
+    if with_closed.sql == of_current.sql {
+        phases.statistics.push(of_current.only_if("a member differs"));
+        return;
     }
-    phases.statistics.push(statistics);
+    if undoes || !dimension.is_plain() {
+        with_closed = with_closed.for_each("partition that changes");
+    }
+    phases.statistics.push(with_closed.only_if("a closed version is written"));
+    phases.statistics.push(of_current.only_if("only current versions are written"));
 }
 
 /// Whether the delta applies an inverse, by itself or before new input.

@@ -9,7 +9,7 @@ mod slice;
 
 pub use self::phases::Moment;
 use self::phases::Phases;
-use super::batch::{BatchPlan, RowSource, Slice};
+use super::batch::{BatchPlan, Changes, RowSource, Slice};
 use super::planner::Planner;
 use super::rollup::RollupPlan;
 use crate::db::design::is_view;
@@ -32,7 +32,11 @@ pub fn of_batch(planner: Planner, plan: &BatchPlan, moment: &Moment) -> Vec<Step
     for fact in &planner.warehouse.facts {
         phases.rolling_up.extend(rollups(planner, plan, fact));
     }
-    let drop_stages = drop_stages(planner, &phases.stages, moment);
+    let mut drop_stages = drop_stages(planner, &phases.stages, moment);
+    let merges_a_file = plan.slices.iter().any(|slice| matches!(slice.rows, RowSource::Merge(Changes::File(_))));
+    if merges_a_file && planner.strategy.ddl {
+        drop_stages = drop_stages.for_each("partition with a day that the file changes");
+    }
     phases.in_order().into_iter().chain([drop_stages]).collect()
 }
 
