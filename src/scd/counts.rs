@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-/// Rows by what they did: a dimension's against its state before the day, and a fact's against what it held.
+/// Counts rows by their effect. A dimension's rows are compared with its state before the day, and a fact's with the rows
+/// that it held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct MemberCounts {
     pub new: u64,
@@ -13,12 +14,12 @@ pub struct MemberCounts {
 
 impl MemberCounts {
     pub fn add(&mut self, class: Class) {
-        *match class {
-            Class::New => &mut self.new,
-            Class::Changed => &mut self.changed,
-            Class::Deleted => &mut self.deleted,
-            Class::Unchanged => &mut self.unchanged,
-        } += 1;
+        match class {
+            Class::New => self.new += 1,
+            Class::Changed => self.changed += 1,
+            Class::Deleted => self.deleted += 1,
+            Class::Unchanged => self.unchanged += 1,
+        }
     }
 
     pub fn has_changes(self) -> bool {

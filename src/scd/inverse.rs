@@ -19,7 +19,7 @@ pub enum Inverse {
 }
 
 impl Inverse {
-    /// What a row of the table was before, without its surrogate key. None if it was not there.
+    /// Returns what a row of the table was before, without its surrogate key, or `None` if it was not there.
     pub fn restore<'v>(&'v self, shape: &RowShape, row: &[Value<'v>]) -> Result<Option<Vec<Value<'v>>>> {
         match self {
             Self::Logged(log) => log.restore(shape, row),
@@ -32,7 +32,7 @@ impl Inverse {
 pub enum Before<'a> {
     Absent,
     Present {
-        /// None where they were the same.
+        /// The earlier values, or `None` if they are the same as the stored ones.
         values: Option<Vec<Value<'a>>>,
         is_open: bool,
     },
@@ -104,7 +104,7 @@ impl UndoLog {
         }
     }
 
-    /// None for a row that has not been overwritten.
+    /// Returns `None` for a row that has not been overwritten.
     fn values_before_overwrites<'v>(
         &'v self,
         shape: &RowShape,

@@ -1,4 +1,4 @@
-//! Natural key -> current version. Every lookup of every fact row comes here.
+//! Maps each natural key to its current version. Every lookup of every fact row comes here.
 
 use hashbrown::HashMap;
 
@@ -6,7 +6,8 @@ use crate::model::packed_int;
 
 /// An integer or a short code, padded with zeros. Packed values end themselves, so that is exact.
 type ShortKey = [u8; 12];
-/// An entry in plain words, with its version counted from 1. So a slot takes 24 bytes and not 32, and zeros are none.
+/// An `Entry` as three 32-bit words, so that a hash table's slot takes 24 bytes and not 32. The version is counted from 1,
+/// so all zeros mean that there is no entry.
 type Slot = [u32; 3];
 
 #[derive(Clone, Copy)]
@@ -28,10 +29,10 @@ impl Entry {
     }
 }
 
-/// A lookup's time is that of its misses of the cache: one for a serial number, two for a short key, else three.
+/// A lookup's time goes into cache misses. It takes one for a serial number, two for a short key, and three for any other.
 #[derive(Default)]
 pub struct KeyIndex {
-    /// By the key itself.
+    /// The slots of small integer keys. The key is the position.
     serial: Vec<Slot>,
     short: HashMap<ShortKey, Slot>,
     long: HashMap<Box<[u8]>, Slot>,
@@ -109,7 +110,9 @@ mod tests {
         ];
         let keys = keys.map(|key: Vec<Value>| {
             let mut packed = Vec::new();
-            key.into_iter().for_each(|value| pack(value, &mut packed));
+            for value in key {
+                pack(value, &mut packed);
+            }
             packed
         });
         let mut index = KeyIndex::default();

@@ -23,8 +23,8 @@ pub struct CheckedSlice {
     pub fact: usize,
     pub piece: Piece,
     pub days: Days,
-    /// In the order of `FactPlan::stagings`, with None for a table that is left alone. It is empty if there is nothing to
-    /// publish.
+    /// The stages are in the order of `FactPlan::stagings`, with `None` for a table that is left alone. There are none if
+    /// there is nothing to publish.
     pub stages: Vec<Option<CheckedStage>>,
     /// The loaded days that are left without rows.
     pub cleared: Vec<NaiveDate>,
@@ -164,7 +164,8 @@ fn add_up(executor: &Executor, session: &mut Session, staging: &Staging) -> Resu
     })
 }
 
-/// It also proves that every staged row belongs in the partition, which the exchange does not check.
+/// Fails unless the stage adds up to what was sent. That also proves that every staged row belongs in the partition, which
+/// the exchange does not check.
 fn reconcile(table: &str, sent: &TotalsByDay, staged: &TotalsByDay) -> Result<()> {
     let Some(day) = sent.keys().chain(staged.keys()).find(|day| sent.get(day) != staged.get(day)) else {
         return Ok(());

@@ -29,24 +29,24 @@ fn is_replaced_row(kind: Option<Change>) -> bool {
 
 #[derive(Default)]
 pub struct DimensionDelta {
-    /// For each of the `kinds`, with the columns of `DimensionPlan::stage` but the first.
+    /// The rows of each of the `kinds`. They have the columns of `DimensionPlan::stage` but the first.
     rows: [Spool; Change::IN_ORDER.len() + 1],
     closing_days: BTreeSet<NaiveDate>,
     highest_key: i64,
-    /// The day, the surrogate key, the column and its former value.
+    /// Each row has the day, the surrogate key, the column and its former value.
     former_values: Spool,
     /// Whether the stage must show all that was done, since the table and the former values would not.
     pub keeps_stage: bool,
     /// From which day on facts see other type 2 attributes under the same key.
     pub restated_from: Option<NaiveDate>,
-    /// Whether the partitions that they need have been made already.
+    /// Whether the partitions that the rows need have been made already.
     pub has_partitions: bool,
 }
 
 impl DimensionDelta {
     pub fn add(&mut self, plan: &DimensionPlan, members: &Members) -> Result<()> {
-        let (declared, adopted) =
-            (plan.shape.order.len(), plan.table.versions.as_ref().filter(|_| plan.table.is_adopted));
+        let declared = plan.shape.order.len();
+        let adopted = if plan.table.is_adopted { plan.table.versions.as_ref() } else { None };
         // The key and the start of the last row that is replaced. Its new form comes next.
         let mut replaced = None;
         for row in members.differences() {
@@ -82,8 +82,8 @@ impl DimensionDelta {
         self.restated_from = self.restated_from.into_iter().chain(members.restated_from()).min();
         for overwrite in &members.overwrites {
             for (position, value) in members.former_values(overwrite) {
-                let (column, text) =
-                    (&plan.dimension.columns[plan.shape.order[position]].name, value.to_string());
+                let column = &plan.dimension.columns[plan.shape.order[position]].name;
+                let text = value.to_string();
                 let value = if value.is_null() { value } else { text.as_str().into() };
                 self.former_values.push_row([
                     overwrite.day.into(),
@@ -104,7 +104,7 @@ impl DimensionDelta {
         Ok(())
     }
 
-    /// Sends the changes to a stage, and makes the partitions that they need.
+    /// Sends the delta to a stage, and makes the partitions that it needs.
     pub fn stage<'a>(
         self,
         executor: &'a Executor,
@@ -167,7 +167,7 @@ impl DimensionDelta {
     }
 }
 
-/// So that other programs go on from the keys that the loader has given out.
+/// Advances the table's sequence, so that other programs go on from the keys that the loader has given out.
 fn advance_sequence(session: &mut Session, plan: &DimensionPlan, last: i64) -> Result<()> {
     let Some((sequence, draw)) = plan.sequence().zip(plan.draw_key()) else { return Ok(()) };
     match session.integer(&draw)?.filter(|drawn| *drawn < last) {
@@ -176,7 +176,7 @@ fn advance_sequence(session: &mut Session, plan: &DimensionPlan, last: i64) -> R
     }
 }
 
-/// An adopted table takes what it is to hold for a version's days, and not those days.
+/// Inserts new rows. An adopted table gets its own form of a version's dates, so the loader's dates are left out.
 fn insert(session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Result<()> {
     if !plan.table.is_adopted {
         return send_spooled(session, &plan.member_table, None, rows);
@@ -193,12 +193,12 @@ fn insert(session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Res
 pub struct StagedDelta<'a> {
     executor: &'a Executor<'a>,
     plan: &'a DimensionPlan<'a>,
-    /// Those that have rows, with their count.
+    /// The kinds of row that the delta has, each with its count and its rows.
     kinds: Vec<(Option<Change>, u64, Reader)>,
     former_values: Reader,
     keeps_stage: bool,
     restated_from: Option<NaiveDate>,
-    /// To run once the changes are committed. None if there are none.
+    /// The step to run once the delta is committed. It is `None` for an empty delta.
     pub statistics: Option<Step>,
 }
 
@@ -228,10 +228,10 @@ impl<'a> StagedDelta<'a> {
             };
             if changed != *expected {
                 return Err(Error::failed(format!(
-                    "{table}, step \"{}\": {changed} rows changed where {expected} should have; is something else \
-                     writing to it?",
+                    "{table}, step \"{}\": {changed} rows changed where {expected} should have",
                     step.name
-                )));
+                ))
+                .with_remedy("is something else writing to it?"));
             }
         }
         let swap = SwapRecord::new(batch, table, SwapKind::Dimension, &plan.stage.name);

@@ -46,7 +46,7 @@ impl PresentRows {
         Self { last_day, counted: None }
     }
 
-    /// None for a day without rows. Days must come in order.
+    /// Returns a day's totals, or `None` if it has no rows. Days must come in order.
     fn take(&mut self, executor: &Executor, staging: &Staging, day: NaiveDate) -> Result<Option<Totals>> {
         if self.counted.is_none() {
             let days = DateRange::inclusive(day, self.last_day).into();
@@ -144,7 +144,7 @@ impl<'a> FactLoad<'a> {
             return Ok(());
         }
 
-        let keys = &dimensions.keys_on([day; 2]);
+        let keys = &dimensions.keys_on(day, day);
         // A file of many days sends the loaded ones again, and those are written only if they differ.
         let mut comparison = (plan.fact.is_resent() && self.had_rows(day)).then(|| MergeJoin::new(plan.fact));
         let totals = if plan.is_joined() {
@@ -172,7 +172,7 @@ impl<'a> FactLoad<'a> {
         self.loads.last_mut().expect("the day in hand has been judged")
     }
 
-    /// Counts what a day that is sent again changes. Unless that is nothing, its rows are staged, and this is true.
+    /// Counts what a day that is sent again changes. If it changes anything, this stages its rows and returns true.
     fn stage_if_different(&mut self, mut comparison: MergeJoin, day: NaiveDate) -> Result<bool> {
         let Self { executor, plan, .. } = *self;
         let staging = &plan.staging;
@@ -214,7 +214,7 @@ impl<'a> FactLoad<'a> {
         Ok(is_replaced)
     }
 
-    /// None if the day has no input.
+    /// Has the server look up the day's keys. Returns the day's totals, or `None` if it has no input.
     fn join_day(&mut self, reader: &mut SourceReader, keys: Keys, day: NaiveDate) -> Result<Option<Totals>> {
         let Self { executor, planner, plan, .. } = *self;
         let judged =
@@ -223,7 +223,8 @@ impl<'a> FactLoad<'a> {
         JoinedDay { executor, plan, keys, day }.load(extract, validator, &mut self.loads).map(Some)
     }
 
-    /// With a `comparison`, the rows go there and not yet to the stage. None if the day has no input.
+    /// Sends the day's rows to the stage, or to the `comparison` if there is one. Returns their totals, or `None` if the day
+    /// has no input.
     fn stream_day(
         &mut self,
         reader: &mut SourceReader,

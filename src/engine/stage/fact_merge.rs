@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fact_rows::{find_key, key_or_reject};
 use super::lookups::Dimensions;
-use super::merge_join::{Meeting, MergeJoin, Side, class};
+use super::merge_join::{KeyGroup, MergeJoin, Side, class};
 use super::merged_day;
 use super::merged_day::MergedDay;
 use super::slice_stage::SliceStage;
@@ -45,7 +45,7 @@ pub struct FactMerge<'a> {
     changed: Vec<MergedDay>,
     /// A load for each day that the file names, and last one for its own day.
     loads: Vec<Load>,
-    /// Rows for the journal's table of corrections.
+    /// The rows to add to the journal's table of corrections.
     entries: Rows,
     /// How many changes a later file has overtaken.
     overtaken: u64,
@@ -113,16 +113,18 @@ impl<'a> FactMerge<'a> {
         })
     }
 
-    /// The day's sound changes, as finished rows, and whether any of them passes the filter.
+    /// Returns the day's sound changes as finished rows, and whether any of them passes the filter.
     fn read_day(
         &mut self,
         extract: &mut Extract,
         dimensions: Dimensions,
         day: NaiveDate,
     ) -> Result<(MergeJoin, bool)> {
-        let (fact, warehouse) = (self.plan.fact, self.executor.target.warehouse);
-        let (keys, mut changes, mut natural_key) =
-            (dimensions.keys_on([day, self.today]), MergeJoin::new(fact), Vec::new());
+        let fact = self.plan.fact;
+        let warehouse = self.executor.target.warehouse;
+        let keys = dimensions.keys_on(day, self.today);
+        let mut changes = MergeJoin::new(fact);
+        let mut natural_key = Vec::new();
         let mut has_any = false;
         extract.each_row(day, |mut row| {
             self.executor.interrupt().check()?;
@@ -175,9 +177,11 @@ impl<'a> FactMerge<'a> {
         has_any: bool,
         day: NaiveDate,
     ) -> Result<()> {
-        let (journal, FactPlan { fact, staging, .. }) = (self.executor.target.journal, self.plan);
+        let journal = self.executor.target.journal;
+        let FactPlan { fact, staging, .. } = self.plan;
         let earlier = journal.published(session, &fact.name, DateRange::day(day), None)?;
-        let (mut merged, mut counts) = (MergedDay::new(fact, day), MemberCounts::default());
+        let mut merged = MergedDay::new(fact, day);
+        let mut counts = MemberCounts::default();
         let totals = match earlier.first() {
             _ if changes.count == 0 && day != self.today => return Ok(()),
             Some(load) if changes.count == 0 => journal.totals(session, &fact.name, load, &staging.summed)?,
@@ -185,9 +189,9 @@ impl<'a> FactMerge<'a> {
                 stored_times::require_none_on(session, staging, DateRange::day(day))?;
                 let corrections = journal.corrections(session, fact, &earlier)?;
                 changes.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
-                changes.each(|meeting| {
-                    merged.present += meeting.present.len() as u64;
-                    let row = self.merge_key(&meeting, &corrections, day, &mut counts)?;
+                changes.each(|group| {
+                    merged.present += group.present.len() as u64;
+                    let row = self.merge_key(&group, &corrections, day, &mut counts)?;
                     if self.entries.is_full() {
                         session.load(&journal.tables.corrections, &std::mem::take(&mut self.entries))?;
                     }
@@ -209,22 +213,25 @@ impl<'a> FactMerge<'a> {
             changes_day: Some(self.today),
             ..Load::of_totals(&fact.name, day, &staging.summed, totals)
         });
-        self.changed.extend(is_replaced.then_some(merged));
+        if is_replaced {
+            self.changed.push(merged);
+        }
         Ok(())
     }
 
-    /// A day that has only late rows, and not yet its own file, is not.
+    /// Tells whether the day is complete. It is not if it has only late rows, and not yet its own file.
     fn is_complete(&self, day: NaiveDate, earlier: &[LoadRecord]) -> bool {
-        match day == self.today {
-            true => earlier.iter().all(|load| load.counts.rejected == 0),
-            false => earlier.first().map_or(!self.plan.fact.source.is_dated, |load| load.is_complete),
+        if day == self.today {
+            earlier.iter().all(|load| load.counts.rejected == 0)
+        } else {
+            earlier.first().map_or(!self.plan.fact.source.is_dated, |load| load.is_complete)
         }
     }
 
-    /// The row that the key is to have.
+    /// Returns the row that the key is to have, if any.
     fn merge_key<'m>(
         &mut self,
-        Meeting { key, present, given }: &'m Meeting,
+        KeyGroup { key, present, given }: &'m KeyGroup,
         corrections: &Corrections,
         day: NaiveDate,
         counts: &mut MemberCounts,
@@ -234,11 +241,12 @@ impl<'a> FactMerge<'a> {
                 "the table has several rows with one `key` on {day}, so changes cannot tell them apart"
             )));
         }
-        let (present, tomorrow) = (present.first().map(Vec::as_slice), DateRange::day(self.today).end);
+        let present = present.first().map(Vec::as_slice);
+        let tomorrow = DateRange::day(self.today).end;
         // The input has no two sound rows with one key.
         let Some((row, note)) = given.first() else { return Ok(present) };
-        let (note, correction): (Note, _) =
-            (serde_json::from_slice(note).map_err(damaged)?, corrections.get(key));
+        let note: Note = serde_json::from_slice(note).map_err(damaged)?;
+        let correction = corrections.get(key);
         let overtaking = correction.filter(|correction| correction.has_any_since(tomorrow));
         let is_there =
             overtaking.map_or(present.is_some(), |correction| correction.before(tomorrow).is_some());
@@ -248,18 +256,21 @@ impl<'a> FactMerge<'a> {
             }
             return Ok(present);
         }
-        if let Some(rejected) = note.if_unknown.filter(|_| !is_there) {
-            return self.validator.reject(&rejected).map(|()| present);
+        if !is_there && let Some(rejected) = note.if_unknown {
+            self.validator.reject(&rejected)?;
+            return Ok(present);
         }
-        if let Some(rejected) =
-            note.if_replacing.filter(|_| overtaking.is_none() && present.is_some_and(|own| own != row))
+        if let Some(rejected) = note.if_replacing
+            && overtaking.is_none()
+            && present.is_some_and(|present| present != row)
         {
-            return self.validator.reject(&rejected).map(|()| present);
+            self.validator.reject(&rejected)?;
+            return Ok(present);
         }
-        let new = Some(row.as_slice()).filter(|_| !note.deletes);
+        let new = if note.deletes { None } else { Some(row.as_slice()) };
         if day < self.today || correction.is_some() {
-            let (first, load) =
-                (correction.map_or(present, |own| own.first.as_deref()), LoadId::of(self.planner.batch, day));
+            let first = correction.map_or(present, |correction| correction.first.as_deref());
+            let load = LoadId::of(self.planner.batch, day);
             Correction::add_to(
                 &mut self.entries,
                 self.plan.fact,
@@ -295,7 +306,7 @@ pub fn take_back(
     executor.timed_on(&mut session, (&fact.name, StepName::Compare), |session, _| {
         let mut rows = MergeJoin::new(fact);
         rows.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
-        rows.each(|Meeting { key, present, .. }| {
+        rows.each(|KeyGroup { key, present, .. }| {
             merged.present += present.len() as u64;
             if corrections.contains_key(&key) {
                 return Ok(());

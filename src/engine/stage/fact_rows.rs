@@ -1,4 +1,4 @@
-//! One day of a fact's input -> finished rows: keys looked up, rejects set aside, sums added up.
+//! Turns one day of a fact's input into finished rows. It looks up their keys, sets rejects aside, and adds up the sums.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +12,12 @@ use crate::model::{Fact, Lookup, Missing, Origin, UNKNOWN_KEY, Value, Warehouse,
 use crate::scd::KeyIndex;
 use crate::source::{Problem, Row};
 
-/// For each dimension that the loader holds, in the warehouse's order. The server has looked the others up.
+/// The keys of each dimension in the warehouse's order. They are `None` where the server has looked them up.
 pub type Keys<'a> = &'a [Option<&'a KeyIndex>];
 
 /// A row whose finished key may turn out to be another's, which sorting the input has not found: different
 /// unknown members share one key, and a day that is added to has rows already.
-struct Held {
+struct PossibleDuplicate {
     row: Rejected,
     packed: Vec<u8>,
     /// The problem that it has if it is a duplicate, but for the reason.
@@ -32,16 +32,18 @@ pub struct FactRows<'a> {
     sums: Vec<(usize, Sum)>,
     /// The rows that the day keeps, where it is added to.
     base: Option<Totals>,
-    held: BTreeMap<Vec<u8>, Vec<Held>>,
+    possible_duplicates: BTreeMap<Vec<u8>, Vec<PossibleDuplicate>>,
     natural_key: Vec<u8>,
     /// By column, the keys that the server has found for the next row.
     pub joined: Vec<Option<i64>>,
 }
 
-/// `natural_key` is only room to work in.
+/// Looks up the surrogate key of the member that a row names. `natural_key` is only a buffer to reuse.
 pub fn find_key(keys: &KeyIndex, lookup: &Lookup, row: &Row, natural_key: &mut Vec<u8>) -> Option<i64> {
     natural_key.clear();
-    lookup.fields.iter().for_each(|&field| pack(row.values[field], natural_key));
+    for &field in &lookup.fields {
+        pack(row.values[field], natural_key);
+    }
     keys.get(natural_key).map(|entry| entry.surrogate_key)
 }
 
@@ -70,16 +72,15 @@ pub fn key_or_reject(
 impl<'a> FactRows<'a> {
     pub fn new(fact: &'a Fact, keys: Keys<'a>, validator: RowValidator<'a>) -> Self {
         let sums = fact.summed_columns().map(|position| (position, Sum::default())).collect();
-        let (rows, base, held, natural_key) = Default::default();
         Self {
             fact,
             keys,
             validator,
-            rows,
+            rows: 0,
             sums,
-            base,
-            held,
-            natural_key,
+            base: None,
+            possible_duplicates: BTreeMap::new(),
+            natural_key: Vec::new(),
             joined: vec![None; fact.columns.len()],
         }
     }
@@ -108,11 +109,14 @@ impl<'a> FactRows<'a> {
             && row.has(&fact.source.key)
             && values[fact.date].as_day() == Some(self.validator.load.day)
         {
-            let (mut key, mut packed) = (Vec::new(), Vec::new());
-            fact.key.iter().for_each(|&position| pack(values[position], &mut key));
-            values.iter().for_each(|value| pack(*value, &mut packed));
+            let key = Value::packed(fact.key.iter().map(|&position| values[position]));
+            let packed = Value::packed(values.iter().copied());
             let problem = row.problem(&fact.source.key, String::new());
-            self.held.entry(key).or_default().push(Held { row: row.into(), packed, key: problem });
+            self.possible_duplicates.entry(key).or_default().push(PossibleDuplicate {
+                row: row.into(),
+                packed,
+                key: problem,
+            });
             Ok(())
         } else if row.problems.is_empty() {
             self.accept(&values, send)
@@ -127,12 +131,10 @@ impl<'a> FactRows<'a> {
 
     /// Rejects the rows that have this key.
     pub fn exclude(&mut self, key: &[Value]) {
-        let mut packed = Vec::new();
-        key.iter().for_each(|value| pack(*value, &mut packed));
-        for held in self.held.get_mut(&packed).into_iter().flatten() {
-            held.row
-                .problems
-                .push(Problem { reason: "is the key of a row that is loaded".into(), ..held.key.clone() });
+        let packed = Value::packed(key.iter().copied());
+        for duplicate in self.possible_duplicates.get_mut(&packed).into_iter().flatten() {
+            let reason = "is the key of a row that is loaded".into();
+            duplicate.row.problems.push(Problem { reason, ..duplicate.key.clone() });
         }
     }
 
@@ -150,19 +152,21 @@ impl<'a> FactRows<'a> {
             return Ok(());
         }
         self.rows += 1;
-        self.sums.iter_mut().for_each(|(position, sum)| sum.add(values[*position]));
+        for (position, sum) in &mut self.sums {
+            sum.add(values[*position]);
+        }
         send(values)
     }
 
-    /// The totals of the day's rows. Fails if the day is refused.
+    /// Returns the totals of the day's rows. Fails if the day is refused.
     pub fn finish(
         mut self,
         send: &mut impl FnMut(&[Value]) -> Result<()>,
         loads: &mut Vec<Load>,
     ) -> Result<Totals> {
-        for group in std::mem::take(&mut self.held).into_values() {
-            let lines: Vec<_> = group.iter().take(2).map(|held| held.row.line).collect();
-            for Held { mut row, packed, key } in group {
+        for group in std::mem::take(&mut self.possible_duplicates).into_values() {
+            let lines: Vec<_> = group.iter().take(2).map(|duplicate| duplicate.row.line).collect();
+            for PossibleDuplicate { mut row, packed, key } in group {
                 if let Some(&twin) = lines.iter().find(|line| **line != row.line)
                     && !row.problems.iter().any(|problem| problem.column == key.column)
                 {
@@ -172,9 +176,10 @@ impl<'a> FactRows<'a> {
                         ..key
                     });
                 }
-                match row.problems.is_empty() {
-                    true => self.accept(&unpack(&packed).collect::<Vec<_>>(), send)?,
-                    false => self.validator.reject(&row)?,
+                if row.problems.is_empty() {
+                    self.accept(&unpack(&packed).collect::<Vec<_>>(), send)?;
+                } else {
+                    self.validator.reject(&row)?;
                 }
             }
         }
@@ -183,7 +188,9 @@ impl<'a> FactRows<'a> {
         let mut totals = Totals { rows: self.rows, sums };
         if let Some(base) = self.base {
             totals.rows += base.rows;
-            totals.sums.iter_mut().zip(base.sums).for_each(|(sum, base)| *sum += base);
+            for (sum, base_sum) in totals.sums.iter_mut().zip(base.sums) {
+                *sum += base_sum;
+            }
         }
         let names = positions.iter().map(|&position| self.fact.columns[position].name.clone());
         self.validator.load.sums = names.zip(totals.sums.clone()).collect();

@@ -11,27 +11,36 @@ use crate::spill::Spool;
 /// What a group takes beside its key and its measures.
 const GROUP_BYTES: usize = 96;
 
+/// How one measure is added up.
+#[derive(Clone, Copy)]
+struct Accumulator {
+    function: Function,
+    /// The position of the fact's column that it reads. `count(*)` reads none.
+    column: Option<usize>,
+    /// The type of its result.
+    kind: ColumnType,
+}
+
 pub struct Groups {
-    /// Positions among the fact's columns.
+    /// The positions of the grouping columns among the fact's columns.
     group_by: Vec<usize>,
-    /// Each with the column that it reads, and the type of its result.
-    measures: Vec<(Function, Option<usize>, ColumnType)>,
+    measures: Vec<Accumulator>,
     /// The packed groups of the day in hand, and their measures one group after another.
     keys: IndexSet<Box<[u8]>, hashbrown::DefaultHashBuilder>,
     values: Vec<Value<'static>>,
     key: Vec<u8>,
     bytes: usize,
-    /// The aggregate's rows of the days that have ended. None once the groups are too many, or a sum too large:
-    /// the server then does it all, and says what is wrong.
+    /// The aggregate's rows of the days that have ended. It becomes `None` once there are too many groups or a sum is
+    /// too large. The server then computes the whole aggregate, and says what is wrong.
     pub rows: Option<Spool>,
 }
 
 impl Groups {
-    /// For each aggregate that the loader can add up.
+    /// Returns empty groups for each aggregate that the loader can add up, and `None` for the others.
     pub fn for_plan(plan: &FactPlan) -> Vec<Option<Self>> {
         plan.aggregates
             .iter()
-            .map(|own| own.obstacle.is_none().then(|| Self::new(plan.fact, own.aggregate)))
+            .map(|planned| planned.obstacle.is_none().then(|| Self::new(plan.fact, planned.aggregate)))
             .collect()
     }
 
@@ -44,35 +53,38 @@ impl Groups {
             } else {
                 None
             };
-            (measure.function, read, measure.column.kind)
+            Accumulator { function: measure.function, column: read, kind: measure.column.kind }
         });
         let group_by = aggregate.group_by.iter().filter_map(|column| position(&column.name)).collect();
-        let (keys, values, key, bytes) = Default::default();
         Self {
             group_by,
             measures: measures.collect(),
-            keys,
-            values,
-            key,
-            bytes,
+            keys: IndexSet::default(),
+            values: Vec::new(),
+            key: Vec::new(),
+            bytes: 0,
             rows: Some(Spool::default()),
         }
     }
 
     pub fn add(&mut self, row: &[Value]) {
         if self.rows.is_some() && self.try_add(row).is_none() {
-            (self.keys, self.values, self.rows) = Default::default();
+            self.keys = IndexSet::default();
+            self.values = Vec::new();
+            self.rows = None;
         }
     }
 
     fn try_add(&mut self, row: &[Value]) -> Option<()> {
         self.key.clear();
-        self.group_by.iter().for_each(|&position| pack(row[position], &mut self.key));
+        for &position in &self.group_by {
+            pack(row[position], &mut self.key);
+        }
         let group = self.keys.get_index_of(self.key.as_slice()).or_else(|| self.open_group())?;
-        for (total, &(function, read, kind)) in
+        for (total, &Accumulator { function, column, kind }) in
             self.values[group * self.measures.len()..].iter_mut().zip(&self.measures)
         {
-            let value = read.map_or(Value::Int(1), |position| row[position]);
+            let value = column.map_or(Value::Int(1), |position| row[position]);
             if !value.is_null() {
                 *total = combined(function, kind, *total, value)?;
             }
@@ -82,8 +94,8 @@ impl Groups {
 
     fn open_group(&mut self) -> Option<usize> {
         self.bytes += GROUP_BYTES + self.key.len() + self.measures.len() * size_of::<Value>();
-        let start = |(function, ..): &(Function, _, _)| {
-            if *function == Function::Count { Value::Int(0) } else { Value::Null }
+        let start = |measure: &Accumulator| {
+            if measure.function == Function::Count { Value::Int(0) } else { Value::Null }
         };
         self.values.extend(self.measures.iter().map(start));
         (self.bytes as u64 <= MAX_GROUP_BYTES).then(|| self.keys.insert_full(self.key.as_slice().into()).0)
@@ -91,7 +103,8 @@ impl Groups {
 
     /// The groups become rows, nearly in the order of the aggregate's key.
     pub fn end_day(&mut self, day: NaiveDate) -> Result<()> {
-        let (keys, values) = (std::mem::take(&mut self.keys), std::mem::take(&mut self.values));
+        let keys = std::mem::take(&mut self.keys);
+        let values = std::mem::take(&mut self.values);
         let mut groups: Vec<_> = keys.iter().zip(values.chunks(self.measures.len())).collect();
         groups.sort_unstable_by_key(|(key, _)| *key);
         self.bytes = 0;
@@ -102,7 +115,7 @@ impl Groups {
     }
 }
 
-/// None for a sum that leaves its column's range.
+/// Adds a value to a measure's total. Returns `None` for a sum that leaves its column's range.
 fn combined(
     function: Function,
     kind: ColumnType,

@@ -35,8 +35,10 @@ impl JoinedDay<'_> {
         loads: &mut Vec<Load>,
     ) -> Result<Totals> {
         let Self { executor, plan, day, .. } = self;
-        let (session, rows) = (|| executor.target.database.session(), extract.rows_on(day));
-        let (mut kept, mut joined) = (Spool::default(), 0);
+        let session = || executor.target.database.session();
+        let rows = extract.rows_on(day);
+        let mut kept = Spool::default();
+        let mut joined = 0;
         if rows > 0 {
             executor.execute(&mut session()?, &plan.create_input())?;
             kept = self.land(extract, &validator)?;
@@ -53,8 +55,9 @@ impl JoinedDay<'_> {
             let mut left = left.into_reader()?;
             let mut next_left =
                 || Ok(left.next()?.map(|row| unpack(row).map(Value::as_int).collect::<Vec<_>>()));
-            let (mut judged, mut number, mut upcoming) =
-                (FactRows::new(plan.fact, self.keys, validator), 0, next_left()?);
+            let mut judged = FactRows::new(plan.fact, self.keys, validator);
+            let mut number = 0;
+            let mut upcoming = next_left()?;
             stream(executor.target, plan.staging.inlet(), &mut Rows::default(), effort, |writer| {
                 extract.each_row_again(day, kept, |row| {
                     executor.interrupt().check()?;
@@ -63,10 +66,9 @@ impl JoinedDay<'_> {
                         judged.joined.fill(Some(STAGED_KEY));
                         return judged.take(row, &mut |_| Ok(()));
                     };
-                    plan.fact
-                        .lookups()
-                        .zip(&found[1..])
-                        .for_each(|((position, _), key)| judged.joined[position] = *key);
+                    for ((position, _), key) in plan.fact.lookups().zip(&found[1..]) {
+                        judged.joined[position] = *key;
+                    }
                     upcoming = next_left()?;
                     judged.take(row, &mut |values| writer.push(values.iter().copied()))
                 })?;
@@ -78,8 +80,11 @@ impl JoinedDay<'_> {
 
     /// Sends every row, with the keys that the loader has and the natural keys for the rest.
     fn land(self, extract: &mut Extract, validator: &RowValidator) -> Result<Spool> {
-        let (Self { executor, plan, keys, day }, step) = (self, self.plan.land());
-        let (mut number, mut natural_key, total) = (0, Vec::new(), extract.rows_on(day));
+        let Self { executor, plan, keys, day } = self;
+        let step = plan.land();
+        let total = extract.rows_on(day);
+        let mut number = 0;
+        let mut natural_key = Vec::new();
         executor.timed(&step.table, step.name, |effort| {
             effort.rows = Some(total);
             stream(executor.target, &plan.join.input, &mut Rows::default(), effort, |writer| {

@@ -5,7 +5,7 @@ use chrono::NaiveDate;
 
 use super::dimension::DimensionLoad;
 use super::fact::{FactLoad, PresentRows};
-use super::lookups::{Dimensions, Named};
+use super::lookups::{Dimensions, KeyRequests};
 use super::slice_stage::Staged;
 use super::source_reader::SourceReader;
 use crate::engine::plan::{BatchPlan, Changes, DeltaPlan, DeltaSource, Planner, RowSource, Schedule, Slice};
@@ -22,7 +22,7 @@ use crate::scd::Members;
 /// no input uses the default, which is empty.
 #[derive(Default)]
 pub struct Loader<'a> {
-    /// In the order of the warehouse's dimensions, as the `facts` are in that of its facts.
+    /// The dimensions and the facts are each in the warehouse's order.
     dimensions: Vec<DimensionState<'a>>,
     facts: Vec<FactState<'a>>,
 }
@@ -98,8 +98,12 @@ impl<'a> Loader<'a> {
         }
 
         let result = plan.days.days().try_for_each(|day| batch.load_day(self, day));
-        batch.dimensions.iter_mut().flatten().for_each(|dimension| loads.append(&mut dimension.loads));
-        batch.facts.iter_mut().flatten().for_each(|fact| loads.append(&mut fact.loads));
+        for dimension in batch.dimensions.iter_mut().flatten() {
+            loads.append(&mut dimension.loads);
+        }
+        for fact in batch.facts.iter_mut().flatten() {
+            loads.append(&mut fact.loads);
+        }
         result?;
 
         let mut staged = Staged::default();
@@ -122,7 +126,7 @@ impl<'a> Loader<'a> {
 struct BatchLoad<'a> {
     executor: &'a Executor<'a>,
     plan: &'a BatchPlan,
-    /// In the order of the warehouse's tables, with None for those that have no part in the batch.
+    /// The tables are in the warehouse's order, with `None` for those that have no part in the batch.
     dimensions: Vec<Option<DimensionLoad<'a>>>,
     facts: Vec<Option<FactLoad<'a>>>,
 }
@@ -141,7 +145,9 @@ impl BatchLoad<'_> {
         parallel::each(with_state(&mut self.facts, &mut loader.facts), |(fact, state)| {
             fact.load_day(&mut state.reader, dimensions, day)
         })?;
-        self.dimensions.iter_mut().flatten().for_each(|dimension| dimension.leave_day(day));
+        for dimension in self.dimensions.iter_mut().flatten() {
+            dimension.leave_day(day);
+        }
         Ok(())
     }
 
@@ -194,15 +200,15 @@ impl BatchLoad<'_> {
 
     /// Infers the members that the facts name first, and reads the keys that late rows need.
     fn find_members(&mut self, loader: &mut Loader, day: NaiveDate) -> Result<()> {
-        let mut named = Named::default();
+        let mut requests = KeyRequests::default();
         for (load, state) in with_state(&mut self.facts, &mut loader.facts) {
             let fact = load.plan.fact;
             let needs_look = fact.infers() || fact.takes_changes() && fact.lookups().next().is_some();
             if needs_look && let Some(extract) = state.reader.input() {
-                named.add(self.executor, fact, extract, Dimensions(&self.dimensions), day)?;
+                requests.add(self.executor, fact, extract, Dimensions(&self.dimensions), day)?;
             }
         }
-        named.resolve(self.executor, &mut self.dimensions, day)
+        requests.resolve(self.executor, &mut self.dimensions, day)
     }
 
     /// Refuses to take back keys that are in use, and tells the server the new keys of the dimensions that it joins.

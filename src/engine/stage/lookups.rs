@@ -13,27 +13,38 @@ use crate::scd::KeyIndex;
 use crate::source::Extract;
 use crate::step::StepName;
 
-/// In the warehouse's order. None for one that the batch has not needed.
+/// The batch's dimensions in the warehouse's order, with `None` for one that the batch does not need.
 #[derive(Clone, Copy)]
 pub struct Dimensions<'a>(pub &'a [Option<DimensionLoad<'a>>]);
 
 impl<'a> Dimensions<'a> {
-    /// For a row of one day in the input of another.
-    pub fn keys_on(self, days: [NaiveDate; 2]) -> Vec<Option<&'a KeyIndex>> {
-        self.0.iter().map(|load| load.as_ref().and_then(|load| load.keys_on(day_for(load, days)))).collect()
+    /// Returns each dimension's keys for a row of `day` that comes in the input of `today`.
+    pub fn keys_on(self, day: NaiveDate, today: NaiveDate) -> Vec<Option<&'a KeyIndex>> {
+        self.0
+            .iter()
+            .map(|load| load.as_ref().and_then(|load| load.keys_on(day_for(load, day, today))))
+            .collect()
     }
 }
 
 /// A type 1 member has no versions, so it is enough that it has come by the day of the input.
-fn day_for(load: &DimensionLoad, [day, today]: [NaiveDate; 2]) -> NaiveDate {
+fn day_for(load: &DimensionLoad, day: NaiveDate, today: NaiveDate) -> NaiveDate {
     if load.plan.dimension.is_versioned() { day } else { today }
 }
 
-/// By dimension and day: the members whose keys have yet to be read, and those that may be inferred.
+/// The members that the facts ask for, by the dimension's position and the day.
 #[derive(Default)]
-pub struct Named(BTreeMap<(usize, NaiveDate), [Keys; 2]>);
+pub struct KeyRequests(BTreeMap<(usize, NaiveDate), KeyRequest>);
 
-impl Named {
+#[derive(Default)]
+struct KeyRequest {
+    /// The members whose surrogate keys have yet to be read.
+    to_read: Keys,
+    /// The members that are inferred if they turn out to be missing.
+    to_infer: Keys,
+}
+
+impl KeyRequests {
     pub fn add(
         &mut self,
         executor: &Executor,
@@ -43,7 +54,7 @@ impl Named {
         today: NaiveDate,
     ) -> Result<()> {
         let days = if fact.takes_changes() { extract.days() } else { vec![today] };
-        let todays = dimensions.keys_on([today; 2]);
+        let todays = dimensions.keys_on(today, today);
         executor.timed(&fact.name, StepName::FindMembers, |_| {
             extract.preview(&days, |day, row| {
                 let deletes = row.operation == Operation::Delete || row.is_skipped_update;
@@ -56,18 +67,19 @@ impl Named {
                     {
                         continue;
                     }
-                    let (day, natural_key) = (day_for(load, [day, today]), Value::packed(values));
+                    let day = day_for(load, day, today);
+                    let natural_key = Value::packed(values);
                     if day == today
                         && todays[lookup.dimension].is_some_and(|keys| keys.get(&natural_key).is_some())
                     {
                         continue;
                     }
-                    let [named, inferred] = self.0.entry((lookup.dimension, day)).or_default();
+                    let request = self.0.entry((lookup.dimension, day)).or_default();
                     if lookup.missing == Missing::Infer && row.problems.is_empty() && !deletes {
-                        inferred.insert(natural_key.clone());
+                        request.to_infer.insert(natural_key.clone());
                     }
                     if day < today || load.reads_keys_by_name {
-                        named.insert(natural_key);
+                        request.to_read.insert(natural_key);
                     }
                 }
                 executor.interrupt().check()
@@ -81,10 +93,12 @@ impl Named {
         loads: &mut [Option<DimensionLoad>],
         today: NaiveDate,
     ) -> Result<()> {
-        for ((position, day), [named, inferred]) in self.0 {
+        for ((position, day), request) in self.0 {
             let Some(load) = &mut loads[position] else { continue };
             let table = &load.plan.table.name;
-            executor.timed(table, StepName::ReadKeys, |_| load.resolve([day, today], &named, inferred))?;
+            executor.timed(table, StepName::ReadKeys, |_| {
+                load.resolve(day, today, &request.to_read, request.to_infer)
+            })?;
         }
         Ok(())
     }

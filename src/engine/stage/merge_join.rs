@@ -12,17 +12,17 @@ pub enum Side {
     Given,
 }
 
-/// All that has one key. Rows are packed.
+/// The packed rows of both sides that have one key.
 #[derive(Default)]
-pub struct Meeting {
+pub struct KeyGroup {
     pub key: Vec<u8>,
     pub present: Vec<Vec<u8>>,
-    /// Each with its note.
+    /// Each given row comes with its note.
     pub given: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
 pub struct MergeJoin {
-    /// Without a key, a row is known by all its columns.
+    /// The positions of the key's columns. Without a key, a row is known by all its columns.
     key: Vec<usize>,
     width: usize,
     rows: Sorter,
@@ -37,11 +37,13 @@ impl MergeJoin {
     }
 
     pub fn add(&mut self, side: Side, row: &[Value], note: &[u8]) -> Result<()> {
-        let (mut key, mut packed) = (Vec::new(), Vec::new());
-        self.key.iter().for_each(|&position| pack(row[position], &mut key));
+        let mut key = Vec::new();
+        for &position in &self.key {
+            pack(row[position], &mut key);
+        }
         self.count += 1;
         key.extend([side as u8].into_iter().chain(self.count.to_be_bytes()));
-        row.iter().for_each(|value| pack(*value, &mut packed));
+        let mut packed = Value::packed(row.iter().copied());
         packed.extend(note);
         self.rows.push(&key, &packed)
     }
@@ -51,31 +53,34 @@ impl MergeJoin {
         session.query(query, |row| interrupt.check().and_then(|()| self.add(side, row, &[])))
     }
 
-    /// In key order.
-    pub fn each(self, mut visit: impl FnMut(Meeting) -> Result<()>) -> Result<()> {
-        let (mut rows, mut meeting) = (self.rows.finish()?, Meeting::default());
+    /// Visits the groups in key order.
+    pub fn each(self, mut visit: impl FnMut(KeyGroup) -> Result<()>) -> Result<()> {
+        let mut rows = self.rows.finish()?;
+        let mut group = KeyGroup::default();
         while let Some((sort_key, packed)) = rows.next()? {
             let (key, side) = sort_key.split_at(sort_key.len() - 1 - size_of::<u64>());
-            if meeting.key != key {
+            if group.key != key {
                 let ended =
-                    std::mem::replace(&mut meeting, Meeting { key: key.to_vec(), ..Meeting::default() });
+                    std::mem::replace(&mut group, KeyGroup { key: key.to_vec(), ..KeyGroup::default() });
                 if !ended.key.is_empty() {
                     visit(ended)?;
                 }
             }
             let (row, note) = packed.split_at(prefix(packed, self.width).len());
-            match side[0] == Side::Present as u8 {
-                true => meeting.present.push(row.to_vec()),
-                false => meeting.given.push((row.to_vec(), note.to_vec())),
+            if side[0] == Side::Present as u8 {
+                group.present.push(row.to_vec());
+            } else {
+                group.given.push((row.to_vec(), note.to_vec()));
             }
         }
-        if meeting.key.is_empty() { Ok(()) } else { visit(meeting) }
+        if group.key.is_empty() { Ok(()) } else { visit(group) }
     }
 
-    /// What replacing the present rows by the given ones would do, and the latter.
+    /// Counts what replacing the present rows by the given ones would do, and returns the given rows too.
     pub fn replacing(self) -> Result<(MemberCounts, Spool)> {
-        let (mut counts, mut rows) = (MemberCounts::default(), Spool::default());
-        self.each(|Meeting { present, given, .. }| {
+        let mut counts = MemberCounts::default();
+        let mut rows = Spool::default();
+        self.each(|KeyGroup { present, given, .. }| {
             for position in 0..present.len().max(given.len()) {
                 counts.add(class(
                     present.get(position).map(Vec::as_slice),

@@ -21,7 +21,7 @@ use crate::scd::KeyIndex;
 use crate::source::Extract;
 use crate::step::StepName;
 
-/// There is no stage if no row passes.
+/// Stages the day of a retry. There is no stage if no row passes.
 pub fn stage(
     executor: &Executor,
     planner: Planner,

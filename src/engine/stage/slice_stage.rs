@@ -101,7 +101,9 @@ impl SliceStage {
     /// Sends one row, and adds it to the aggregates' groups.
     pub fn send(&mut self, writer: &mut BulkWriter, row: &[Value]) -> Result<()> {
         if let Contents::New { groups, .. } = &mut self.contents {
-            groups.iter_mut().flatten().for_each(|groups| groups.add(row));
+            for groups in groups.iter_mut().flatten() {
+                groups.add(row);
+            }
         }
         writer.push(row.iter().copied())
     }
@@ -115,7 +117,7 @@ impl SliceStage {
         Ok(())
     }
 
-    /// Call it once the stage has all rows of a day, with what they add up to.
+    /// Records what a day's rows add up to. Call it once the stage has all of them.
     pub fn end_day(&mut self, day: NaiveDate, day_totals: Totals) -> Result<()> {
         let Contents::New { totals, groups } = &mut self.contents else { return Ok(()) };
         if day_totals.rows > 0 {

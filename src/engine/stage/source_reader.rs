@@ -23,9 +23,9 @@ const MAX_NAMED: usize = 50;
 
 pub struct SourceReader<'a> {
     pub schedule: &'a SourceSchedule<'a>,
-    /// Present where the table as it stands takes less than the warehouse file allows.
+    /// The table's own limits, if it takes less than the warehouse file allows.
     constraints: Option<Arc<TableConstraints>>,
-    /// None where the command ignores the input's volume.
+    /// It is `None` where the command ignores the input's volume.
     pub volume_check: Option<VolumeCheck>,
     /// The input that was last opened.
     extract: Option<Extract<'a>>,
@@ -49,7 +49,7 @@ impl<'a> SourceReader<'a> {
         if self.is_open { self.extract.as_mut() } else { None }
     }
 
-    /// For a day without input.
+    /// Lets go of the last input. Call it for a day that has none.
     pub fn close(&mut self) {
         self.is_open = false;
         self.extract = None;
@@ -108,7 +108,7 @@ impl<'a> SourceReader<'a> {
         }
     }
 
-    /// Starts to judge the opened day, if its count of rows passes. None where the day has no input.
+    /// Starts to judge the opened day, if its count of rows passes. Returns `None` where the day has no input.
     pub fn judge<'e>(
         &mut self,
         executor: &'e Executor<'e>,
@@ -119,7 +119,10 @@ impl<'a> SourceReader<'a> {
         'a: 'e,
     {
         let SourceSchedule { table, source, inputs, loaded, .. } = self.schedule;
-        let (true, Some(extract)) = (self.is_open, &mut self.extract) else { return Ok(None) };
+        if !self.is_open {
+            return Ok(None);
+        }
+        let Some(extract) = &mut self.extract else { return Ok(None) };
         // A file of changes is judged whole, whichever days its rows are of.
         let (counted_day, days) = match inputs {
             Inputs::Changes(_) => (None, extract.days()),

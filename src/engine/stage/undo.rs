@@ -15,7 +15,7 @@ use crate::model::{FIRST_DAY, Value};
 use crate::scd::{Inverse, Members};
 use crate::step::StepName;
 
-/// So many rows that differ are held at a time. The rest of the delta waits on disk.
+/// At most this many rows that differ are held at a time. The rest of the delta waits on disk.
 const WINDOW: usize = 4096;
 
 /// Takes back all loads since `day`.

@@ -6,7 +6,7 @@ use super::Members;
 use crate::error::{Error, Result};
 use crate::model::{ColumnType, Dimension, Formula, Operands, Value, unpack};
 
-/// Fails with what is wrong with the natural key.
+/// Computes a member's surrogate key. The error says what is wrong with its natural key.
 pub fn computed_key(formula: &Formula, natural_key: &[u8]) -> Result<i64, String> {
     let result = formula.evaluate(Operands::of(&unpack(natural_key).collect::<Vec<_>>()));
     let text = result.map_err(|why| format!("gives no surrogate key: {why}"))?.to_string();
@@ -24,10 +24,12 @@ fn shown(natural_key: &[u8]) -> String {
 }
 
 fn shared_key(first: &[u8], second: &[u8], key: i64) -> Error {
-    let [first, second] = [first, second].map(shown);
     Error::refused(format!(
-        "the members {first} and {second} would share the surrogate key {key}; give its `value` room for both"
+        "the members {} and {} would share the surrogate key {key}",
+        shown(first),
+        shown(second)
     ))
+    .with_remedy("give its `value` room for both")
 }
 
 /// By computed key, the natural key that has it. It stays empty for a dimension whose keys count up.
@@ -35,14 +37,14 @@ fn shared_key(first: &[u8], second: &[u8], key: i64) -> Error {
 pub struct KeyOwners(HashMap<i64, Vec<u8>>);
 
 impl KeyOwners {
-    /// For a member that the table has.
+    /// Records the key of a member that the table has.
     pub fn keep(&mut self, dimension: &Dimension, natural_key: &[u8], key: i64) {
         if dimension.key_formula.is_some() {
             self.0.insert(key, natural_key.to_vec());
         }
     }
 
-    /// For a member that is added.
+    /// Computes and records the key of a new member. It fails if another member has that key.
     pub fn claim(&mut self, dimension: &Dimension, natural_key: &[u8]) -> Result<()> {
         let Some(formula) = &dimension.key_formula else { return Ok(()) };
         let key = computed_key(formula, natural_key)
@@ -55,19 +57,24 @@ impl KeyOwners {
 }
 
 impl Members {
-    /// For a member that is added. A key that cannot be computed is told by `require_sound_keys`.
+    /// Gives out the key for a new version. If it cannot be computed, `require_sound_keys` reports that later.
     pub(super) fn new_key(&mut self, natural_key: &[u8]) -> i64 {
         let Some(formula) = &self.rules.key_formula else {
             self.next_key += 1;
             return self.next_key - 1;
         };
-        let key = computed_key(formula, natural_key)
-            .map_err(|why| format!("the member {} {why}", shown(natural_key)));
-        self.unchecked_keys = Some(self.unchecked_keys.take().unwrap_or(Ok(())).and(key.clone().map(drop)));
+        let key = computed_key(formula, natural_key);
+        let outcome = self.unchecked_keys.get_or_insert(Ok(()));
+        if let Err(why) = &key
+            && outcome.is_ok()
+        {
+            *outcome = Err(format!("the member {} {why}", shown(natural_key)));
+        }
         key.unwrap_or_default()
     }
 
-    /// Call it after members were added. One that a rerun takes away still has its key, as facts may point at it.
+    /// Fails if a key could not be computed, or if two members share one. Call it after members were added. A member that a
+    /// rerun takes away still holds its key, as facts may point at it.
     pub fn require_sound_keys(&mut self) -> Result<()> {
         let Some(computed) = self.unchecked_keys.take() else { return Ok(()) };
         computed.map_err(Error::refused)?;

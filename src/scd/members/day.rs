@@ -28,25 +28,31 @@ impl Members {
         let Effect { row, is_in_place, spread } =
             self.rules.effect(day, found.map(|(_, row)| self.packed(row)), packed);
         let row = self.add_packed(row.as_deref().unwrap_or(packed));
-        self.spreading.extend(spread.map(|why| (natural_key.to_vec(), why)));
+        if let Some(why) = spread {
+            self.spreading.insert(natural_key.to_vec(), why);
+        }
         match found {
             Some((version, _)) if is_in_place => self.overwrite(version, row),
             _ => {
-                found.into_iter().for_each(|(version, _)| self.close(version, day));
+                if let Some((version, _)) = found {
+                    self.close(version, day);
+                }
                 self.add_version(day, natural_key, row);
             }
         }
         if found.is_some() { Class::Changed } else { Class::New }
     }
 
-    /// Applies a delete mark. None if there was no such member before the day.
+    /// Applies a delete mark. Returns `None` if there was no such member before the day.
     pub fn delete(&mut self, day: NaiveDate, natural_key: &[u8]) -> Option<Class> {
         let (version, row) = self.find(natural_key)?;
         let Version { key, wanted, .. } = self.versions[version as usize];
         if self.rules.is_versioned {
-            wanted.filter(|image| image.valid_from < day)?;
+            if wanted?.valid_from >= day {
+                return None;
+            }
             self.close(version, day);
-            self.lingering.insert(key, row);
+            self.deleted_today.insert(key, row);
         } else if self.rules.is_marked(self.packed(row), Treatment::Deleted) {
             return Some(Class::Unchanged);
         } else {
@@ -57,17 +63,21 @@ impl Members {
     }
 
     fn close(&mut self, version: u32, day: NaiveDate) {
-        self.versions[version as usize].wanted.iter_mut().for_each(|image| image.valid_to = day);
+        if let Some(image) = &mut self.versions[version as usize].wanted {
+            image.valid_to = day;
+        }
     }
 
     pub(super) fn set_row(&mut self, version: u32, row: u32) {
-        self.versions[version as usize].wanted.iter_mut().for_each(|image| image.row = row);
+        if let Some(image) = &mut self.versions[version as usize].wanted {
+            image.row = row;
+        }
     }
 
-    /// Like `set_row`, and keeps the values that it replaces.
+    /// Gives a version another row, and keeps the one that it replaces as the day's before image.
     pub(super) fn overwrite(&mut self, version: u32, row: u32) {
         if let Some(before) = self.versions[version as usize].wanted {
-            self.at_dawn.entry(version).or_insert(before.row);
+            self.before_images.entry(version).or_insert(before.row);
         }
         self.set_row(version, row);
     }
@@ -79,9 +89,10 @@ impl Members {
             self.versions.push(Version { key, stored: None, wanted: None, seen: true });
             (self.versions.len() - 1) as u32
         });
-        let (entry, valid_from) =
-            (&mut self.versions[version as usize], if self.rules.is_versioned { day } else { FIRST_DAY });
-        (entry.wanted, entry.seen) = (Some(Image { row, valid_from, valid_to: OPEN }), true);
+        let valid_from = if self.rules.is_versioned { day } else { FIRST_DAY };
+        let entry = &mut self.versions[version as usize];
+        entry.wanted = Some(Image { row, valid_from, valid_to: OPEN });
+        entry.seen = true;
         self.current.insert(natural_key, Entry { surrogate_key: entry.key, version });
         version
     }
@@ -90,8 +101,11 @@ impl Members {
     pub fn end_day(&mut self, day: NaiveDate, close_absent: bool) -> u64 {
         let mut closed = Vec::new();
         for version in &mut self.versions {
-            let closes = !std::mem::take(&mut version.seen) && close_absent;
-            if let Some(image) = version.wanted.as_mut().filter(|image| closes && image.valid_to == OPEN)
+            let is_absent = !std::mem::take(&mut version.seen);
+            if is_absent
+                && close_absent
+                && let Some(image) = &mut version.wanted
+                && image.is_open()
                 && !self.rules.is_marked(self.rows.packed(image.row as usize), Treatment::Inferred)
             {
                 image.valid_to = day;
@@ -99,9 +113,11 @@ impl Members {
             }
         }
         self.remove(&closed);
-        for (version, before) in std::mem::take(&mut self.at_dawn) {
+        for (version, before) in std::mem::take(&mut self.before_images) {
             let Version { key, wanted, .. } = self.versions[version as usize];
-            self.overwrites.extend(wanted.map(|after| Overwrite { day, key, before, after: after.row }));
+            if let Some(after) = wanted {
+                self.overwrites.push(Overwrite { day, key, before, after: after.row });
+            }
         }
         closed.len() as u64
     }
@@ -112,9 +128,9 @@ impl Members {
         }
     }
 
-    /// Call it once the day's facts have their keys.
+    /// Lets the day's delete marks take effect on lookups. Call it once the day's facts have their keys.
     pub fn leave_day(&mut self) {
-        let deleted: Vec<_> = std::mem::take(&mut self.lingering).into_values().collect();
+        let deleted: Vec<_> = std::mem::take(&mut self.deleted_today).into_values().collect();
         self.remove(&deleted);
         self.inferred = 0;
         // A member that comes back on a later day of the batch would compute the key that its row still has.

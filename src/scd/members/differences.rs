@@ -8,17 +8,17 @@ use crate::model::{OPEN, PARKED, Treatment};
 
 /// One row for the stage.
 pub struct Difference<'a> {
-    /// None for the row that an overwrite replaces.
+    /// What to do with the row. It is `None` for the before image of an overwrite.
     pub change: Option<Change>,
     pub key: i64,
-    /// Empty where the values do not matter, or are all NULL.
+    /// The row's values. They are left out where they do not matter, or are all NULL.
     pub packed: &'a [u8],
     pub valid_from: NaiveDate,
     pub valid_to: NaiveDate,
 }
 
 impl Members {
-    /// The first day of a stored version whose type 2 attributes change under the same key.
+    /// Returns the first day of a stored version whose type 2 attributes change under the same key.
     pub fn restated_from(&self) -> Option<NaiveDate> {
         let pairs = self.versions.iter().filter_map(|version| version.stored.zip(version.wanted));
         let restated = pairs.filter(|(old, new)| {
@@ -28,7 +28,7 @@ impl Members {
         restated.map(|(old, _)| old.valid_from).min()
     }
 
-    /// What must be written for the table to hold the wanted rows.
+    /// Returns what must be written for the table to hold the wanted rows.
     pub fn differences(&self) -> impl Iterator<Item = Difference<'_>> {
         self.versions.iter().flat_map(|version| self.differences_of(version)).flatten()
     }
@@ -47,7 +47,8 @@ impl Members {
             (None, None) => [None, None, None],
             (None, Some(new)) => [Some(row(Change::Insert, new)), None, None],
             (Some(old), None) if self.rules.is_versioned => {
-                // One member may have several, and each needs a `valid_to` of its own.
+                // The version is parked until no fact points at it. A member may have several, and each needs a `valid_to` of
+                // its own, so a closed one is parked on its last day.
                 let day = if old.valid_to == OPEN { PARKED } else { old.valid_to };
                 let parked = |change| Some(Difference { valid_from: day, valid_to: day, ..row(change, old) });
                 [Some(row(Change::Delete, old)), parked(Change::Insert), parked(Change::Retract)]

@@ -9,19 +9,19 @@ use super::{Image, Members};
 use crate::model::{Treatment, Value};
 
 impl Members {
-    /// The natural keys whose closed versions `spread` needs.
+    /// Returns the natural keys whose closed versions `spread` needs.
     pub fn spreading(&self) -> BTreeSet<Vec<u8>> {
         self.spreading.keys().cloned().collect()
     }
 
-    /// The surrogate keys of the closed versions that have been read.
+    /// Returns the surrogate keys of the closed versions that have been read.
     pub fn closed_keys(&self) -> HashSet<i64> {
         let closed =
             self.versions.iter().filter(|version| version.stored.is_some_and(|image| !image.is_open()));
         closed.map(|version| version.key).collect()
     }
 
-    /// By natural key.
+    /// Groups the closed versions by natural key. Each comes with its position.
     fn closed_versions(&self) -> HashMap<Vec<u8>, Vec<(u32, Image)>> {
         let mut closed: HashMap<_, Vec<_>> = HashMap::new();
         for (position, version) in (0..).zip(&self.versions) {
@@ -39,14 +39,13 @@ impl Members {
             return;
         }
         for (natural_key, closed) in self.closed_versions() {
-            let Some((why, (version, mut current))) =
-                spreading.remove(&natural_key).zip(self.find(&natural_key))
-            else {
-                continue;
-            };
+            let Some(why) = spreading.remove(&natural_key) else { continue };
+            let Some((version, mut current)) = self.find(&natural_key) else { continue };
             let mut rows = closed.iter().map(|(_, image)| self.packed(image.row));
             let real = rows.find(|row| !self.rules.is_marked(row, Treatment::Inferred));
-            if let Some(real) = real.filter(|_| why == Spread::Arrived) {
+            if why == Spread::Arrived
+                && let Some(real) = real
+            {
                 current = self.add_packed(&self.rules.continued(real, self.packed(current)));
                 self.set_row(version, current);
             }
@@ -83,13 +82,15 @@ impl Members {
         natural_keys.iter().map(infer).collect()
     }
 
+    /// Makes a version start on `day`, unless it starts earlier.
     fn start_by(&mut self, day: NaiveDate, version: u32, row: u32) {
         let since = self.rules.get(self.packed(row), Treatment::Since).and_then(Value::as_day);
         if since.is_some_and(|since| since > day) {
             let row = self.add_packed(&self.rules.with(self.packed(row), Treatment::Since, day.into()));
             self.set_row(version, row);
         }
-        let wanted = self.versions[version as usize].wanted.iter_mut();
-        wanted.for_each(|image| image.valid_from = image.valid_from.min(day));
+        if let Some(image) = &mut self.versions[version as usize].wanted {
+            image.valid_from = image.valid_from.min(day);
+        }
     }
 }

@@ -54,47 +54,45 @@ pub struct Overwrite {
 
 pub struct Members {
     rules: Rules,
-    /// Each starts with the natural key.
+    /// The packed values of all images. Each row starts with the natural key.
     rows: Rows,
     versions: Vec<Version>,
     current: KeyIndex,
-    /// What the day's earlier load added. A member that the rerun adds again keeps that surrogate key.
+    /// By natural key, the versions that the day's earlier load added.
+    /// A member that the rerun adds again keeps that surrogate key.
     undone: HashMap<Vec<u8>, u32>,
     /// The row that each version had before it was first overwritten today.
-    at_dawn: BTreeMap<u32, u32>,
+    before_images: BTreeMap<u32, u32>,
     /// By natural key, the members whose closed versions have yet to follow today's input.
     spreading: HashMap<Vec<u8>, Spread>,
     /// The rows of the versions that a delete mark has closed today, by surrogate key. Today's facts still find them.
-    lingering: HashMap<i64, u32>,
+    deleted_today: HashMap<i64, u32>,
     /// How many placeholders have been added.
     pub inferred: u64,
     pub overwrites: Vec<Overwrite>,
     pub next_key: i64,
-    /// Present once keys have been computed, with the first failure.
+    /// It is set once keys have been computed that are not checked yet, and holds the first failure.
     unchecked_keys: Option<Result<(), String>>,
-    /// How many are about to be read from the table.
+    /// How many members are about to be read from the table.
     pub expected: usize,
 }
 
 impl Members {
     pub fn new(shape: &RowShape, next_key: i64) -> Self {
-        let (rows, versions, current, undone, at_dawn, spreading, lingering, inferred, overwrites, expected) =
-            Default::default();
-        let rules = Rules::of(shape);
         Self {
-            rules,
-            rows,
-            versions,
-            current,
-            undone,
-            at_dawn,
-            spreading,
-            lingering,
-            inferred,
-            overwrites,
+            rules: Rules::of(shape),
+            rows: Rows::default(),
+            versions: Vec::new(),
+            current: KeyIndex::default(),
+            undone: HashMap::new(),
+            before_images: BTreeMap::new(),
+            spreading: HashMap::new(),
+            deleted_today: HashMap::new(),
+            inferred: 0,
+            overwrites: Vec::new(),
             next_key,
             unchecked_keys: None,
-            expected,
+            expected: 0,
         }
     }
 
@@ -124,7 +122,7 @@ impl Members {
         self.current.insert(natural_key, entry);
     }
 
-    /// All versions that are held, current or not.
+    /// Counts all versions that are held, current or not.
     pub fn len(&self) -> usize {
         self.versions.len()
     }
@@ -137,7 +135,7 @@ impl Members {
         })
     }
 
-    /// The current version of a member, and its row.
+    /// Returns the positions of a member's current version and of its row.
     fn find(&self, natural_key: &[u8]) -> Option<(u32, u32)> {
         let version = self.current.get(natural_key)?.version;
         Some((version, self.versions[version as usize].wanted?.row))
@@ -189,22 +187,26 @@ impl Members {
     /// Adds a row with the columns of `DimensionPlan::member_table`, and what it was before the day. The dates may be
     /// left out of a current one.
     pub fn add_stored(&mut self, row: &[Value], before: Before) {
-        let (key, (values, dates)) =
-            (row[0].as_int().unwrap_or_default(), row[1..].split_at(self.rules.width()));
+        let key = row[0].as_int().unwrap_or_default();
+        let (values, dates) = row[1..].split_at(self.rules.width());
         let date = |at: usize, otherwise| dates.get(at).and_then(|date| date.as_day()).unwrap_or(otherwise);
         let stored = Image {
             row: self.add_row(values.iter().copied()),
             valid_from: date(0, FIRST_DAY),
             valid_to: date(1, OPEN),
         };
-        let (version, mut wanted) = (self.versions.len() as u32, None);
+        let version = self.versions.len() as u32;
+        let mut wanted = None;
         if let Before::Present { values, is_open } = before {
             // A version stays closed where a placeholder that is kept has followed it.
             let is_open = is_open && (stored.is_open() || self.find(self.natural_key(stored.row)).is_none());
-            let row = values.map_or(stored.row, |values| {
-                self.at_dawn.insert(version, stored.row);
-                self.add_row(values)
-            });
+            let row = match values {
+                Some(values) => {
+                    self.before_images.insert(version, stored.row);
+                    self.add_row(values)
+                }
+                None => stored.row,
+            };
             wanted = Some(Image { row, valid_to: if is_open { OPEN } else { stored.valid_to }, ..stored });
             if is_open {
                 self.make_current(row, Entry { surrogate_key: key, version });
@@ -221,39 +223,47 @@ impl Members {
             .versions
             .iter()
             .filter(move |version| version.wanted.is_some_and(|image| image.valid_to == day));
-        ended.map(|version| version.key).filter(|key| !self.lingering.contains_key(key))
+        ended.map(|version| version.key).filter(|key| !self.deleted_today.contains_key(key))
     }
 
     /// Takes the wanted rows for the stored ones, as they will be once the batch commits, and forgets all others.
     pub fn settle(&mut self) {
-        let (mut is_kept, mut positions, mut count) = (vec![false; self.rows.len()], Vec::new(), 0);
+        let mut is_kept = vec![false; self.rows.len()];
+        let mut positions = Vec::new();
+        let mut count = 0;
         self.versions.retain_mut(|version| {
-            version.stored = version.wanted.filter(Image::is_open);
             positions.push(count);
-            count += u32::from(version.stored.is_some());
-            version.stored.inspect(|image| is_kept[image.row as usize] = true).is_some()
+            version.stored = version.wanted.filter(Image::is_open);
+            let Some(image) = version.stored else { return false };
+            is_kept[image.row as usize] = true;
+            count += 1;
+            true
         });
         self.current.move_versions(&positions);
         let positions = self.rows.retain(&is_kept);
         for version in &mut self.versions {
-            version.stored.iter_mut().for_each(|image| image.row = positions[image.row as usize]);
+            if let Some(image) = &mut version.stored {
+                image.row = positions[image.row as usize];
+            }
             version.wanted = version.stored;
         }
         self.overwrites.clear();
         self.undone.clear();
     }
 
-    /// The natural key of each member whose current key is not the table's, and that key unless it has none.
+    /// Returns the members whose current surrogate key is not the table's: each natural key, with the new key if it has one.
     pub fn new_keys(&self) -> impl Iterator<Item = (&[u8], Option<i64>)> {
         self.versions.iter().filter_map(|version| {
             match [version.stored, version.wanted].map(|image| image.filter(Image::is_open)) {
                 [None, Some(new)] => Some((self.natural_key(new.row), Some(version.key))),
                 [Some(old), None] => {
-                    Some((self.natural_key(old.row), None)).filter(|(key, _)| self.find(key).is_none())
+                    let natural_key = self.natural_key(old.row);
+                    if self.find(natural_key).is_none() { Some((natural_key, None)) } else { None }
                 }
-                [None, None] => {
-                    self.lingering.get(&version.key).map(|row| (self.natural_key(*row), Some(version.key)))
-                }
+                [None, None] => self
+                    .deleted_today
+                    .get(&version.key)
+                    .map(|row| (self.natural_key(*row), Some(version.key))),
                 [Some(_), Some(_)] => None,
             }
         })

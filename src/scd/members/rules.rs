@@ -13,13 +13,13 @@ pub struct Rules {
     pub spreads: bool,
     pub key_formula: Option<Formula>,
     is_plain: bool,
-    /// With positions in the same order as the row's.
+    /// How each column is treated. The columns, and the positions in `Treatment::Previous`, follow the row's order.
     treatments: Vec<Treatment>,
 }
 
 /// What one row of input does.
 pub struct Effect {
-    /// None where it is the input as it stands.
+    /// The member's new row, or `None` if that is the input as it stands.
     pub row: Option<Vec<u8>>,
     /// Whether it takes the place of the current row, and is no new version.
     pub is_in_place: bool,
@@ -30,7 +30,7 @@ pub struct Effect {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Spread {
     Changed,
-    /// It had no real version, so only the closed ones know its previous values.
+    /// The member had no real current version, so only the closed ones know its previous values.
     Arrived,
 }
 
@@ -56,7 +56,7 @@ impl Rules {
     }
 
     pub fn get<'r>(&self, row: &'r [u8], treatment: Treatment) -> Option<Value<'r>> {
-        unpack(row).nth(self.treatments.iter().position(|own| *own == treatment)?)
+        unpack(row).nth(self.treatments.iter().position(|other| *other == treatment)?)
     }
 
     pub fn is_marked(&self, row: &[u8], mark: Treatment) -> bool {
@@ -71,7 +71,10 @@ impl Rules {
 
     /// Whether the rows differ in a column that is treated so.
     pub fn differ(&self, treatment: Treatment, a: &[u8], b: &[u8]) -> bool {
-        self.treatments.iter().zip(unpack(a).zip(unpack(b))).any(|(own, (a, b))| *own == treatment && a != b)
+        self.treatments
+            .iter()
+            .zip(unpack(a).zip(unpack(b)))
+            .any(|(other, (a, b))| *other == treatment && a != b)
     }
 
     pub fn effect(&self, day: NaiveDate, current: Option<&[u8]>, input: &[u8]) -> Effect {
@@ -80,7 +83,8 @@ impl Rules {
         }
         let real = current.filter(|row| !self.is_marked(row, Treatment::Inferred));
         let is_in_place = real.is_none_or(|row| !self.differ(Treatment::Versioned, row, input));
-        let (old, new) = (values(current.unwrap_or_default()), values(input));
+        let old = values(current.unwrap_or_default());
+        let new = values(input);
         let row = self.build(|position, treatment| match treatment {
             Treatment::Key | Treatment::Versioned | Treatment::Overwritten => new[position],
             Treatment::Previous(of) if real.is_some() => old[if old[of] == new[of] { position } else { of }],
@@ -94,7 +98,7 @@ impl Rules {
             Some(row) => self.differ(Treatment::Overwritten, row, input).then_some(Spread::Changed),
             None => Some(Spread::Arrived),
         };
-        Effect { row: Some(row), is_in_place, spread: spread.filter(|_| self.spreads) }
+        Effect { row: Some(row), is_in_place, spread: if self.spreads { spread } else { None } }
     }
 
     /// The row of a member that has come back, with the previous values that follow from its `closed` version.
@@ -114,7 +118,7 @@ impl Rules {
         )
     }
 
-    /// `row` need hold no more than the natural key.
+    /// Builds the row of an inferred member. `row` need hold no more than the natural key.
     pub fn placeholder(&self, row: &[u8], day: NaiveDate) -> Vec<u8> {
         let row = values(row);
         self.build(|position, treatment| {
@@ -122,14 +126,17 @@ impl Rules {
         })
     }
 
+    /// Returns the row with `value` in the column that is treated so.
     pub fn with(&self, row: &[u8], treatment: Treatment, value: Value) -> Vec<u8> {
         let row = values(row);
-        self.build(|position, own| if own == treatment { value } else { row[position] })
+        self.build(|position, other| if other == treatment { value } else { row[position] })
     }
 
     fn build<'v>(&self, value: impl Fn(usize, Treatment) -> Value<'v>) -> Vec<u8> {
         let mut row = Vec::new();
-        self.treatments.iter().enumerate().for_each(|(position, own)| pack(value(position, *own), &mut row));
+        for (position, treatment) in self.treatments.iter().enumerate() {
+            pack(value(position, *treatment), &mut row);
+        }
         row
     }
 }

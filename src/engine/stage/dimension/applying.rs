@@ -15,7 +15,7 @@ use crate::step::StepName;
 
 /// How many versions of a joined dimension are held at a time.
 const WINDOW: usize = 8;
-/// The same where each window may need a query for closed versions.
+/// How many are held where each window may need a query for closed versions.
 const WIDE_WINDOW: usize = 1024;
 
 /// Whether the day closes the members that its input lacks. A rejected row whose key is in doubt may stand for any
@@ -42,31 +42,32 @@ pub fn closes_absent(
 }
 
 impl DimensionLoad<'_> {
-    /// Brings in the waiting rows up to those of a member, or all of them. One that cannot change is only counted.
+    /// Adds a joined dimension's stored rows to the members, up to those of `natural_key` or else to the end. A row that
+    /// cannot change is only counted.
     fn reach(&mut self, natural_key: Option<&[u8]>, day: NaiveDate) -> Result<()> {
         let is_due = |key: &[u8]| !key.is_empty() && natural_key.is_none_or(|limit| key <= limit);
         let changes_only_named = self.undo_log.is_none() && self.plan.dimension.mode == Mode::Changes;
-        while let Some(waiting) = self.waiting.as_mut().filter(|waiting| is_due(&waiting.key)) {
-            if changes_only_named && natural_key != Some(&waiting.key) {
+        while let Some(stored) = self.sorted_members.as_mut().filter(|stored| is_due(&stored.key)) {
+            if changes_only_named && natural_key != Some(&stored.key) {
                 self.size.rows += 1;
-                self.size.bytes += (waiting.row.len() - prefix(&waiting.row, 1).len()) as u64;
-                waiting.advance()?;
+                self.size.bytes += (stored.row.len() - prefix(&stored.row, 1).len()) as u64;
+                stored.advance()?;
                 continue;
             }
-            let (key, row) = (waiting.key.clone(), waiting.row.clone());
-            waiting.advance()?;
+            let (key, row) = (stored.key.clone(), stored.row.clone());
+            stored.advance()?;
             self.turn_to(&key, day)?;
             self.add_stored(&unpack(&row).collect::<Vec<_>>())?;
         }
         natural_key.map_or(Ok(()), |key| self.turn_to(key, day))
     }
 
-    /// Between two members, a full window is closed.
+    /// Moves on to a member. If that is another one and the window is full, the day first ends for those that are held.
     fn turn_to(&mut self, natural_key: &[u8], day: NaiveDate) -> Result<()> {
-        let Some(waiting) = self.waiting.as_mut().filter(|waiting| waiting.reached != natural_key) else {
+        let Some(stored) = self.sorted_members.as_mut().filter(|stored| stored.reached != natural_key) else {
             return Ok(());
         };
-        natural_key.clone_into(&mut waiting.reached);
+        natural_key.clone_into(&mut stored.reached);
         let window = if self.plan.dimension.overwrites_versions() { WIDE_WINDOW } else { WINDOW };
         if self.members.len() >= window { self.end_day(day) } else { Ok(()) }
     }
@@ -92,7 +93,7 @@ impl DimensionLoad<'_> {
         Ok(())
     }
 
-    /// Applies a sound row, whose natural key is `packed`. None if it asks for a member that is not there.
+    /// Applies a sound row, whose natural key is `packed`. Returns `None` if it asks for a member that is not there.
     fn apply_row(&mut self, day: NaiveDate, row: &Row, packed: &mut Vec<u8>) -> Option<Class> {
         if row.operation == Operation::Delete {
             return self.members.delete(day, packed).or((!row.needs_key).then_some(Class::Unchanged));
@@ -100,10 +101,13 @@ impl DimensionLoad<'_> {
         if row.needs_key {
             self.members.current().get(packed)?;
         }
-        let (key_length, dimension) = (packed.len(), self.plan.dimension);
+        let key_length = packed.len();
+        let dimension = self.plan.dimension;
         let attributes = self.plan.shape.order[dimension.source.key.len()..].iter();
         let declared = attributes.take_while(|&&field| dimension.treatments[field].is_declared());
-        declared.for_each(|&field| pack(row.values[field], packed));
+        for &field in declared {
+            pack(row.values[field], packed);
+        }
         Some(self.members.apply(day, &packed[..key_length], packed))
     }
 
@@ -119,15 +123,19 @@ impl DimensionLoad<'_> {
         let members_before = self.size.rows;
         executor.timed(&plan.table.name, StepName::Compare, |effort| {
             effort.rows = Some(extract.rows_on(day));
-            let (mut counts, mut packed, first_key) =
-                (MemberCounts::default(), Vec::new(), self.members.next_key);
-            (self.size, self.closed) = Default::default();
+            let mut counts = MemberCounts::default();
+            let mut packed = Vec::new();
+            let first_key = self.members.next_key;
+            self.size = Size::default();
+            self.closed = 0;
             extract.each_row(day, |mut row| {
                 if !validator.admit(&mut row)? && !row.is_skipped_update {
                     return Ok(());
                 }
                 packed.clear();
-                key_fields.iter().for_each(|&field| pack(row.values[field], &mut packed));
+                for &field in key_fields {
+                    pack(row.values[field], &mut packed);
+                }
                 // A row without its whole key is not in key order, and concerns no member.
                 if key_fields.iter().all(|&field| !row.values[field].is_null()) {
                     self.reach(Some(&packed), day)?;
@@ -183,8 +191,10 @@ impl DimensionLoad<'_> {
 
 /// Rejects a row whose natural key gives no surrogate key, in a dimension that computes those.
 pub fn reject_uncomputable(dimension: &Dimension, row: &mut Row, natural_key: &[u8]) {
-    let formula = dimension.key_formula.as_ref().filter(|_| row.has(&dimension.source.key));
-    if let Some(Err(why)) = formula.map(|formula| computed_key(formula, natural_key)) {
+    if let Some(formula) = &dimension.key_formula
+        && row.has(&dimension.source.key)
+        && let Err(why) = computed_key(formula, natural_key)
+    {
         row.reject(&dimension.source.key, why);
     }
 }

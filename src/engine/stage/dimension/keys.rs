@@ -1,11 +1,12 @@
 //! The surrogate keys that a dimension gives to the facts of a day.
 
+use std::collections::BTreeMap;
+
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
 use crate::engine::inspect::versions::{Keys, Which};
 use crate::engine::runtime::send_spooled;
-use crate::engine::stage::dimension::BTreeMap;
 use crate::error::Result;
 use crate::scd::{Entry, KeyIndex};
 use crate::step::StepName;
@@ -31,14 +32,20 @@ impl DimensionLoad<'_> {
         })
     }
 
-    /// None where the server looks them up.
+    /// Returns the keys that the facts of `day` get, or `None` where the server looks them up.
     pub fn keys_on(&self, day: NaiveDate) -> Option<&KeyIndex> {
         (!self.plan.is_joined).then(|| self.past_keys.get(&day).unwrap_or(self.members.current()))
     }
 
     /// Finds the keys that the `named` members had on a past `day`, and gives a version to those that are to
     /// be `inferred` and have none.
-    pub fn resolve(&mut self, [day, today]: [NaiveDate; 2], named: &Keys, mut inferred: Keys) -> Result<()> {
+    pub fn resolve(
+        &mut self,
+        day: NaiveDate,
+        today: NaiveDate,
+        named: &Keys,
+        mut inferred: Keys,
+    ) -> Result<()> {
         if day < today || self.reads_keys_by_name {
             let session = &mut self.executor.target.database.session()?;
             self.past_keys.insert(day, self.versions().keys_on(session, Which::Natural(named), day)?);

@@ -1,4 +1,4 @@
-//! One dimension through one batch: read its members, apply each day's input, and find the changes.
+//! One dimension through one batch: read its members, apply each day's input, and find the delta.
 //!
 //! The loader holds all current members, unless the server joins them. They are then sorted on disk, and meet the
 //! sorted input a few at a time.
@@ -13,7 +13,7 @@ use chrono::NaiveDate;
 
 pub use self::applying::{closes_absent, reject_uncomputable};
 use super::delta::DimensionDelta;
-use super::sorted_spill::Waiting;
+use super::sorted_spill::SortedMembers;
 use crate::db::Change;
 use crate::engine::inspect::versions::VersionReader;
 use crate::engine::partitions;
@@ -38,12 +38,12 @@ pub struct DimensionLoad<'a> {
     past_keys: BTreeMap<NaiveDate, KeyIndex>,
     /// Whether the day in hand has only those `past_keys` that have been asked for by name.
     pub reads_keys_by_name: bool,
-    /// Present in a rerun: the inverse of the day's earlier loads.
+    /// In a rerun, this is the inverse of the day's earlier loads.
     undo_log: Option<UndoLog>,
     /// A joined dimension's rows that have not been among the `members` yet.
-    waiting: Option<Waiting>,
+    sorted_members: Option<SortedMembers>,
     delta: DimensionDelta,
-    /// Rows for `DimensionPlan::new_keys`.
+    /// The rows to send to `DimensionPlan::new_keys`.
     new_keys: Spool,
     retraction: Retraction,
     /// The size of the current members, as the day in hand leaves them.
@@ -58,7 +58,7 @@ pub struct DimensionLoad<'a> {
 }
 
 impl<'a> DimensionLoad<'a> {
-    /// It takes the members that are `held` from the batch before, if it needs them.
+    /// Starts a dimension's batch. It takes the members that are `held` from the batch before, if it needs them.
     pub fn new(
         executor: &'a Executor<'a>,
         plan: &'a DimensionPlan,
@@ -80,7 +80,7 @@ impl<'a> DimensionLoad<'a> {
             past_keys: BTreeMap::new(),
             reads_keys_by_name: false,
             undo_log: None,
-            waiting: None,
+            sorted_members: None,
             delta: DimensionDelta::default(),
             new_keys: Spool::default(),
             retraction: Retraction::default(),
@@ -92,7 +92,7 @@ impl<'a> DimensionLoad<'a> {
         }
     }
 
-    /// Call it before any input is applied or any key is looked up.
+    /// Checks the table and reads its members. Call it before any input is applied or any key is looked up.
     pub fn begin(&mut self) -> Result<()> {
         if self.is_carried_over {
             return Ok(());
@@ -137,10 +137,12 @@ impl<'a> DimensionLoad<'a> {
         }
         let retracted = self.members.differences().filter(|row| row.change == Some(Change::Retract));
         self.retraction.keys.extend(retracted.map(|row| row.key));
-        self.retraction.closed.extend(self.members.ended_on(day).filter(|_| self.input.keeps_facts));
+        if self.input.keeps_facts {
+            self.retraction.closed.extend(self.members.ended_on(day));
+        }
     }
 
-    /// Call it once the day has all its members.
+    /// Returns the keys that a rerun of the day takes away from its facts, if any. Call it once the day has all its members.
     pub fn retraction(&mut self, day: NaiveDate) -> Result<Option<Retraction>> {
         self.find_retraction(day);
         let retraction = std::mem::take(&mut self.retraction);
@@ -154,7 +156,7 @@ impl<'a> DimensionLoad<'a> {
         Ok(Some(Retraction { first_run: first.map_or(self.batch.run, |load| load.run), ..retraction }))
     }
 
-    /// Call it once the day's facts are staged.
+    /// Reports the inferred members and moves on to the next day. Call it once the day's facts are staged.
     pub fn leave_day(&mut self, day: NaiveDate) {
         if let count @ 1.. = self.members.inferred {
             self.executor

@@ -7,7 +7,7 @@ use crate::db::{End, Select, Session};
 use crate::engine::inspect::undo_log;
 use crate::engine::inspect::versions::{Keys, Which, surrogate_keys};
 use crate::engine::plan::DimensionPlan;
-use crate::engine::stage::sorted_spill::Queue;
+use crate::engine::stage::sorted_spill::MemberSorter;
 use crate::error::{Error, Result};
 use crate::model::{FIRST_DAY, OPEN, UNKNOWN_KEY, Value};
 use crate::scd::Before;
@@ -41,10 +41,16 @@ impl DimensionLoad<'_> {
     }
 
     fn read_rows(&mut self, session: &mut Session) -> Result<u64> {
-        let (plan, versions) = (self.plan, self.versions());
-        let earlier = self.undo_log.as_ref().filter(|_| plan.dimension.is_versioned());
-        let earlier = earlier.map(|earlier| (earlier.day, surrogate_keys(earlier.overwritten_keys())));
-        let (mut count, mut queue) = (0, plan.is_joined.then(Queue::default));
+        let plan = self.plan;
+        let versions = self.versions();
+        let earlier = match &self.undo_log {
+            Some(log) if plan.dimension.is_versioned() => {
+                Some((log.day, surrogate_keys(log.overwritten_keys())))
+            }
+            _ => None,
+        };
+        let mut count = 0;
+        let mut sorter = plan.is_joined.then(MemberSorter::default);
         let mut add = |row: &[Value]| {
             self.executor.interrupt().check()?;
             count += 1;
@@ -59,17 +65,17 @@ impl DimensionLoad<'_> {
             {
                 return Ok(());
             }
-            match &mut queue {
-                Some(queue) => queue.push(row, plan.dimension.source.key.len()),
+            match &mut sorter {
+                Some(sorter) => sorter.push(row, plan.dimension.source.key.len()),
                 None => self.add_stored(row),
             }
         };
         match earlier {
             None => versions.query(session, &plan.members(), add)?,
             Some((day, overwritten)) => {
-                [OPEN, day]
-                    .into_iter()
-                    .try_for_each(|end| versions.query(session, &plan.versions(end), &mut add))?;
+                for end in [OPEN, day] {
+                    versions.query(session, &plan.versions(end), &mut add)?;
+                }
                 let closed_before = plan.table.ending(End::Before(day));
                 versions.each(
                     session,
@@ -80,7 +86,7 @@ impl DimensionLoad<'_> {
                 )?;
             }
         }
-        self.waiting = queue.map(Queue::finish).transpose()?;
+        self.sorted_members = sorter.map(MemberSorter::finish).transpose()?;
         Ok(count)
     }
 
@@ -92,11 +98,8 @@ impl DimensionLoad<'_> {
             && self.members.is_stored_as_current(&Value::packed(natural_key.iter().copied()))
         {
             let shown: Vec<_> = natural_key.iter().map(Value::to_string).collect();
-            return Err(Error::invalid(format!(
-                "the member ({}) has more than one current row; `flatload verify` counts such members, and all but one row \
-                 of each must be closed or deleted",
-                shown.join(", ")
-            )));
+            let cause = format!("the member ({}) has more than one current row", shown.join(", "));
+            return Err(Error::invalid(cause).with_remedy("`flatload verify` counts such members, and all but one row of each must be closed or deleted"));
         }
         let before = match &self.undo_log {
             Some(earlier) => earlier.before(&self.plan.shape, row)?,
@@ -111,7 +114,8 @@ impl DimensionLoad<'_> {
         if natural_keys.is_empty() || !self.plan.dimension.is_versioned() {
             return Ok(());
         }
-        let (held, closed) = (self.members.closed_keys(), self.plan.table.ending(End::Before(OPEN)));
+        let held = self.members.closed_keys();
+        let closed = self.plan.table.ending(End::Before(OPEN));
         let session = &mut self.executor.target.database.session()?;
         self.versions().each(session, Which::Natural(natural_keys), ending_from, closed.as_slice(), |row| {
             if !row[0].as_int().is_some_and(|key| held.contains(&key)) {
