@@ -152,8 +152,7 @@ impl<'a> Roster<'a> {
     }
 
     /// Infers the member that a fact of `day` does not find. A later version starts earlier if there is one, and
-    /// otherwise a
-    /// placeholder is added.
+    /// otherwise a placeholder is added.
     pub fn infer(&mut self, natural_key: &[u8], day: NaiveDate) -> Result<()> {
         let key = digest(natural_key);
         let mut closed = self.closed.get_mut(&key).into_iter().flatten();

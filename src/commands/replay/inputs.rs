@@ -90,9 +90,8 @@ impl<'a> Inputs<'a> {
         Err(error)
     }
 
-    /// The first day with an undated file of changes. Nothing but the journal ties such a file to its day, so a
-    /// broken replay
-    /// cannot tell that it has applied it.
+    /// The first day with an undated file of changes. Nothing but the journal ties such a file to its day, so a broken
+    /// replay cannot tell that it has applied it.
     pub fn first_with_undated_changes(&self) -> Option<NaiveDate> {
         let undated = self.warehouse.sources().filter(|(_, source)| !source.is_dated);
         undated.filter_map(|(table, _)| Some(self.changes.get(table)?.first()?.0)).min()

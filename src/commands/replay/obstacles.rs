@@ -43,8 +43,7 @@ pub fn require_none(
 }
 
 /// Refuses a delta that would be refused once the facts are gone. A placeholder that is blanked again changes the
-/// rollups by
-/// its attributes from its own first day on, and those days may be closed.
+/// rollups by its attributes from its own first day on, and those days may be closed.
 fn require_undoable_dimensions(
     executor: &Executor,
     main: &mut Session,

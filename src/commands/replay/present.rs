@@ -12,8 +12,7 @@ use crate::model::{DateRange, Dimension, Input, Source, Supply};
 use crate::source::Delivery;
 
 /// Refuses a dimension's query that answers otherwise than when its day was loaded. Nothing else shows whether it can
-/// still
-/// give that day as it was.
+/// still give that day as it was.
 pub fn require_same_answers(
     target: Target,
     main: &mut Session,

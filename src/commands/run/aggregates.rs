@@ -39,8 +39,7 @@ pub fn plan_only(
 }
 
 /// Computes the outdated periods of the requested days. The load may have passed over those days, or left them alone.
-/// Each
-/// aggregate is planned in its turn, since computing one brings those up to date that are built on it.
+/// Each aggregate is planned in its turn, since computing one brings those up to date that are built on it.
 pub fn compute_outdated(locked: &mut LockedRun, request: Request) -> Result<()> {
     let target = locked.executor.target;
     for (fact, aggregate) in requested(target, request) {

@@ -23,8 +23,7 @@ pub fn days_to_load(
     let warehouse = executor.target.warehouse;
     let window = request.days;
     // With `--only`, just that table's files count. Those of its dimensions have come for other facts too, and do not
-    // show
-    // that its file has.
+    // show that its file has.
     let mut awaited = Vec::new();
     for (table, source) in warehouse.sources() {
         let is_named = request.only.is_none_or(|only| only == table);
@@ -83,8 +82,7 @@ fn first_unfinished_day(
 }
 
 /// The first day that a run which broke off has left unloaded for some table. A fact of changes, and the tables that
-/// depend
-/// on it, follow the other tables day by day, so such a run can leave them behind the `latest` loaded day.
+/// depend on it, follow the other tables day by day, so such a run can leave them behind the `latest` loaded day.
 fn first_day_left_behind(
     target: Target,
     main: &mut Session,

@@ -10,8 +10,7 @@ use crate::model::{DateRange, Dimension, Fact};
 const OVERRIDE: &str = "to leave those days as they are, pass --allow-mixed-definitions";
 
 /// Refuses days that would meet a day which was cut by another time zone or date column. A row could then be on both
-/// days,
-/// or on neither.
+/// days, or on neither.
 pub fn require_same_day_boundaries(
     target: Target,
     main: &mut Session,
@@ -71,9 +70,8 @@ pub fn require_same_dimension(
     Err(Error::refused(cause).with_remedy(remedy))
 }
 
-/// Refuses to repeat a day whose changes were applied by another definition. A file of changes is applied once, so
-/// the run
-/// would pass over it, and seem to have used the new definition. A day with `pending` files is carried on, and not
+/// Refuses to repeat a day whose changes were applied by another definition. A file of changes is applied once, so the
+/// run would pass over it, and seem to have used the new definition. A day with `pending` files is carried on, and not
 /// repeated.
 pub fn require_same_changes(
     target: Target,

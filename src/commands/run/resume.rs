@@ -16,11 +16,10 @@ use crate::journal::{Command, LoadRecord};
 use crate::model::{DateRange, Source};
 use crate::source::Delivery;
 
-/// The days that are left to load. If the request reaches the `latest` loaded day, its earlier days are passed over
-/// for as
-/// long as each was loaded from the very input and by the very definition that it has now. `latest` itself, and the days
-/// of a request that ends before it, are passed over only if the run that loaded them also broke off. A command can then
-/// be repeated as it was typed, and ends as if nothing had disturbed it.
+/// The days that are left to load. If the request reaches the `latest` loaded day, its earlier days are passed over for
+/// as long as each was loaded from the very input and by the very definition that it has now. `latest` itself, and the
+/// days of a request that ends before it, are passed over only if the run that loaded them also broke off. A command
+/// can then be repeated as it was typed, and ends as if nothing had disturbed it.
 pub fn days_left(
     executor: &Executor,
     main: &mut Session,

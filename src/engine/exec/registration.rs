@@ -106,9 +106,8 @@ fn adopt_earlier_loads(
     Ok(())
 }
 
-/// Marks an aggregate's periods as outdated where the fact was loaded after them. Format 1 let a fact change while
-/// the file
-/// left its aggregate out, and went on calling the aggregate complete.
+/// Marks an aggregate's periods as outdated where the fact was loaded after them. Format 1 let a fact change while the
+/// file left its aggregate out, and went on calling the aggregate complete.
 fn mark_periods_left_behind(
     target: Target,
     main: &mut Session,

@@ -85,8 +85,7 @@ pub fn require_current_views(target: Target, session: &mut Session) -> Result<()
 }
 
 /// The size of each dimension's current members. Where the journal does not say, they are counted, and their text is
-/// taken
-/// to be half as long as it may be.
+/// taken to be half as long as it may be.
 pub fn member_sizes(
     target: Target,
     session: &mut Session,

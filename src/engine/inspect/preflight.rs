@@ -80,9 +80,8 @@ pub fn steps(target: Target, session: &mut Session, planner: Planner) -> Result<
     Ok(steps)
 }
 
-/// Checks the tables again, for a batch that has been staged by an `earlier` catalogue. A stage that no longer
-/// matches its
-/// table would otherwise be found out only after the commit.
+/// Checks the tables again, for a batch that has been staged by an `earlier` catalogue. A stage that no longer matches
+/// its table would otherwise be found out only after the commit.
 pub fn tables_again(
     executor: &Executor,
     main: &mut Session,
@@ -99,8 +98,7 @@ pub fn tables_again(
 }
 
 /// Finds the foreign keys by which replacing a day would take other tables' rows along, since no rollback could bring
-/// those
-/// back. No foreign key can point at a table that could be exchanged.
+/// those back. No foreign key can point at a table that could be exchanged.
 fn cascades(target: Target, main: &mut Session, catalog: &Catalog) -> Result<Vec<Flaw>> {
     let all = tables::all(target.warehouse);
     let mut findings = Vec::new();

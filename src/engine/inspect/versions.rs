@@ -126,8 +126,7 @@ impl VersionReader<'_> {
     }
 
     /// The first surrogate key that was given out after `day`. Keys are given out in the order of days, which dates a
-    /// type 1
-    /// member. An undated file's members have no day.
+    /// type 1 member. An undated file's members have no day.
     fn next_key(self, session: &mut Session, day: NaiveDate) -> Result<i64> {
         let journal = self.executor.target.journal;
         let dimension = self.plan.dimension;
@@ -160,8 +159,7 @@ impl VersionReader<'_> {
         let plan = self.plan;
         let mut sorter = Sorter::default();
         // The rank puts a member's best row first: 0 for a version that outlasts the day, 1 for one that ends on it,
-        // and 2
-        // for having none on that day.
+        // and 2 for having none on that day.
         let mut add = |natural_key: Vec<u8>, rank: u8, key: Option<i64>, is_current: bool| {
             let row =
                 if is_current { Vec::new() } else { Value::packed(unpack(&natural_key).chain([key.into()])) };

@@ -21,13 +21,11 @@ pub struct DimensionPlan<'a> {
     pub member_table: Table,
     /// How many columns of `member_table` the loader reads. A version's two days come last.
     pub width: usize,
-    /// The table that takes the delta. It has the kind of change, the columns that the loader reads, and for an
-    /// adopted table
-    /// the values that it is to store for a version's days.
+    /// The table that takes the delta. It has the kind of change, the columns that the loader reads, and for an adopted
+    /// table the values that it is to store for a version's days.
     pub stage: Table,
-    /// The table that a join in the server reads the day's new keys from. It has the natural key, and the surrogate
-    /// key that
-    /// the member is to have, if any.
+    /// The table that a join in the server reads the day's new keys from. It has the natural key, and the surrogate key
+    /// that the member is to have, if any.
     pub new_keys: Table,
     /// Whether the members are too many for the loader to hold, or the strategy leaves them in the server.
     pub is_joined: bool,
@@ -86,9 +84,8 @@ impl<'a> DimensionPlan<'a> {
         )
     }
 
-    /// The rows that pass the filters, with the columns of `member_table`. In a dimension with versions, they must
-    /// also end on
-    /// `ending_from` or later.
+    /// The rows that pass the filters, with the columns of `member_table`. In a dimension with versions, they must also
+    /// end on `ending_from` or later.
     pub fn rows(&self, ending_from: NaiveDate, filters: &[Filter]) -> Query {
         let columns: Vec<_> = self.member_table.column_names().take(self.width).collect();
         self.since(&columns, ending_from, filters, &[])

@@ -44,9 +44,8 @@ impl Planner<'_> {
         [needed, ahead.unwrap_or_default()]
     }
 
-    /// The days from the bound `start` on that get their partitions now. A source that skips most days gets few,
-    /// since they
-    /// would stay empty.
+    /// The days from the bound `start` on that get their partitions now. A source that skips most days gets few, since
+    /// they would stay empty.
     fn days_ahead(self, period: Period, start: NaiveDate) -> DateRange {
         let streak = self.streak;
         let most = self.strategy.partitions_ahead;

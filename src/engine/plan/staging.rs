@@ -124,8 +124,7 @@ impl<'a> Staging<'a> {
     }
 
     /// Makes the stage's partition first, where the server chooses its tablespace only then. The stage must be housed
-    /// like
-    /// it, and the server can make such partitions in any order.
+    /// like it, and the server can make such partitions in any order.
     pub fn add_interval_partition(&self) -> Option<Step> {
         let is_needed = self.state().interval.is_some() && !self.state().has_own_layout();
         is_needed.then(|| self.add_partitions(&DateRange::day(self.period.start).into()))

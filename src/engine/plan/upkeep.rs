@@ -50,8 +50,7 @@ impl Upkeep<'_> {
     }
 
     /// Chooses between statistics on the whole table and those of `partition`, which is a reason with its statements.
-    /// Without
-    /// DDL, statistics are left to the server's own upkeep.
+    /// Without DDL, statistics are left to the server's own upkeep.
     fn scoped(
         self,
         table: &str,
@@ -71,9 +70,8 @@ impl Upkeep<'_> {
         Step::new(table, name, why, if may_gather { sql } else { Vec::new() })
     }
 
-    /// The step that builds a table's indexes again, if the strategy asks for that. It also brings back an index that
-    /// a crash
-    /// in this step has left dropped.
+    /// The step that builds a table's indexes again, if the strategy asks for that. It also brings back an index that a
+    /// crash in this step has left dropped.
     pub fn indexes(self, table: &Table, state: &TableState) -> Step {
         let mut sql = Vec::new();
         if self.strategy.indexes == Scope::Table {

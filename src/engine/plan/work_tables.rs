@@ -33,9 +33,8 @@ impl Planner<'_> {
         Table { name: name + suffix, ..design }
     }
 
-    /// The stage of a fact or an aggregate, made like its table in the catalogue. If the table is loaded in place,
-    /// the stage
-    /// is only copied from, and so numbers no rows.
+    /// The stage of a fact or an aggregate, made like its table in the catalogue. If the table is loaded in place, the
+    /// stage is only copied from, and so numbers no rows.
     pub(super) fn twin(self, table: &Table, is_in_place: bool) -> Table {
         let Some(state) = self.catalog.get(&table.name).filter(|state| !state.is_view) else {
             return self.work_table(table.stage(&table.name), "");

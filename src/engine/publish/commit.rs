@@ -1,6 +1,5 @@
 //! The transaction that commits a batch. Before it, a crash leaves only stages to drop. After it, the batch will be
-//! published
-//! whatever happens, since the journal has the intent of each swap.
+//! published whatever happens, since the journal has the intent of each swap.
 
 use super::prepare::PendingSwap;
 use super::record::Recorder;
@@ -44,8 +43,7 @@ impl Commit<'_> {
     }
 
     /// Replaces the rows that are published by DML. Returns those swaps as done, and the others as intended, with an
-    /// intent
-    /// for each period of a rollup that has to follow.
+    /// intent for each period of a rollup that has to follow.
     pub fn write_facts(
         &self,
         main: &mut Session,

@@ -1,7 +1,6 @@
 //! Does the swaps that a batch has committed as intended: it exchanges or copies the stages in, and then retracts the
 //! dimension rows that nothing points at any more. It needs only the journal and the stages, so the next command can
-//! finish
-//! what a dead one began.
+//! finish what a dead one began.
 
 use chrono::NaiveDate;
 
@@ -16,9 +15,8 @@ use crate::journal::{Namespace, SwapKind, SwapRecord};
 use crate::model::{DateRange, SnapshotGuard};
 use crate::step::Step;
 
-/// Does the swaps that a batch has just committed as intended. Rollups of periods that end after `rollups_due` are
-/// left for
-/// a later batch.
+/// Does the swaps that a batch has just committed as intended. Rollups of periods that end after `rollups_due` are left
+/// for a later batch.
 pub fn publish(
     executor: &Executor,
     main: &mut Session,
@@ -151,8 +149,7 @@ impl<'a> Swapping<'a> {
     }
 
     /// Whether the snapshot guard needs the stages copied in, and not exchanged. If they may be exchanged, it first
-    /// indexes
-    /// those that were filled at the commit.
+    /// indexes those that were filled at the commit.
     fn needs_guard(&self, main: &mut Session, swaps: &[Swap]) -> Result<bool> {
         let executor = self.executor;
         if !self.may_exchange(main, swaps)? {

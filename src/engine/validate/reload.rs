@@ -74,9 +74,8 @@ pub fn would_be_emptied(input: &str, day: NaiveDate) -> Error {
     Error::refused(cause).with_remedy(remedy)
 }
 
-/// Refuses days that have values in a column which the warehouse file lacks. No input fills it, so new rows would
-/// have NULL
-/// or its default there.
+/// Refuses days that have values in a column which the warehouse file lacks. No input fills it, so new rows would have
+/// NULL or its default there.
 pub fn require_no_undeclared_values(session: &mut Session, staging: &Staging, days: DateRange) -> Result<()> {
     let Staging { table, date, .. } = staging;
     let days = Days::from(days);

@@ -216,8 +216,7 @@ impl<'a> RowValidator<'a> {
     }
 
     /// Judges an update that `filter` leaves out, and whose day is out of reach. It cannot be compared with that day,
-    /// so it is
-    /// rejected like any other late row, unless the day has no rows that could go stale.
+    /// so it is rejected like any other late row, unless the day has no rows that could go stale.
     pub fn reject_unreached(&mut self, row: Row) -> Result<()> {
         let row_day = self.source.date.and_then(|field| row.values[field].as_day());
         let Some(day) = row_day.filter(|day| *day < self.load.day) else { return Ok(()) };

@@ -191,9 +191,8 @@ impl TableConstraints {
         })))
     }
 
-    /// Looks ahead at the rows of some days for keys that the table would take for one. A member that is there
-    /// already keeps
-    /// its key, and all other keys that clash are rejected.
+    /// Looks ahead at the rows of some days for keys that the table would take for one. A member that is there already
+    /// keeps its key, and all other keys that clash are rejected.
     pub fn find_clashes(
         &self,
         database: &Database,

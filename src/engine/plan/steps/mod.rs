@@ -33,7 +33,8 @@ pub fn of_batch(planner: Planner, plan: &BatchPlan, moment: &Moment) -> Vec<Step
         phases.rolling_up.extend(rollups(planner, plan, fact));
     }
     let mut drop_stages = drop_stages(planner, &phases.stages, moment);
-    let merges_a_file = plan.slices.iter().any(|slice| matches!(slice.rows, RowSource::Merge(Changes::File(_))));
+    let merges_a_file =
+        plan.slices.iter().any(|slice| matches!(slice.rows, RowSource::Merge(Changes::File(_))));
     if merges_a_file && planner.strategy.ddl {
         drop_stages = drop_stages.for_each("partition with a day that the file changes");
     }

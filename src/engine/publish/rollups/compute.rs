@@ -118,8 +118,7 @@ impl Refresh<'_> {
     }
 
     /// Empties the unit and records it as refused, as when its result is too large. Trying again would never end, and
-    /// the old
-    /// rows would be wrong.
+    /// the old rows would be wrong.
     fn give_up(&self, main: &mut Session) -> Result<()> {
         let load = Load::new(&self.plan.table.name, self.unit.start, None, Counts::default());
         main.transaction(|main| {

@@ -123,9 +123,8 @@ pub fn with_intents(
     Ok(pending)
 }
 
-/// An aggregate that was added to the warehouse later may lack days which those built on it need. Each aggregate
-/// is listed
-/// after its source, so going backwards passes such a need all the way up.
+/// An aggregate that was added to the warehouse later may lack days which those built on it need. Each aggregate is
+/// listed after its source, so going backwards passes such a need all the way up.
 fn add_lacking_days(
     target: Target,
     main: &mut Session,
