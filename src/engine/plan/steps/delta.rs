@@ -6,6 +6,7 @@ use crate::engine::plan::batch::{BatchPlan, DeltaPlan, DeltaSource};
 use crate::engine::plan::dimension::DimensionPlan;
 use crate::engine::plan::planner::Planner;
 use crate::model::Warehouse;
+use crate::step::Step;
 
 pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &DeltaPlan) {
     let plan = planner.dimension(delta.dimension);
@@ -24,7 +25,9 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
             let facts = &planner.warehouse.facts;
             if plan.is_joined && batch.slices.iter().any(|slice| facts[slice.fact].looks_up(delta.dimension))
             {
-                phases.staging.push(plan.stage_keys());
+                let mut empty = plan.stage_keys();
+                let load = Step { sql: Vec::from_iter(empty.sql.pop()), ..empty.clone() };
+                phases.filling.extend([empty, load.only_if("there are such keys")]);
                 phases.stages.push(plan.new_keys.name.clone());
             }
             if !input.may_change() {
@@ -39,12 +42,12 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
     let keeps_stage =
         matches!(&delta.source, DeltaSource::Input(input) if input.is_rerun || !dimension.is_plain());
     let is_staged = if keeps_stage || undoes { "a member differs" } else { "a stored member changes" };
-    phases.staging.push(plan.add_partitions(batch.days.days()).only_if("a version is closed"));
-    phases.staging.push(plan.create_stage().only_if(is_staged));
-    phases.staging.push(plan.load().only_if(is_staged).for_each("kind of change"));
+    phases.filling.push(plan.add_partitions(batch.days.days()).only_if("a version is closed"));
+    phases.filling.push(plan.create_stage().only_if(is_staged));
+    phases.filling.push(plan.load().only_if(is_staged).for_each("kind of change"));
     phases.stages.push(plan.stage.name.clone());
     if keeps_stage {
-        phases.staging.push(plan.keep_stage().only_if(is_staged));
+        phases.filling.push(plan.keep_stage().only_if(is_staged));
     }
 
     phases.committing.push(plan.exclude_writers().only_if("a member differs"));

@@ -26,7 +26,9 @@ pub struct Moment {
 #[derive(Default)]
 pub struct Phases {
     pub reading: Vec<Step>,
-    pub staging: Vec<Step>,
+    pub filling: Vec<Step>,
+    pub checking: Vec<Step>,
+    pub preparing: Vec<Step>,
     pub committing: Vec<Step>,
     pub swapping: Vec<Step>,
     pub rolling_up: Vec<Step>,
@@ -61,7 +63,9 @@ impl Phases {
     /// Takes over the steps of one table, each as `amend` gives it back.
     pub fn append(&mut self, other: Self, amend: impl Fn(Step) -> Step) {
         self.reading.extend(other.reading);
-        self.staging.extend(other.staging.into_iter().map(&amend));
+        self.filling.extend(other.filling.into_iter().map(&amend));
+        self.checking.extend(other.checking.into_iter().map(&amend));
+        self.preparing.extend(other.preparing.into_iter().map(&amend));
         self.committing.extend(other.committing.into_iter().map(&amend));
         self.swapping.extend(other.swapping.into_iter().map(&amend));
         self.statistics.extend(other.statistics.into_iter().map(&amend));
@@ -69,7 +73,7 @@ impl Phases {
     }
 
     pub fn in_order(self) -> Vec<Step> {
-        let Self { reading, staging, committing, swapping, rolling_up, retracting, statistics, .. } = self;
+        let Self { rolling_up, retracting, statistics, .. } = self;
         let why = "the dimension changes, the journal and the intent of each exchange commit together";
         let commit = vec![Step::new("", StepName::Commit, why, vec!["COMMIT".into()])];
         // A rollup may hold the keys that are about to be retracted.
@@ -78,7 +82,8 @@ impl Phases {
         } else {
             [rolling_up, retracting, statistics]
         };
-        let writing = [staging, committing, commit, swapping].into_iter().chain(last).flatten();
-        reading.into_iter().chain(writing.filter(|step| !step.sql.is_empty())).collect()
+        let first = [self.filling, self.checking, self.preparing, self.committing, commit, self.swapping];
+        let writing = first.into_iter().chain(last).flatten();
+        self.reading.into_iter().chain(writing.filter(|step| !step.sql.is_empty())).collect()
     }
 }

@@ -107,9 +107,12 @@ impl<'a> SliceSteps<'a> {
     fn stage(&mut self, staging: &Staging, fill: impl IntoIterator<Item = Step>) {
         self.phases.stages.push(staging.stage.name.clone());
         self.phases.stages.extend(staging.landing.iter().map(|landing| landing.name.clone()));
-        self.phases.staging.extend(staging.creation_steps());
-        self.phases.staging.extend(fill);
-        self.phases.staging.push(staging.check_totals());
+        // An aggregate's stage is filled only when that of its fact has been checked.
+        let is_fact = staging.table.name == self.plan.fact.name;
+        let phase = if is_fact { &mut self.phases.filling } else { &mut self.phases.checking };
+        phase.extend(staging.creation_steps());
+        phase.extend(fill);
+        self.phases.checking.push(staging.check_totals());
     }
 
     /// Lists the method that is expected, and then the other one if the rows or the moment may still ask for it.
@@ -130,9 +133,9 @@ impl<'a> SliceSteps<'a> {
         let publisher = fact.planner.dialect.publisher();
         for (staging, found) in tables.iter().filter(|(staging, _)| !staging.is_view()) {
             if found.is_indexed {
-                self.phases.staging.extend(publisher.stage_steps(staging.swap()));
+                self.phases.checking.extend(publisher.stage_steps(staging.swap()));
             }
-            self.phases.staging.push(staging.add_partitions(days));
+            self.phases.preparing.push(staging.add_partitions(days));
         }
 
         let suits_replicas = tables.iter().all(|(staging, found)| staging.suits_replicas(found));
@@ -176,7 +179,7 @@ impl<'a> SliceSteps<'a> {
             if moment.minds_replicas && method == Method::Exchange && !staging.is_in_place() {
                 let stage = Namespace::filled_at_commit(&staging.stage.name);
                 let [create, fill] = staging.restage_at_commit(&stage);
-                phases.staging.push(create);
+                phases.preparing.push(create);
                 phases.committing.push(fill);
                 phases.swapping.extend(publisher.stage_steps(Swap { stage: &stage, ..staging.swap() }));
                 exchanged.push((*staging, stage, false));
@@ -186,12 +189,12 @@ impl<'a> SliceSteps<'a> {
             let kept = (!staging.fills_partition(days)).into();
             let publication = staging.publish(days, &Found { kept, ..found.clone() }, method);
             phases.stages.extend(publication.former_rows.clone());
-            phases.staging.extend(publication.finish_stage.into_iter().map(|step| match step.name {
+            phases.preparing.extend(publication.finish_stage.into_iter().map(|step| match step.name {
                 StepName::KeepOtherDays => step.only_if("the partition has rows of other days"),
                 _ => step,
             }));
             if publication.lacks_indexes {
-                phases.staging.extend(publisher.stage_steps(staging.swap()));
+                phases.preparing.extend(publisher.stage_steps(staging.swap()));
             }
             phases.committing.push(Breach::step(name, &publication.breaches));
             match publication.method {
