@@ -85,11 +85,10 @@ impl UndoLog {
             return Ok(Before::Absent);
         }
         let arrival = shape.value_for(Treatment::Arrived, row).and_then(Value::as_day);
-        let values = if arrival >= Some(self.day) {
-            Some(as_placeholder(shape, row))
-        } else {
-            self.values_before_overwrites(shape, row)?
-        };
+        let mut values = self.values_before_overwrites(shape, row)?;
+        if arrival >= Some(self.day) {
+            values = Some(as_placeholder(shape, values.as_deref().unwrap_or(shape.values(row))));
+        }
         Ok(Before::Present { values, is_open: shape.valid_to(row) >= self.day })
     }
 
@@ -137,11 +136,15 @@ impl UndoLog {
     }
 }
 
-/// The values that a member had while it was only inferred.
-fn as_placeholder<'v>(shape: &RowShape, row: &[Value<'v>]) -> Vec<Value<'v>> {
+/// Returns the values that a member had while it was only inferred. A placeholder may have had a delete mark, so that
+/// column keeps what `values` has.
+fn as_placeholder<'v>(shape: &RowShape, values: &[Value<'v>]) -> Vec<Value<'v>> {
     let treatments = shape.order.iter().map(|&column| shape.dimension.treatments[column]);
-    let values = shape.values(row).iter().zip(treatments);
-    values.map(|(value, treatment)| treatment.in_placeholder().unwrap_or(*value)).collect()
+    let restore = |(value, treatment): (&Value<'v>, Treatment)| match treatment {
+        Treatment::Deleted => *value,
+        _ => treatment.in_placeholder().unwrap_or(*value),
+    };
+    values.iter().zip(treatments).map(restore).collect()
 }
 
 /// Makes a version current again. `values` is its row without the surrogate key.
