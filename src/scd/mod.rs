@@ -7,6 +7,8 @@ mod inverse;
 mod key_index;
 mod members;
 mod shape;
+#[cfg(test)]
+mod tests;
 
 pub use self::counts::{Class, MemberCounts};
 pub use self::inverse::{Before, Inverse, KeptDelta, UndoLog};
