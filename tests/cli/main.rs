@@ -224,11 +224,9 @@ fn the_plan_says_what_each_setting_of_the_snapshot_guard_does() {
         let args = ["plan", "--date", DAY, "--dialect", "mysql", "--strategy", strategy.to_str().unwrap()];
         with_file(SALES, &args).exits(0)
     };
-    plan("auto").prints(&["instead of the exchange", "EXCHANGE PARTITION"]);
+    plan("auto").prints(&["Only if a REPEATABLE READ snapshot may be open", "EXCHANGE PARTITION"]);
     plan("always").prints(&["the rows are copied in"]).never_shows("EXCHANGE PARTITION");
-    plan("off")
-        .prints(&["may see the day empty", "EXCHANGE PARTITION"])
-        .never_shows("DELETE FROM `fact_sales`");
+    plan("off").prints(&["may see the day empty", "EXCHANGE PARTITION"]).never_shows("snapshot may be open");
 }
 
 #[test]

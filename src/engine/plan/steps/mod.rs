@@ -32,13 +32,20 @@ pub fn of_batch(planner: Planner, plan: &BatchPlan, moment: &Moment) -> Vec<Step
     for fact in &planner.warehouse.facts {
         phases.rolling_up.extend(rollups(planner, plan, fact));
     }
+    let mut steps = Vec::new();
+    if !planner.strategy.ddl && planner.batch.number == 1 && !moment.old_stages.is_empty() {
+        let why = "a command that died may have left rows in the work tables".into();
+        steps.push(Step { why, ..drop_stages(planner, &[], moment) });
+    }
     let mut drop_stages = drop_stages(planner, &phases.stages, moment);
     let merges_a_file =
         plan.slices.iter().any(|slice| matches!(slice.rows, RowSource::Merge(Changes::File(_))));
     if merges_a_file && planner.strategy.ddl {
         drop_stages = drop_stages.for_each("partition with a day that the file changes");
     }
-    phases.in_order().into_iter().chain([drop_stages]).collect()
+    steps.extend(phases.in_order());
+    steps.push(drop_stages);
+    steps
 }
 
 /// The steps that compute a fact's aggregates from published rows.
