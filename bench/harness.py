@@ -97,6 +97,14 @@ def benchmark_server(flatload: Path, kind: str) -> Iterator[Server]:
             yield Server(url, socket)
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What one command took."""
+
+    seconds: float
+    peak_mib: float
+
+
 class Warehouse:
     """A warehouse file, initialised in a new database and loaded from the files in `data`."""
 
@@ -120,11 +128,13 @@ class Warehouse:
     def load(self, day: str) -> None:
         self.run("run", "--date", day)
 
-    def run(self, *arguments: str) -> None:
-        if subprocess.run(
-            [*self.command, "--quiet", *arguments], stdout=subprocess.DEVNULL, check=False
-        ).returncode:
+    def run(self, *arguments: str) -> Cost:
+        start = time.perf_counter()
+        with subprocess.Popen([*self.command, "--quiet", *arguments], stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
             sys.exit(f"flatload {' '.join(arguments)} failed")
+        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
 def load_in_turn(loads: Mapping[str, Callable[[str], object]], days: list[str]) -> dict[str, list[float]]:
