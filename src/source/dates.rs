@@ -50,11 +50,7 @@ impl<'a> DateReader<'a> {
     fn moment(self, written: Written) -> Result<Moment, Complaint> {
         let is_mere_day = !written.has_time && self.kind != ColumnType::Timestamp;
         let written = if is_mere_day { written.without_zone() } else { written };
-        // The model gives its reason as one text, in the form `cause; remedy`.
-        written.moment_in(self.spelling.zone).map_err(|reason| match reason.split_once("; ") {
-            Some((cause, remedy)) => Complaint::new(cause).with_remedy(remedy),
-            None => Complaint::new(reason),
-        })
+        written.moment_in(self.spelling.zone)
     }
 
     /// Reads the text by the source's `date_format`. In a format with a type for dates, those stand among the texts in

@@ -106,7 +106,7 @@ impl Publisher for Mysql {
         }
         publish.push(format!("DELETE FROM {partition}"));
         publish.push(copy(&stage, &partition));
-        let why = "the rows are copied in, so that open snapshots go on seeing the old ones";
+        let why = "the rows are copied in by DML, under which open snapshots go on seeing the old ones";
         let step = |sql| Step::new(swap.table, StepName::SnapshotGuard, why, sql);
         Some(CopyIn {
             prepare: step(prepare),

@@ -6,7 +6,7 @@ fn read(format: &str, text: &str) -> String {
     let Some(written) = format.read(text, CENTURY_STARTS) else { return "no match".into() };
     written
         .moment_in("Europe/Berlin".parse().unwrap())
-        .map_or_else(|reason| reason, |moment| moment.local.to_string())
+        .map_or_else(|reason| reason.to_string(), |moment| moment.local.to_string())
 }
 
 #[test]

@@ -7,6 +7,7 @@ use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::{OffsetComponents, OffsetName, TZ_VARIANTS, Tz};
 
 use super::Written;
+use crate::error::Complaint;
 use crate::model::{Moment, Pass, Zone};
 
 const UNIVERSAL: [&str; 4] = ["Z", "UTC", "GMT", "UT"];
@@ -115,7 +116,7 @@ impl Written<'_> {
 
     /// Converts the time to the clocks of the warehouse's zone. A time without a zone is taken to be on those already.
     /// An error gives the reason to reject the value.
-    pub fn moment_in(self, warehouse_zone: Zone) -> Result<Moment, String> {
+    pub fn moment_in(self, warehouse_zone: Zone) -> Result<Moment, Complaint> {
         let is_in_range = |clock: NaiveDateTime| (1..10_000).contains(&clock.year());
         if !is_in_range(self.clock) {
             return Err("is a date outside the years 1 to 9999".into());
@@ -137,15 +138,14 @@ impl Written<'_> {
         let moment =
             offset.from_local_datetime(&self.clock).single().map(|instant| warehouse_zone.moment(instant));
         moment.filter(|moment| is_in_range(moment.local)).ok_or_else(|| {
-            format!(
-                "falls outside the years 1 to 9999 in the `timezone` {warehouse_zone}; if it stands for an open end, list it in the \
-                 source's `null`"
-            )
+            Complaint::new(format!("falls outside the years 1 to 9999 in the `timezone` {warehouse_zone}"))
+                .with_remedy("if it stands for an open end, list it in the source's `null`")
         })
     }
 }
 
-fn offset_of(name: &str, clock: NaiveDateTime, warehouse_zone: Zone) -> Result<FixedOffset, String> {
+fn offset_of(name: &str, clock: NaiveDateTime, warehouse_zone: Zone) -> Result<FixedOffset, Complaint> {
+    let unclear = |cause: String| Err(Complaint::new(cause).with_remedy(REMEDY));
     let upper = in_english(&name.to_uppercase()).to_owned();
     let seconds: BTreeSet<_> = match (PLACES.get(&upper), ABBREVIATIONS.get(&upper)) {
         (Some(place), _) => offsets_at(*place, clock).map(|offset| offset.fix().local_minus_utc()).collect(),
@@ -156,18 +156,16 @@ fn offset_of(name: &str, clock: NaiveDateTime, warehouse_zone: Zone) -> Result<F
             found
         }
         _ if CONTESTED.contains(&upper.as_str()) => {
-            return Err(format!("is ambiguous, since `{name}` is the name of several zones; {REMEDY}"));
+            return unclear(format!("is ambiguous, since `{name}` is the name of several zones"));
         }
         (_, Some(users)) => meanings(&upper, users, clock),
-        _ => return Err(format!("ends in `{name}`, which is no known time zone; {REMEDY}")),
+        _ => return unclear(format!("ends in `{name}`, which is no known time zone")),
     };
     let offsets: Vec<_> = seconds.into_iter().filter_map(FixedOffset::east_opt).collect();
     match offsets[..] {
         [only] => Ok(only),
-        [] => Err(format!("is a time that no clock in `{name}` has shown; {REMEDY}")),
-        [one, .., other] => {
-            Err(format!("is ambiguous, since `{name}` may then be {one} or {other}; {REMEDY}"))
-        }
+        [] => unclear(format!("is a time that no clock in `{name}` has shown")),
+        [one, .., other] => unclear(format!("is ambiguous, since `{name}` may then be {one} or {other}")),
     }
 }
 
