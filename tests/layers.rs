@@ -84,6 +84,9 @@ impl Modules {
         for file in glob::glob(&pattern).unwrap().map(Result::unwrap) {
             let path = file.strip_prefix(&root).unwrap().with_extension("");
             let module = path.to_str().unwrap().trim_end_matches("/mod").replace('/', "::");
+            if module.split("::").any(|part| part == "tests") {
+                continue;
+            }
             modules.insert(module, not_code.replace_all(&fs::read_to_string(file).unwrap(), "").into_owned());
         }
         assert!(modules.len() > 100, "only {} files", modules.len());
@@ -203,7 +206,7 @@ fn a_circle_is_found_even_through_an_export() {
 fn a_module_uses_only_those_below_it() {
     let modules = Modules::of_the_crate();
     let mut upward = Vec::new();
-    for module in modules.0.keys().filter(|module| !module.split("::").any(|part| part == "tests")) {
+    for module in modules.0.keys() {
         let (depth, layer) = layer_of(module);
         for used in modules.used_by(module) {
             let (used_depth, used_layer) = layer_of(&used);
