@@ -26,12 +26,22 @@ fn survives(file: &str, args: &[&str], stride: usize, prepare: fn(&Warehouse), c
             println!("kill {point}");
             let w = &prepared();
             stopped(w, &format!("kill {point}"), args).exits(137);
-            w.has(Warehouse::ORPHANS, &["0"]);
+            if !has_placeholder(w) {
+                w.has(Warehouse::ORPHANS, &["0"]);
+            }
             w.flatload(args).ends("ok");
             check(w);
             w.verifies();
         }
     });
+}
+
+/// While MySQL's partitions are moved, a table that fails every query has the name of the real one.
+fn has_placeholder(w: &Warehouse) -> bool {
+    let placeholders = "select table_name from information_schema.columns
+        where table_schema = database() and table_name in ('fact_sale', 'dim_tree')
+        and column_name = 'run_flatload_maintain'";
+    w.server == "mysql" && !w.rows(placeholders).is_empty()
 }
 
 pub fn inferring() -> String {
