@@ -25,7 +25,13 @@ fn old_days_are_merged_into_months_on_mysql_and_can_still_be_reloaded() {
         let planned = w.unchanged_by(|| w.does("maintain --dry-run")).json();
         assert_eq!(partitions(), before);
         let done = w.unchanged_by(|| w.does("maintain")).json();
-        assert_eq!(planned["actions"], done["actions"]);
+        // The plan has every step, and the report only the main ones.
+        let mut ahead = planned["actions"].as_array().unwrap().iter();
+        for action in done["actions"].as_array().unwrap() {
+            let is_same =
+                |step: &serde_json::Value| ["table", "step"].iter().all(|key| step[key] == action[key]);
+            assert!(ahead.any(is_same), "not planned there: {action}");
+        }
         assert_eq!(w.does("status").json()["maintenance_due"], false);
         for names in partitions()[..2].iter().filter(|_| merges) {
             let old: Vec<_> =
