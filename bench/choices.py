@@ -5,68 +5,85 @@ Needs pymysql.
 """
 
 import itertools
-import statistics
 import tempfile
-import time
+from collections.abc import Callable
 from pathlib import Path
 
 import harness
 
-DAYS = 5
 SETTINGS = {
-    "default": "",
     "1 job": "load.connections = 1",
     "4 jobs": "load.connections = 4",
     "join": 'load.lookup = "server"',
     "server groups": 'aggregates.compute = "server"',
     "guard copies": 'readers.snapshot_guard = "always"',
 }
-MONTHLY = {"restage": 'publish.method = "exchange"', "DML": 'publish.method = "in-place"'}
-"""On the nth day of a month, its partition keeps n - 1 times as many rows as are loaded."""
-BACKFILL_ROUNDS = 2
+CHOICES = [*SETTINGS, "restage", "backfill"]
+RESTAGED_DAYS = 5
+BACKFILL_ROUNDS = 6
+
+
+class Trials:
+    """Makes a new warehouse for each setting that is tried, all on one server and with the same input."""
+
+    def __init__(self, flatload: Path, server: harness.Server, data: Path, days: list[str]) -> None:
+        self.flatload, self.server, self.data, self.days = flatload, server, data, days
+        self.numbers = itertools.count()
+
+    def warehouse(self, setting: str, partition: str = "day") -> harness.Warehouse:
+        name = f"choice_{next(self.numbers)}"
+        strategy = self.data / f"{name}_strategy.toml"
+        strategy.write_text(setting)
+        text = harness.SALES.replace("[fact.fact_sales]", f'[fact.fact_sales]\npartition = "{partition}"')
+        return harness.Warehouse(self.flatload, self.server, name, self.data, str(strategy), text)
+
+    def nights(self, names: list[str]) -> dict[str, dict[str, float]]:
+        """Each setting's time for a day, against the default's."""
+        loads = {"default": self.warehouse("").load}
+        loads |= {name: self.warehouse(SETTINGS[name]).load for name in names}
+        seconds = harness.load_in_turn(loads, self.days)
+        return {name: harness.daily_ratios(seconds[name], seconds["default"]) for name in names}
+
+    def restage(self) -> list[float]:
+        """On the nth day of a month, its partition keeps n - 1 times as many rows as are loaded."""
+        methods = ["exchange", "in-place"]
+        loads = {method: self.warehouse(f'publish.method = "{method}"', "month").load for method in methods}
+        seconds = harness.load_in_turn(loads, self.days[:RESTAGED_DAYS])
+        return [round(own / dml, 2) for own, dml in zip(*seconds.values(), strict=True)]
+
+    def backfill(self) -> dict[str, float]:
+        """The time for all days with one partition at a time, against three. The first round warms up."""
+
+        def load_with(at_once: int) -> Callable[[str], object]:
+            rounds = [self.warehouse(f"load.partitions_at_once = {at_once}") for _ in range(BACKFILL_ROUNDS)]
+            return lambda _: rounds.pop().run("run", "--from", self.days[0], "--to", self.days[-1])
+
+        rounds = [f"round {number + 1:<4}" for number in range(BACKFILL_ROUNDS)]
+        seconds = harness.load_in_turn({"one": load_with(1), "three": load_with(3)}, rounds)
+        return harness.daily_ratios(seconds["one"], seconds["three"])
 
 
 def main() -> None:
-    arguments = harness.argument_parser(__doc__).parse_args()
-    days = harness.import_baseline(arguments.baseline, "scenario").days(DAYS)
+    parser = harness.argument_parser(__doc__)
+    parser.add_argument("--days", type=int, default=9)
+    parser.add_argument("--only", nargs="+", choices=CHOICES, default=CHOICES, help="the alternatives to try")
+    arguments = parser.parse_args()
+    days = harness.import_baseline(arguments.baseline, "scenario").days(arguments.days)
     with (
         tempfile.TemporaryDirectory() as scratch,
         harness.benchmark_server(arguments.flatload, arguments.server) as server,
     ):
-        data, numbers = Path(scratch), itertools.count()
-        harness.generate(arguments.baseline, data, arguments.scale, DAYS)
-
-        def warehouse(setting: str, partition: str = "day") -> harness.Warehouse:
-            name = f"choice_{next(numbers)}"
-            strategy = data / f"{name}_strategy.toml"
-            strategy.write_text(setting)
-            text = harness.SALES.replace("[fact.fact_sales]", f'[fact.fact_sales]\npartition = "{partition}"')
-            return harness.Warehouse(arguments.flatload, server, name, data, str(strategy), text)
-
-        def backfill(at_once: int) -> float:
-            loaded = warehouse(f"load.partitions_at_once = {at_once}")
-            start = time.perf_counter()
-            loaded.run("run", "--from", days[0], "--to", days[-1])
-            return time.perf_counter() - start
-
-        loads = {name: warehouse(setting).load for name, setting in SETTINGS.items()}
-        loads |= {name: warehouse(setting, "month").load for name, setting in MONTHLY.items()}
-        seconds = harness.load_in_turn(loads, days)
-        ratios = {
-            "times_the_default": {
-                name: harness.daily_ratios(seconds[name], seconds["default"]) for name in SETTINGS
-            },
-            "restage_to_dml_by_days_kept": [
-                round(own / dml, 2) for own, dml in zip(seconds["restage"], seconds["DML"], strict=True)
-            ],
-            "backfill_one_at_a_time": round(
-                statistics.mean(backfill(1) / backfill(3) for _ in range(BACKFILL_ROUNDS)), 2
-            ),
-        }
-        print(ratios)
-        harness.write_results(
-            arguments.out, harness.setting(server, arguments.scale) | ratios | {"seconds": seconds}
-        )
+        harness.generate(arguments.baseline, Path(scratch), arguments.scale, arguments.days)
+        trials = Trials(arguments.flatload, server, Path(scratch), days)
+        results: dict[str, object] = {"days": arguments.days}
+        if settings := [name for name in SETTINGS if name in arguments.only]:
+            results["times_the_default"] = trials.nights(settings)
+        if "restage" in arguments.only:
+            results["restage_to_dml_by_days_kept"] = trials.restage()
+        if "backfill" in arguments.only:
+            results["backfill_one_at_a_time"] = trials.backfill()
+        print(results)
+        harness.write_results(arguments.out, harness.setting(server, arguments.scale) | results)
 
 
 if __name__ == "__main__":
