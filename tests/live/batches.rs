@@ -99,3 +99,19 @@ fn catching_up_loads_the_changes_that_a_refusal_left_behind() {
         w.verifies();
     });
 }
+
+#[test]
+fn catching_up_to_a_day_that_the_other_tables_have_passed_loads_its_changes() {
+    on_each_server(&with_payments(MONTHLY, "reject"), |w| {
+        three_days(w);
+        payments(w, D2, "I,D2,2,99");
+        w.tries("run --missing").ends("refused");
+        three_days(w);
+        w.does("run --missing --to D2");
+        w.has(PAID, &ALL_PAID[..3]);
+        w.does("run --missing");
+        w.has(PAID, &ALL_PAID);
+        w.has_sales(&["D1|1|1", "D2|1|2", "D3|1|3"]);
+        w.verifies();
+    });
+}

@@ -38,7 +38,7 @@ pub fn days_to_load(
     let has_come = |day| awaited.is_empty() || awaited.iter().any(|source| source.has_come(day));
     let is_arriving = |day| awaited.iter().any(|source| source.is_arriving(day));
 
-    let unfinished_from = match latest.filter(|latest| window.contains(*latest)) {
+    let unfinished_from = match latest.filter(|latest| window.start <= *latest) {
         Some(latest) => first_unfinished_day(executor, main, request, latest)?,
         None => None,
     };
@@ -56,7 +56,7 @@ pub fn days_to_load(
     Ok(days)
 }
 
-/// The first day up to the `latest` loaded one that still has something to load.
+/// The first requested day up to the `latest` loaded one that still has something to load.
 fn first_unfinished_day(
     executor: &Executor,
     main: &mut Session,
@@ -64,8 +64,12 @@ fn first_unfinished_day(
     latest: NaiveDate,
 ) -> Result<Option<NaiveDate>> {
     let warehouse = executor.target.warehouse;
-    if let Some(day) = first_day_left_behind(executor.target, main, request, latest)? {
+    let last_day = latest.min(request.days.last());
+    if let Some(day) = first_day_left_behind(executor.target, main, request, last_day)? {
         return Ok(Some(day));
+    }
+    if last_day < latest {
+        return Ok(None);
     }
     // The day's input may have been corrected since its run broke off.
     if broke_off_after(executor, main, request, latest)? {
@@ -81,13 +85,13 @@ fn first_unfinished_day(
     Ok(None)
 }
 
-/// The first day that a run which broke off has left unloaded for some table. A fact of changes, and the tables that
-/// depend on it, follow the other tables day by day, so such a run can leave them behind the `latest` loaded day.
+/// The first day up to `last_day` that a run which broke off has left unloaded for some table. A fact of changes, and
+/// the tables that depend on it, follow the other tables day by day, so such a run can leave them behind.
 fn first_day_left_behind(
     target: Target,
     main: &mut Session,
     request: Request,
-    latest: NaiveDate,
+    last_day: NaiveDate,
 ) -> Result<Option<NaiveDate>> {
     let Target { warehouse, journal, .. } = target;
     let of_changes = warehouse.facts.iter().filter(|fact| fact.takes_changes());
@@ -98,7 +102,7 @@ fn first_day_left_behind(
             continue;
         }
         let newest = journal.newest(main, table)?;
-        if newest.as_ref().is_some_and(|load| load.day >= latest) {
+        if newest.as_ref().is_some_and(|load| load.day >= last_day) {
             continue;
         }
         // A later run that ended well may have loaded other tables only, so it does not make up for a broken one.
@@ -107,7 +111,7 @@ fn first_day_left_behind(
         let Some(start) = broken.map(|run| run.days().start).min() else { continue };
         let after_newest = newest.map_or(start, |load| DateRange::day(load.day).end);
         let first = after_newest.max(start).max(request.days.start);
-        left_behind.extend(DateRange::inclusive(first, latest).days().find(|day| source.has_come(*day)));
+        left_behind.extend(DateRange::inclusive(first, last_day).days().find(|day| source.has_come(*day)));
     }
     Ok(left_behind.into_iter().min())
 }
