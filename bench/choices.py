@@ -6,7 +6,6 @@ Needs pymysql.
 
 import itertools
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import harness
@@ -15,12 +14,10 @@ SETTINGS = {
     "1 job": "load.connections = 1",
     "4 jobs": "load.connections = 4",
     "join": 'load.lookup = "server"',
-    "server groups": 'aggregates.compute = "server"',
     "guard copies": 'readers.snapshot_guard = "always"',
 }
-CHOICES = [*SETTINGS, "restage", "backfill"]
+CHOICES = [*SETTINGS, "restage"]
 RESTAGED_DAYS = 5
-BACKFILL_ROUNDS = 6
 
 
 class Trials:
@@ -51,17 +48,6 @@ class Trials:
         seconds = harness.load_in_turn(loads, self.days[:RESTAGED_DAYS])
         return [round(own / dml, 2) for own, dml in zip(*seconds.values(), strict=True)]
 
-    def backfill(self) -> dict[str, float]:
-        """The time for all days with one partition at a time, against three. The first round warms up."""
-
-        def load_with(at_once: int) -> Callable[[str], object]:
-            rounds = [self.warehouse(f"load.partitions_at_once = {at_once}") for _ in range(BACKFILL_ROUNDS)]
-            return lambda _: rounds.pop().run("run", "--from", self.days[0], "--to", self.days[-1])
-
-        rounds = [f"round {number + 1:<4}" for number in range(BACKFILL_ROUNDS)]
-        seconds = harness.load_in_turn({"one": load_with(1), "three": load_with(3)}, rounds)
-        return harness.daily_ratios(seconds["one"], seconds["three"])
-
 
 def main() -> None:
     parser = harness.argument_parser(__doc__)
@@ -80,8 +66,6 @@ def main() -> None:
             results["times_the_default"] = trials.nights(settings)
         if "restage" in arguments.only:
             results["restage_to_dml_by_days_kept"] = trials.restage()
-        if "backfill" in arguments.only:
-            results["backfill_one_at_a_time"] = trials.backfill()
         print(results)
         harness.write_results(arguments.out, harness.setting(server, arguments.scale) | results)
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Variables;
 use super::document::{FromToml, Node, read_text};
-use super::keys::strategy::{AggregateMethod, Grouping, PhysicalKeys, StrategyFile, TableCompression};
+use super::keys::strategy::{AggregateMethod, PhysicalKeys, StrategyFile, TableCompression};
 use crate::error::{Error, Result};
 
 /// The first built-in strategy is the default, and sets every key.
@@ -32,12 +32,10 @@ pub struct Strategy {
     pub lookup: Option<Place>,
     /// The loader's memory budget, in bytes.
     pub memory: u64,
-    pub partitions_at_once: u32,
     pub publish: Option<Publishing>,
     pub indexes: Scope,
     pub statistics: Scope,
     pub refresh: Scope,
-    pub groups_in_server: bool,
     pub partitions_ahead: u32,
     pub snapshot_guard: SnapshotGuard,
     /// Whether somebody may read in a snapshot on a replica, where the guard cannot see it.
@@ -207,7 +205,6 @@ impl Strategy {
             set(&mut self.connections, keys.connections.value().map(|count| count.0));
             set(&mut self.lookup, keys.lookup.value());
             set(&mut self.memory, keys.memory.value().map(|bytes| bytes.0));
-            set(&mut self.partitions_at_once, keys.partitions_at_once.value().map(|count| count.0));
         }
         if let Some(keys) = file.publish.get() {
             set(&mut self.publish, keys.method.value());
@@ -215,7 +212,6 @@ impl Strategy {
             set(&mut self.statistics, keys.statistics.value());
         }
         if let Some(keys) = file.aggregates.get() {
-            set(&mut self.groups_in_server, keys.compute.value().map(|place| place == Grouping::Server));
             set(&mut self.refresh, keys.refresh.value());
             let uses_views = keys.method.value().map(|method| method == AggregateMethod::MaterializedView);
             set(&mut self.physical.materialized_views, uses_views);
@@ -254,6 +250,19 @@ mod tests {
             let by_path = Strategy { name: name.into(), ..by_path };
             assert_eq!(format!("{by_path:?}"), format!("{:?}", Strategy::find(name, folder).unwrap()));
         }
+    }
+
+    #[test]
+    fn keys_that_every_run_satisfies_are_checked_and_change_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let read = |text: &str| {
+            std::fs::write(folder.path().join("mine.toml"), text).unwrap();
+            Strategy::find("mine.toml", folder.path()).map(|strategy| format!("{strategy:?}"))
+        };
+        let both = "load.partitions_at_once = 3\naggregates.compute = 'server'";
+        assert_eq!(read(both).unwrap(), read("").unwrap());
+        assert!(read("aggregates.compute = 'loader'").is_err());
+        assert!(read("load.partitions_at_once = 0").is_err());
     }
 
     #[test]

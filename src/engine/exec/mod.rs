@@ -3,15 +3,12 @@
 //! `batch::write` shows a load from top to bottom.
 
 mod batch;
+mod load;
 pub mod locked_run;
-mod pipeline;
 pub mod registration;
-mod relay;
 mod upgrade;
 
-use self::batch::Job;
 use self::locked_run::LockedRun;
-use self::relay::Relay;
 use crate::engine::plan::{Action, BatchPlan, Plan, Purpose};
 use crate::engine::publish::rollups;
 use crate::engine::runtime::Target;
@@ -26,7 +23,7 @@ pub fn run(locked: &mut LockedRun, plan: &Plan) -> Result<()> {
     let mut replaying: Option<DateRange> = None;
     for action in &plan.actions {
         let result = match action {
-            Action::Load(schedule) => pipeline::load(locked, schedule),
+            Action::Load(schedule) => load::run(locked, schedule),
             Action::Batch(plan) => run_batch(locked, plan).map(drop),
             Action::RollUp => rollups::refresh(locked.executor, &mut locked.main, DateRange::ALL.end),
             Action::BeginReplay { days, begun_by } => {
@@ -52,13 +49,11 @@ pub fn run(locked: &mut LockedRun, plan: &Plan) -> Result<()> {
 
 /// Runs one batch that reads no scheduled input, and returns its loads.
 pub fn run_batch(locked: &mut LockedRun, plan: &BatchPlan) -> Result<Vec<Load>> {
-    locked.executor.interrupt().check()?;
     if let Purpose::Undo(_) = plan.purpose {
         // The rows that the undone batch has kept will be of no use any more.
         locked.look_at_all_stages();
     }
-    let job = Job { command: locked.executor, plan, batch: locked.next_batch(plan.days), known_tables: None };
-    batch::run(job, Relay::new(Loader::default()).baton(), Relay::new(locked).baton())
+    batch::run(locked, plan, &mut Loader::default(), None)
 }
 
 fn begin_replay(locked: &mut LockedRun, days: DateRange, begun_by: Option<i64>) -> Result<()> {

@@ -80,23 +80,6 @@ pub fn steps(target: Target, session: &mut Session, planner: Planner) -> Result<
     Ok(steps)
 }
 
-/// Checks the tables again, for a batch that has been staged by an `earlier` catalogue. A stage that no longer matches
-/// its table would otherwise be found out only after the commit.
-pub fn tables_again(
-    executor: &Executor,
-    main: &mut Session,
-    batch: Batch,
-    earlier: &Catalog,
-) -> Result<Catalog> {
-    let catalog = tables(executor, main, batch)?;
-    for (table, state) in &catalog {
-        if state.indexes != earlier[table].indexes || state.design != earlier[table].design {
-            return Err(Error::failed(format!("{table} was altered while its rows were staged")).transient());
-        }
-    }
-    Ok(catalog)
-}
-
 /// Finds the foreign keys by which replacing a day would take other tables' rows along, since no rollback could bring
 /// those back. No foreign key can point at a table that could be exchanged.
 fn cascades(target: Target, main: &mut Session, catalog: &Catalog) -> Result<Vec<Flaw>> {

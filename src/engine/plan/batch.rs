@@ -50,8 +50,6 @@ pub struct BatchPlan {
     pub streak: u32,
     /// A rollup's period that ends after this day waits for a later batch, so that a range computes it only once.
     pub rollups_due: NaiveDate,
-    /// Whether it may be staged while the batches before it are still being published.
-    pub may_start_early: bool,
 }
 
 impl BatchPlan {
@@ -66,7 +64,6 @@ impl BatchPlan {
             joined: Vec::new(),
             streak: 0,
             rollups_due: DateRange::ALL.end,
-            may_start_early: false,
         }
     }
 

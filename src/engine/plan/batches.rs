@@ -26,8 +26,6 @@ pub struct Batches<'a> {
     /// For each dimension, the last day on which it has been loaded or looked up, with the batches so far.
     horizons: Vec<Option<NaiveDate>>,
     recent: RecentDays,
-    /// Whether there has been a batch, and it left the loader with all members that the next one needs.
-    follows_held_members: bool,
     /// The choice of lookups for the window in hand.
     pub lookups: Option<Lookups>,
 }
@@ -42,7 +40,6 @@ impl<'a> Batches<'a> {
             queue: VecDeque::new(),
             horizons: schedule.dimensions.iter().map(|dimension| dimension.horizon).collect(),
             recent: schedule.recent.clone(),
-            follows_held_members: false,
             lookups: None,
         }
     }
@@ -144,8 +141,6 @@ impl<'a> Batches<'a> {
         self.plan_days(window, joined, |table| !daily.contains(table));
         if !daily.is_empty() {
             for day in window.days() {
-                // They read the keys that the batch before has written.
-                self.follows_held_members = false;
                 self.plan_days(DateRange::day(day), joined, |table| daily.contains(table));
             }
         }
@@ -230,18 +225,6 @@ impl<'a> Batches<'a> {
         inputs: Vec<(usize, DimensionInput)>,
         slices: Vec<Slice>,
     ) {
-        // Lasting work tables serve one batch at a time, and members that the loader does not hold are read from the table.
-        let reads_published_rows = !joined.is_empty()
-            || slices.iter().any(|slice| !matches!(slice.rows, RowSource::Input))
-            || inputs
-                .iter()
-                .any(|(position, _)| self.warehouse.dimensions[*position].has_marks_or_mixed_types());
-        let may_start_early = self.strategy.ddl
-            && self.strategy.partitions_at_once > 1
-            && self.follows_held_members
-            && !reads_published_rows;
-        self.follows_held_members = joined.is_empty();
-
         let mut deltas = Vec::new();
         for (dimension, input) in inputs {
             self.horizons[dimension] = self.horizons[dimension].max(Some(days.last()));
@@ -258,7 +241,6 @@ impl<'a> Batches<'a> {
             joined: joined.to_vec(),
             streak,
             rollups_due: if is_last_day { DateRange::ALL.end } else { days.end },
-            may_start_early,
             ..BatchPlan::new(days, Purpose::Load)
         });
     }

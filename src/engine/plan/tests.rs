@@ -220,7 +220,7 @@ proptest! {
             for slice in &batch.slices {
                 let fact = &warehouse.facts[slice.fact];
                 prop_assert!(fact.partition.around(batch.days.start).end >= batch.days.end);
-                prop_assert!(!fact.takes_changes() || batch.days.days().count() == 1 && !batch.may_start_early);
+                prop_assert!(!fact.takes_changes() || batch.days.days().count() == 1);
             }
             for DeltaPlan { dimension, source } in &batch.deltas {
                 let DeltaSource::Input(input) = source else { unreachable!("a load applies only input") };

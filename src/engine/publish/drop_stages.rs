@@ -42,12 +42,9 @@ fn drops(target: Target, main: &mut Session, batch: Option<Batch>, of_all: bool)
         Some(batch) if !of_all => namespace.batch_stages(batch.run, batch.number),
         _ => namespace.stages(),
     };
-    // The later batches of the same run may be filling their stages now, so those are left alone.
-    let is_over =
-        |&(run, number): &(i64, i64)| batch.is_none_or(|batch| run != batch.run || number <= batch.number);
     let mut by_batch: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for stage in main.database.backend.tables_starting(main, &prefix)? {
-        if let Some(owner) = namespace.owner_of(&stage).filter(is_over) {
+        if let Some(owner) = namespace.owner_of(&stage) {
             by_batch.entry(owner).or_default().push(stage);
         }
     }

@@ -16,14 +16,12 @@ use crate::step::{Step, StepName};
 
 const PROGRESS_ROWS: u64 = 16_384;
 
-/// A command has one executor, and each of its batches has another, so that the journal can tell their steps apart.
+/// A command has one executor, which all its threads share.
 pub struct Executor<'a> {
     pub target: Target<'a>,
     pub events: &'a Events<'a>,
     /// The steps since they were last taken.
     steps: Mutex<Vec<StepTime>>,
-    /// The notices that are held back. It is `None` while they are told at once.
-    held_notices: Mutex<Option<Vec<Notice>>>,
 }
 
 /// What a step did.
@@ -56,7 +54,7 @@ impl Effort {
 
 impl<'a> Executor<'a> {
     pub fn new(target: Target<'a>, events: &'a Events<'a>) -> Self {
-        Self { target, events, steps: Mutex::default(), held_notices: Mutex::default() }
+        Self { target, events, steps: Mutex::default() }
     }
 
     pub fn interrupt(&self) -> &'a Interrupt {
@@ -65,35 +63,12 @@ impl<'a> Executor<'a> {
 
     /// Tells the operator something, once.
     pub fn note(&self, note: String) {
-        self.tell(Notice::Note(note));
+        self.events.tell(Notice::Note(note));
     }
 
     /// Tells the operator something that needs attention, once.
     pub fn warn(&self, warning: String) {
-        self.tell(Notice::Warning(warning));
-    }
-
-    fn tell(&self, notice: Notice) {
-        match self.held_notices.lock().as_mut() {
-            Some(held) => held.push(notice),
-            None => self.events.tell(notice),
-        }
-    }
-
-    /// Holds notices back, for a batch that starts early. What it finds is of no interest if its turn never comes.
-    pub fn hold_notices(&self) {
-        *self.held_notices.lock() = Some(Vec::new());
-    }
-
-    pub fn release_notices(&self) {
-        let held = self.held_notices.lock().take();
-        held.into_iter().flatten().for_each(|notice| self.events.tell(notice));
-    }
-
-    /// Takes over the steps that another executor has run.
-    pub fn adopt_steps(&self, other: &Executor) {
-        let mut steps = self.steps.lock();
-        other.steps.lock().drain(..).for_each(|step| step.add_to(&mut steps));
+        self.events.tell(Notice::Warning(warning));
     }
 
     /// The steps since the last call, which are now in the report.

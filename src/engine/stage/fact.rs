@@ -64,7 +64,7 @@ impl<'a> FactLoad<'a> {
         slice: &'a Slice,
         plan: &'a FactPlan<'a>,
     ) -> Self {
-        let stage = SliceStage::new(slice.fact, planner.whole_batch(), plan);
+        let stage = SliceStage::new(slice.fact, planner.whole_batch());
         Self {
             executor,
             planner,
@@ -155,7 +155,7 @@ impl<'a> FactLoad<'a> {
         let Some(totals) = totals else { return Ok(()) };
         if let Some(comparison) = comparison {
             if !self.stage_if_different(comparison, day)? {
-                return self.stage.end_day(day, Totals::default());
+                return Ok(());
             }
         } else if plan.fact.is_resent() {
             self.last_load().counts.members =
@@ -165,7 +165,8 @@ impl<'a> FactLoad<'a> {
             let session = &mut executor.target.database.session()?;
             require_no_undeclared_values(session, &plan.staging, DateRange::day(day))?;
         }
-        self.stage.end_day(day, totals)
+        self.stage.end_day(day, totals);
+        Ok(())
     }
 
     fn last_load(&mut self) -> &mut Load {
@@ -206,7 +207,7 @@ impl<'a> FactLoad<'a> {
             self.stage.create(executor, plan)?;
             executor.timed(&plan.fact.name, StepName::Load, |effort| {
                 stream(executor.target, staging.inlet(), &mut self.unsent, effort, |writer| {
-                    self.stage.send_all(writer, rows)?;
+                    writer.push_all(rows)?;
                     writer.flush()
                 })
             })?;
@@ -242,7 +243,7 @@ impl<'a> FactLoad<'a> {
                         let mut rows = FactRows::new(plan.fact, keys, validator);
                         let mut send = |values: &[Value]| match &mut comparison {
                             Some(comparison) => comparison.add(Side::Given, values, &[]),
-                            None => self.stage.send(writer, values),
+                            None => writer.push(values.iter().copied()),
                         };
                         let total = extract.rows_on(day);
                         let mut done = 0;

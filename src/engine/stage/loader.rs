@@ -18,8 +18,8 @@ use crate::journal::Load;
 use crate::model::{DateRange, Size};
 use crate::scd::Members;
 
-/// What passes from one batch to the next, so that none has to wait for the commit of the one before. A command that reads
-/// no input uses the default, which is empty.
+/// What passes from one batch to the next, so that a range reads its members and each file only once. A command that
+/// reads no input uses the default, which is empty.
 #[derive(Default)]
 pub struct Loader<'a> {
     /// The dimensions and the facts are each in the warehouse's order.
@@ -115,12 +115,6 @@ impl<'a> Loader<'a> {
         staged.stages = batch.facts.into_iter().flatten().flat_map(FactLoad::into_stages).collect();
         Ok(staged)
     }
-
-    /// Gives back the memory of the members and of the input, once no batch is left to need them.
-    pub fn release(&mut self) {
-        self.dimensions.clear();
-        self.facts.clear();
-    }
 }
 
 struct BatchLoad<'a> {
@@ -138,7 +132,7 @@ impl BatchLoad<'_> {
         self.apply_dimensions(loader, day)?;
         self.find_members(loader, day)?;
         self.settle_keys(day)?;
-        if self.plan.days == DateRange::day(day) && !self.plan.may_start_early {
+        if self.plan.days == DateRange::day(day) {
             self.dimensions.iter_mut().flatten().try_for_each(DimensionLoad::add_partition_early)?;
         }
         let dimensions = Dimensions(&self.dimensions);

@@ -6,7 +6,6 @@ pub mod dimension;
 mod fact;
 mod fact_merge;
 pub mod fact_rows;
-mod groups;
 mod join;
 mod loader;
 mod lookups;

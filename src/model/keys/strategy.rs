@@ -47,7 +47,8 @@ keys! {
             lookup: Option<Place>,
             /// The loader's memory budget, such as "1 GiB".
             memory: Memory,
-            /// How many partitions of a range are staged at the same time.
+            /// The most partitions of a range that may be staged at the same time. A run stages one, so any limit is met.
+            #[expect(dead_code, reason = "every run satisfies any of its values")]
             partitions_at_once: Number<1, 16>,
         }
     }
@@ -111,7 +112,8 @@ choices!(Scope, [("partition", Scope::Partition), ("table", Scope::Table)]);
 keys! {
     pub struct AggregatesKeys as "aggregates" {
         optional {
-            /// Whether the server groups all measures, or the loader may add up the plain ones.
+            /// Where a day's facts are grouped. Either value means the server.
+            #[expect(dead_code, reason = "every run satisfies any of its values")]
             compute: Grouping,
             /// Whether the rows of the loaded partition are computed again, or those of the whole table.
             refresh: Scope,

@@ -164,13 +164,12 @@ fn all_commands_survive_errors_and_interrupts() {
 
 #[test]
 fn joins_and_lasting_work_tables_survive_kills_and_errors() {
-    let strategy =
-        include_str!("../../../strategies/in-place.toml").replace("[load]", "[load]\nlookup = 'server'");
+    let strategy = format!("load.lookup = 'server'\n{}", include_str!("../../../strategies/in-place.toml"));
     survives(&strategy, &[Load, Rerun, Retry, Rollback, Rollback, Rollback], 7, &["kill", "fail"]);
 }
 
 #[test]
-fn a_range_that_is_stopped_with_later_days_staged_is_finished_by_the_same_command() {
+fn a_range_that_is_stopped_midway_is_finished_by_the_same_command() {
     on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
         drop_stages_at_once(w);
         for (day, name) in [(D1, "oak"), (D2, "elm"), (D3, "elm"), (D4, "ash")] {
