@@ -24,7 +24,7 @@ pub fn inputs(warehouse: &Warehouse) -> Vec<Table> {
     warehouse.staging.iter().map(|staged| input(staged)).collect()
 }
 
-/// No index of it is unique, or else days that are landed at the same time would wait for each other.
+/// No index of it is unique, or else a run and a `run --check` beside it would wait for each other.
 pub fn input(input: &StagingInput) -> Table {
     let indexes =
         (1..).zip(&input.indexes).map(|(number, columns)| Index::on(&format!("ix{number}"), columns));

@@ -11,7 +11,7 @@ use super::document::{FromToml, Node, read_text};
 use super::keys::strategy::{AggregateMethod, PhysicalKeys, StrategyFile, TableCompression};
 use crate::error::{Error, Result};
 
-/// The first built-in strategy is the default, and sets every key.
+/// The first built-in strategy is the default, and gives every setting a value.
 const BUILT_IN: [(&str, &str); 4] = [
     ("exchange", include_str!("../../strategies/exchange.toml")),
     ("textbook", include_str!("../../strategies/textbook.toml")),

@@ -107,7 +107,7 @@ fn catching_up_to_a_day_that_the_other_tables_have_passed_loads_its_changes() {
         payments(w, D2, "I,D2,2,99");
         w.tries("run --missing").ends("refused");
         three_days(w);
-        w.does("run --missing --to D2");
+        w.does("run --missing --from D1 --to D2");
         w.has(PAID, &ALL_PAID[..3]);
         w.does("run --missing");
         w.has(PAID, &ALL_PAID);

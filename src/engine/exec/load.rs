@@ -33,7 +33,6 @@ pub fn run(locked: &mut LockedRun, schedule: &Schedule) -> Result<()> {
         let is_inspected = next.number == first.number && next.days.start == first.days.start;
         loaded = batch::run(locked, &plan, &mut loader, is_inspected.then_some(&catalog)).map(drop);
     }
-    drop(loader);
 
     for note in schedule.notes_on_skipped_days(batches.reached()) {
         executor.note(note);

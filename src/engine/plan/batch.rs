@@ -50,6 +50,8 @@ pub struct BatchPlan {
     pub streak: u32,
     /// A rollup's period that ends after this day waits for a later batch, so that a range computes it only once.
     pub rollups_due: NaiveDate,
+    /// Whether the schedule has no days left for a later batch.
+    pub is_last: bool,
 }
 
 impl BatchPlan {
@@ -64,6 +66,7 @@ impl BatchPlan {
             joined: Vec::new(),
             streak: 0,
             rollups_due: DateRange::ALL.end,
+            is_last: true,
         }
     }
 

@@ -78,7 +78,8 @@ impl<'a> Batches<'a> {
             self.plan_window(lookups.days, &lookups.joined);
             self.lookups = Some(lookups);
         }
-        self.queue.pop_front()
+        let plan = self.queue.pop_front()?;
+        Some(BatchPlan { is_last: self.queue.is_empty() && self.left.start >= self.left.end, ..plan })
     }
 
     /// The first of the days that are left, up to the first boundary that no batch may cross.

@@ -291,10 +291,10 @@ impl<'a> Staging<'a> {
                 former_rows: None,
             };
         }
-        if method == Method::Replace || self.is_in_place() {
-            self.replace(days, found)
-        } else {
-            self.exchange(days, found)
+        match method {
+            Method::Exchange if !self.is_in_place() => self.exchange(days, found),
+            Method::Exchange | Method::Replace => self.replace(days, found),
+            Method::Refresh => unreachable!("only a view is refreshed"),
         }
     }
 

@@ -31,12 +31,6 @@ pub enum Event<'a> {
 
 pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
 
-/// Something to tell the operator, apart from the command's result.
-pub enum Notice {
-    Note(String),
-    Warning(String),
-}
-
 pub struct Events<'a> {
     warehouse: &'a Warehouse,
     observer: Observer<'a>,
@@ -52,21 +46,21 @@ impl<'a> Events<'a> {
         (self.observer)(event);
     }
 
-    /// The same text is told only once. A warning is among the report's notes too.
-    pub fn tell(&self, notice: Notice) {
-        let (Notice::Note(text) | Notice::Warning(text)) = &notice;
+    /// The same text is told only once.
+    pub fn note(&self, text: &str) {
+        if self.report.lock().notes.insert(text.to_owned()) {
+            self.emit(Event::Note(text));
+        }
+    }
+
+    /// A warning is among the report's notes too, and is told only once.
+    pub fn warn(&self, text: &str) {
         let mut report = self.report.lock();
-        let is_new = report.notes.insert(text.clone());
-        let event = match notice {
-            Notice::Note(_) => Event::Note(text),
-            Notice::Warning(_) => {
-                report.warnings.insert(text.clone());
-                Event::Warning(text)
-            }
-        };
+        report.warnings.insert(text.to_owned());
+        let is_new = report.notes.insert(text.to_owned());
         drop(report);
         if is_new {
-            self.emit(event);
+            self.emit(Event::Warning(text));
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::events::{Event, Events, Notice, Observer};
+use super::events::{Event, Events, Observer};
 use super::report::Report;
 use super::target::Target;
 use crate::db::{Session, Work};
@@ -63,12 +63,12 @@ impl<'a> Executor<'a> {
 
     /// Tells the operator something, once.
     pub fn note(&self, note: String) {
-        self.events.tell(Notice::Note(note));
+        self.events.note(&note);
     }
 
     /// Tells the operator something that needs attention, once.
     pub fn warn(&self, warning: String) {
-        self.events.tell(Notice::Warning(warning));
+        self.events.warn(&warning);
     }
 
     /// The steps since the last call, which are now in the report.

@@ -113,6 +113,10 @@ impl<'a> Loader<'a> {
             staged.deltas.push((position, load.finish(&mut state.members)?));
         }
         staged.stages = batch.facts.into_iter().flatten().flat_map(FactLoad::into_stages).collect();
+        if plan.is_last {
+            // A server on the same machine can use the memory of the members and the input while it builds the indexes.
+            *self = Self::default();
+        }
         Ok(staged)
     }
 }

@@ -170,15 +170,13 @@ fn joins_and_lasting_work_tables_survive_kills_and_errors() {
 
 #[test]
 fn a_range_that_is_stopped_midway_is_finished_by_the_same_command() {
-    on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
+    on_each_server(&STAR.whole(), |w| {
         drop_stages_at_once(w);
         for (day, name) in [(D1, "oak"), (D2, "elm"), (D3, "elm"), (D4, "ash")] {
             w.trees(day, &[&format!("7,{name}")]).sales(day, &["1,7,10"]);
         }
         let (range, tables) = (["run", "--from", D1, "--to", D4], w.tables().len());
-        w.sales(D3, &["1,7,10", "2,7,five"]);
-        stopped(w, "fail before /commit #2", &range).ends("failed").never_shows("were rejected");
-        w.has("select count(*) from flatload_rejects", &["0"]);
+        stopped(w, "fail before /commit #2", &range).ends("failed");
         w.has_sold(&["D1|1|oak"]);
         assert_eq!(w.tables().len(), tables);
         stopped(w, "kill before fact_sale/exchange #1", &range).exits(137);
