@@ -114,7 +114,7 @@ pub fn run(
     let ended = locked.end_batch(batch);
     written.and(ended)?;
     // A replay announces only the days that it loads again.
-    if is_committed && !matches!(plan.purpose, Purpose::Rewind(_)) {
+    if is_committed && !plan.purpose.is_rewind() {
         events.emit(Event::BatchPublished(plan.days, started.elapsed()));
     }
     Ok(loads)

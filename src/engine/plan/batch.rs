@@ -102,6 +102,12 @@ pub enum Purpose {
     Rewind(NaiveDate),
 }
 
+impl Purpose {
+    pub fn is_rewind(self) -> bool {
+        matches!(self, Self::Rewind(_))
+    }
+}
+
 /// Some days of a fact and its aggregates, and the rows that replace theirs.
 #[derive(Clone)]
 pub struct Slice {

@@ -277,9 +277,10 @@ impl Step {
 
     pub fn change(dialect: &dyn Dialect, change: Change, dimension: &Table, stage: &str) -> Self {
         let (name, why) = match change {
-            Change::Delete => {
-                (StepName::TakeBack, "versions that change both their values and their end are written anew")
-            }
+            Change::Delete => (
+                StepName::TakeBack,
+                "a version that is to go, or to be written anew, makes way for the others",
+            ),
             Change::Rewrite => {
                 (StepName::Rewrite, "versions that get other values and an end stay the rows that they are")
             }

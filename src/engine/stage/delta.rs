@@ -49,7 +49,8 @@ impl DimensionDelta {
         let adopted = if plan.table.is_adopted { plan.table.versions.as_ref() } else { None };
         // The key and the start of the last row that is replaced. Its new form comes next.
         let mut replaced = None;
-        for row in members.differences() {
+        let mut differences = members.differences().peekable();
+        while let Some(row) = differences.next() {
             let old_start = replaced.take().filter(|(key, _)| *key == row.key).map(|(_, start)| start);
             if matches!(row.change, Some(Change::Close | Change::Insert))
                 && ![OPEN, PARKED].contains(&row.valid_to)
@@ -59,8 +60,9 @@ impl DimensionDelta {
             if is_replaced_row(row.change) {
                 replaced = Some((row.key, row.valid_from));
             }
+            let has_new_form = differences.peek().is_some_and(|next| next.key == row.key);
             let change = match row.change {
-                Some(Change::Delete) if adopted.is_some() => None,
+                Some(Change::Delete) if adopted.is_some() && has_new_form => None,
                 Some(Change::Insert) if adopted.is_some() && old_start.is_some() => {
                     Some(if row.valid_to == OPEN { Change::Reopen } else { Change::Rewrite })
                 }

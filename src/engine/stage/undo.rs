@@ -29,17 +29,23 @@ pub fn since(
     executor.timed_on(session, (&plan.table.name, StepName::ReadMembers), |session, _| {
         let mut log = undo_log::since(executor.target.journal, session, plan, day)?;
         // A replay builds all of the history since its day anew, so a version that another program added has no place in it.
-        log.keeps_foreign_rows &= !matches!(purpose, Purpose::Rewind(_));
+        log.keeps_foreign_rows &= !purpose.is_rewind();
         let overwritten = surrogate_keys(log.overwritten_keys());
         let inverse = Inverse::Logged(log);
 
         let versions = VersionReader { executor, plan };
-        let mut members = Members::new(&plan.shape, 0);
+        let empty_window = || {
+            let mut members = Members::new(&plan.shape, 0);
+            // A replay has emptied the facts by now.
+            members.parks_versions = !purpose.is_rewind();
+            members
+        };
+        let mut members = empty_window();
         let mut delta = DimensionDelta::default();
         let mut undo = |row: &[Value]| {
             members.add_undone(&plan.shape, &inverse, row)?;
             if members.len() >= WINDOW {
-                delta.add(plan, &std::mem::replace(&mut members, Members::new(&plan.shape, 0)))?;
+                delta.add(plan, &std::mem::replace(&mut members, empty_window()))?;
             }
             Ok(())
         };

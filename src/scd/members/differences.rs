@@ -46,6 +46,9 @@ impl Members {
         match (version.stored, version.wanted) {
             (None, None) => [None, None, None],
             (None, Some(new)) => [Some(row(Change::Insert, new)), None, None],
+            (Some(old), None) if self.rules.is_versioned && !self.parks_versions => {
+                [Some(Difference { packed: &[], ..row(Change::Delete, old) }), None, None]
+            }
             (Some(old), None) if self.rules.is_versioned => {
                 // The version is parked until no fact points at it. A member may have several, and each needs a `valid_to` of
                 // its own, so a closed one is parked on its last day.

@@ -75,6 +75,8 @@ pub struct Members {
     unchecked_keys: Option<Result<(), String>>,
     /// How many members are about to be read from the table.
     pub expected: usize,
+    /// Whether a version that is taken back stays until the facts are published, because they may still point at it.
+    pub parks_versions: bool,
 }
 
 impl Members {
@@ -93,6 +95,7 @@ impl Members {
             next_key,
             unchecked_keys: None,
             expected: 0,
+            parks_versions: true,
         }
     }
 

@@ -161,6 +161,6 @@ fn undoing_an_arrival_keeps_the_delete_mark_that_its_placeholder_had() {
     store.load(1, &[rows(&[]).with_facts(&[7]), delete_mark(7)]);
     let before = store.table.show();
     store.load(3, &[rows(&[[7, 10, 1]])]);
-    store.undo_since(3);
+    store.undo_since(3, true);
     assert_eq!(store.table.show(), before);
 }

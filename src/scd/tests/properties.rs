@@ -114,7 +114,7 @@ proptest! {
     }
 
     #[test]
-    fn the_log_takes_the_table_back_to_any_day(history in any_history(true)) {
+    fn the_log_takes_the_table_back_to_any_day(history in any_history(true), parks_versions in any::<bool>()) {
         let loaded = history.loaded();
         let mut nightly = Store::new(history.design);
         let mut table_before = vec![nightly.table.show()];
@@ -127,7 +127,7 @@ proptest! {
         }
         for (number, expected) in (1..).zip(table_before) {
             let mut store = loaded.clone();
-            store.undo_since(number);
+            store.undo_since(number, parks_versions);
             prop_assert_eq!(store.table.show(), expected, "since day {}", number);
         }
     }

@@ -180,11 +180,11 @@ impl Store {
     }
 
     /// Takes the table back to before the day numbered `first`. The journal is left as it is.
-    pub fn undo_since(&mut self, first: usize) {
+    pub fn undo_since(&mut self, first: usize, parks_versions: bool) {
         let log = self.undo_log(day(first));
         let mut keys: BTreeSet<_> = log.overwritten_keys().collect();
         keys.extend(self.table.rows.values().filter(|row| row.valid_to >= day(first)).map(|row| row.key));
-        self.undo(&Inverse::Logged(log), &keys, FIRST_DAY);
+        self.undo(&Inverse::Logged(log), &keys, FIRST_DAY, parks_versions);
     }
 
     /// Takes the table back to before the last batch that has not been undone. The journal is left as it is.
@@ -195,12 +195,19 @@ impl Store {
         }
         let keys = kept.keys().collect();
         let earliest_end = kept.earliest_end();
-        self.undo(&Inverse::Staged(kept), &keys, earliest_end);
+        self.undo(&Inverse::Staged(kept), &keys, earliest_end, true);
     }
 
-    fn undo(&mut self, inverse: &Inverse, keys: &BTreeSet<i64>, earliest_end: NaiveDate) {
+    fn undo(
+        &mut self,
+        inverse: &Inverse,
+        keys: &BTreeSet<i64>,
+        earliest_end: NaiveDate,
+        parks_versions: bool,
+    ) {
         let shape = self.shape();
         let mut members = Members::new(&shape, 0);
+        members.parks_versions = parks_versions;
         let mut found = BTreeSet::new();
         for row in
             self.table.rows.values().filter(|row| keys.contains(&row.key) && row.valid_to >= earliest_end)

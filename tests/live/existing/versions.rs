@@ -57,7 +57,7 @@ fn file(versions: &str) -> String {
 }
 
 #[test]
-fn loads_reruns_and_rollbacks_keep_each_convention() {
+fn loads_reruns_rollbacks_and_replays_keep_each_convention() {
     on_each(servers(), |server| {
         for [versions, on_mysql, on_oracle, current, closed] in CONVENTIONS {
             let columns = server.either(on_mysql, on_oracle);
@@ -90,6 +90,13 @@ fn loads_reruns_and_rollbacks_keep_each_convention() {
                 w.rollback();
             }
             assert_eq!(w.contents(), start, "{versions}");
+
+            // No fact points at the versions that a replay takes back, so they need not wait to be retracted.
+            w.range(D2, D3).ends("ok");
+            w.trees(D2, &["7,oak", "8,ash"]).trees(D3, &["7,oak", "8,ash"]);
+            w.does("replay --from D2").says(&["take back"]).never_shows("retract");
+            assert_eq!(w.contents()[&"dim_tree".to_owned()], start[&"dim_tree".to_owned()], "{versions}");
+            w.has_sold(&["D2|1|oak", "D2|2|ash", "D3|1|oak"]);
         }
     });
 }

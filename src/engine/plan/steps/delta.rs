@@ -2,7 +2,7 @@
 
 use super::phases::Phases;
 use crate::db::Change;
-use crate::engine::plan::batch::{BatchPlan, DeltaPlan, DeltaSource};
+use crate::engine::plan::batch::{BatchPlan, DeltaPlan, DeltaSource, Purpose};
 use crate::engine::plan::dimension::DimensionPlan;
 use crate::engine::plan::planner::Planner;
 use crate::model::Warehouse;
@@ -51,7 +51,9 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
     }
 
     phases.committing.push(plan.exclude_writers().only_if("a member differs"));
-    for change in Change::IN_ORDER.into_iter().filter(|change| can_have(&plan, *change, undoes)) {
+    for change in
+        Change::IN_ORDER.into_iter().filter(|change| can_have(&plan, *change, undoes, batch.purpose))
+    {
         let step = plan.apply(change).only_if("the delta has such rows");
         if change == Change::Retract {
             phases.retracting.extend([plan.exclude_writers().only_if("the delta retracts rows"), step]);
@@ -86,15 +88,16 @@ pub fn may_restate(warehouse: &Warehouse, delta: &DeltaPlan) -> bool {
 }
 
 /// Whether a delta of this dimension can have rows of this kind.
-fn can_have(plan: &DimensionPlan, change: Change, undoes: bool) -> bool {
+fn can_have(plan: &DimensionPlan, change: Change, undoes: bool, purpose: Purpose) -> bool {
     let is_versioned = plan.dimension.is_versioned();
     let changes_stored_versions = is_versioned && (undoes || !plan.dimension.is_plain());
+    let deletes_at_once = is_versioned && purpose.is_rewind();
     match change {
-        Change::Delete => changes_stored_versions && !plan.table.is_adopted,
+        Change::Delete => deletes_at_once || (changes_stored_versions && !plan.table.is_adopted),
         Change::Rewrite | Change::Reopen => changes_stored_versions && plan.table.is_adopted,
         Change::Close => is_versioned,
         Change::Overwrite => !is_versioned || changes_stored_versions,
         Change::Insert => true,
-        Change::Retract => undoes,
+        Change::Retract => undoes && !deletes_at_once,
     }
 }
