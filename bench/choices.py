@@ -14,6 +14,7 @@ SETTINGS = {
     "1 job": "load.connections = 1",
     "4 jobs": "load.connections = 4",
     "join": 'load.lookup = "server"',
+    "server groups": 'aggregates.compute = "server"',
     "guard copies": 'readers.snapshot_guard = "always"',
 }
 CHOICES = [*SETTINGS, "restage"]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Variables;
 use super::document::{FromToml, Node, read_text};
-use super::keys::strategy::{AggregateMethod, PhysicalKeys, StrategyFile, TableCompression};
+use super::keys::strategy::{AggregateMethod, Grouping, PhysicalKeys, StrategyFile, TableCompression};
 use crate::error::{Error, Result};
 
 /// The first built-in strategy is the default, and gives every setting a value.
@@ -36,6 +36,7 @@ pub struct Strategy {
     pub indexes: Scope,
     pub statistics: Scope,
     pub refresh: Scope,
+    pub groups_in_server: bool,
     pub partitions_ahead: u32,
     pub snapshot_guard: SnapshotGuard,
     /// Whether somebody may read in a snapshot on a replica, where the guard cannot see it.
@@ -212,6 +213,7 @@ impl Strategy {
             set(&mut self.statistics, keys.statistics.value());
         }
         if let Some(keys) = file.aggregates.get() {
+            set(&mut self.groups_in_server, keys.compute.value().map(|place| place == Grouping::Server));
             set(&mut self.refresh, keys.refresh.value());
             let uses_views = keys.method.value().map(|method| method == AggregateMethod::MaterializedView);
             set(&mut self.physical.materialized_views, uses_views);
@@ -253,15 +255,13 @@ mod tests {
     }
 
     #[test]
-    fn keys_that_every_run_satisfies_are_checked_and_change_nothing() {
+    fn a_limit_that_every_run_meets_is_checked_and_changes_nothing() {
         let folder = tempfile::tempdir().unwrap();
         let read = |text: &str| {
             std::fs::write(folder.path().join("mine.toml"), text).unwrap();
             Strategy::find("mine.toml", folder.path()).map(|strategy| format!("{strategy:?}"))
         };
-        let both = "load.partitions_at_once = 3\naggregates.compute = 'server'";
-        assert_eq!(read(both).unwrap(), read("").unwrap());
-        assert!(read("aggregates.compute = 'loader'").is_err());
+        assert_eq!(read("load.partitions_at_once = 3").unwrap(), read("").unwrap());
         assert!(read("load.partitions_at_once = 0").is_err());
     }
 

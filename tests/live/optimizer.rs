@@ -1,5 +1,7 @@
 //! What the default strategy chooses, and that each choice gives the right rows.
 
+use std::fmt::Write;
+
 use crate::common::Outcome;
 use crate::harness::*;
 
@@ -19,7 +21,7 @@ fn has_step(outcome: &Outcome, name: &str) -> bool {
 fn a_dimension_past_the_budget_is_joined_and_a_batch_ends_where_it_would_pass_it() {
     on_each_server(&Star { partition: "month", trees: "mode = 'changes'", ..STAR }.whole(), |w| {
         // This leaves one MiB for members, and each day's take about 0.4.
-        let budget = ["--memory", "105MiB", "--jobs", "2"];
+        let budget = ["--memory", "129MiB", "--jobs", "2"];
         for (day, first) in [D1, D2, D3, D4].into_iter().zip((0..).step_by(2700)) {
             let trees: Vec<_> = (first..first + 2700).map(|id| format!("{id},oak")).collect();
             w.trees(day, &borrowed(&trees)).sales(day, &["1,0,10", &format!("2,{first},1")]);
@@ -51,6 +53,23 @@ fn the_plan_says_when_part_of_a_partition_is_restaged() {
         assert_eq!(publishing("2024-03-01", "2024-03-01"), "exchange");
         assert_eq!(publishing(D1, "2024-03-20"), "restage the partition, and exchange");
         assert_eq!(publishing(D1, D1), "DELETE and INSERT");
+    });
+}
+
+#[test]
+fn the_server_takes_over_an_aggregate_with_too_many_groups() {
+    let measures = (1..=40).map(|number| format!("m{number} = 'max(amount)'")).collect::<Vec<_>>().join(", ");
+    let file = STAR
+        .only_fact()
+        .replace("group_by = []", "group_by = ['sale_id']")
+        .replace("sales = 'count(*)'", &measures);
+    on_each_server(&file, |w| {
+        assert_eq!(chosen(w, "agg_sale", "grouping", &["--date", D1]).0, "in the loader");
+        let mut text = String::from("sold_on,sale_id,tree_id,amount\n");
+        (1..=20_000).for_each(|id| writeln!(text, "D1,{id},7,{id}").unwrap());
+        w.write("sales/D1.csv", &text);
+        w.load(D1);
+        w.has("select count(*), sum(m40) from agg_sale", &["20000|200010000"]);
     });
 }
 

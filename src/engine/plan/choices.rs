@@ -4,7 +4,10 @@ use bytesize::ByteSize;
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use crate::model::{DateRange, Dimension, Mode, Place, Size, Strategy, Warehouse};
+use super::Planner;
+use crate::model::{
+    Aggregate, DateRange, Dimension, Expr, Fact, Function, Measure, Mode, Place, Size, Strategy, Warehouse,
+};
 
 const MIB: u64 = 1 << 20;
 /// What a version takes beyond its packed values. A member also takes its slot in the index, counted while that doubles.
@@ -16,6 +19,8 @@ const BASE_BYTES: u64 = 32 * MIB;
 const SOURCE_BYTES: u64 = 32 * MIB;
 /// What the rows on their way through one connection take.
 const CONNECTION_BYTES: u64 = 4 * MIB;
+/// The most memory that one aggregate's groups of one day may take.
+pub const MAX_GROUP_BYTES: u64 = 24 * MIB;
 const MOST_CONNECTIONS: u32 = 4;
 
 /// What was chosen where there is a choice.
@@ -159,8 +164,11 @@ impl Lookups {
 
 /// The memory that a run takes apart from the dimensions' members.
 fn fixed_bytes(strategy: &Strategy, warehouse: &Warehouse) -> u64 {
-    let all_connections = warehouse.facts.len() as u64 * u64::from(connections(strategy).count);
-    BASE_BYTES + warehouse.sources().count() as u64 * SOURCE_BYTES + all_connections * CONNECTION_BYTES
+    let facts = warehouse.facts.iter().map(|fact| {
+        u64::from(connections(strategy).count) * CONNECTION_BYTES
+            + fact.aggregates.len() as u64 * MAX_GROUP_BYTES
+    });
+    BASE_BYTES + warehouse.sources().count() as u64 * SOURCE_BYTES + facts.sum::<u64>()
 }
 
 /// The memory that a day's input adds to a dimension. At worst each row is a new member, but a snapshot that is no larger
@@ -168,4 +176,48 @@ fn fixed_bytes(strategy: &Strategy, warehouse: &Warehouse) -> u64 {
 fn input_bytes(dimension: &Dimension, held: Size, input: Size) -> u64 {
     let known = if dimension.mode == Mode::Snapshot { held.rows.min(input.rows) } else { 0 };
     input.bytes + known * VERSION_BYTES + (input.rows - known) * MEMBER_BYTES
+}
+
+/// Why an aggregate is left to the server, if it is.
+pub(super) fn grouping_obstacle(
+    planner: Planner,
+    fact: &Fact,
+    aggregate: &Aggregate,
+    is_joined: bool,
+) -> Option<&'static str> {
+    let states = [&fact.name, &aggregate.name].map(|table| planner.catalog.get(table));
+    let groups = aggregate
+        .group_by
+        .iter()
+        .flat_map(|column| states.iter().flatten().filter_map(|state| state.column(&column.name)));
+    let obstacles = [
+        (planner.strategy.groups_in_server, "the strategy says so"),
+        (is_joined, "only it has the facts' keys"),
+        (
+            groups.clone().any(|column| column.collation.is_some()),
+            "a group's collation takes some different texts for the same",
+        ),
+        (
+            planner.dialect.capabilities().lands_rows,
+            "only a direct-path insert compresses rows or skips the log",
+        ),
+        (planner.dialect.views().is_some(), "it is a materialized view"),
+        (
+            !aggregate.measures.iter().all(is_plain),
+            "a measure has arithmetic, an average, `distinct`, doubles or text",
+        ),
+    ];
+    obstacles.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)
+}
+
+/// Whether the measure is so simple that every server and the loader must get the very same value.
+fn is_plain(measure: &Measure) -> bool {
+    match (measure.function, &measure.argument) {
+        (Function::Count, None | Some(Expr::Column(_))) => true,
+        (Function::Sum, Some(Expr::Column(column))) => column.kind.is_exact_number(),
+        (Function::Min | Function::Max, Some(Expr::Column(column))) => {
+            column.kind.is_exact_number() || column.kind.is_temporal()
+        }
+        _ => false,
+    }
 }

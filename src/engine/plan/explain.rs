@@ -2,6 +2,7 @@
 
 use super::batch::BatchPlan;
 use super::choices::{Choice, Lookups, connections};
+use super::fact::AggregatePlan;
 use super::method;
 use super::method::Method;
 use super::planner::Planner;
@@ -29,6 +30,7 @@ pub fn explain(planner: Planner, plan: &BatchPlan, lookups: &Lookups) -> Vec<Cho
         let fact = planner.fact(&warehouse.facts[slice.fact]);
         choices.push(in_place(&fact.staging).unwrap_or_else(|| publishing(&fact.staging, &slice.days)));
         choices.extend(fact.stagings().skip(1).filter_map(in_place));
+        choices.extend(fact.aggregates.iter().map(AggregatePlan::choice));
     }
     choices
 }

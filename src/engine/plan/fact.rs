@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use super::{Planner, Staging, connections};
+use super::{Choice, Planner, Staging, choices, connections};
 use crate::db::{Join, JoinedColumn, JoinedDimension, Query, Role, Table, tables};
 use crate::model::{Aggregate, Column, ColumnType, Fact, Missing, Origin};
 use crate::step::{Step, StepName};
@@ -17,9 +17,12 @@ pub struct FactPlan<'a> {
 }
 
 pub struct AggregatePlan<'a> {
+    pub aggregate: &'a Aggregate,
     pub staging: Staging<'a>,
-    /// The step that fills the aggregate's stage from the fact's stage.
-    pub select: Step,
+    /// The step that fills the aggregate's stage from the fact's stage, which is always possible.
+    pub in_server: Step,
+    /// Why the loader does not add the groups up itself.
+    pub obstacle: Option<&'static str>,
 }
 
 impl<'a> FactPlan<'a> {
@@ -44,8 +47,9 @@ impl<'a> FactPlan<'a> {
             &self.staging.stage.name,
             &staging.stage,
         );
-        let select = staging.step(StepName::Aggregate, "only the staged facts are read", vec![sql]);
-        AggregatePlan { staging, select }
+        let in_server = staging.step(StepName::Aggregate, "only the staged facts are read", vec![sql]);
+        let obstacle = choices::grouping_obstacle(planner, fact, aggregate, self.is_joined());
+        AggregatePlan { aggregate, staging, in_server, obstacle }
     }
 
     /// The fact's staging, and then those of its aggregates.
@@ -124,6 +128,28 @@ impl<'a> Planner<'a> {
 
     pub fn facts(self) -> Vec<FactPlan<'a>> {
         self.warehouse.facts.iter().map(|fact| self.fact(fact)).collect()
+    }
+}
+
+impl AggregatePlan<'_> {
+    pub fn in_loader(&self) -> Step {
+        let sql = vec![self.staging.dialect().bulk_load(&self.staging.stage)];
+        Step {
+            why: "the loader has added the groups up as the facts passed".into(),
+            sql,
+            ..self.in_server.clone()
+        }
+    }
+
+    pub fn choice(&self) -> Choice {
+        let (chosen, why) = match self.obstacle {
+            Some(obstacle) => ("in the server", obstacle),
+            None => (
+                "in the loader",
+                "that spares the server a pass over the facts; it takes over if the groups are too many",
+            ),
+        };
+        Choice::new(&self.aggregate.name, "grouping", chosen, why)
     }
 }
 

@@ -27,7 +27,7 @@ pub use self::batch::{
     Retry, RowSource, Slice,
 };
 pub use self::batches::Batches;
-pub use self::choices::{Choice, connections};
+pub use self::choices::{Choice, MAX_GROUP_BYTES, connections};
 pub use self::days::{CatchUp, DimensionHistory, days_to_apply};
 pub use self::dimension::DimensionPlan;
 pub use self::explain::explain;

@@ -7,8 +7,8 @@ use super::parallel::join;
 use super::target::Target;
 use crate::db::{Session, Table};
 use crate::error::{Error, Result};
-use crate::model::{Rows, Value, unpack};
-use crate::spill::{Reader, Spool};
+use crate::model::{Rows, Value};
+use crate::spill::Reader;
 
 /// Takes rows for a table, and sends them on in chunks.
 pub struct BulkWriter<'a> {
@@ -20,15 +20,6 @@ impl BulkWriter<'_> {
     pub fn push<'v>(&mut self, row: impl IntoIterator<Item = Value<'v>>) -> Result<()> {
         self.pending.push(row);
         if self.pending.is_full() { self.flush() } else { Ok(()) }
-    }
-
-    /// Sends rows that have waited on disk.
-    pub fn push_all(&mut self, rows: Spool) -> Result<()> {
-        let mut rows = rows.into_reader()?;
-        while let Some(row) = rows.next()? {
-            self.push(unpack(row))?;
-        }
-        Ok(())
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -10,7 +10,7 @@ mod report;
 mod step_runner;
 mod target;
 
-pub use self::bulk_writer::{send_spooled, stream};
+pub use self::bulk_writer::{BulkWriter, send_spooled, stream};
 pub use self::events::{Event, Events, Observer};
 pub use self::executor::{Executor, read_only};
 pub use self::report::{CheckCount, Report};

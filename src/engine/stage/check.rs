@@ -9,10 +9,11 @@ use crate::db::{Session, TotalsByDay, query_totals};
 use crate::engine::partitions::guard;
 use crate::engine::plan::{AggregatePlan, Piece, Planner, Staging};
 use crate::engine::runtime::parallel::Task;
-use crate::engine::runtime::{Executor, parallel};
+use crate::engine::runtime::{Executor, parallel, send_spooled};
 use crate::error::{Error, Result};
 use crate::journal::Load;
 use crate::model::Days;
+use crate::spill::Spool;
 use crate::step::{Step, StepName};
 
 /// The stages of a fact and its aggregates, checked.
@@ -45,8 +46,9 @@ impl CheckedStage {
 }
 
 /// How an aggregate's stage gets its rows.
-#[derive(Clone)]
 enum AggregateRows {
+    /// The loader has added them up as the facts passed.
+    Grouped(Spool),
     /// The server selects them from the fact's stage.
     Selected,
     Copied(Vec<Step>),
@@ -69,7 +71,13 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
     let SliceStage { fact, piece, days, present, is_created, contents } = stage;
     let plan = &planner.for_piece(piece).fact(&planner.warehouse.facts[fact]);
     let (expected, aggregate_rows): (_, Vec<_>) = match contents {
-        Contents::New(totals) => (Some(totals), vec![AggregateRows::Selected; plan.aggregates.len()]),
+        Contents::New { totals, groups } => {
+            let rows = groups.into_iter().map(|groups| groups.and_then(|groups| groups.rows));
+            (
+                Some(totals),
+                rows.map(|rows| rows.map_or(AggregateRows::Selected, AggregateRows::Grouped)).collect(),
+            )
+        }
         Contents::Restored { aggregates } => {
             let rows = aggregates
                 .into_iter()
@@ -124,17 +132,26 @@ fn stage_aggregate(
     plan: &AggregatePlan,
     rows: AggregateRows,
 ) -> Result<Option<CheckedStage>> {
-    let staging = &plan.staging;
-    let fill = match rows {
+    let AggregatePlan { staging, in_server, .. } = plan;
+    match rows {
         AggregateRows::LeftAlone => return Ok(None),
         // The server refreshes a view from the facts, so it has no rows of its own to restore.
         AggregateRows::Copied(_) if staging.is_view() => return Ok(Some(CheckedStage::default())),
-        AggregateRows::Copied(copies) => copies,
-        AggregateRows::Selected => vec![plan.select.clone()],
-    };
+        _ => {}
+    }
     let session = &mut executor.target.database.session()?;
     create_stage(executor, session, staging)?;
-    executor.execute_all(session, &fill)?;
+    match rows {
+        AggregateRows::Grouped(groups) => {
+            executor.timed_on(session, (&in_server.table, in_server.name), |session, count| {
+                *count = Some(groups.len());
+                send_spooled(session, &staging.stage, None, &mut groups.into_reader()?)
+            })?;
+        }
+        AggregateRows::Selected => executor.execute(session, in_server).map(drop)?,
+        AggregateRows::Copied(copies) => executor.execute_all(session, &copies)?,
+        AggregateRows::LeftAlone => {}
+    }
     Ok(Some(CheckedStage { totals: add_up(executor, session, staging)?, ..CheckedStage::default() }))
 }
 

@@ -64,7 +64,7 @@ impl<'a> FactLoad<'a> {
         slice: &'a Slice,
         plan: &'a FactPlan<'a>,
     ) -> Self {
-        let stage = SliceStage::new(slice.fact, planner.whole_batch());
+        let stage = SliceStage::new(slice.fact, planner.whole_batch(), plan);
         Self {
             executor,
             planner,
@@ -155,7 +155,7 @@ impl<'a> FactLoad<'a> {
         let Some(totals) = totals else { return Ok(()) };
         if let Some(comparison) = comparison {
             if !self.stage_if_different(comparison, day)? {
-                return Ok(());
+                return self.stage.end_day(day, Totals::default());
             }
         } else if plan.fact.is_resent() {
             self.last_load().counts.members =
@@ -165,8 +165,7 @@ impl<'a> FactLoad<'a> {
             let session = &mut executor.target.database.session()?;
             require_no_undeclared_values(session, &plan.staging, DateRange::day(day))?;
         }
-        self.stage.end_day(day, totals);
-        Ok(())
+        self.stage.end_day(day, totals)
     }
 
     fn last_load(&mut self) -> &mut Load {
@@ -207,7 +206,7 @@ impl<'a> FactLoad<'a> {
             self.stage.create(executor, plan)?;
             executor.timed(&plan.fact.name, StepName::Load, |effort| {
                 stream(executor.target, staging.inlet(), &mut self.unsent, effort, |writer| {
-                    writer.push_all(rows)?;
+                    self.stage.send_all(writer, rows)?;
                     writer.flush()
                 })
             })?;
@@ -243,7 +242,7 @@ impl<'a> FactLoad<'a> {
                         let mut rows = FactRows::new(plan.fact, keys, validator);
                         let mut send = |values: &[Value]| match &mut comparison {
                             Some(comparison) => comparison.add(Side::Given, values, &[]),
-                            None => writer.push(values.iter().copied()),
+                            None => self.stage.send(writer, values),
                         };
                         let total = extract.rows_on(day);
                         let mut done = 0;

@@ -52,7 +52,7 @@ pub fn stage(
     let mut stages = Vec::new();
     for piece in pieces {
         let plan = planner.for_piece(piece).fact(fact);
-        let mut stage = SliceStage::new(position, piece);
+        let mut stage = SliceStage::new(position, piece, &plan);
         stage.create(executor, &plan)?;
         executor.timed(&fact.name, StepName::Load, |effort| {
             let mut sent = 0;
@@ -65,8 +65,8 @@ pub fn stage(
                     if merged.present > 0 {
                         present.insert(merged.day, Totals { rows: merged.present, sums: Vec::new() });
                     }
-                    writer.push_all(merged.rows)?;
-                    stage.end_day(merged.day, totals);
+                    stage.send_all(writer, merged.rows)?;
+                    stage.end_day(merged.day, totals)?;
                 }
                 writer.flush()
             })?;

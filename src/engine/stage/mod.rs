@@ -6,6 +6,7 @@ pub mod dimension;
 mod fact;
 mod fact_merge;
 pub mod fact_rows;
+mod groups;
 mod join;
 mod loader;
 mod lookups;

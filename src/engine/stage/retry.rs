@@ -43,14 +43,14 @@ pub fn stage(
         return Ok(Vec::new());
     }
 
-    let mut stage = SliceStage::new(slice.fact, planner.whole_batch());
+    let mut stage = SliceStage::new(slice.fact, planner.whole_batch(), plan);
     stage.days = slice.days.clone();
     stage.copy(executor, plan, &[plan.staging.copy_present(&slice.days)])?;
     executor.timed_on(&mut session, (table, StepName::Load), |session, rows| {
         *rows = Some(session.load_all(plan.staging.inlet(), added.iter())?);
         Ok(())
     })?;
-    stage.end_day(day, totals);
+    stage.end_day(day, totals)?;
     Ok(vec![stage])
 }
 

@@ -4,11 +4,13 @@
 use chrono::NaiveDate;
 
 use super::delta::DimensionDelta;
+use super::groups::Groups;
 use crate::db::{Session, Totals, TotalsByDay};
 use crate::engine::plan::{FactPlan, KeptTable, Piece, Planner, Slice, Staging};
-use crate::engine::runtime::Executor;
+use crate::engine::runtime::{BulkWriter, Executor};
 use crate::error::Result;
-use crate::model::Days;
+use crate::model::{Days, Value, unpack};
+use crate::spill::Spool;
 use crate::step::Step;
 
 /// A batch whose stages have all their rows.
@@ -33,8 +35,13 @@ pub struct SliceStage {
 }
 
 pub enum Contents {
-    /// Rows that the loader has accounted for, and what they must add up to. The aggregates are computed from them.
-    New(TotalsByDay),
+    /// Rows that the loader has accounted for. The aggregates are computed from them.
+    New {
+        /// What the stage must add up to.
+        totals: TotalsByDay,
+        /// For each aggregate, its groups if the loader adds them up.
+        groups: Vec<Option<Groups>>,
+    },
     /// Rows that the tables have had before, or none. For each aggregate that is restored too, it has the steps that copy
     /// its rows.
     Restored { aggregates: Vec<Option<Vec<Step>>> },
@@ -42,8 +49,8 @@ pub enum Contents {
 
 impl SliceStage {
     /// A stage for the loader's rows. It has no days yet, and its table is not created yet.
-    pub fn new(fact: usize, piece: Piece) -> Self {
-        let contents = Contents::New(TotalsByDay::new());
+    pub fn new(fact: usize, piece: Piece, plan: &FactPlan) -> Self {
+        let contents = Contents::New { totals: TotalsByDay::new(), groups: Groups::for_plan(plan) };
         Self { fact, piece, days: Days::default(), present: None, is_created: false, contents }
     }
 
@@ -84,16 +91,39 @@ impl SliceStage {
     /// Has the server copy rows into the stage.
     pub fn copy(&mut self, executor: &Executor, plan: &FactPlan, copies: &[Step]) -> Result<()> {
         self.create(executor, plan)?;
+        // The loader does not see these rows, so it cannot add up the aggregates.
+        if let Contents::New { groups, .. } = &mut self.contents {
+            groups.fill_with(|| None);
+        }
         executor.execute_all(&mut executor.target.database.session()?, copies)
     }
 
+    /// Sends one row, and adds it to the aggregates' groups.
+    pub fn send(&mut self, writer: &mut BulkWriter, row: &[Value]) -> Result<()> {
+        if let Contents::New { groups, .. } = &mut self.contents {
+            for groups in groups.iter_mut().flatten() {
+                groups.add(row);
+            }
+        }
+        writer.push(row.iter().copied())
+    }
+
+    /// Sends rows that have waited on disk.
+    pub fn send_all(&mut self, writer: &mut BulkWriter, rows: Spool) -> Result<()> {
+        let mut rows = rows.into_reader()?;
+        while let Some(row) = rows.next()? {
+            self.send(writer, &unpack(row).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
     /// Records what a day's rows add up to. Call it once the stage has all of them.
-    pub fn end_day(&mut self, day: NaiveDate, day_totals: Totals) {
-        if let Contents::New(totals) = &mut self.contents
-            && day_totals.rows > 0
-        {
+    pub fn end_day(&mut self, day: NaiveDate, day_totals: Totals) -> Result<()> {
+        let Contents::New { totals, groups } = &mut self.contents else { return Ok(()) };
+        if day_totals.rows > 0 {
             totals.insert(day, day_totals);
         }
+        groups.iter_mut().flatten().try_for_each(|groups| groups.end_day(day))
     }
 }
 

@@ -112,8 +112,7 @@ choices!(Scope, [("partition", Scope::Partition), ("table", Scope::Table)]);
 keys! {
     pub struct AggregatesKeys as "aggregates" {
         optional {
-            /// Where a day's facts are grouped. Either value means the server.
-            #[expect(dead_code, reason = "every run satisfies any of its values")]
+            /// Whether the server groups all measures, or the loader may add up the plain ones.
             compute: Grouping,
             /// Whether the rows of the loaded partition are computed again, or those of the whole table.
             refresh: Scope,

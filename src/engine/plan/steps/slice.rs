@@ -77,8 +77,17 @@ impl<'a> SliceSteps<'a> {
         }
         self.stage(staging, fill.into_iter().chain([plan.copy_landed()]));
 
+        let loader_sees_all_rows = !matches!(rows, RowSource::Merge(Changes::Retry(_)));
         for aggregate in &plan.aggregates {
-            self.stage(&aggregate.staging, [aggregate.select.clone()]);
+            let in_server = aggregate.in_server.clone();
+            if aggregate.obstacle.is_none() && loader_sees_all_rows {
+                self.stage(
+                    &aggregate.staging,
+                    [aggregate.in_loader(), in_server.only_if("the loader has too many groups")],
+                );
+            } else {
+                self.stage(&aggregate.staging, [in_server]);
+            }
         }
         plan.stagings().collect()
     }
