@@ -75,7 +75,8 @@ pub struct Members {
     unchecked_keys: Option<Result<(), String>>,
     /// How many members are about to be read from the table.
     pub expected: usize,
-    /// Whether a version that is taken back stays until the facts are published, because they may still point at it.
+    /// Whether a version that is taken back is parked, because the old facts may point at it until they are replaced.
+    /// Otherwise the version is deleted at once.
     pub parks_versions: bool,
 }
 
