@@ -47,37 +47,22 @@ impl DimensionDelta {
     pub fn add(&mut self, plan: &DimensionPlan, members: &Members) -> Result<()> {
         let declared = plan.shape.order.len();
         let adopted = if plan.table.is_adopted { plan.table.versions.as_ref() } else { None };
-        // The key and the start of the last row that is replaced. Its new form comes next.
-        let mut replaced = None;
-        let mut differences = members.differences().peekable();
-        while let Some(row) = differences.next() {
-            let old_start = replaced.take().filter(|(key, _)| *key == row.key).map(|(_, start)| start);
-            if matches!(row.change, Some(Change::Close | Change::Insert))
+        for row in members.differences(plan.table.is_adopted) {
+            if matches!(row.change, Some(Change::Close | Change::Rewrite | Change::Insert))
                 && ![OPEN, PARKED].contains(&row.valid_to)
             {
                 self.closing_days.insert(row.valid_to);
             }
-            if is_replaced_row(row.change) {
-                replaced = Some((row.key, row.valid_from));
-            }
-            let has_new_form = differences.peek().is_some_and(|next| next.key == row.key);
-            let change = match row.change {
-                Some(Change::Delete) if adopted.is_some() && has_new_form => None,
-                Some(Change::Insert) if adopted.is_some() && old_start.is_some() => {
-                    Some(if row.valid_to == OPEN { Change::Reopen } else { Change::Rewrite })
-                }
-                change => change,
-            };
             let values = unpack(row.packed).chain(std::iter::repeat(Value::Null)).take(declared);
             let values = std::iter::once(row.key.into())
                 .chain(values)
                 .chain([row.valid_from.into(), row.valid_to.into()]);
-            let keeps_start = old_start == Some(row.valid_from);
             let stored = adopted
                 .into_iter()
                 .flat_map(|versions| versions.stored(row.valid_from, row.valid_to).enumerate());
-            let stored = stored.map(|(at, value)| if at == 0 && keeps_start { Value::Null } else { value });
-            let kind = kinds().position(|kind| kind == change).expect("every kind is listed");
+            let stored =
+                stored.map(|(at, value)| if at == 0 && row.keeps_start { Value::Null } else { value });
+            let kind = kinds().position(|kind| kind == row.change).expect("every kind is listed");
             self.rows[kind].push_row(values.take(plan.width).chain(stored))?;
             self.highest_key = self.highest_key.max(row.key);
         }

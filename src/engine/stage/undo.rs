@@ -36,8 +36,7 @@ pub fn since(
         let versions = VersionReader { executor, plan };
         let empty_window = || {
             let mut members = Members::new(&plan.shape, 0);
-            // A replay has removed the facts of its days by now, so no fact points at the versions that it takes back.
-            members.parks_versions = !purpose.is_rewind();
+            members.is_rewind = purpose.is_rewind();
             members
         };
         let mut members = empty_window();

@@ -4,17 +4,25 @@ use chrono::NaiveDate;
 
 use super::{Image, Members, Version};
 use crate::db::Change;
-use crate::model::{OPEN, PARKED, Treatment};
+use crate::model::{PARKED, Treatment};
 
 /// One row for the stage.
 pub struct Difference<'a> {
-    /// What to do with the row. It is `None` for the before image of an overwrite.
+    /// What to do with the row. It is `None` for a before image, which only shows the row that another one replaces.
     pub change: Option<Change>,
     pub key: i64,
     /// The row's values. They are left out where they do not matter, or are all NULL.
     pub packed: &'a [u8],
     pub valid_from: NaiveDate,
     pub valid_to: NaiveDate,
+    /// Whether the row replaces a stored one that starts on the same day.
+    pub keeps_start: bool,
+}
+
+impl Difference<'_> {
+    fn blank(self) -> Self {
+        Self { packed: &[], ..self }
+    }
 }
 
 impl Members {
@@ -28,50 +36,65 @@ impl Members {
         restated.map(|(old, _)| old.valid_from).min()
     }
 
-    /// Returns what must be written for the table to hold the wanted rows.
-    pub fn differences(&self) -> impl Iterator<Item = Difference<'_>> {
-        self.versions.iter().flat_map(|version| self.differences_of(version)).flatten()
+    /// Returns what must be written for the table to hold the wanted rows. The rows of an adopted table may have columns
+    /// that the loader does not know, so they are never deleted and inserted again.
+    pub fn differences(&self, is_adopted: bool) -> impl Iterator<Item = Difference<'_>> {
+        self.versions.iter().flat_map(move |version| self.differences_of(version, is_adopted)).flatten()
     }
 
-    fn differences_of(&self, version: &Version) -> [Option<Difference<'_>>; 3] {
-        let key = version.key;
+    fn differences_of(&self, version: &Version, is_adopted: bool) -> [Option<Difference<'_>>; 3] {
         let row = |change: Change, image: Image| Difference {
             change: Some(change),
-            key,
+            key: version.key,
             packed: self.packed(image.row),
             valid_from: image.valid_from,
             valid_to: image.valid_to,
+            keeps_start: false,
         };
-        let before = |image| Some(Difference { change: None, ..row(Change::Overwrite, image) });
+        let before = |old| Difference { change: None, ..row(Change::Overwrite, old) };
+        let after = |change, old: Image, new: Image| Difference {
+            keeps_start: old.valid_from == new.valid_from,
+            ..row(change, new)
+        };
+        // Nothing undoes a rewind, so it needs no record of the values that it deletes.
+        let delete =
+            |old| if self.is_rewind { row(Change::Delete, old).blank() } else { row(Change::Delete, old) };
+        // These two rows give a version another end.
+        let replace = |old, new: Image| match (is_adopted, new.is_open()) {
+            (false, _) => (delete(old), after(Change::Insert, old, new)),
+            (true, true) => (before(old), after(Change::Reopen, old, new)),
+            (true, false) => (before(old), after(Change::Rewrite, old, new)),
+        };
         match (version.stored, version.wanted) {
             (None, None) => [None, None, None],
             (None, Some(new)) => [Some(row(Change::Insert, new)), None, None],
-            (Some(old), None) if self.rules.is_versioned && !self.parks_versions => {
-                [Some(Difference { packed: &[], ..row(Change::Delete, old) }), None, None]
-            }
+            (Some(old), None) if self.rules.is_versioned && self.is_rewind => [Some(delete(old)), None, None],
             (Some(old), None) if self.rules.is_versioned => {
                 // The version is parked until no fact points at it. A member may have several, and each needs a `valid_to` of
                 // its own, so a closed one is parked on its last day.
-                let day = if old.valid_to == OPEN { PARKED } else { old.valid_to };
-                let parked = |change| Some(Difference { valid_from: day, valid_to: day, ..row(change, old) });
-                [Some(row(Change::Delete, old)), parked(Change::Insert), parked(Change::Retract)]
+                let day = if old.is_open() { PARKED } else { old.valid_to };
+                let parked = Image { valid_from: day, valid_to: day, ..old };
+                let (old_form, new_form) = replace(old, parked);
+                [Some(old_form), Some(new_form), Some(row(Change::Retract, parked))]
             }
             // A later day of the batch brings the member back, and needs its natural key to be free.
-            (Some(old), None) if self.find(self.natural_key(old.row)).is_some() => {
-                let blank = |change| Some(Difference { packed: &[], ..row(change, old) });
-                [before(old), blank(Change::Overwrite), blank(Change::Retract)]
-            }
+            (Some(old), None) if self.find(self.natural_key(old.row)).is_some() => [
+                Some(before(old)),
+                Some(after(Change::Overwrite, old, old).blank()),
+                Some(row(Change::Retract, old).blank()),
+            ],
             (Some(old), None) => [Some(row(Change::Retract, old)), None, None],
             (Some(old), Some(new)) => {
                 let same_values = old.valid_from == new.valid_from
                     && (old.row == new.row || self.packed(old.row) == self.packed(new.row));
                 match (same_values, old.valid_to == new.valid_to) {
                     (true, true) => [None, None, None],
-                    (false, true) => [before(old), Some(row(Change::Overwrite, new)), None],
-                    (true, false) if old.valid_to == OPEN => {
-                        [Some(Difference { packed: &[], ..row(Change::Close, new) }), None, None]
+                    (false, true) => [Some(before(old)), Some(after(Change::Overwrite, old, new)), None],
+                    (true, false) if old.is_open() => [Some(row(Change::Close, new).blank()), None, None],
+                    (_, false) => {
+                        let (old_form, new_form) = replace(old, new);
+                        [Some(old_form), Some(new_form), None]
                     }
-                    (_, false) => [Some(row(Change::Delete, old)), Some(row(Change::Insert, new)), None],
                 }
             }
         }

@@ -75,9 +75,9 @@ pub struct Members {
     unchecked_keys: Option<Result<(), String>>,
     /// How many members are about to be read from the table.
     pub expected: usize,
-    /// Whether a version that is taken back is parked, because the old facts may point at it until they are replaced.
-    /// Otherwise the version is deleted at once.
-    pub parks_versions: bool,
+    /// Whether a replay is taking the table back. It has removed the facts of its days first, so a version is deleted at
+    /// once. Otherwise the version is parked, because the old facts may point at it until they are replaced.
+    pub is_rewind: bool,
 }
 
 impl Members {
@@ -96,7 +96,7 @@ impl Members {
             next_key,
             unchecked_keys: None,
             expected: 0,
-            parks_versions: true,
+            is_rewind: false,
         }
     }
 

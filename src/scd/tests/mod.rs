@@ -26,10 +26,18 @@ struct Design {
     takes_changes: bool,
     infers: bool,
     computes_keys: bool,
+    /// Whether the table was there before flatload.
+    is_adopted: bool,
 }
 
-const TYPE_1: Design =
-    Design { scd: 1, agent_scd: 1, takes_changes: false, infers: false, computes_keys: false };
+const TYPE_1: Design = Design {
+    scd: 1,
+    agent_scd: 1,
+    takes_changes: false,
+    infers: false,
+    computes_keys: false,
+    is_adopted: false,
+};
 const TYPE_2: Design = Design { scd: 2, agent_scd: 2, ..TYPE_1 };
 
 impl Design {

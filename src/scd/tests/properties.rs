@@ -12,10 +12,19 @@ const MEMBERS: usize = 3;
 
 fn any_design() -> impl Strategy<Value = Design> {
     let types = prop::sample::select(vec![(1, 1), (1, 3), (2, 2), (2, 1), (2, 3)]);
-    (types, any::<[bool; 3]>()).prop_map(|((scd, agent_scd), [takes_changes, infers, computes_keys])| {
-        // The versions of a type 2 member cannot share one computed key.
-        Design { scd, agent_scd, takes_changes, infers, computes_keys: computes_keys && scd == 1 }
-    })
+    (types, any::<[bool; 4]>()).prop_map(
+        |((scd, agent_scd), [takes_changes, infers, computes_keys, is_adopted])| {
+            // The versions of a type 2 member cannot share one computed key.
+            Design {
+                scd,
+                agent_scd,
+                takes_changes,
+                infers,
+                computes_keys: computes_keys && scd == 1,
+                is_adopted,
+            }
+        },
+    )
 }
 
 /// Each number stands for what the input says of one member, which is cheaper to generate than a nested strategy.
@@ -114,7 +123,7 @@ proptest! {
     }
 
     #[test]
-    fn the_log_takes_the_table_back_to_any_day(history in any_history(true), parks_versions in any::<bool>()) {
+    fn the_log_takes_the_table_back_to_any_day(history in any_history(true), is_rewind in any::<bool>()) {
         let loaded = history.loaded();
         let mut nightly = Store::new(history.design);
         let mut table_before = vec![nightly.table.show()];
@@ -127,7 +136,7 @@ proptest! {
         }
         for (number, expected) in (1..).zip(table_before) {
             let mut store = loaded.clone();
-            store.undo_since(number, parks_versions);
+            store.undo_since(number, is_rewind);
             prop_assert_eq!(store.table.show(), expected, "since day {}", number);
         }
     }

@@ -48,7 +48,7 @@ fn natural_key(id: i64) -> Vec<u8> {
 impl Store {
     pub fn new(design: Design) -> Self {
         let warehouse = Rc::new(design.warehouse());
-        let table = Table::new(warehouse.dimensions[0].columns.len(), design.scd == 2);
+        let table = Table::new(warehouse.dimensions[0].columns.len(), design.scd == 2, design.is_adopted);
         Self {
             design,
             warehouse,
@@ -180,11 +180,11 @@ impl Store {
     }
 
     /// Takes the table back to before the day numbered `first`. The journal is left as it is.
-    pub fn undo_since(&mut self, first: usize, parks_versions: bool) {
+    pub fn undo_since(&mut self, first: usize, is_rewind: bool) {
         let log = self.undo_log(day(first));
         let mut keys: BTreeSet<_> = log.overwritten_keys().collect();
         keys.extend(self.table.rows.values().filter(|row| row.valid_to >= day(first)).map(|row| row.key));
-        self.undo(&Inverse::Logged(log), &keys, FIRST_DAY, parks_versions);
+        self.undo(&Inverse::Logged(log), &keys, FIRST_DAY, is_rewind);
     }
 
     /// Takes the table back to before the last batch that has not been undone. The journal is left as it is.
@@ -195,19 +195,13 @@ impl Store {
         }
         let keys = kept.keys().collect();
         let earliest_end = kept.earliest_end();
-        self.undo(&Inverse::Staged(kept), &keys, earliest_end, true);
+        self.undo(&Inverse::Staged(kept), &keys, earliest_end, false);
     }
 
-    fn undo(
-        &mut self,
-        inverse: &Inverse,
-        keys: &BTreeSet<i64>,
-        earliest_end: NaiveDate,
-        parks_versions: bool,
-    ) {
+    fn undo(&mut self, inverse: &Inverse, keys: &BTreeSet<i64>, earliest_end: NaiveDate, is_rewind: bool) {
         let shape = self.shape();
         let mut members = Members::new(&shape, 0);
-        members.parks_versions = parks_versions;
+        members.is_rewind = is_rewind;
         let mut found = BTreeSet::new();
         for row in
             self.table.rows.values().filter(|row| keys.contains(&row.key) && row.valid_to >= earliest_end)

@@ -33,11 +33,12 @@ pub struct Table {
     pub rows: BTreeMap<i64, Row>,
     width: usize,
     has_dates: bool,
+    is_adopted: bool,
 }
 
 impl Table {
-    pub fn new(width: usize, has_dates: bool) -> Self {
-        Self { rows: BTreeMap::new(), width, has_dates }
+    pub fn new(width: usize, has_dates: bool, is_adopted: bool) -> Self {
+        Self { rows: BTreeMap::new(), width, has_dates, is_adopted }
     }
 
     /// Returns a row as a query would.
@@ -73,7 +74,9 @@ impl Table {
     pub fn apply(&mut self, members: &Members) -> Stage {
         let mut stage = Stage::new();
         for kind in Change::IN_ORDER.into_iter().map(Some).chain([None]) {
-            for difference in members.differences().filter(|difference| difference.change == kind) {
+            for difference in
+                members.differences(self.is_adopted).filter(|difference| difference.change == kind)
+            {
                 let values = unpack(difference.packed).chain(std::iter::repeat(Value::Null));
                 let row = Row {
                     key: difference.key,
@@ -87,6 +90,14 @@ impl Table {
                 stage.push((kind, row));
             }
         }
+        let keys_with =
+            |change| stage.iter().filter(move |(kind, _)| *kind == Some(change)).map(|(_, row)| row.key);
+        let is_inserted_again =
+            keys_with(Change::Delete).any(|key| keys_with(Change::Insert).any(|new| new == key));
+        assert!(
+            !(self.is_adopted && is_inserted_again),
+            "an adopted table's row would lose its other columns"
+        );
         stage
     }
 
@@ -96,14 +107,16 @@ impl Table {
             assert_eq!(stored, None, "the surrogate key is taken");
             return self.insert(row);
         }
-        let end = if change == Change::Close { OPEN } else { row.valid_to };
-        let Some(stored) = stored.filter(|stored| stored.valid_to == end) else {
-            panic!("{change:?} matches no row: {row:?}")
+        let is_match = |stored: &Row| match change {
+            Change::Close => stored.valid_to == OPEN,
+            _ => self.is_adopted || stored.valid_to == row.valid_to,
         };
+        let Some(stored) = stored.filter(is_match) else { panic!("{change:?} matches no row: {row:?}") };
         match change {
             Change::Delete | Change::Retract => {}
             Change::Close => self.insert(Row { valid_to: row.valid_to, ..stored }),
             Change::Overwrite => self.insert(row),
+            Change::Rewrite | Change::Reopen if self.is_adopted => self.insert(row),
             _ => panic!("only an adopted table takes {change:?}"),
         }
     }

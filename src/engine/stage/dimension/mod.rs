@@ -135,7 +135,8 @@ impl<'a> DimensionLoad<'a> {
         if day != self.batch.days.start || self.undo_log.is_none() && !self.input.keeps_facts {
             return;
         }
-        let retracted = self.members.differences().filter(|row| row.change == Some(Change::Retract));
+        let differences = self.members.differences(self.plan.table.is_adopted);
+        let retracted = differences.filter(|row| row.change == Some(Change::Retract));
         self.retraction.keys.extend(retracted.map(|row| row.key));
         if self.input.keeps_facts {
             self.retraction.closed.extend(self.members.ended_on(day));
