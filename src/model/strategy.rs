@@ -266,6 +266,14 @@ mod tests {
     }
 
     #[test]
+    fn the_loader_cannot_be_made_to_compute_aggregates() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("mine.toml"), "aggregates.compute = 'loader'").unwrap();
+        let message = Strategy::find("mine.toml", folder.path()).unwrap_err().to_string();
+        assert!(message.contains("loader") && message.contains("server"), "{message}");
+    }
+
+    #[test]
     fn settings_that_conflict_are_both_named() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("mine.toml"), "tables.ddl = false").unwrap();

@@ -52,8 +52,6 @@ enum AggregateRows {
     /// The server selects them from the fact's stage.
     Selected,
     Copied(Vec<Step>),
-    /// The aggregate has no part in the slice.
-    LeftAlone,
 }
 
 /// Checks the stages of different facts at the same time, and the pieces of one fact in turn.
@@ -70,19 +68,15 @@ pub fn all(executor: &Executor, planner: Planner, stages: Vec<SliceStage>) -> Re
 fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<CheckedSlice> {
     let SliceStage { fact, piece, days, present, is_created, contents } = stage;
     let plan = &planner.for_piece(piece).fact(&planner.warehouse.facts[fact]);
-    let (expected, aggregate_rows): (_, Vec<_>) = match contents {
+    // An aggregate that has no part in the slice has no rows.
+    let (expected, aggregate_rows): (_, Vec<Option<AggregateRows>>) = match contents {
         Contents::New { totals, groups } => {
             let rows = groups.into_iter().map(|groups| groups.and_then(|groups| groups.rows));
-            (
-                Some(totals),
-                rows.map(|rows| rows.map_or(AggregateRows::Selected, AggregateRows::Grouped)).collect(),
-            )
+            let rows = rows.map(|rows| rows.map_or(AggregateRows::Selected, AggregateRows::Grouped));
+            (Some(totals), rows.map(Some).collect())
         }
         Contents::Restored { aggregates } => {
-            let rows = aggregates
-                .into_iter()
-                .map(|copies| copies.map_or(AggregateRows::LeftAlone, AggregateRows::Copied));
-            (None, rows.collect())
+            (None, aggregates.into_iter().map(|copies| copies.map(AggregateRows::Copied)).collect())
         }
     };
     let had_rows = present.iter().flat_map(|present| present.keys().copied());
@@ -108,7 +102,7 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
     };
     let mut tasks: Vec<Task<_>> = vec![Box::new(check_fact)];
     for (aggregate, rows) in plan.aggregates.iter().zip(aggregate_rows) {
-        tasks.push(Box::new(move || stage_aggregate(executor, aggregate, rows)));
+        tasks.push(Box::new(move || rows.map(|rows| stage_aggregate(executor, aggregate, rows)).transpose()));
     }
     checked.stages = parallel::all(tasks)?;
 
@@ -127,17 +121,11 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
     Ok(checked)
 }
 
-fn stage_aggregate(
-    executor: &Executor,
-    plan: &AggregatePlan,
-    rows: AggregateRows,
-) -> Result<Option<CheckedStage>> {
+fn stage_aggregate(executor: &Executor, plan: &AggregatePlan, rows: AggregateRows) -> Result<CheckedStage> {
     let AggregatePlan { staging, in_server, .. } = plan;
-    match rows {
-        AggregateRows::LeftAlone => return Ok(None),
-        // The server refreshes a view from the facts, so it has no rows of its own to restore.
-        AggregateRows::Copied(_) if staging.is_view() => return Ok(Some(CheckedStage::default())),
-        _ => {}
+    // The server refreshes a view from the facts, so it has no rows of its own to restore.
+    if matches!(rows, AggregateRows::Copied(_)) && staging.is_view() {
+        return Ok(CheckedStage::default());
     }
     let session = &mut executor.target.database.session()?;
     create_stage(executor, session, staging)?;
@@ -150,9 +138,8 @@ fn stage_aggregate(
         }
         AggregateRows::Selected => executor.execute(session, in_server).map(drop)?,
         AggregateRows::Copied(copies) => executor.execute_all(session, &copies)?,
-        AggregateRows::LeftAlone => {}
     }
-    Ok(Some(CheckedStage { totals: add_up(executor, session, staging)?, ..CheckedStage::default() }))
+    Ok(CheckedStage { totals: add_up(executor, session, staging)?, ..CheckedStage::default() })
 }
 
 fn add_up(executor: &Executor, session: &mut Session, staging: &Staging) -> Result<TotalsByDay> {

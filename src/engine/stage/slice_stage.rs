@@ -9,7 +9,7 @@ use crate::db::{Session, Totals, TotalsByDay};
 use crate::engine::plan::{FactPlan, KeptTable, Piece, Planner, Slice, Staging};
 use crate::engine::runtime::{BulkWriter, Executor};
 use crate::error::Result;
-use crate::model::{Days, Value, unpack};
+use crate::model::{Days, Value};
 use crate::spill::Spool;
 use crate::step::Step;
 
@@ -110,11 +110,15 @@ impl SliceStage {
 
     /// Sends rows that have waited on disk.
     pub fn send_all(&mut self, writer: &mut BulkWriter, rows: Spool) -> Result<()> {
-        let mut rows = rows.into_reader()?;
-        while let Some(row) = rows.next()? {
-            self.send(writer, &unpack(row).collect::<Vec<_>>())?;
-        }
-        Ok(())
+        rows.into_reader()?.each_chunk(|chunk| {
+            let mut values = Vec::new();
+            for row in chunk.iter() {
+                values.clear();
+                values.extend(row);
+                self.send(writer, &values)?;
+            }
+            Ok(())
+        })
     }
 
     /// Records what a day's rows add up to. Call it once the stage has all of them.
