@@ -1,8 +1,8 @@
 //! Which members a dimension has from day to day, without their values.
 
-use std::collections::HashMap;
-
 use chrono::NaiveDate;
+use hashbrown::HashMap;
+use twox_hash::XxHash3_128;
 
 use crate::db::Session;
 use crate::engine::inspect::undo_log;
@@ -39,7 +39,7 @@ struct Member {
 }
 
 fn digest(natural_key: &[u8]) -> Digest {
-    *blake3::hash(natural_key).as_bytes().first_chunk().expect("a hash is longer")
+    XxHash3_128::oneshot(natural_key).to_le_bytes()
 }
 
 impl<'a> Roster<'a> {
