@@ -41,7 +41,7 @@ pub fn may_be_due(target: Target, session: &mut Session) -> Result<bool> {
     let Target { warehouse, journal, .. } = target;
     let has_journal = journal.exists(session)?;
     for (table, _) in warehouse.sources() {
-        if session.describe(table)?.is_none() || has_journal && journal.has_loaded(session, table)? {
+        if !session.has_table(table)? || has_journal && journal.has_loaded(session, table)? {
             continue;
         }
         let filters = warehouse.dimensions.iter().find(|dimension| dimension.name == table).map(real_members);
@@ -66,9 +66,7 @@ pub fn end_since(target: Target, session: &mut Session, day: NaiveDate) -> Resul
 /// Warns the first run of a warehouse whose tables were filled after its `init`.
 pub fn warn_if_lacking(executor: &Executor, session: &mut Session) -> Result<()> {
     for Fact { name, .. } in &executor.target.warehouse.facts {
-        if session.describe(name)?.is_some()
-            && session.integer(&session.dialect().any_row(name, &[]))?.is_some()
-        {
+        if session.has_table(name)? && session.integer(&session.dialect().any_row(name, &[]))?.is_some() {
             executor.warn(format!(
                 "{name} has rows that the journal does not know; `flatload init` records them as its baseline, but only \
                  before the first load, or after a `rollback` of it"

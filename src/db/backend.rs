@@ -35,6 +35,8 @@ pub trait Connection: Send {
 pub trait Backend: Dialect {
     /// The server's product and version.
     fn server(&self, session: &mut Session) -> Result<String>;
+    /// Whether `describe` would find the table. It asks the catalogue far less.
+    fn has_table(&self, session: &mut Session, table: &str) -> Result<bool>;
     /// Reads a table from the catalogue, and gives None if there is no such table. Where all `expected` partitions are
     /// there, no others need be listed, since that takes longer as history grows.
     fn describe(

@@ -386,6 +386,10 @@ impl<'a> Session<'a> {
         self.integer(&Query::new("SELECT 1 FROM dual", vec![ColumnType::Int])).map(drop)
     }
 
+    pub fn has_table(&mut self, table: &str) -> Result<bool> {
+        self.database.backend.has_table(self, table)
+    }
+
     pub fn describe(&mut self, table: &str) -> Result<Option<TableState>> {
         self.database.backend.describe(self, table, None)
     }

@@ -24,7 +24,7 @@ impl Journal {
     /// Whether `init` has been run. A journal of a later release is an error.
     pub fn exists(&self, session: &mut Session) -> Result<bool> {
         let format = &self.tables.format;
-        if session.describe(&format.name)?.is_none() {
+        if !session.has_table(&format.name)? {
             return Ok(false);
         }
         let select =

@@ -54,7 +54,7 @@ impl Scratch {
     pub fn drop_tables(&self, database: &Database, start: &str) -> Result<()> {
         let mut session = database.session()?;
         let view = &self.journal.tables.days;
-        if view.starts_with(&self.name(start)) && session.describe(view)?.is_some() {
+        if view.starts_with(&self.name(start)) && session.has_table(view)? {
             session.execute(&database.dialect().drop_view(view))?;
         }
         let mut names = database.backend.tables_starting(&mut session, &self.name(start))?;

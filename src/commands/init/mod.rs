@@ -109,7 +109,7 @@ fn find_missing(target: Target) -> Result<Vec<Step>> {
 
 /// In the middle of a swap a table may have no name, and `init` would then make it anew.
 fn require_no_swap(target: Target, session: &mut Session) -> Result<()> {
-    if session.describe(&target.journal.tables.migrations.name)?.is_none() {
+    if !session.has_table(&target.journal.tables.migrations.name)? {
         return Ok(());
     }
     match name_swap::intended(target, session)?.first() {

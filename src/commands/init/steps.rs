@@ -196,11 +196,11 @@ fn find_done(
         done.insert((journal.tables.format.name.clone(), StepName::RecordFormat));
     }
     for table in journal.tables.all() {
-        if session.describe(&table.name)?.is_some() {
+        if session.has_table(&table.name)? {
             done.insert((table.name.clone(), StepName::CreateTable));
         }
     }
-    if session.describe(&journal.tables.days)?.is_some() {
+    if session.has_table(&journal.tables.days)? {
         done.insert((journal.tables.days.clone(), StepName::CreateView));
     }
     for dimension in warehouse.dimensions.iter().filter(|dimension| existing.contains_key(&dimension.name)) {
@@ -214,7 +214,7 @@ fn find_done(
         if has_journal
             && existing.contains_key(table)
             && journal.has_design(session, &create.table, &design)?
-            && session.describe(&create.table)?.is_some()
+            && session.has_table(&create.table)?
         {
             done.insert((create.table, create.name));
         }

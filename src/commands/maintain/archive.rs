@@ -55,7 +55,7 @@ impl Archive {
             // A command that broke off just after its exchange may have left constraints on the archive.
             let mut steps = session.publisher().exchange_steps(&[swap]);
             steps.retain(|step| step.name == StepName::DropConstraints);
-            if session.describe(&name)?.is_none() {
+            if !session.has_table(&name)? {
                 steps.clear();
             }
             steps.into_iter().map(|step| step.only_if("the archive still has them")).collect()
@@ -111,7 +111,7 @@ impl Transfer {
         let archive = swap.stage;
         let last = swap.period.start;
         let mut sql = Vec::new();
-        if session.describe(archive)?.is_some() {
+        if session.has_table(archive)? {
             if session.integer(&dialect.any_row(archive, &[]))?.is_some() {
                 let declared = target.warehouse.declared_name(&table.name);
                 let cause = format!("{archive} has rows already, so {declared} cannot be archived there");
@@ -153,7 +153,7 @@ impl Transfer {
         let archive = swap.stage;
         // An archive that lacks an index, or has only the partition's columns, can still take the rows.
         if let Some(refusal) = executor.attempt(main, &self.create)? {
-            if main.describe(archive)?.is_none() {
+            if !main.has_table(archive)? {
                 executor.execute(main, &self.create_plainly)?;
             }
             executor.warn(format!("{archive} is not in all ways like its partition: {refusal}"));

@@ -88,7 +88,7 @@ impl<'t> TableCopy<'t> {
     pub fn create_step(&self, session: &mut Session, reason: &str) -> Result<Step> {
         let blueprint @ Blueprint { table, state, copy, date, .. } = self.blueprint();
         let mut sql = Vec::new();
-        if session.describe(copy)?.is_some() {
+        if session.has_table(copy)? {
             sql.push(session.dialect().drop_table(copy));
         }
         sql.extend(session.database.altering()?.create_copy(session, blueprint)?);
@@ -204,7 +204,7 @@ fn free_names(target: Target, session: &mut Session, table: &str) -> Result<Rena
     let [copy, first] = partitioner::names(&target.journal.namespace, table);
     let mut old = first.clone();
     let mut number = 1;
-    while session.describe(&old)?.is_some() {
+    while session.has_table(&old)? {
         number += 1;
         old = format!("{first}_{number}");
     }

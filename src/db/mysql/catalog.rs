@@ -75,6 +75,10 @@ impl Backend for Mysql {
         Ok(format!("{} {version}", self.product.name()))
     }
 
+    fn has_table(&self, session: &mut Session, table: &str) -> Result<bool> {
+        Ok(!self.columns(session, table)?.is_empty())
+    }
+
     fn describe(
         &self,
         session: &mut Session,

@@ -34,6 +34,10 @@ impl Backend for Oracle {
         Ok(banner.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
+    fn has_table(&self, session: &mut Session, table: &str) -> Result<bool> {
+        Ok(!self.columns(session, table)?.is_empty())
+    }
+
     fn describe(
         &self,
         session: &mut Session,

@@ -32,7 +32,7 @@ impl Publisher for Oracle {
         };
         let mut plain = self.plain_stage_step(stage);
         // The refusal may have come after the first statement.
-        if session.describe(stage.swap.stage)?.is_some() {
+        if session.has_table(stage.swap.stage)? {
             plain.sql.insert(0, self.drop_table(stage.swap.stage));
         }
         runner.execute(session, &plain)?;

@@ -29,7 +29,7 @@ fn prepare(executor: &Executor, main: &mut Session) -> Result<()> {
     }
     let mut steps = journal.adding_columns(main)?;
     for table in journal.tables.all() {
-        if main.describe(&table.name)?.is_none() {
+        if !main.has_table(&table.name)? {
             let sql = main.dialect().create_table(table);
             steps.push(Step::new(&table.name, StepName::CreateTable, "it is part of the journal", sql));
         }

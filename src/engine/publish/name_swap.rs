@@ -41,9 +41,9 @@ pub fn settle_swaps(executor: &Executor, main: &mut Session) -> Result<()> {
 pub fn settle(executor: &Executor, main: &mut Session, names: &Renaming) -> Result<bool> {
     let Target { database, journal, .. } = executor.target;
     let Renaming { table, copy, old } = names;
-    let has_name = main.describe(table)?.is_some();
-    let is_swapped = !has_name || main.describe(old)?.is_some();
-    if is_swapped && main.describe(copy)?.is_some() {
+    let has_name = main.has_table(table)?;
+    let is_swapped = !has_name || main.has_table(old)?;
+    if is_swapped && main.has_table(copy)? {
         if has_name {
             let cause =
                 format!("{table} was created anew after a `migrate` broke off, and its rows are in {copy}");

@@ -70,7 +70,7 @@ pub fn examine(executor: &Executor, main: &mut Session, record: &SwapRecord, swa
 fn find_rows(executor: &Executor, main: &mut Session, record: &SwapRecord, swap: Swap) -> Result<Progress> {
     let publisher = main.publisher();
     let table = declared(executor.target, swap.table);
-    let is_dropped = main.describe(swap.stage)?.is_none();
+    let is_dropped = !main.has_table(swap.stage)?;
     if is_dropped {
         // The fingerprints compare a stage with its partition, so an empty stage takes the place of the dropped one.
         let state = main.state_for(swap)?;
@@ -252,8 +252,7 @@ fn changed_days(target: Target, main: &mut Session, record: &SwapRecord) -> Resu
 /// new name.
 fn keep_stage(executor: &Executor, main: &mut Session, record: &SwapRecord) -> Result<Option<String>> {
     let Target { database, journal, .. } = executor.target;
-    if main.describe(&record.stage)?.is_none()
-        || main.integer(&main.dialect().any_row(&record.stage, &[]))?.is_none()
+    if !main.has_table(&record.stage)? || main.integer(&main.dialect().any_row(&record.stage, &[]))?.is_none()
     {
         return Ok(None);
     }

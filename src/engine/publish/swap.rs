@@ -294,7 +294,7 @@ impl<'a> Swapping<'a> {
             {
                 let dimension = self.catalog[table].adopt(tables::dimension(dimension));
                 retractions.push(Step::exclude_writers(dialect, table));
-                if self.in_doubt && main.describe(stage)?.is_none() {
+                if self.in_doubt && !main.has_table(stage)? {
                     retractions.push(recovery::retraction_without_stage(executor, record, &dimension));
                 } else {
                     retractions.push(Step::change(dialect, Change::Retract, &dimension, stage));
@@ -338,7 +338,7 @@ impl<'a> CopyIn<'a> {
             .expect("a server with a guard or a refusal has it");
         // If a dead run has made this table, it is still empty, since it is filled in the transaction.
         if let Some(former) = &former
-            && main.describe(former)?.is_none()
+            && !main.has_table(former)?
         {
             executor.execute(main, &copying.prepare)?;
         }
