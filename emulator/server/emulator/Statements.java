@@ -38,24 +38,29 @@ final class Statements {
         boolean isBlock = tokens.at("BEGIN") || tokens.at("DECLARE");
         boolean isDdl = Stream.of("CREATE", "ALTER", "DROP", "GRANT", "REVOKE").anyMatch(tokens::at)
             && !tokens.at("ALTER SESSION");
+        boolean isQuery = tokens.at("SELECT") || tokens.at("WITH") || tokens.at("(");
         return patiently(isBlock || isDdl, () -> {
             tokens.seek(0);
-            if (isBlock) {
-                new Block(session, tokens).run();
-            } else if (isDdl) {
-                new Ddl(session, tokens).run();
-            } else {
-                return other(tokens, binds);
+            if (isQuery) {
+                return new Dml(session, tokens, binds).select();
             }
-            return Result.NOTHING;
+            try {
+                if (isBlock) {
+                    new Block(session, tokens).run();
+                } else if (isDdl) {
+                    new Ddl(session, tokens).run();
+                } else {
+                    return other(tokens, binds);
+                }
+                return Result.NOTHING;
+            } finally {
+                session.database.changes.incrementAndGet();
+            }
         });
     }
 
     private Result other(Tokens tokens, Binds binds) {
         Dml dml = new Dml(session, tokens, binds);
-        if (tokens.at("SELECT") || tokens.at("WITH") || tokens.at("(")) {
-            return dml.select();
-        }
         if (tokens.at("INSERT")) {
             return dml.insert();
         }

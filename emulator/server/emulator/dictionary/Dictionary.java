@@ -46,6 +46,11 @@ public final class Dictionary {
 
     private static void update(View<?> view, Session session) {
         Database database = session.database;
+        // The V$ views show sessions and locks, which come and go without a change.
+        List<Long> now = List.of((long) session.id, database.changes.get());
+        if (now.equals(database.dictionaryUpdates.put(view.name, now)) && !view.name.startsWith("V$")) {
+            return;
+        }
         Engine engine = database.housekeeper;
         Map<List<Object>, Long> stored =
             database.dictionaryRows.computeIfAbsent(view.name, name -> create(view, engine));

@@ -10,6 +10,7 @@ import emulator.catalog.Partition;
 import emulator.catalog.Partitioning;
 import emulator.catalog.Table;
 import emulator.dictionary.Dictionary;
+import emulator.engine.Engine;
 import emulator.engine.Literals;
 import emulator.engine.Result;
 import emulator.error.Blocked;
@@ -52,6 +53,9 @@ public final class Dml {
             sql += " FOR UPDATE";
         }
         tokens.expectEnd();
+        if (scope.tables.isEmpty() && !scope.dictionaryViews.isEmpty()) {
+            return readDictionary(sql);
+        }
         return execute(sql);
     }
 
@@ -232,6 +236,12 @@ public final class Dml {
             throw blocked;
         }
         return result;
+    }
+
+    /** The same few queries come from every session, so they go to one connection, which keeps them parsed. */
+    private Result readDictionary(String sql) {
+        Engine engine = session.database.housekeeper;
+        return Dictionary.showing(scope.dictionaryViews, session, () -> engine.run(sql, binds.rows()));
     }
 
     private Result execute(String sql) {

@@ -20,7 +20,7 @@ import java.util.List;
 public final class Engine implements AutoCloseable {
     /** H2 gives up on a locked row at once, since a session waits for it outside the engine. */
     private static final String SETTINGS = ";MODE=Oracle;DEFAULT_NULL_ORDERING=HIGH;LOCK_TIMEOUT=20;TIME ZONE=UTC"
-        + ";QUERY_CACHE_SIZE=0;MAX_MEMORY_ROWS=2000000000;DB_CLOSE_ON_EXIT=FALSE";
+        + ";QUERY_CACHE_SIZE=64;MAX_MEMORY_ROWS=2000000000;DB_CLOSE_ON_EXIT=FALSE";
     private static final List<Object[]> NO_BINDS = List.<Object[]>of(new Object[0]);
 
     private final Connection connection;

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 
@@ -24,10 +25,14 @@ public final class Database implements AutoCloseable {
     public final Set<Session> sessions = ConcurrentHashMap.newKeySet();
     /** Queries and DML share it, and DDL has it alone. It is never held during a wait for a lock. */
     public final ReadWriteLock latch = new ReentrantReadWriteLock();
-    /** Writes the dictionary's rows, outside all sessions' transactions. */
+    /** Reads and writes the dictionary's rows, outside all sessions' transactions. */
     public final Engine housekeeper;
     /** By view, the rows that the engine has of the dictionary, and their row ids. */
     public final Map<String, Map<List<Object>, Long>> dictionaryRows = new HashMap<>();
+    /** Counts the statements that may have changed what the dictionary shows, which are all but the queries. */
+    public final AtomicLong changes = new AtomicLong();
+    /** By view, the session and the count of changes for which its rows were last brought up to date. */
+    public final Map<String, List<Long>> dictionaryUpdates = new HashMap<>();
     /** The one user who may make users and tablespaces, and grant system privileges. */
     public final String administrator;
     final String engineName = "D" + SchemaObject.newId();
