@@ -155,7 +155,7 @@ fn an_undated_file_is_applied_on_the_first_new_day_of_a_command() {
 #[test]
 fn no_two_of_300_000_members_are_taken_for_one() {
     // It is the loader that tells members apart, so one server at a time will do.
-    on_each(in_turn(&servers(), 0), |server| {
+    on_each(in_turn(&servers(), 1), |server| {
         let w = &Warehouse::new(server, &STAR.only_dimension());
         w.init();
         for (day, name) in [(D1, "oak"), (D2, "elm")] {

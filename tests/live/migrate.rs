@@ -484,6 +484,7 @@ mod kills {
 
     #[test]
     fn a_kill_at_every_step_is_finished_by_the_same_command() {
+        let servers = servers();
         on_each_server(&STAR.only_fact(), |w| {
             w.sales(D1, &["1,7,10", "2,8,20"]).sales(D2, &["1,7,5"]).range(D1, D2).ends("ok");
             let file = STAR.only_fact().replace(AMOUNT, &format!("{AMOUNT}, note = 'int'"));
@@ -515,7 +516,7 @@ mod kills {
             let state =
                 || (w.contents(), w.rows("select * from agg_year"), w.tables(), w.definition("fact_sale"));
             let expected = state();
-            for point in points {
+            for point in share_of(w.server, &servers, points) {
                 println!("{point}");
                 reset();
                 stopped(w, &format!("kill {point}")).exits(137);

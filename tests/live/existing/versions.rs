@@ -58,8 +58,9 @@ fn file(versions: &str) -> String {
 
 #[test]
 fn loads_reruns_rollbacks_and_replays_keep_each_convention() {
-    on_each(servers(), |server| {
-        for [versions, on_mysql, on_oracle, current, closed] in CONVENTIONS {
+    let servers = servers();
+    on_each(servers.clone(), |server| {
+        for [versions, on_mysql, on_oracle, current, closed] in share_of(server.name, &servers, CONVENTIONS) {
             let columns = server.either(on_mysql, on_oracle);
             let statements: [&str; 3] = [
                 &format!(

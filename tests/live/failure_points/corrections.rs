@@ -22,7 +22,7 @@ fn survives(file: &str, args: &[&str], stride: usize, prepare: fn(&Warehouse), c
         };
         let points = points_of(&prepared(), args);
         assert!(points.len() > stride, "only {points:?}");
-        for point in server.share_of(&servers, points.iter().step_by(stride)) {
+        for point in share_of(server.name, &servers, points.iter().step_by(stride)) {
             println!("kill {point}");
             let w = &prepared();
             stopped(w, &format!("kill {point}"), args).exits(137);

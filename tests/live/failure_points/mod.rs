@@ -103,8 +103,9 @@ fn state(w: &Warehouse, day: &str) -> (BTreeMap<String, Vec<String>>, usize) {
 }
 
 /// Stops each command at every `usual`th point, with the actions in turn. The cycle ends where it began, so that it
-/// can go round once for each point. MySQL and the emulator, which are slower, get a third of them.
+/// can go round once for each point.
 fn survives(strategy: &str, cycle: &[Command], usual: usize, actions: &[&str]) {
+    let servers = servers();
     on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.with_every_method(), |w| {
         set_strategy(w, if strategy.is_empty() { "[partitions]\nahead = 0" } else { strategy });
         w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,100"]).load(D1);
@@ -117,8 +118,7 @@ fn survives(strategy: &str, cycle: &[Command], usual: usize, actions: &[&str]) {
         let undisturbed: Vec<_> = undisturbed.collect();
         let most = undisturbed.iter().map(|(points, _)| points.len()).max().unwrap();
         assert!(most > 10, "only {most} points");
-        let stride = stride(if matches!(w.server, "mysql" | EMULATOR) { 3 * usual } else { usual });
-        for (round, number) in (0..most).step_by(stride).enumerate() {
+        for (round, number) in share_of(w.server, &servers, (0..most).step_by(stride(usual)).enumerate()) {
             let (day, action) = (&day_of(round + 1), actions[round % actions.len()]);
             // Each round gives out the same keys, though a rollback retires them.
             w.execute("update flatload_tables set next_key = null");

@@ -50,7 +50,7 @@ impl Scenario {
         let mut cases = if takes_every_point() { every_case(&points) } else { some_cases(&points, stride) };
         // The servers have nearly the same telling statements, so with those first each falls to one of them.
         cases.sort_by_key(|(point, _)| !point.is_telling);
-        let cases = server.share_of(servers, cases);
+        let cases = share_of(server.name, servers, cases);
         println!("{}: {} faults for {} statements", server.name, cases.len(), watched.statements.len());
         for (point, effect) in cases {
             let fault = Fault::starting(point.start, effect).after(point.earlier);

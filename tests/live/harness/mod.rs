@@ -21,7 +21,7 @@ pub use sandbox::{Background, Sandbox, send_signal};
 pub use session::Session;
 pub use star::{CHANGES, STAR, Star};
 use tally::Turn;
-pub use turns::{in_turn, takes_every_point};
+pub use turns::{in_turn, share_of, takes_every_point};
 pub use warehouse::{D1, D2, D3, D4, D5, Warehouse, with_dates};
 
 pub const EMULATOR: &str = "emulator";

@@ -19,10 +19,8 @@ pub fn in_turn(servers: &[Server], case: usize) -> Vec<Server> {
     vec![servers[(case + turn) % servers.len()].clone()]
 }
 
-impl Server {
-    /// The cases that fall to this one of `servers`.
-    pub fn share_of<T>(&self, servers: &[Server], cases: impl IntoIterator<Item = T>) -> Vec<T> {
-        let is_own = |number: usize| in_turn(servers, number).iter().any(|server| server.name == self.name);
-        cases.into_iter().enumerate().filter(|(number, _)| is_own(*number)).map(|(_, case)| case).collect()
-    }
+/// The cases that fall to the one of `servers` with this name.
+pub fn share_of<T>(name: &str, servers: &[Server], cases: impl IntoIterator<Item = T>) -> Vec<T> {
+    let is_own = |number: usize| in_turn(servers, number).iter().any(|server| server.name == name);
+    cases.into_iter().enumerate().filter(|(number, _)| is_own(*number)).map(|(_, case)| case).collect()
 }

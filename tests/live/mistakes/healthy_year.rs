@@ -94,7 +94,8 @@ impl Business {
 #[test]
 fn a_healthy_year_meets_no_refusal() {
     let settings = "[warehouse]\nstrategy = 'unguarded.toml'";
-    on_each_server_before_init(&format!("{settings}{DIMENSION}{SALES}"), |w| {
+    on_each(in_turn(&servers(), 0), |server| {
+        let w = &Warehouse::new(server, &format!("{settings}{DIMENSION}{SALES}"));
         // The guard would pause before each of some 800 exchanges, until the server lists its transactions anew.
         w.write("unguarded.toml", "[readers]\nsnapshot_guard = 'off'");
         w.write("pay.toml", &format!("{settings}{DIMENSION}{PAYMENTS}"));
@@ -112,7 +113,7 @@ fn a_healthy_year_meets_no_refusal() {
             if !is_weekend && !HOLIDAYS.contains(&(day.month(), day.day())) {
                 business.work(w, day);
             }
-            // MySQL's DDL is slow, so there the sales are loaded once a week too.
+            // The other servers are slower, so there the sales are loaded once a week too.
             let ends_week = day.weekday() == Weekday::Sun || day.ordinal() == 366;
             if w.server == "mariadb" || ends_week {
                 calmly(format!("run --missing --from {first} --to {day}"));

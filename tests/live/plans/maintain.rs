@@ -73,9 +73,8 @@ fn the_fallbacks_for_a_refused_exchange_are_conditional_steps() {
 #[test]
 fn the_moves_of_rows_in_a_merge() {
     let file = with_retention(&STAR.whole(), &["fact_sale"], "'80 days'");
-    on_each(mysql_server("mysql"), |like| {
-        let sandbox = Sandbox::like(like, &[]);
-        let w = &Warehouse::new(&sandbox.server, &file);
+    on_each(mysql_server("mysql"), |server| {
+        let w = &Warehouse::new(server, &file);
         load_four_months(w.init());
         maintains(w).names(&["copy rows", "move partitions", "merge partitions", "drop stages"]);
         assert!(w.partitions("fact_sale").contains(&"p202402".into()));
@@ -87,7 +86,7 @@ fn the_moves_of_rows_in_a_merge() {
 #[test]
 fn partitions_that_are_made_and_archived_by_the_same_command() {
     let file = with_retention(&STAR.only_fact(), &["fact_sale"], "{ keep = '2 months', archive = true }");
-    let load_and_maintain = |server: &Server| {
+    on_each(servers(), |server| {
         let w = &Warehouse::new(server, &with_strategy(&file, "in-place"));
         w.init();
         for (number, day) in (1..).zip(DAYS) {
@@ -97,13 +96,6 @@ fn partitions_that_are_made_and_archived_by_the_same_command() {
         w.has("select amount from fact_sale", &["3", "4", "5"]);
         for archive in ["fact_sale_archive_20240110", "fact_sale_archive_20240120"] {
             w.execute(&format!("drop table {archive}"));
-        }
-    };
-    on_each(servers(), |server| {
-        if server.is_oracle() {
-            load_and_maintain(server);
-        } else {
-            load_and_maintain(&Sandbox::like(server, &[]).server);
         }
     });
 }
