@@ -37,6 +37,7 @@ mod commands;
 mod completeness;
 mod computed_keys;
 mod concurrency;
+mod connection_stalls;
 mod control;
 mod dimensions;
 mod doctor;
@@ -90,7 +91,6 @@ mod selftest;
 mod several_sources;
 mod sources;
 mod staging;
-mod stalls;
 #[cfg(feature = "failpoints")]
 mod statements;
 mod strategies;

@@ -1,6 +1,6 @@
 //! Changes, rollups, replays, closing and upkeep.
 
-use super::{drop_stages_at_once, points_of, stopped, stride};
+use super::{drop_stages_at_once, points_of, set_strategy, stopped, stride};
 use crate::harness::*;
 
 const BY_NAME: &str = "
@@ -16,7 +16,8 @@ fn survives(file: &str, args: &[&str], stride: usize, prepare: fn(&Warehouse), c
     on_each(servers.clone(), |server| {
         let prepared = || {
             let w = Warehouse::new(server, file);
-            drop_stages_at_once(&w);
+            // Each point needs a new warehouse, and a month of partitions takes long to make.
+            set_strategy(&w, "[partitions]\nahead = 2");
             prepare(w.init());
             w
         };

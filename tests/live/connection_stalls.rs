@@ -1,4 +1,6 @@
 //! A network that swallows packets and reports nothing, on MySQL and MariaDB.
+//!
+//! Tests start in the order of their names. These mostly wait, so with a late name they would hold up the end of a run.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
