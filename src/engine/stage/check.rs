@@ -68,7 +68,7 @@ pub fn all(executor: &Executor, planner: Planner, stages: Vec<SliceStage>) -> Re
 fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<CheckedSlice> {
     let SliceStage { fact, piece, days, present, is_created, contents } = stage;
     let plan = &planner.for_piece(piece).fact(&planner.warehouse.facts[fact]);
-    // An aggregate that has no part in the slice has no rows.
+    // `aggregate_rows` holds `None` for an aggregate that the slice leaves as it is.
     let (expected, aggregate_rows): (_, Vec<Option<AggregateRows>>) = match contents {
         Contents::New { totals, groups } => {
             let rows = groups.into_iter().map(|groups| groups.and_then(|groups| groups.rows));

@@ -59,7 +59,7 @@ impl Members {
         // Nothing undoes a rewind, so it needs no record of the values that it deletes.
         let delete =
             |old| if self.is_rewind { row(Change::Delete, old).blank() } else { row(Change::Delete, old) };
-        // These two rows give a version another end.
+        // A version gets another `valid_to` through two rows of the stage: its old form and its new form.
         let replace = |old, new: Image| match (is_adopted, new.is_open()) {
             (false, _) => (delete(old), after(Change::Insert, old, new)),
             (true, true) => (before(old), after(Change::Reopen, old, new)),
