@@ -10,23 +10,67 @@ use crate::error::{Result, Symptom};
 use crate::model::Column;
 use crate::step::Step;
 
-/// The snapshots that were open at the first look, and what has been learnt of them since.
-#[derive(Default)]
+/// The snapshots that were open at some moment, and what has been learnt of them since.
 pub struct Snapshots {
+    pub(super) open_at: Instant,
     /// The transactions that may still hold one, once the server has listed them.
     pub(super) holders: Option<HashSet<String>>,
-    pub(super) listing: Listing,
     /// The key of the row that was deleted after they began.
     pub(super) canary: Option<i64>,
 }
 
-/// When the server's list of transactions is worth reading.
+impl Snapshots {
+    pub fn open_now() -> Self {
+        Self { open_at: Instant::now(), holders: None, canary: None }
+    }
+
+    /// Those that are open now, but perhaps for the ones that began within the last tenth of a second. A look that was
+    /// just taken for another table may answer for them.
+    pub fn open_lately() -> Self {
+        let now = Instant::now();
+        Self { open_at: now.checked_sub(TransactionList::LIFE).unwrap_or(now), ..Self::open_now() }
+    }
+}
+
+/// The server's list of open transactions. All threads share one, since each read delays the next.
+#[derive(Default)]
+pub(super) struct TransactionList {
+    /// When the latest fresh list was asked for, and those of its transactions that may hold a snapshot.
+    pub latest: Option<(Instant, HashSet<String>)>,
+    pub next_read: NextRead,
+}
+
+impl TransactionList {
+    /// The server renews the list only when nobody has read it for a tenth of a second.
+    pub const LIFE: Duration = Duration::from_millis(105);
+
+    pub fn is_due(&self) -> bool {
+        match self.next_read {
+            NextRead::Now => true,
+            NextRead::After(moment) => Instant::now() >= moment,
+            NextRead::Never => false,
+        }
+    }
+
+    /// Whether the latest list shows that all of the `snapshots` have ended.
+    pub fn shows_end_of(&self, snapshots: &mut Snapshots) -> bool {
+        let Some((asked_at, open)) = &self.latest else { return false };
+        // An earlier list would lack the snapshots that began after it.
+        if *asked_at < snapshots.open_at {
+            return false;
+        }
+        let holders = snapshots.holders.get_or_insert_with(|| open.clone());
+        holders.retain(|holder| open.contains(holder));
+        holders.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Default)]
-pub(super) enum Listing {
+pub(super) enum NextRead {
     #[default]
     Now,
     After(Instant),
-    /// The account may not read it.
+    /// The account may not read the list.
     Never,
 }
 
@@ -127,5 +171,32 @@ impl Session<'_> {
             take.iter().try_for_each(|sql| self.execute_despite_warnings(sql)).and_then(|()| work(self));
         let released = release.iter().try_for_each(|sql| self.execute(sql).map(drop));
         result.and_then(|value| released.map(|()| value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn list(asked_at: Instant, open: &[&str]) -> TransactionList {
+        let open = open.iter().map(|holder| holder.to_string()).collect();
+        TransactionList { latest: Some((asked_at, open)), ..TransactionList::default() }
+    }
+
+    #[test]
+    fn a_list_from_before_the_snapshots_says_nothing_of_them() {
+        let mut snapshots = Snapshots::open_now();
+        let moment = snapshots.open_at;
+        assert!(!list(moment - Duration::from_millis(1), &[]).shows_end_of(&mut snapshots));
+        assert!(!list(moment, &["a dump"]).shows_end_of(&mut snapshots));
+    }
+
+    #[test]
+    fn snapshots_have_ended_once_no_transaction_of_the_first_list_is_left() {
+        let mut snapshots = Snapshots::open_now();
+        let moment = snapshots.open_at;
+        assert!(!list(moment, &["first", "second"]).shows_end_of(&mut snapshots));
+        assert!(!list(moment, &["second", "later"]).shows_end_of(&mut snapshots));
+        assert!(list(moment, &["later"]).shows_end_of(&mut snapshots));
     }
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::backend::{Connector, Server};
+use super::readers::TransactionList;
 use super::{
     Backend, Canceller, Connection, Dialect, KnownReaders, Query, Receiver, Sql, Table, TableLock,
     TableState, Visit, Work,
@@ -55,6 +56,7 @@ pub struct Database {
     pub backend: Server,
     pub settings: Settings,
     pub known_readers: Mutex<KnownReaders>,
+    pub(super) transaction_list: Mutex<TransactionList>,
     connector: Connector,
     idle: Mutex<Vec<Pooled>>,
     work: Mutex<Work>,
@@ -87,6 +89,7 @@ impl Database {
             backend: Server(None),
             settings,
             known_readers: Mutex::default(),
+            transaction_list: Mutex::default(),
             connector: Box::new(refuse),
             idle: Mutex::default(),
             work: Mutex::default(),

@@ -3,7 +3,7 @@
 
 use super::census::Census;
 use super::partitioner;
-use crate::db::{Blueprint, Renaming, Session, TableState};
+use crate::db::{Blueprint, Renaming, Session, Snapshots, TableState};
 use crate::engine::partitions::guard;
 use crate::engine::publish::name_swap;
 use crate::engine::runtime::{Executor, Target};
@@ -52,7 +52,7 @@ pub fn swap(
             .with_remedy("run the same command again")
     };
     // A snapshot from before the rows were copied would miss them under the table's name, without an error.
-    guard::await_end(executor, main, "would find the copy empty")?;
+    guard::await_end(executor, main, Snapshots::open_now(), "would find the copy empty")?;
     if !database.altering()?.copy_obstacles(main, &table.name, state)?.is_empty() {
         return Err(altered());
     }

@@ -94,15 +94,18 @@ impl Backend for Mysql {
             all_indexes.iter().cloned().partition(|index| index.name == "PRIMARY");
         let primary_key = primary.iter().flat_map(Index::columns).map(str::to_owned).collect();
         let mut state = TableState { columns, primary_key, indexes, ..TableState::default() };
+        let Some(options) = self.table_options(session, table)? else { return Ok(Some(state)) };
         match expected {
             Some(expected) if self.prunes_to(session, table, &state, expected)? => {
                 state.partitions =
                     expected.partitions.iter().map(|(partition, _)| partition.clone()).collect();
                 state.partitioning = Some(Partitioning::by_ranges_of(&expected.column));
             }
+            // To list one table's partitions, MySQL may scan all on the server, even for an unpartitioned table.
+            _ if self.can().has_innodb && !options.is_partitioned() => {}
             _ => self.read_partitions(session, table, &mut state)?,
         }
-        self.inspect_design(session, table, &all_indexes, &mut state)?;
+        self.inspect_design(session, table, &options, &all_indexes, &mut state)?;
         Ok(Some(state))
     }
 

@@ -22,19 +22,40 @@ const OPTIONS: [&str; 9] = [
     "`ENCRYPT",
 ];
 
+/// A table's row of `information_schema.TABLES`.
+pub(super) struct TableOptions {
+    engine: String,
+    collation: String,
+    /// The options that its definition states.
+    stated: String,
+    kind: String,
+}
+
+impl TableOptions {
+    pub(super) fn is_partitioned(&self) -> bool {
+        self.stated.split_whitespace().any(|option| option == "partitioned")
+    }
+}
+
 impl Mysql {
+    pub(super) fn table_options(self, session: &mut Session, table: &str) -> Result<Option<TableOptions>> {
+        let wanted = "ENGINE, TABLE_COLLATION, CREATE_OPTIONS, TABLE_TYPE";
+        let row =
+            session.collect(&self.about(table, wanted, "TABLES", "", &[LongText; 4]), cells::<4>)?.pop();
+        Ok(row.map(|[engine, collation, stated, kind]| TableOptions { engine, collation, stated, kind }))
+    }
+
     /// Finds the table's obstacles, and its definition if flatload's own DDL would differ. It also hashes all that
     /// could hide a further obstacle. `indexes` include the primary key.
     pub(super) fn inspect_design(
         self,
         session: &mut Session,
         table: &str,
+        options: &TableOptions,
         indexes: &[Index],
         state: &mut TableState,
     ) -> Result<()> {
-        let wanted = "ENGINE, TABLE_COLLATION, CREATE_OPTIONS, TABLE_TYPE";
-        let options =
-            session.collect(&self.about(table, wanted, "TABLES", "", &[LongText; 4]), cells::<4>)?.concat();
+        let TableOptions { engine, collation, stated, kind } = options;
         let only_checks = "AND CONSTRAINT_TYPE = 'CHECK' ORDER BY 1";
         let checks = session.texts(&self.about(
             table,
@@ -43,7 +64,6 @@ impl Mysql {
             only_checks,
             &[LongText],
         ))?;
-        let [engine, collation, stated, kind] = options.as_slice() else { return Ok(()) };
         if kind == "VIEW" {
             state.load_obstacles.push("is a view; name the table behind it".into());
             return Ok(());
@@ -99,6 +119,8 @@ impl Mysql {
         if !is_own {
             self.read_ddl(session, table, state)?;
         }
+        // The journal stores this hash, so its text must keep its form.
+        let options = [engine, collation, stated, kind];
         let definition = format!("{:?} {options:?} {indexes:?} {hidden:?} {:?}", state.columns, state.ddl);
         state.design = Some(blake3::hash(definition.as_bytes()).to_string());
         Ok(())

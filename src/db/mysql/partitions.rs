@@ -62,10 +62,6 @@ impl Mysql {
         table: &str,
         state: &mut TableState,
     ) -> Result<()> {
-        // To list one table's partitions, MySQL may scan every partition on the server, even for an unpartitioned table.
-        if self.can().has_innodb && !self.is_partitioned(session, table)? {
-            return Ok(());
-        }
         let wanted = "PARTITION_NAME, PARTITION_DESCRIPTION, PARTITION_METHOD, PARTITION_EXPRESSION, SUBPARTITION_NAME";
         let rest = "AND PARTITION_NAME IS NOT NULL ORDER BY PARTITION_ORDINAL_POSITION";
         let mut rows =
@@ -109,12 +105,6 @@ impl Mysql {
             self.find_default_list(session, table, state)?;
         }
         Ok(())
-    }
-
-    fn is_partitioned(self, session: &mut Session, table: &str) -> Result<bool> {
-        let query = self.about(table, "CREATE_OPTIONS", "TABLES", "", &[LongText]);
-        let options = session.collect(&query, cells::<1>)?.concat();
-        Ok(options.iter().any(|stated| stated.split_whitespace().any(|option| option == "partitioned")))
     }
 
     /// MariaDB describes the DEFAULT partition as one that lists 0.

@@ -4,12 +4,12 @@
 //! there. That canary needs no grant. INNODB_TRX answers sooner, and is asked first where the account may read it.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::errors::{LOCK_WAIT_TIMEOUT, NEEDS_PRIVILEGE};
 use super::publisher::take_locks;
 use super::{Mysql, Product};
-use crate::db::readers::Listing;
+use crate::db::readers::{NextRead, TransactionList};
 use crate::db::state::cells;
 use crate::db::{
     Connection, Dialect, Filter, Moving, Query, Readers, Replicas, Session, Snapshots, StepRunner, Swap,
@@ -19,8 +19,6 @@ use crate::model::ColumnType::{Bigint, LongText};
 use crate::step::{Step, StepName};
 
 pub const CANARY_KEY: &str = "canary_id";
-/// INNODB_TRX is a cache, which is renewed only when nobody has read it for a tenth of a second.
-const CACHE_LIFE: Duration = Duration::from_millis(110);
 /// How MariaDB and MySQL answer NOWAIT.
 const ROW_IS_LOCKED: [u32; 2] = [LOCK_WAIT_TIMEOUT, 3572];
 const BAD_SYNTAX: u32 = 1064;
@@ -106,24 +104,29 @@ impl Readers for Mysql {
 impl Mysql {
     /// Whether INNODB_TRX shows that none of the transactions which it first listed is left.
     fn are_unlisted(self, session: &mut Session, table: &str, snapshots: &mut Snapshots) -> Result<bool> {
-        match snapshots.listing {
-            Listing::Never => return Ok(false),
-            Listing::After(moment) if Instant::now() < moment => return Ok(false),
-            Listing::Now | Listing::After(_) => {}
+        let database = session.database;
+        let mut list = database.transaction_list.lock();
+        if list.is_due() {
+            self.read_transactions(session, table, &mut list)?;
         }
-        let open = match self.snapshot_holders(session, table) {
-            Err(error) if error.code == Some(NEEDS_PRIVILEGE) => {
-                snapshots.listing = Listing::Never;
-                return Ok(false);
+        Ok(list.shows_end_of(snapshots))
+    }
+
+    fn read_transactions(self, session: &mut Session, table: &str, list: &mut TransactionList) -> Result<()> {
+        let asked_at = Instant::now();
+        list.next_read = match self.snapshot_holders(session, table) {
+            Ok(Some(open)) => {
+                list.latest = Some((asked_at, open));
+                NextRead::After(Instant::now() + TransactionList::LIFE)
             }
-            open => open?,
+            // The pause is uneven, so that two runs do not keep the list stale for each other.
+            Ok(None) => {
+                NextRead::After(Instant::now() + TransactionList::LIFE.mul_f64(1.0 + 2.0 * fastrand::f64()))
+            }
+            Err(error) if error.code == Some(NEEDS_PRIVILEGE) => NextRead::Never,
+            Err(error) => return Err(error),
         };
-        // The pause is uneven, so that two runs do not keep the cache stale for each other.
-        snapshots.listing = Listing::After(Instant::now() + CACHE_LIFE.mul_f64(1.0 + 2.0 * fastrand::f64()));
-        let Some(open) = open else { return Ok(false) };
-        let holders = snapshots.holders.get_or_insert_with(|| open.clone());
-        holders.retain(|holder| open.contains(holder));
-        Ok(holders.is_empty())
+        Ok(())
     }
 
     /// A lone query has opened its tables before it takes its snapshot, so only transactions count. None if the

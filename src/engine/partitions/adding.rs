@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 
 use super::regrouping::{Purpose, Regrouping, Withheld, has_rows};
 use super::{guard, moving};
-use crate::db::{Role, Session, Table, TableState};
+use crate::db::{Role, Session, Snapshots, Table, TableState};
 use crate::engine::plan::{Catalog, Planner};
 use crate::engine::runtime::Executor;
 use crate::error::{Error, ErrorKind, Result};
@@ -89,11 +89,13 @@ fn append(executor: &Executor, session: &mut Session, step: &Step, state: &Table
         return Ok(());
     }
     let is_new = state.lists.is_empty() && state.partitions.len() == 1 && state.has_own_layout();
+    // A snapshot that has only just begun gets an error, as does one that begins during the statement. It misses no row.
+    let snapshots = Snapshots::open_lately();
     if is_new {
         // A table that has never had a day gives a dump nothing to save, so its first load need not fail for a dump's sake.
-        guard::outlast(executor, session, guard::PATIENCE)?;
+        guard::outlast(executor, session, snapshots, guard::PATIENCE)?;
     } else {
-        guard::await_end(executor, session, "would fail once a partition is added")
+        guard::await_end(executor, session, snapshots, "would fail once a partition is added")
             .map_err(|error| error.during(&step.table))?;
     }
     executor.execute(session, step).map(drop)
@@ -123,7 +125,7 @@ pub fn regroup(executor: &Executor, session: &mut Session, regrouping: Regroupin
         target.database.settings.lock_wait
     };
     // Even partitions that are empty now may have rows for an older snapshot.
-    if !guard::outlast(executor, session, patience)? {
+    if !guard::outlast(executor, session, Snapshots::open_now(), patience)? {
         return Ok(Some(guard::still_open("could miss rows or fail if partitions were split or merged")));
     }
     // Rows may have come during the wait.

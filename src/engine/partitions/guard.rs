@@ -97,15 +97,19 @@ pub fn require_no_replicas(target: Target, session: &mut Session, action: &str) 
     Err(Error::refused(cause).with_remedy(REPLICA_SETTING))
 }
 
-/// Waits for the snapshots that are open now, as long as `patience` allows. Tells whether they have all ended.
-pub fn outlast(executor: &Executor, session: &mut Session, patience: Duration) -> Result<bool> {
+/// Waits for the `snapshots`, as long as `patience` allows. Tells whether they have all ended.
+pub fn outlast(
+    executor: &Executor,
+    session: &mut Session,
+    mut snapshots: Snapshots,
+    patience: Duration,
+) -> Result<bool> {
     if executor.target.strategy.snapshot_guard == SnapshotGuard::Off {
         return Ok(true);
     }
     if has_lasting(executor, session)? {
         return Ok(false);
     }
-    let mut snapshots = Snapshots::default();
     let have_ended = wait(executor, session, &mut snapshots, patience.max(PATIENCE))?;
     if !have_ended {
         remember(executor, session, snapshots)?;
@@ -113,14 +117,18 @@ pub fn outlast(executor: &Executor, session: &mut Session, patience: Duration) -
     Ok(have_ended)
 }
 
-/// Waits for the open snapshots as for a lock, before DDL that cannot be done without. Fails if they outlast that.
+/// Waits for the `snapshots` as for a lock, before DDL that cannot be done without. Fails if they outlast that.
 /// `harm` says what such a snapshot would suffer, as in "would miss rows".
-pub fn await_end(executor: &Executor, session: &mut Session, harm: &str) -> Result<()> {
+pub fn await_end(
+    executor: &Executor,
+    session: &mut Session,
+    mut snapshots: Snapshots,
+    harm: &str,
+) -> Result<()> {
     let patience = executor.target.database.settings.lock_wait.max(PATIENCE);
     if executor.target.strategy.snapshot_guard == SnapshotGuard::Off {
         return Ok(());
     }
-    let mut snapshots = Snapshots::default();
     if wait(executor, session, &mut snapshots, patience)? {
         return Ok(());
     }
@@ -158,7 +166,7 @@ pub fn is_needed(executor: &Executor, main: &mut Session, swaps: &[Swap]) -> Res
 /// snapshots have ended.
 fn outlast_for_exchange(executor: &Executor, main: &mut Session, swaps: &[Swap]) -> Result<bool> {
     let start = Instant::now();
-    let mut snapshots = Snapshots::default();
+    let mut snapshots = Snapshots::open_now();
     if wait(executor, main, &mut snapshots, PATIENCE)? {
         main.database.known_readers.lock().waits.push(start.elapsed());
         return Ok(true);

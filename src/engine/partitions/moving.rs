@@ -9,7 +9,7 @@ use bigdecimal::BigDecimal;
 
 use super::guard;
 use super::regrouping::{Purpose, Regrouping, Withheld, has_rows};
-use crate::db::{Dialect, Moving, Partition, PartitionRows, Session, Sql, Swap};
+use crate::db::{Dialect, Moving, Partition, PartitionRows, Session, Snapshots, Sql, Swap};
 use crate::engine::runtime::Executor;
 use crate::error::{Error, Result};
 use crate::journal::{Move, Namespace};
@@ -146,7 +146,7 @@ impl<'a> Mover<'a> {
             Purpose::Load => guard::PATIENCE,
             Purpose::Upkeep => executor.target.database.settings.lock_wait,
         };
-        if !guard::outlast(executor, session, patience)? {
+        if !guard::outlast(executor, session, Snapshots::open_now(), patience)? {
             return Ok(Some(guard::still_open("would miss the rows of split or merged partitions")));
         }
         let [create, index] = stage_statements(session.dialect(), regrouping, &names.trial);

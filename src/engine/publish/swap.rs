@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use super::recovery::{Intent, Loss, Progress};
 use super::{recovery, rollups};
-use crate::db::{Change, PendingExchange, Session, Swap, tables};
+use crate::db::{Change, PendingExchange, Session, Snapshots, Swap, tables};
 use crate::engine::partitions::guard;
 use crate::engine::plan::Catalog;
 use crate::engine::runtime::{Executor, Target};
@@ -167,7 +167,7 @@ impl<'a> Swapping<'a> {
             && guard::minds_replicas(executor, main)?
         {
             // Nothing waits for a dump here, but the stages that it has listed must be spared.
-            guard::outlast(executor, main, guard::PATIENCE)?;
+            guard::outlast(executor, main, Snapshots::open_now(), guard::PATIENCE)?;
         }
         guard::is_needed(executor, main, swaps)
     }
@@ -238,7 +238,12 @@ impl<'a> Swapping<'a> {
             }
             executor
                 .note(format!("the rows could not be copied in, so they wait for an exchange: {failure}"));
-            guard::await_end(executor, main, "would miss rows that could not be copied in")?;
+            guard::await_end(
+                executor,
+                main,
+                Snapshots::open_now(),
+                "would miss rows that could not be copied in",
+            )?;
         }
         let marked: Vec<_> = group
             .iter()
