@@ -45,12 +45,17 @@ public final class Dictionary {
     }
 
     private static void update(View<?> view, Session session) {
-        Database database = session.database;
-        // The V$ views show sessions and locks, which come and go without a change.
-        List<Long> now = List.of((long) session.id, database.changes.get());
-        if (now.equals(database.dictionaryUpdates.put(view.name, now)) && !view.name.startsWith("V$")) {
-            return;
+        Map<String, List<Long>> updates = session.database.dictionaryUpdates;
+        List<Long> now = List.of((long) session.id, session.database.changes.get());
+        if (view.isDynamic() || !now.equals(updates.get(view.name))) {
+            updates.remove(view.name);
+            storeRows(view, session);
+            updates.put(view.name, now);
         }
+    }
+
+    private static void storeRows(View<?> view, Session session) {
+        Database database = session.database;
         Engine engine = database.housekeeper;
         Map<List<Object>, Long> stored =
             database.dictionaryRows.computeIfAbsent(view.name, name -> create(view, engine));

@@ -26,6 +26,11 @@ public final class View<T> {
         this.subjects = subjects;
     }
 
+    /** The V$ views show sessions and locks, which come and go without a change to any object. */
+    boolean isDynamic() {
+        return name.startsWith("V$");
+    }
+
     View<T> text(String column, Function<T, Object> cell) {
         return column(column, DataType.varchar2(DataType.MAX_TEXT_BYTES), cell);
     }

@@ -54,9 +54,10 @@ public final class Dml {
         }
         tokens.expectEnd();
         if (scope.tables.isEmpty() && !scope.dictionaryViews.isEmpty()) {
-            return readDictionary(sql);
+            // The same few queries come from every session, so they go to one connection, which keeps them parsed.
+            return execute(session.database.housekeeper, sql);
         }
-        return execute(sql);
+        return execute(session.engine, sql);
     }
 
     public Result insert() {
@@ -230,7 +231,7 @@ public final class Dml {
         session.locks.take(target, Mode.ROW_EXCLUSIVE);
         session.engine.run("SAVEPOINT BEFORE_STATEMENT");
         try {
-            RowRules.during(session, target, partition, () -> result = execute(sql));
+            RowRules.during(session, target, partition, () -> result = execute(session.engine, sql));
         } catch (Blocked blocked) {
             session.engine.run("ROLLBACK TO SAVEPOINT BEFORE_STATEMENT");
             throw blocked;
@@ -238,13 +239,7 @@ public final class Dml {
         return result;
     }
 
-    /** The same few queries come from every session, so they go to one connection, which keeps them parsed. */
-    private Result readDictionary(String sql) {
-        Engine engine = session.database.housekeeper;
+    private Result execute(Engine engine, String sql) {
         return Dictionary.showing(scope.dictionaryViews, session, () -> engine.run(sql, binds.rows()));
-    }
-
-    private Result execute(String sql) {
-        return Dictionary.showing(scope.dictionaryViews, session, () -> session.engine.run(sql, binds.rows()));
     }
 }
