@@ -40,7 +40,8 @@ pub enum Change {
     /// Ends a current version at the row's `valid_to`.
     Close,
     Overwrite,
-    /// Rewrites a version that becomes current again. Its member's other versions are closed by then.
+    /// Makes a version current again. Its member's other versions are closed by then. In an adopted dimension, the row
+    /// has all that the version becomes. In any other, it has only the key and the present `valid_to`.
     Reopen,
     Insert,
     /// Deletes the row once no fact points at it.

@@ -67,6 +67,12 @@ impl dyn Dialect + '_ {
 
     /// The columns that a change sets in the dimension `d`, each with its value from the stage `s`.
     pub(super) fn changed_columns(&self, change: Change, dimension: &Table) -> Vec<(Sql, Sql)> {
+        if let Some(versions) = &dimension.versions
+            && change == Change::Reopen
+            && !dimension.is_adopted
+        {
+            return vec![(self.name(&versions.to.name), self.literal(OPEN.into()))];
+        }
         // These are a version's start, its end, and any flag for the current one.
         let validity: Vec<_> =
             dimension.versions.iter().flat_map(Versions::columns).map(|column| &column.name).collect();

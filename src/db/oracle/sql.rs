@@ -253,9 +253,16 @@ impl Dialect for Oracle {
         let (from, to) = (self.table(stage), self.table(&dimension.name));
         let same = common.same_version(change, dimension);
         let chosen = common.is_change(change);
+        let is_changed =
+            format!("ROWID IN (SELECT {PROBE} d.ROWID FROM {from} s JOIN {to} d ON {same} WHERE {chosen})");
         match change {
             Change::Insert => self.bulk_load(dimension),
-            // MERGE may not set a column that it joins on.
+            // MERGE may not set a column that it joins on, as these two changes do.
+            Change::Reopen if !dimension.is_adopted => {
+                let set = common.changed_columns(change, dimension);
+                let set: Vec<_> = set.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+                format!("UPDATE {to} SET {}\nWHERE {is_changed}", set.join(", "))
+            }
             Change::Close => {
                 let key = self.name(&dimension.primary_key[0]);
                 let set = common.changed_columns(change, dimension).into_iter().map(|(name, value)| {
@@ -273,9 +280,7 @@ impl Dialect for Oracle {
                  WHEN MATCHED THEN UPDATE SET {}",
                 common.assignments(change, dimension)
             ),
-            Change::Delete | Change::Retract => format!(
-                "DELETE FROM {to} WHERE ROWID IN (SELECT {PROBE} d.ROWID FROM {from} s JOIN {to} d ON {same} WHERE {chosen})"
-            ),
+            Change::Delete | Change::Retract => format!("DELETE FROM {to} WHERE {is_changed}"),
         }
     }
 

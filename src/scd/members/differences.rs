@@ -91,6 +91,9 @@ impl Members {
                     (true, true) => [None, None, None],
                     (false, true) => [Some(before(old)), Some(after(Change::Overwrite, old, new)), None],
                     (true, false) if old.is_open() => [Some(row(Change::Close, new).blank()), None, None],
+                    (true, false) if new.is_open() && self.is_rewind && !is_adopted => {
+                        [Some(row(Change::Reopen, old).blank()), None, None]
+                    }
                     (_, false) => {
                         let (old_form, new_form) = replace(old, new);
                         [Some(old_form), Some(new_form), None]

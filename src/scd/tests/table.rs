@@ -117,6 +117,7 @@ impl Table {
             Change::Close => self.insert(Row { valid_to: row.valid_to, ..stored }),
             Change::Overwrite => self.insert(row),
             Change::Rewrite | Change::Reopen if self.is_adopted => self.insert(row),
+            Change::Reopen => self.insert(Row { valid_to: OPEN, ..stored }),
             _ => panic!("only an adopted table takes {change:?}"),
         }
     }

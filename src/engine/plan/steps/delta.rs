@@ -94,7 +94,8 @@ fn can_have(plan: &DimensionPlan, change: Change, undoes: bool, purpose: Purpose
     let deletes_at_once = is_versioned && purpose.is_rewind();
     match change {
         Change::Delete => deletes_at_once || (changes_stored_versions && !plan.table.is_adopted),
-        Change::Rewrite | Change::Reopen => changes_stored_versions && plan.table.is_adopted,
+        Change::Rewrite => changes_stored_versions && plan.table.is_adopted,
+        Change::Reopen => deletes_at_once || (changes_stored_versions && plan.table.is_adopted),
         Change::Close => is_versioned,
         Change::Overwrite => !is_versioned || changes_stored_versions,
         Change::Insert => true,
