@@ -43,7 +43,7 @@ const ALL_PAID: [&str; 4] = ["D1|1|oak", "D1|3|oak", "D2|2|elm", "D3|4|yew"];
 
 #[test]
 fn inferred_members_leave_a_month_in_one_batch() {
-    on_each_server(&Star { missing: "infer", ..MONTHLY }.whole(), |w| {
+    on_each_back_end(&Star { missing: "infer", ..MONTHLY }.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,8,1"]);
         w.trees(D2, &["7,oak", "8,ash"]).sales(D2, &["1,8,2", "2,9,2"]);
         w.trees(D3, &["7,oak", "8,fir"]).sales(D3, &["1,8,3"]);
@@ -58,7 +58,7 @@ fn inferred_members_leave_a_month_in_one_batch() {
 
 #[test]
 fn a_fact_of_changes_follows_the_others_and_finds_the_versions_of_its_days() {
-    on_each_server(&with_payments(MONTHLY, "reject"), |w| {
+    on_each_back_end(&with_payments(MONTHLY, "reject"), |w| {
         three_days(w);
         w.does("run --from D1 --to D3");
         has_batches(w, "fact_sale", 1);
@@ -73,7 +73,7 @@ fn a_fact_of_changes_follows_the_others_and_finds_the_versions_of_its_days() {
 
 #[test]
 fn one_that_infers_members_takes_the_facts_of_that_dimension_with_it() {
-    on_each_server(&with_payments(MONTHLY, "infer"), |w| {
+    on_each_back_end(&with_payments(MONTHLY, "infer"), |w| {
         three_days(w);
         payments(w, D1, "I,D1,1,8");
         w.sales(D2, &["1,8,2"]).does("run --from D1 --to D3");
@@ -84,7 +84,7 @@ fn one_that_infers_members_takes_the_facts_of_that_dimension_with_it() {
 
 #[test]
 fn catching_up_loads_the_changes_that_a_refusal_left_behind() {
-    on_each_server(&with_payments(MONTHLY, "reject"), |w| {
+    on_each_back_end(&with_payments(MONTHLY, "reject"), |w| {
         three_days(w);
         payments(w, D2, "I,D2,2,99");
         for _ in 0..2 {
@@ -102,7 +102,7 @@ fn catching_up_loads_the_changes_that_a_refusal_left_behind() {
 
 #[test]
 fn catching_up_to_a_day_that_the_other_tables_have_passed_loads_its_changes() {
-    on_each_server(&with_payments(MONTHLY, "reject"), |w| {
+    on_each_back_end(&with_payments(MONTHLY, "reject"), |w| {
         three_days(w);
         payments(w, D2, "I,D2,2,99");
         w.tries("run --missing").ends("refused");

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn rows_of_several_days_are_applied_by_key_and_counted() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_1", &["I,D1,1,7,10", ",D1,2,7,20", "insert,D1,3,7,30", "i,D1,4,7,40"]).load(D1);
         w.changes("D2_1", &["U,D1,1,7,11", "D,D1,2,,", "u,D1,3,7,30", "I,D1,5,7,1", "I,D2,1,7,5"]);
         w.load(D2).classes("fact_sale", [2, 1, 1, 1]);
@@ -18,7 +18,7 @@ fn rows_of_several_days_are_applied_by_key_and_counted() {
 
 #[test]
 fn each_file_of_a_day_is_applied_once_in_the_order_of_its_number() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_2", &["I,D1,1,7,10", "I,D1,2,7,20"]).changes("D1_10", &["D,D1,2,,"]).load(D1);
         w.has_sales(&["D1|1|10"]);
         w.unchanged_by(|| w.load(D1));
@@ -30,7 +30,7 @@ fn each_file_of_a_day_is_applied_once_in_the_order_of_its_number() {
 
 #[test]
 fn running_an_old_day_again_keeps_its_later_corrections() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_1", &["I,D1,1,7,10", "I,D1,2,7,20", "I,D1,3,7,30"]).load(D1);
         w.changes("D2_1", &["U,D1,1,7,11", "D,D1,2,,"]).load(D2);
         w.unchanged_by(|| w.load(D1));
@@ -47,7 +47,7 @@ fn running_an_old_day_again_keeps_its_later_corrections() {
 
 #[test]
 fn a_replay_takes_back_the_corrections_that_reached_earlier_days() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_1", &["I,D1,1,7,10", "I,D1,2,7,20"]).load(D1);
         w.changes("D2_1", &["U,D1,1,7,11", "D,D1,2,,", "I,D1,3,7,1"]).load(D2);
         w.changes("D2_1", &["I,D2,1,7,5"]).does("replay --from D2");
@@ -58,7 +58,7 @@ fn a_replay_takes_back_the_corrections_that_reached_earlier_days() {
 
 #[test]
 fn a_bad_change_refuses_its_whole_file() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D2_1", &["I,D2,1,7,10"]).load(D2);
         for (row, reason) in [
             ("U,D2,9,7,1", "flatload run"),
@@ -77,7 +77,7 @@ fn a_bad_change_refuses_its_whole_file() {
 #[test]
 fn the_highest_order_by_wins_and_a_tie_is_rejected() {
     let file = Star { sales: "order_by = { from = 'seq', type = 'int' }", ..STAR }.only_fact();
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         let write = |rows| w.write("sales/D1.csv", &format!("seq,sold_on,sale_id,tree_id,amount\n{rows}"));
         write("10,D1,1,7,10\n9,D1,1,7,9\n1,D1,2,7,1\n");
         w.load(D1).counts("fact_sale", [2, 0, 1]);
@@ -89,7 +89,7 @@ fn the_highest_order_by_wins_and_a_tie_is_rejected() {
 
 #[test]
 fn a_header_alone_means_no_changes_but_a_blank_file_is_refused() {
-    on_each_server(&Star { trees: "mode = 'changes'", ..CHANGES }.whole(), |w| {
+    on_each_back_end(&Star { trees: "mode = 'changes'", ..CHANGES }.whole(), |w| {
         w.trees(D1, &["7,oak"]).changes("D1_1", &["I,D1,1,7,10"]).load(D1);
         for blank in ["trees/D2.csv", "sales/D2_1.csv"] {
             w.trees(D2, &[]).changes("D2_1", &[]).write(blank, "\r\n");
@@ -102,7 +102,7 @@ fn a_header_alone_means_no_changes_but_a_blank_file_is_refused() {
 
 #[test]
 fn a_late_row_points_at_the_version_of_its_own_day() {
-    on_each_server(&CHANGES.whole(), |w| {
+    on_each_back_end(&CHANGES.whole(), |w| {
         w.trees(D1, &["7,oak"]).changes("D1_1", &["I,D1,1,7,10"]).load(D1);
         w.trees(D2, &["7,elm"]).changes("D2_1", &["I,D1,2,7,20", "I,D2,1,7,30"]).load(D2);
         w.has_sold(&["D1|1|oak", "D1|2|oak", "D2|1|elm"]);
@@ -111,7 +111,7 @@ fn a_late_row_points_at_the_version_of_its_own_day() {
 
 #[test]
 fn new_members_go_first_facts_next_and_deletions_last() {
-    on_each_server(&Star { trees: "mode = 'changes', operation = 'op'", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { trees: "mode = 'changes', operation = 'op'", ..STAR }.whole(), |w| {
         let trees = |day, rows| w.write(&format!("trees/{day}.csv"), &format!("op,id,name\n{rows}"));
         trees(D1, "I,7,oak\n");
         w.sales(D1, &["1,7,10"]).load(D1);
@@ -131,7 +131,7 @@ fn new_members_go_first_facts_next_and_deletions_last() {
 
 #[test]
 fn a_rollback_of_several_files_gives_a_member_its_old_name_back() {
-    on_each_server(&Star { scd: 1, ..CHANGES }.whole(), |w| {
+    on_each_back_end(&Star { scd: 1, ..CHANGES }.whole(), |w| {
         w.trees(D1, &["7,oak"]).changes("D1_1", &["I,D1,1,7,10"]).load(D1);
         w.trees(D2, &["7,elm"]).changes("D2_1", &["I,D2,1,7,1"]).changes("D2_2", &["I,D2,2,7,2"]).load(D2);
         w.rollback();
@@ -141,7 +141,7 @@ fn a_rollback_of_several_files_gives_a_member_its_old_name_back() {
 
 #[test]
 fn catching_up_applies_a_file_that_came_after_a_later_day() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_1", &["I,D1,1,7,10"]).changes("D2_1", &["I,D2,1,7,20"]).does("run --missing");
         w.changes("D1_2", &["I,D1,2,7,1"]).does("run --missing").notes("2024-03-04: loaded again");
         w.does("run --missing").never_shows("loaded again");
@@ -151,7 +151,7 @@ fn catching_up_applies_a_file_that_came_after_a_later_day() {
 
 #[test]
 fn a_delete_mark_that_becomes_a_change_leaves_no_fact_on_the_old_version() {
-    on_each_server(&Star { trees: "mode = 'changes', operation = 'op'", ..CHANGES }.whole(), |w| {
+    on_each_back_end(&Star { trees: "mode = 'changes', operation = 'op'", ..CHANGES }.whole(), |w| {
         for (day, row) in [(D1, "I,7,oak"), (D2, "D,7,")] {
             w.write(&format!("trees/{day}.csv"), &format!("op,id,name\n{row}\n"));
             w.changes(&format!("{day}_1"), &[&format!("I,{day},1,7,10")]).load(day);
@@ -166,7 +166,7 @@ fn a_delete_mark_that_becomes_a_change_leaves_no_fact_on_the_old_version() {
 #[test]
 fn an_update_or_a_delete_may_follow_its_insert_in_one_file() {
     let marked = "mode = 'changes', operation = 'op', order_by = { from = 'seq', type = 'int' }";
-    on_each_server(&Star { trees: marked, sales: marked, ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { trees: marked, sales: marked, ..STAR }.whole(), |w| {
         w.write("trees/D1.csv", "op,seq,id,name\nI,1,7,oka\nU,3,7,oak\nU,2,7,ok\nI,1,8,box\nD,2,8,\n");
         let sales =
             "op,seq,sold_on,sale_id,tree_id,amount\nI,1,D1,1,7,1\nU,2,D1,1,7,10\nD,4,D1,2,,\nI,3,D1,2,7,5\n";
@@ -181,7 +181,7 @@ fn an_update_or_a_delete_may_follow_its_insert_in_one_file() {
 
 #[test]
 fn a_day_is_incomplete_while_one_of_its_files_is_refused() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         let status = "select status from flatload_days where table_name = 'fact_sale'";
         w.changes("D1_1", &["I,D1,1,7,10"])
             .changes("D1_2", &["I,D1,2,7,x"])
@@ -195,7 +195,7 @@ fn a_day_is_incomplete_while_one_of_its_files_is_refused() {
 
 #[test]
 fn files_that_come_out_of_order_name_the_replay_that_orders_them() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_1", &["I,D1,1,7,10"]).changes("D1_3", &["U,D1,1,7,13"]).load(D1).never_shows("replay");
         w.changes("D1_2", &["U,D1,1,7,12"]).refuses(D1).says(&["replay --from 2024-03-04"]);
         w.does("replay --from D1");

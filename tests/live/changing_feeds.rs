@@ -45,7 +45,7 @@ fn deliver(w: &Warehouse, day: u32, name: &str) {
 
 #[test]
 fn one_warehouse_file_loads_and_replays_a_month_in_which_the_layout_changes() {
-    on_each_server(MARCH, |w| {
+    on_each_back_end(MARCH, |w| {
         let has_sales = |expected: &[&str]| {
             let joined = "fact_sale f join dim_tree d on d.tree_sk = f.tree_sk";
             w.has(
@@ -70,7 +70,7 @@ fn one_warehouse_file_loads_and_replays_a_month_in_which_the_layout_changes() {
 
 #[test]
 fn a_day_waits_for_its_marker() {
-    on_each_server(MARCH, |w| {
+    on_each_back_end(MARCH, |w| {
         (4..=5).for_each(|day| deliver(w, day, "oak"));
         w.load(D1);
         w.remove("sales/D2.done");
@@ -99,7 +99,7 @@ fn an_optional_sources_files_without_their_marker_refuse_the_day() {
         Star { sales: changes, ..STAR }.only_fact(),
         beside_another,
     ] {
-        on_each_server(&file, |w| {
+        on_each_back_end(&file, |w| {
             for day in [D1, D2] {
                 w.write(
                     &format!("other/{day}.csv"),
@@ -125,7 +125,7 @@ fn a_later_file_does_not_replace_a_reading_by_that_of_the_repeated_hour() {
         date = 'read_at'
         key = 'read_at'
         columns = { read_at = 'timestamp', kwh = 'int' }";
-    on_each_server(file, |w| {
+    on_each_back_end(file, |w| {
         w.write("2024-10-27_1.csv", "op,read_at,kwh\nI,2024-10-27T00:00:00Z,5\nI,2024-10-27T01:30:00Z,6\n");
         w.load("2024-10-27");
         w.write("2024-10-27_2.csv", "op,read_at,kwh\nI,2024-10-27T01:00:00Z,7\n");
@@ -146,7 +146,7 @@ fn load_star(w: &Warehouse) {
 #[test]
 fn a_column_that_is_read_from_its_old_name_is_renamed_and_earlier_runs_can_be_undone() {
     let star = Star { scd: 1, ..STAR }.whole();
-    on_each_server(&star, |w| {
+    on_each_back_end(&star, |w| {
         load_star(w);
         let renamed = star
             .replace("name = 'varchar(5)'", "title = { type = 'varchar(9)', from = ['title', 'name'] }")
@@ -175,7 +175,7 @@ fn a_column_that_is_read_from_its_old_name_is_renamed_and_earlier_runs_can_be_un
 
 #[test]
 fn a_change_that_looks_like_a_rename_names_the_flag_that_makes_it_one() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         load_star(w);
         let keys = w.rows("select tree_sk from fact_sale");
         w.write(
@@ -200,7 +200,7 @@ fn a_change_that_looks_like_a_rename_names_the_flag_that_makes_it_one() {
 #[test]
 fn the_journals_sums_and_corrections_follow_a_rename() {
     let star = CHANGES.only_fact();
-    on_each_server(&star, |w| {
+    on_each_back_end(&star, |w| {
         w.changes("D1_1", &["I,D1,1,7,10"]).load(D1);
         w.changes("D2_1", &["U,D1,1,7,12"]).load(D2);
         let renamed = star
@@ -221,7 +221,7 @@ fn the_journals_sums_and_corrections_follow_a_rename() {
 
 #[test]
 fn the_date_keeps_its_name() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         let renamed = STAR
             .only_fact()
             .replace("sold_on", "day")

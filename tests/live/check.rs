@@ -12,7 +12,7 @@ fn all_rows(w: &Warehouse) -> Vec<String> {
 
 #[test]
 fn a_check_knows_the_loaded_members_and_writes_nothing() {
-    on_each_server(&Star { trees: "mode = 'changes'", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { trees: "mode = 'changes'", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["8,elm"]).sales(D2, &["4,7,1.5", "3,8,", "2,9,x"]);
         let before = all_rows(w);

@@ -6,7 +6,7 @@ use crate::harness::*;
 
 #[test]
 fn nothing_writes_to_a_closed_day_until_it_is_reopened() {
-    on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10", "2,7,five"]).load(D1);
         w.does("rejects export fix.csv --table fact_sale");
         w.write("fix.csv", &w.read("fix.csv").replace("\"five\"", "5"));
@@ -35,7 +35,7 @@ fn nothing_writes_to_a_closed_day_until_it_is_reopened() {
 
 #[test]
 fn a_correction_to_a_closed_day_refuses_its_file() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_1", &["I,D1,1,7,10"]).load(D1);
         w.does("close --date D1");
         w.changes("D2_1", &["I,D2,1,7,20", "U,D1,1,7,11"]).refuses(D2).says(&["flatload reopen", D1]);

@@ -8,7 +8,7 @@ use crate::harness::*;
 #[test]
 fn tables_have_exactly_the_declared_columns_beside_flatloads_own() {
     for (scd, validity) in [(1, &[][..]), (2, &["valid_from", "valid_to"])] {
-        on_each_server(&Star { scd, ..STAR }.whole(), |w| {
+        on_each_back_end(&Star { scd, ..STAR }.whole(), |w| {
             assert_eq!(w.columns("dim_tree"), [&["id", "name", "tree_sk"], validity].concat());
             assert_eq!(w.columns("fact_sale"), ["amount", "sale_id", "sold_on", "tree_sk"]);
             assert_eq!(w.columns("agg_sale"), ["revenue", "sales", "sold_on", "tree_sk"]);
@@ -33,7 +33,7 @@ fn init_again_keeps_the_rows_and_creates_only_what_is_missing() {
 
 #[test]
 fn a_changed_key_or_scd_is_refused() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]);
         for (file, finding) in [
@@ -49,7 +49,7 @@ fn a_changed_key_or_scd_is_refused() {
 
 #[test]
 fn an_index_that_is_declared_later_is_named_by_run_and_made_by_init() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.write("flatload.toml", &STAR.only_fact().replace("[['amount']]", "[['tree_id'], ['amount']]"));
         w.sales(D1, &["1,7,10"]).load(D1).notes("index is missing");
         assert_eq!(w.flatload(&["init"]).ends("ok").json()["indexed"], json!(["fact_sale"]));
@@ -91,7 +91,7 @@ fn a_run_before_init_names_that_command_and_creates_nothing() {
 
 #[test]
 fn plan_shows_the_exchange_and_changes_nothing() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]);
         let state = || (w.tables(), w.partitions("fact_sale"), w.rows("select * from flatload_runs"));
         let before = state();
@@ -103,7 +103,7 @@ fn plan_shows_the_exchange_and_changes_nothing() {
 
 #[test]
 fn status_shows_what_is_loaded_and_the_gaps() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         let status = || w.flatload(&["status"]).ends("ok").json()["tables"]["fact_sale"].take();
         assert_eq!(status()["days"], 0);
         w.sales(D1, &["1,7,10", "2,7,20"]).load(D1);
@@ -120,7 +120,7 @@ fn status_shows_what_is_loaded_and_the_gaps() {
 
 #[test]
 fn a_run_reports_its_steps_to_people_and_to_scripts() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]);
         let json = w.load(D1).counts("dim_tree", [1, 0, 0]).counts("fact_sale", [1, 0, 0]).json();
         assert!(json["seconds"].is_number() && !json["steps"].as_array().unwrap().is_empty(), "{json}");
@@ -135,7 +135,7 @@ fn a_run_reports_its_steps_to_people_and_to_scripts() {
 
 #[test]
 fn quiet_drops_the_log_and_keeps_errors() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10"]);
         let outcome = w.flatload(&["run", "--date", D1, "--quiet"]).ends("ok");
         // Advice depends on the server's settings.
@@ -166,7 +166,7 @@ fn reserved_words_are_fine_as_names() {
         from = 'order'
         group_by = ['from']
         measures = { values = 'sum(size)' }";
-    on_each_server(file, |w| {
+    on_each_back_end(file, |w| {
         w.write("tables/D1.csv", "key,desc\n7,oak\n");
         w.write("tables/D2.csv", "key,desc\n7,elm\n");
         w.write("orders.csv", "date,select,key,size\nD1,1,7,10\nD2,1,7,20\nD2,2,7,5\n");
@@ -189,7 +189,7 @@ fn names_with_spaces_and_accents_are_kept_as_written() {
         date = 'Sold On'
         indexes = [['Größe']]
         columns = { 'Sold On' = 'date', 'Größe' = 'int' }";
-    on_each_server(file, |w| {
+    on_each_back_end(file, |w| {
         w.write("sales.csv", "Sold On,Größe\nD1,7\n");
         w.load(D1);
         w.unchanged_by(|| w.load(D1));
@@ -203,7 +203,7 @@ fn names_with_spaces_and_accents_are_kept_as_written() {
 fn the_longest_names_that_differ_only_at_the_end_are_kept_apart() {
     let [one, two] = ["1", "2"].map(|end| format!("{}{end}", "f".repeat(63)));
     let fact = |name: &str| STAR.only_fact().replace("fact_sale", name).replace("agg_sale", &name[1..]);
-    on_each_server(&(fact(&one) + &fact(&two).replace("sales/", "other/")), |w| {
+    on_each_back_end(&(fact(&one) + &fact(&two).replace("sales/", "other/")), |w| {
         w.sales(D1, &["1,7,10"]).sales_file("other/D1.csv", &["D1,1,7,20"]).load(D1);
         w.has(&format!("select amount from {one}"), &["10"]);
         w.has(&format!("select amount from {two}"), &["20"]);

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn status_and_the_view_agree_on_each_day() {
-    on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 1", ..STAR }.only_fact(), |w| {
         w.sales(D1, &["1,7,10"]).load(D1);
         w.sales(D3, &["1,7,a", "2,7,b"]).refuses(D3);
         w.sales(D4, &["1,7,10", "2,7,b"]).load(D4);
@@ -26,7 +26,7 @@ fn status_and_the_view_agree_on_each_day() {
 
 #[test]
 fn missing_days_load_in_order_and_stop_at_one_that_is_half_there() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         for (day, tree) in [(D1, "7,oak"), (D2, "7,elm"), (D4, "7,ash")] {
             w.trees(day, &[tree]).sales(day, &["1,7,10"]);
         }

@@ -11,7 +11,7 @@ fn with_key(star: Star, value: &str) -> String {
 
 #[test]
 fn keys_in_any_order_survive_a_rerun_a_rollback_and_a_replay() {
-    on_each_server(&with_key(STAR, "id * 10"), |w| {
+    on_each_back_end(&with_key(STAR, "id * 10"), |w| {
         w.trees(D1, &["5,oak"]).sales(D1, &["1,5,1"]);
         w.trees(D2, &["2,elm", "5,ash", "9,fir"]).sales(D2, &["1,2,1"]);
         w.range(D1, D2).ends("ok");
@@ -34,7 +34,7 @@ fn keys_in_any_order_survive_a_rerun_a_rollback_and_a_replay() {
 
 #[test]
 fn a_key_must_be_whole_and_unique_for_inferred_members_too() {
-    on_each_server(&with_key(Star { missing: "infer", ..STAR }, "mod(id, 100) / 2"), |w| {
+    on_each_back_end(&with_key(Star { missing: "infer", ..STAR }, "mod(id, 100) / 2"), |w| {
         w.trees(D1, &["2,oak", "3,elm", "-4,ash"]).sales(D1, &["1,8,1"]);
         w.refuses(D1).says(&["line 3, column id", "the surrogate key 1.5", "the surrogate key -2"]);
         w.trees(D1, &["2,oak"]).load(D1);
@@ -50,7 +50,7 @@ fn a_key_must_be_whole_and_unique_for_inferred_members_too() {
 fn a_lookup_reads_a_date_as_its_column_does() {
     let columns = "sold_on = { type = 'date', date_format = '%Y%d%m' }, date_sk = { lookup = 'dim_date', on = 'sold_on' }";
     let calendar = "[dimension.dim_date]\ncalendar = { from = 2024-01-01, to = 2024-12-31 }\n";
-    on_each_server(&(calendar.to_owned() + &STAR.only_fact().replace("sold_on = 'date'", columns)), |w| {
+    on_each_back_end(&(calendar.to_owned() + &STAR.only_fact().replace("sold_on = 'date'", columns)), |w| {
         w.write("sales/D1.csv", "sold_on,sale_id,tree_id,amount\n20240403,1,1,1");
         w.load(D1);
         w.has("select date_sk from fact_sale", &["20240304"]);
@@ -62,7 +62,7 @@ fn a_replay_takes_nothing_back_while_an_undated_dimension_lacks_a_member() {
     let fact =
         STAR.only_fact().replace("tree_id = 'int'", "date_sk = { lookup = 'dim_date', on = 'sold_on' }");
     let file = |from| format!("[dimension.dim_date]\ncalendar = {{ from = {from}, to = {D5} }}\n{fact}");
-    on_each_server(&file(D2), |w| {
+    on_each_back_end(&file(D2), |w| {
         w.sales(D1, &["1,1,1"]).sales(D2, &["1,1,1"]).load(D2);
         w.write("flatload.toml", &file(D1));
         w.refuses(D1).notes(&format!("run --date {D2} --only dim_date"));
@@ -81,7 +81,7 @@ fn a_calendar_serves_older_days_and_grows_with_its_range() {
                 .only_fact()
                 .replace("tree_id = 'int'", "date_sk = { lookup = 'dim_date', on = 'sold_on' }")
     };
-    on_each_server(&file(D2), |w| {
+    on_each_back_end(&file(D2), |w| {
         w.sales(D1, &["1,1,1"]).sales(D2, &["1,1,1"]).sales(D3, &["1,1,1"]);
         w.load(D2).classes("dim_date", [65, 0, 0, 0]);
         w.load(D1);

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn a_third_version_leaves_the_end_of_the_first_alone() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.trees(D1, &["7,oak"]).load(D1).classes("dim_tree", [1, 0, 0, 0]);
         w.trees(D2, &["7,elm"]).load(D2).classes("dim_tree", [0, 1, 0, 0]);
         w.trees(D3, &["7,ash"]).load(D3);
@@ -15,7 +15,7 @@ fn a_third_version_leaves_the_end_of_the_first_alone() {
 
 #[test]
 fn a_deletion_is_recorded_once_and_a_member_that_returns_gets_a_new_version() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.trees(D1, &["7,oak", "8,elm"]).load(D1);
         w.trees(D2, &["8,elm"]).load(D2).classes("dim_tree", [0, 0, 1, 1]);
         w.trees(D3, &["8,elm"]).load(D3).classes("dim_tree", [0, 0, 0, 1]);
@@ -27,7 +27,7 @@ fn a_deletion_is_recorded_once_and_a_member_that_returns_gets_a_new_version() {
 
 #[test]
 fn a_changes_file_leaves_other_members_alone_and_may_be_empty() {
-    on_each_server(&Star { trees: "mode = 'changes'", ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { trees: "mode = 'changes'", ..STAR }.only_dimension(), |w| {
         w.trees(D1, &["7,oak", "8,elm", "9,fir"]).load(D1);
         w.trees(D2, &["7,ash", "9,fir"]).load(D2).counts("dim_tree", [2, 0, 0]);
         w.trees(D3, &[]).load(D3).counts("dim_tree", [0, 0, 0]);
@@ -38,7 +38,7 @@ fn a_changes_file_leaves_other_members_alone_and_may_be_empty() {
 #[test]
 fn type_1_overwrites_under_the_same_key_and_keeps_absent_members() {
     for trees in ["mode = 'snapshot'", "mode = 'changes'"] {
-        on_each_server(&Star { scd: 1, trees, ..STAR }.only_dimension(), |w| {
+        on_each_back_end(&Star { scd: 1, trees, ..STAR }.only_dimension(), |w| {
             w.trees(D1, &["7,oak", "8,elm"]).load(D1);
             let key = w.key_of("oak");
             w.trees(D2, &["7,ash", "9,fir"]).load(D2);
@@ -50,7 +50,7 @@ fn type_1_overwrites_under_the_same_key_and_keeps_absent_members() {
 
 #[test]
 fn null_equals_null_and_differs_from_any_value() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.trees(D1, &["7,", "8,", "9,oak"]).load(D1);
         w.trees(D2, &["7,\"\"", "8,oak", "9,"]).load(D2);
         w.has_versions(&["7|NULL|D1|OPEN", "8|NULL|D1|D2", "8|oak|D2|OPEN", "9|oak|D1|D2", "9|NULL|D2|OPEN"]);
@@ -60,7 +60,7 @@ fn null_equals_null_and_differs_from_any_value() {
 #[test]
 fn another_spelling_of_the_same_number_is_not_a_change() {
     let file = STAR.only_dimension().replace("varchar(5)", "decimal(5,2)");
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.trees(D1, &["7,1.5", "8,0"]).load(D1);
         w.trees(D2, &["007,1.50", "8,-0.00"]).load(D2);
         w.has_versions(&["7|1.5|D1|OPEN", "8|0|D1|OPEN"]);
@@ -70,7 +70,7 @@ fn another_spelling_of_the_same_number_is_not_a_change() {
 #[test]
 fn case_accents_and_trailing_spaces_count_in_keys_and_attributes() {
     let file = STAR.whole().replace("{ id = 'int'", "{ id = 'varchar(5)'");
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.trees(D1, &["k1,oak", "K1,elm", "k1 ,ash", "ķ1,fir"]).sales(D1, &["1,k1,10"]).load(D1);
         w.trees(D2, &["k1,Oak", "K1,élm", "k1 ,ash ", "ķ1,fir"]);
         w.sales(D2, &["1,k1,10", "2,K1,10", "3,k1 ,10", "4,ķ1,10"]).load(D2);
@@ -97,7 +97,7 @@ const PAIRS: &str = "
 
 #[test]
 fn values_that_join_to_the_same_text_are_different() {
-    on_each_server(PAIRS, |w| {
+    on_each_back_end(PAIRS, |w| {
         w.write("D1.csv", "a,b,x,y\n1,23,p,\n12,3,p,qr\n");
         w.write("D2.csv", "a,b,x,y\n1,23,,p\n12,3,pq,r\n");
         w.load(D1);
@@ -111,7 +111,7 @@ fn values_that_join_to_the_same_text_are_different() {
 
 #[test]
 fn a_null_in_a_compound_key_is_rejected_every_day() {
-    on_each_server(PAIRS, |w| {
+    on_each_back_end(PAIRS, |w| {
         for day in [D1, D2] {
             w.write(&format!("{day}.csv"), "a,b,x,y\n7,,p,q\n7,1,p,q\n");
             w.load(day).counts("dim_pair", [1, 1, 0]).says(&["line 2, column b"]);
@@ -122,7 +122,7 @@ fn a_null_in_a_compound_key_is_rejected_every_day() {
 
 #[test]
 fn a_rejected_snapshot_row_leaves_its_member_as_it_was() {
-    on_each_server(&Star { trees: "max_rejects = 4", ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { trees: "max_rejects = 4", ..STAR }.only_dimension(), |w| {
         w.trees(D1, &["6,yew", "7,oak", "8,elm", "9,fir"]).load(D1);
         // A bad value and a repeated key.
         w.trees(D2, &["6,yew", "7,sequoia", "8,ash", "8,box"]).load(D2).counts("dim_tree", [1, 3, 0]);
@@ -132,7 +132,7 @@ fn a_rejected_snapshot_row_leaves_its_member_as_it_was() {
 
 #[test]
 fn an_empty_snapshot_closes_every_member_only_when_allowed() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.trees(D1, &["7,oak", "8,elm"]).load(D1);
         w.trees(D2, &[]).refuses(D2).says(&["--allow-empty"]);
         w.flatload(&["run", "--date", D2, "--allow-empty"]).ends("ok");
@@ -142,7 +142,7 @@ fn an_empty_snapshot_closes_every_member_only_when_allowed() {
 
 #[test]
 fn an_undated_file_is_applied_on_the_first_new_day_of_a_command() {
-    on_each_server(&Star { tree_path: "trees/now.csv", ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { tree_path: "trees/now.csv", ..STAR }.only_dimension(), |w| {
         w.trees("now", &["7,oak"]).range(D1, D2).ends("ok").counts("dim_tree", [1, 0, 0]);
         w.trees("now", &["7,elm"]).range(D2, D4).ends("ok");
         w.has_versions(&["7|oak|D1|D3", "7|elm|D3|OPEN"]);

@@ -168,7 +168,7 @@ fn every_form_loads_the_same_rows() {
     let mut forms: Vec<_> = text_forms().into_iter().chain(other_forms()).collect();
     let origin = fact("origin", &forms[0].settings);
     forms.push(Form { name: "query", settings: "query = 'select * from origin'".into(), files: Vec::new() });
-    on_each_server(&(origin.clone() + &fact("sales", "path = 'none.csv'")), |w| {
+    on_each_back_end(&(origin.clone() + &fact("sales", "path = 'none.csv'")), |w| {
         forms.iter().flat_map(|form| &form.files).for_each(|(name, content)| w.write_bytes(name, content));
         w.does("run --date D1 --only origin");
         for Form { name, settings, .. } in &forms {

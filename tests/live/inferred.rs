@@ -11,7 +11,7 @@ const BY_NAME: &str = "
 
 #[test]
 fn a_placeholder_outlasts_snapshots_and_is_filled_in_place() {
-    on_each_server(&(INFERRING.whole() + BY_NAME), |w| {
+    on_each_back_end(&(INFERRING.whole() + BY_NAME), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,8,10", "2,8,5"]).load(D1);
         w.trees(D2, &["7,oak"]).sales(D2, &["1,8,20"]).load(D2);
         w.has("select id, name, valid_from from dim_tree where flatload_inferred = 1", &["8|NULL|D1"]);
@@ -31,14 +31,14 @@ fn a_placeholder_outlasts_snapshots_and_is_filled_in_place() {
 
 #[test]
 fn a_null_key_is_never_inferred() {
-    on_each_server(&INFERRING.whole(), |w| {
+    on_each_back_end(&INFERRING.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,8,5", "2,,10"]).refuses(D1).says(&["line 3"]);
     });
 }
 
 #[test]
 fn a_late_fact_makes_its_members_first_version_start_earlier() {
-    on_each_server(&INFERRING.whole(), |w| {
+    on_each_back_end(&INFERRING.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,oak", "8,box"]).sales(D2, &["1,8,20"]).load(D2);
         w.sales(D1, &["1,8,10"]).load(D1);
@@ -50,7 +50,7 @@ fn a_late_fact_makes_its_members_first_version_start_earlier() {
 
 #[test]
 fn filling_a_placeholder_does_not_regroup_a_closed_day() {
-    on_each_server(&(INFERRING.whole() + BY_NAME), |w| {
+    on_each_back_end(&(INFERRING.whole() + BY_NAME), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,8,10"]).load(D1);
         w.does("close --date D1");
         w.trees(D2, &["7,oak", "8,box"]).sales(D2, &["1,8,20"]).refuses(D2).says(&["flatload reopen"]);
@@ -63,7 +63,7 @@ fn filling_a_placeholder_does_not_regroup_a_closed_day() {
 
 #[test]
 fn a_rerun_that_keeps_the_facts_keeps_the_placeholder_of_a_member_that_was_left_out() {
-    on_each_server(&Star { missing: "infer", ..CHANGES }.whole(), |w| {
+    on_each_back_end(&Star { missing: "infer", ..CHANGES }.whole(), |w| {
         w.trees(D1, &["7,oak", "8,box"]).changes("D1_1", &["I,D1,1,7,10"]).load(D1);
         w.trees(D2, &["8,box"]).changes("D2_1", &["I,D2,1,7,20"]).load(D2);
         w.trees(D2, &["8,yew"]).changes("D2_2", &["I,D2,2,7,1"]).load(D2);

@@ -11,7 +11,7 @@ fn of_run(outcome: &Outcome) -> String {
 #[test]
 fn counts_and_exact_sums_are_recorded_by_table_and_day() {
     let star = Star { sale_path: "sales.csv", sales: "max_rejects = 1", partition: "month", ..STAR };
-    on_each_server(&star.only_fact(), |w| {
+    on_each_back_end(&star.only_fact(), |w| {
         w.sales_file("sales.csv", &["D1,1,7,9999999999.99", "D1,2,7,0.02", "D1,3,7,x", "D2,1,7,-0.25"]);
         let run = of_run(&w.range(D1, D2).ends("ok"));
         let fact = format!("{run} and table_name = 'fact_sale'");
@@ -31,7 +31,7 @@ fn counts_and_exact_sums_are_recorded_by_table_and_day() {
 
 #[test]
 fn every_run_is_recorded_with_its_outcome_steps_and_swaps() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         let run = of_run(&w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1));
         w.refuses(D2);
         w.has("select status from flatload_runs", &["ok", "refused"]);
@@ -52,7 +52,7 @@ fn every_run_is_recorded_with_its_outcome_steps_and_swaps() {
 
 #[test]
 fn a_fingerprint_follows_the_contents_of_the_file() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         let [first, same, other] = ["1,7,10", "1,7,10", "1,7,11"].map(|row| {
             let run = of_run(&w.sales(D1, &[row]).load(D1));
             w.value(&format!(
@@ -66,7 +66,7 @@ fn a_fingerprint_follows_the_contents_of_the_file() {
 
 #[test]
 fn overwritten_values_and_the_next_key_are_recorded() {
-    on_each_server(&Star { scd: 1, ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { scd: 1, ..STAR }.only_dimension(), |w| {
         w.trees(D1, &["7,oak", "8,fir"]).load(D1);
         let run = of_run(&w.trees(D2, &["7,elm", "8,fir", "9,ash"]).load(D2));
         w.has(
@@ -108,7 +108,7 @@ fn swapped_out_rows_are_kept_only_for_the_runs_that_can_be_undone() {
 
 #[test]
 fn a_journal_of_a_newer_format_is_left_alone() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.execute("update flatload_format set format_version = 999");
         w.execute("commit");
         w.sales(D1, &["1,7,10"]).flatload(&["run", "--date", D1]).ends("invalid").says(&["999"]);

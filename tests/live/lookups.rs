@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn a_fact_points_at_the_version_valid_on_its_day() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak", "8,fir"]).sales(D1, &["1,7,10", "2,8,20"]).load(D1);
         w.trees(D2, &["7,elm", "8,fir", "9,ash"]).sales(D2, &["1,7,1", "2,8,2", "3,9,3"]).load(D2);
         w.has_sold(&["D1|1|oak", "D1|2|fir", "D2|1|elm", "D2|2|fir", "D2|3|ash"]);
@@ -19,7 +19,7 @@ fn load_sales_of_missing_members(w: &Warehouse) -> crate::common::Outcome {
 
 #[test]
 fn a_missing_member_rejects_the_row_by_default() {
-    on_each_server(&Star { sales: "max_rejects = 3", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 3", ..STAR }.whole(), |w| {
         load_sales_of_missing_members(w)
             .counts("fact_sale", [1, 3, 0])
             .says(&["line 4", "\"9\"", "dim_tree"]);
@@ -31,7 +31,7 @@ fn a_missing_member_rejects_the_row_by_default() {
 
 #[test]
 fn a_missing_member_can_be_the_unknown_one_which_no_snapshot_closes() {
-    on_each_server(&Star { missing: "unknown", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { missing: "unknown", ..STAR }.whole(), |w| {
         load_sales_of_missing_members(w).counts("fact_sale", [4, 0, 0]);
         w.has("select sale_id from fact_sale where tree_sk = -1", &["2", "3", "4"]);
         w.has("select id, name, valid_to from dim_tree where tree_sk = -1", &["NULL|NULL|OPEN"]);
@@ -41,7 +41,7 @@ fn a_missing_member_can_be_the_unknown_one_which_no_snapshot_closes() {
 
 #[test]
 fn a_type_1_member_absent_from_the_snapshot_is_still_found() {
-    on_each_server(&Star { scd: 1, sales: "max_rejects = 2", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { scd: 1, sales: "max_rejects = 2", ..STAR }.whole(), |w| {
         load_sales_of_missing_members(w).counts("fact_sale", [2, 2, 0]);
         w.has_sold(&["D1|1|elm", "D2|1|oak", "D2|2|elm"]);
     });
@@ -64,7 +64,7 @@ fn a_compound_lookup_matches_every_part_in_order() {
         picked_on = 'date'
         pick_id = 'int'
         shelf_sk = { lookup = 'dim_shelf', on = ['Lane', 'Bin No'], missing = 'unknown' }";
-    on_each_server(file, |w| {
+    on_each_back_end(file, |w| {
         w.write("shelves.csv", "aisle,slot,name\n1,23,low\n12,3,high\n23,1,far\n");
         w.write("picks.csv", "picked_on,pick_id,Bin No,Lane\nD1,1,23,1\nD1,2,03,12\nD1,3,3,1\nD1,4,,1\n");
         w.load(D1);
@@ -94,7 +94,7 @@ fn write_two_days_of_two_facts(w: &Warehouse, second_swap: &str) {
 
 #[test]
 fn facts_share_a_dimension_that_is_loaded_once() {
-    on_each_server(&(STAR.whole() + SWAPS), |w| {
+    on_each_back_end(&(STAR.whole() + SWAPS), |w| {
         write_two_days_of_two_facts(w, "8,7");
         w.range(D1, D2).ends("ok").counts("dim_tree", [4, 0, 0]).counts("fact_swap", [2, 0, 0]);
         w.has_versions(&["7|oak|D1|D2", "7|elm|D2|OPEN", "8|fir|D1|OPEN"]);
@@ -109,7 +109,7 @@ fn facts_share_a_dimension_that_is_loaded_once() {
 
 #[test]
 fn one_refused_fact_holds_back_the_dimensions_and_the_other_facts() {
-    on_each_server(&(STAR.whole() + SWAPS), |w| {
+    on_each_back_end(&(STAR.whole() + SWAPS), |w| {
         write_two_days_of_two_facts(w, "8,99");
         w.load(D1);
         w.refuses(D2).says(&["fact_swap"]);

@@ -20,7 +20,7 @@ const ROWS: &str = "select name, plot, owner, previous_owner, valid_from, valid_
 
 #[test]
 fn each_column_changes_by_its_own_type() {
-    on_each_server(FILE, |w| {
+    on_each_back_end(FILE, |w| {
         let load = |day, rows| {
             w.write(&format!("trees/{day}.csv"), &format!("seq,id,name,plot,owner\n{rows}"));
             w.load(day)

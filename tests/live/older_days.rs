@@ -6,7 +6,7 @@ use crate::harness::*;
 
 #[test]
 fn an_older_day_gets_the_keys_of_its_own_time_and_can_be_rolled_back() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,elm", "9,fir"]).sales(D2, &["1,7,20"]).load(D2);
         w.sales(D1, &["1,9,5"]).refuses(D1).says(&["dim_tree"]);
@@ -22,7 +22,7 @@ fn an_older_day_gets_the_keys_of_its_own_time_and_can_be_rolled_back() {
 
 #[test]
 fn a_member_of_type_1_is_found_only_from_the_day_that_brought_it() {
-    on_each_server(&Star { scd: 1, missing: "unknown", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { scd: 1, missing: "unknown", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,elm", "8,box"]).sales(D2, &["1,7,20"]).load(D2);
         w.sales(D1, &["1,7,10", "2,8,1"]).load(D1);
@@ -32,7 +32,7 @@ fn a_member_of_type_1_is_found_only_from_the_day_that_brought_it() {
 
 #[test]
 fn days_that_are_sent_again_are_compared_and_left_alone_if_equal() {
-    on_each_server(&Star { sale_path: "sales.csv", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sale_path: "sales.csv", ..STAR }.only_fact(), |w| {
         w.sales_file("sales.csv", &["D1,1,7,10", "D1,2,7,20", "D2,1,7,30", "D2,2,7,40", "D2,3,7,50"]);
         w.range(D1, D2).ends("ok");
         w.sales_file("sales.csv", &["D2,4,7,1", "D1,2,7,20.00", "D1,1,7,10", "D2,1,7,30", "D2,2,7,41"]);
@@ -47,7 +47,7 @@ fn days_that_are_sent_again_are_compared_and_left_alone_if_equal() {
 #[test]
 fn a_period_and_yesterday_name_their_days() {
     let file = Star { sale_path: "sales.csv", partition: "month", ..STAR }.only_fact();
-    on_each_server(&format!("[warehouse]\ntimezone = '+14:00'\n{file}"), |w| {
+    on_each_back_end(&format!("[warehouse]\ntimezone = '+14:00'\n{file}"), |w| {
         w.sales_file("sales.csv", &["2024-02-29,1,7,1", "2024-03-03,1,7,2", "D1,1,7,3", "2024-04-01,1,7,4"]);
         w.does("run --period 2024-W10").counts("fact_sale", [1, 0, 3]);
         w.does("run --period 2024-03");

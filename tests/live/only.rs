@@ -14,7 +14,7 @@ fn returns(w: &Warehouse, day: &str) {
 
 #[test]
 fn a_late_feed_blocks_no_other_and_follows_days_later() {
-    on_each_server(&with_returns(), |w| {
+    on_each_back_end(&with_returns(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).refuses(D1).says(&["fact_back"]);
         w.does("run --date D1 --only fact_sale");
         w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]).does("run --date D2 --only fact_sale");
@@ -34,7 +34,7 @@ fn a_late_feed_blocks_no_other_and_follows_days_later() {
 
 #[test]
 fn a_version_that_another_fact_points_at_is_not_retracted() {
-    on_each_server(&with_returns(), |w| {
+    on_each_back_end(&with_returns(), |w| {
         w.trees(D1, &["7,oak"]).does("run --date D1 --only dim_tree");
         returns(w, D2);
         w.trees(D2, &["7,elm"]).sales(D2, &["1,7,10"]).load(D2);

@@ -7,7 +7,7 @@ const MANY_DAYS: Star = Star { sale_path: "sales.csv", ..STAR };
 #[test]
 fn a_range_computes_dimensions_day_by_day() {
     for partition in ["day", "month"] {
-        on_each_server(&Star { partition, ..MANY_DAYS }.whole(), |w| {
+        on_each_back_end(&Star { partition, ..MANY_DAYS }.whole(), |w| {
             w.trees(D1, &["7,oak", "8,fir"]).trees(D2, &["7,elm"]).trees(D3, &["7,oak", "8,fir"]);
             w.sales_file("sales.csv", &["D3,1,7,4", "D1,1,7,1", "D4,1,7,8", "D2,1,7,2", "D3,2,8,16"]);
             w.range(D1, D3).ends("ok").counts("fact_sale", [4, 0, 1]).counts("dim_tree", [5, 0, 0]);
@@ -23,7 +23,7 @@ fn a_range_computes_dimensions_day_by_day() {
 
 #[test]
 fn a_range_stops_at_its_first_refusal_and_the_same_command_finishes_it() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         for (day, tree) in [(D1, "7,oak"), (D2, "7,elm"), (D3, "7,ash"), (D4, "7,fir")] {
             w.trees(day, &[tree]).sales(day, &["1,7,10"]);
         }
@@ -37,7 +37,7 @@ fn a_range_stops_at_its_first_refusal_and_the_same_command_finishes_it() {
 
 #[test]
 fn a_refusal_loses_its_whole_partition_and_none_before_it() {
-    on_each_server(&Star { partition: "month", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { partition: "month", ..STAR }.whole(), |w| {
         w.trees("2024-02-29", &["7,oak"]).sales("2024-02-29", &["1,7,10"]);
         w.trees("2024-03-01", &["7,elm"]).sales("2024-03-01", &["1,7,20"]);
         w.trees("2024-03-02", &["7,ash"]).range("2024-02-29", "2024-03-02").ends("refused");
@@ -49,7 +49,7 @@ fn a_refusal_loses_its_whole_partition_and_none_before_it() {
 
 #[test]
 fn a_range_may_start_before_the_latest_day_but_changes_no_dimension_there() {
-    on_each_server(&Star { partition: "week", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { partition: "week", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]);
         w.range(D1, D2).ends("ok");
         w.trees(D2, &["7,oak"]).sales(D2, &["2,7,25"]).trees(D3, &["7,elm"]).sales(D3, &["1,7,30"]);
@@ -65,7 +65,7 @@ fn a_range_may_start_before_the_latest_day_but_changes_no_dimension_there() {
 
 #[test]
 fn the_last_day_of_a_range_can_be_rerun_alone() {
-    on_each_server(&Star { scd: 1, partition: "month", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { scd: 1, partition: "month", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak"]).trees(D2, &["7,elm", "8,fir"]).trees(D3, &["7,ash", "8,yew", "9,box"]);
         w.sales(D1, &["1,7,10"]).sales(D2, &["1,8,20"]).sales(D3, &["1,9,30"]).range(D1, D3).ends("ok");
         w.trees(D3, &["6,bay"]).sales(D3, &["1,6,5"]).load(D3);
@@ -76,7 +76,7 @@ fn the_last_day_of_a_range_can_be_rerun_alone() {
 
 #[test]
 fn a_many_day_source_needs_a_row_in_some_requested_day() {
-    on_each_server(&MANY_DAYS.only_fact(), |w| {
+    on_each_back_end(&MANY_DAYS.only_fact(), |w| {
         w.sales_file("sales.csv", &["D2,1,7,20", "D5,1,7,50"]).refuses(D1).says(&["--allow-empty"]);
         w.range(D1, D3).ends("ok").counts("fact_sale", [1, 0, 1]);
         w.flatload(&["run", "--date", D4, "--allow-empty"]).ends("ok").counts("fact_sale", [0, 0, 2]);
@@ -88,7 +88,7 @@ fn a_many_day_source_needs_a_row_in_some_requested_day() {
 #[test]
 fn a_loaded_day_that_a_many_day_source_lacks_is_emptied_only_if_that_is_allowed() {
     for partition in ["day", "month"] {
-        on_each_server(&Star { partition, ..MANY_DAYS }.only_fact(), |w| {
+        on_each_back_end(&Star { partition, ..MANY_DAYS }.only_fact(), |w| {
             w.sales_file("sales.csv", &["D1,1,7,10", "D2,1,7,20"]).range(D1, D2).ends("ok");
             w.sales_file("sales.csv", &["D3,1,7,30"]).is_refused("run --from D2 --to D3").says(&[D2]);
             w.does("run --from D2 --to D3 --allow-empty");
@@ -100,7 +100,7 @@ fn a_loaded_day_that_a_many_day_source_lacks_is_emptied_only_if_that_is_allowed(
 
 #[test]
 fn the_last_day_of_a_refused_range_is_loaded_again_when_it_is_asked_for_alone() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10"]).sales(D2, &["1,7,20"]).range(D1, D3).ends("refused");
         w.execute("update fact_sale set amount = 21 where amount = 20");
         w.execute("commit");
@@ -111,7 +111,7 @@ fn the_last_day_of_a_refused_range_is_loaded_again_when_it_is_asked_for_alone() 
 
 #[test]
 fn days_that_are_passed_over_get_an_edited_aggregate_all_the_same() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10"]).sales(D2, &["1,7,20"]).range(D1, D2).ends("ok");
         w.range(D1, D2).ends("ok").never_shows("has changed");
         w.write("flatload.toml", &STAR.only_fact().replace("sum(amount)", "sum(-amount)"));

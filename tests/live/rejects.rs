@@ -14,7 +14,7 @@ fn a_bad_value_is_reported_and_kept_with_its_file_line_column_and_reason() {
         date = 'made_on'
         key = ['id']
         columns = { id = 'int', code = 'varchar(3)', qty = 'int', made_on = 'date' }";
-    on_each_server(file, |w| {
+    on_each_back_end(file, |w| {
         w.write(
             "parts.csv",
             "id,code,qty,made_on\n1,abc,5,D1\n2,abcd,5,D1\n3,abc,x,D1\n4,abc,1.6,D1\n5,wxyz,y,D1\n",
@@ -39,7 +39,7 @@ fn a_bad_value_is_reported_and_kept_with_its_file_line_column_and_reason() {
 
 #[test]
 fn one_bad_row_refuses_the_day_by_default_and_is_still_kept() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,elm"]).sales(D2, &["1,7,10", "2,7,ten"]).refuses(D2).says(&["max_rejects"]);
         w.has("select business_day, line_number, bad_value from flatload_rejects", &["D2|3|ten"]);
@@ -48,7 +48,7 @@ fn one_bad_row_refuses_the_day_by_default_and_is_still_kept() {
 
 #[test]
 fn a_value_too_long_for_the_rejects_table_is_still_only_a_reject() {
-    on_each_server(&Star { trees: "max_rejects = 1", ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { trees: "max_rejects = 1", ..STAR }.only_dimension(), |w| {
         w.trees(D1, &["7,oak", &format!("8,{}", "🌳".repeat(20_000))]).load(D1).counts("dim_tree", [1, 1, 0]);
         w.has("select line_number, column_name from flatload_rejects", &["3|name"]);
     });
@@ -56,14 +56,14 @@ fn a_value_too_long_for_the_rejects_table_is_still_only_a_reject() {
 
 #[test]
 fn line_numbers_count_the_lines_inside_quoted_fields() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.trees(D1, &["7,\"a\nb\"", "8,sequoia"]).refuses(D1).says(&["line 4, column name"]);
     });
 }
 
 #[test]
 fn two_rows_for_one_member_refuse_the_day_naming_the_key_and_both_lines() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.trees(D1, &["7,oak", "7,elm"]).refuses(D1).says(&["\"7\"", "line 2", "line 3"]);
     });
 }
@@ -71,7 +71,7 @@ fn two_rows_for_one_member_refuse_the_day_naming_the_key_and_both_lines() {
 #[test]
 fn all_facts_that_share_a_key_within_a_day_are_rejected() {
     let star = Star { sale_path: "sales.csv", sales: "max_rejects = 4", partition: "month", ..STAR };
-    on_each_server(&star.only_fact(), |w| {
+    on_each_back_end(&star.only_fact(), |w| {
         w.sales_file("sales.csv", &["D1,1,7,1", "D1,2,7,2", "D2,1,7,4", "D1,1,7,1", "D1,,7,8", "D1,01,7,16"]);
         w.range(D1, D2).ends("ok").counts("fact_sale", [2, 4, 0]);
         w.has("select line_number from flatload_rejects", &["2", "5", "6", "7"]);
@@ -83,7 +83,7 @@ fn all_facts_that_share_a_key_within_a_day_are_rejected() {
 #[test]
 fn a_key_is_unique_within_a_day_whatever_the_time() {
     let file = Star { sales: "max_rejects = 2", ..STAR }.only_fact().replace("'date'", "'timestamp'");
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.sales_file("sales/D1.csv", &["D1 08:00:00,1,7,1", "D1 09:00:00,2,7,2", "D1 10:00:00,1,7,4"]);
         w.load(D1).counts("fact_sale", [1, 2, 0]);
         w.has_sales(&["D1 09:00:00|2|2"]);
@@ -92,7 +92,7 @@ fn a_key_is_unique_within_a_day_whatever_the_time() {
 
 #[test]
 fn a_good_row_is_rejected_when_a_bad_one_shares_its_key() {
-    on_each_server(&Star { trees: "max_rejects = 2", sales: "max_rejects = 2", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { trees: "max_rejects = 2", sales: "max_rejects = 2", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak", "8,elm", "8,sequoia"]).sales(D1, &["1,7,10", "2,7,20", "2,7,twenty"]);
         w.load(D1).counts("dim_tree", [1, 2, 0]).counts("fact_sale", [1, 2, 0]);
         w.has_members(&["7|oak"]);
@@ -102,7 +102,7 @@ fn a_good_row_is_rejected_when_a_bad_one_shares_its_key() {
 
 #[test]
 fn a_repeated_key_is_found_far_apart_in_a_large_unordered_file() {
-    on_each_server(&Star { sales: "max_rejects = 2", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 2", ..STAR }.only_fact(), |w| {
         let mut rows: Vec<_> = (1..=50_000).map(|id| format!("{id},7,0.01")).collect();
         fastrand::Rng::with_seed(1).shuffle(&mut rows);
         rows.push(rows[0].clone());
@@ -116,7 +116,7 @@ fn a_repeated_key_is_found_far_apart_in_a_large_unordered_file() {
 
 #[test]
 fn a_fact_without_a_key_keeps_equal_rows() {
-    on_each_server(&STAR.only_fact().replace("key = ['sale_id']", ""), |w| {
+    on_each_back_end(&STAR.only_fact().replace("key = ['sale_id']", ""), |w| {
         w.sales(D1, &["1,7,10", "1,7,10", ",,"]).load(D1);
         w.has_sales(&["D1|1|10", "D1|1|10", "D1|NULL|NULL"]);
     });
@@ -124,7 +124,7 @@ fn a_fact_without_a_key_keeps_equal_rows() {
 
 #[test]
 fn max_rejects_counts_per_day_and_refuses_only_when_exceeded() {
-    on_each_server(&Star { sales: "max_rejects = 1", partition: "month", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 1", partition: "month", ..STAR }.only_fact(), |w| {
         w.sales(D1, &["1,7,10", "2,7,x"]).sales(D2, &["1,7,20", "2,x,x"]);
         w.range(D1, D2).ends("ok").counts("fact_sale", [2, 2, 0]);
         w.sales(D3, &["1,7,30", "2,7,x", "3,7,x"]).refuses(D3);
@@ -133,19 +133,22 @@ fn max_rejects_counts_per_day_and_refuses_only_when_exceeded() {
 
 #[test]
 fn a_share_of_rejects_leaves_filtered_rows_out() {
-    on_each_server(&Star { sale_path: "sales.csv", sales: "max_rejects = '25%'", ..STAR }.only_fact(), |w| {
-        w.sales_file(
-            "sales.csv",
-            &["D1,1,7,1", "D1,2,7,1", "D1,3,7,1", "D1,4,7,x", "D2,1,7,1", "D2,2,7,1", "D2,3,7,x"],
-        );
-        w.load(D1).counts("fact_sale", [3, 1, 3]);
-        w.refuses(D2);
-    });
+    on_each_back_end(
+        &Star { sale_path: "sales.csv", sales: "max_rejects = '25%'", ..STAR }.only_fact(),
+        |w| {
+            w.sales_file(
+                "sales.csv",
+                &["D1,1,7,1", "D1,2,7,1", "D1,3,7,1", "D1,4,7,x", "D2,1,7,1", "D2,2,7,1", "D2,3,7,x"],
+            );
+            w.load(D1).counts("fact_sale", [3, 1, 3]);
+            w.refuses(D2);
+        },
+    );
 }
 
 #[test]
 fn a_dated_file_rejects_rows_of_another_day_or_of_none() {
-    on_each_server(&Star { sales: "max_rejects = 2", partition: "month", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 2", partition: "month", ..STAR }.only_fact(), |w| {
         w.sales_file("sales/D1.csv", &["D1,1,7,10", "D2,2,7,20", ",3,7,30"]).sales(D2, &["1,7,5"]);
         w.range(D1, D2).ends("ok").counts("fact_sale", [2, 2, 0]);
         w.has_sales(&["D1|1|10", "D2|1|5"]);
@@ -155,7 +158,7 @@ fn a_dated_file_rejects_rows_of_another_day_or_of_none() {
 
 #[test]
 fn an_unreadable_date_in_a_many_day_source_is_rejected_not_filtered() {
-    on_each_server(&Star { sale_path: "sales.csv", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sale_path: "sales.csv", ..STAR }.only_fact(), |w| {
         w.sales_file("sales.csv", &["D1,1,7,10", "soon,2,7,20"])
             .refuses(D1)
             .says(&["line 3, column sold_on"]);
@@ -164,7 +167,7 @@ fn an_unreadable_date_in_a_many_day_source_is_rejected_not_filtered() {
 
 #[test]
 fn a_row_with_too_many_or_too_few_fields_never_loads() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10", "2,7,1,50", "3,7,30"]).refuses(D1).says(&["line 3"]);
         w.sales(D1, &["1,7,10", "2,7", "3,7,30"]).refuses(D1).says(&["line 3"]);
     });
@@ -175,7 +178,7 @@ const CARD: &str = "4111111111111111";
 #[test]
 fn a_column_that_the_table_does_not_read_is_neither_stored_nor_shown_nor_exported() {
     let file = Star { sales: "max_rejects = 9", ..STAR }.only_fact();
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         // From the third on, the rows are misshapen, and the card's number is in another column's place.
         let rows = format!(
             "D1,1,{CARD},7,10\nD1,2,{CARD},7,five\nD1,{CARD},7,1\nD1,{CARD},7,1\nD1,5,x,{CARD},7,1\n"
@@ -205,7 +208,7 @@ fn a_column_that_the_table_does_not_read_is_neither_stored_nor_shown_nor_exporte
 #[test]
 fn a_cell_that_was_not_kept_is_not_taken_for_null_once_the_table_reads_it() {
     let lenient = |more| Star { sales: more, ..STAR }.only_fact();
-    on_each_server(&lenient("max_rejects = 9"), |w| {
+    on_each_back_end(&lenient("max_rejects = 9"), |w| {
         w.write("sales/D1.csv", "sold_on,sale_id,tree_id,amount,net\nD1,1,7,10,10\nD1,2,7,five,5\n");
         w.load(D1);
         w.write("flatload.toml", &lenient("max_rejects = 9, columns = { amount = 'net' }"));
@@ -217,7 +220,7 @@ fn a_cell_that_was_not_kept_is_not_taken_for_null_once_the_table_reads_it() {
 fn an_update_that_takes_a_loaded_fact_out_of_the_filter_is_rejected_and_no_other_is() {
     let sales =
         "mode = 'changes', operation = 'op', late_days = 3, filter = 'amount > 0', order_by = 'tree_id'";
-    on_each_server(&Star { sales, ..CHANGES }.only_fact(), |w| {
+    on_each_back_end(&Star { sales, ..CHANGES }.only_fact(), |w| {
         w.changes("D2_1", &["I,D2,1,7,10", "I,D2,2,7,0"]).load(D2);
         w.changes("D3_1", &["I,D3,3,7,5", "U,D2,1,7,0"]).refuses(D3).says(&["line 3", "out of the `filter`"]);
         // Rows that were never loaded, and one that leaves the filter before it is.
@@ -234,7 +237,7 @@ fn an_update_that_takes_a_loaded_fact_out_of_the_filter_is_rejected_and_no_other
 #[test]
 fn a_change_without_a_mark_cannot_take_a_loaded_row_out_of_the_filter_either() {
     let sales = "mode = 'changes', operation = 'op', late_days = 1, filter = 'amount > 0'";
-    on_each_server(&Star { sales, ..CHANGES }.only_fact(), |w| {
+    on_each_back_end(&Star { sales, ..CHANGES }.only_fact(), |w| {
         w.changes("D1_1", &[",D1,1,7,10", ",D1,2,7,0"]).load(D1);
         w.changes("D2_1", &[",D1,1,7,0"]).refuses(D2).says(&["line 2", "out of the `filter`"]);
         w.changes("D2_1", &[",D1,2,7,-1", ",D2,3,7,5"]).load(D2);
@@ -242,7 +245,7 @@ fn a_change_without_a_mark_cannot_take_a_loaded_row_out_of_the_filter_either() {
     });
     // No change can take a row out of a filter on its key.
     let sales = "mode = 'changes', operation = 'op', late_days = 1, filter = 'sale_id < 100'";
-    on_each_server(&Star { sales, ..CHANGES }.only_fact(), |w| {
+    on_each_back_end(&Star { sales, ..CHANGES }.only_fact(), |w| {
         w.changes("D1_1", &["I,D1,1,7,10", "I,D1,100,7,20"]).load(D1);
         w.changes("D3_1", &["U,D1,100,7,21", "I,D3,2,7,5"]).load(D3);
         w.has_sales(&["D1|1|10", "D3|2|5"]);

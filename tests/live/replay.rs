@@ -10,7 +10,7 @@ fn three_days(w: &Warehouse) {
 
 #[test]
 fn a_late_extract_of_an_older_day_is_refused_naming_replay_which_gives_three_versions() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D3, &["7,ash"]).sales(D3, &["1,7,30"]).load(D3);
         w.trees(D2, &["7,elm"])
@@ -28,7 +28,7 @@ fn a_late_extract_of_an_older_day_is_refused_naming_replay_which_gives_three_ver
 
 #[test]
 fn a_missing_file_a_bad_row_or_a_lost_member_on_any_day_changes_nothing() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         three_days(w);
         w.remove("sales/D3.csv");
         w.is_refused("replay --from D1").says(&["2024-03-06.csv", "flatload replay --from"]);
@@ -42,7 +42,7 @@ fn a_missing_file_a_bad_row_or_a_lost_member_on_any_day_changes_nothing() {
 
 #[test]
 fn an_optional_file_that_was_loaded_must_still_be_there() {
-    on_each_server(&Star { sales: "optional = true", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { sales: "optional = true", ..STAR }.whole(), |w| {
         three_days(w);
         w.remove("sales/D2.csv");
         w.is_refused("replay --from D1").says(&["2024-03-05.csv"]);
@@ -59,7 +59,7 @@ const OVERWRITTEN: &str = "
 
 #[test]
 fn overwritten_values_come_back_from_beyond_the_rollback_depth() {
-    on_each_server(&format!("[warehouse]\nrollback_depth = 1\n{OVERWRITTEN}"), |w| {
+    on_each_back_end(&format!("[warehouse]\nrollback_depth = 1\n{OVERWRITTEN}"), |w| {
         w.trees(D1, &["7,oak", "8,box"]).load(D1);
         w.trees(D2, &["7,elm", "8,yew", "9,fir"]).load(D2);
         w.trees(D3, &["7,ash"]).load(D3);
@@ -71,20 +71,23 @@ fn overwritten_values_come_back_from_beyond_the_rollback_depth() {
 
 #[test]
 fn trimmed_former_values_limit_how_far_it_reaches() {
-    on_each_server(&format!("[warehouse]\nrollback_depth = 1\nretain_undo = '2 days'\n{OVERWRITTEN}"), |w| {
-        for (day, name) in [(D1, "oak"), (D2, "elm"), (D3, "ash"), (D4, "fir")] {
-            w.trees(day, &[&format!("7,{name}")]).load(day);
-        }
-        w.does("maintain");
-        w.is_refused("replay --from D2").says(&["retain_undo", "flatload replay --from 2024-03-06"]);
-        w.trees(D3, &["7,elm"]).does("replay --from D3");
-        w.has("select name, previous_name from dim_tree", &["fir|elm"]);
-    });
+    on_each_back_end(
+        &format!("[warehouse]\nrollback_depth = 1\nretain_undo = '2 days'\n{OVERWRITTEN}"),
+        |w| {
+            for (day, name) in [(D1, "oak"), (D2, "elm"), (D3, "ash"), (D4, "fir")] {
+                w.trees(day, &[&format!("7,{name}")]).load(day);
+            }
+            w.does("maintain");
+            w.is_refused("replay --from D2").says(&["retain_undo", "flatload replay --from 2024-03-06"]);
+            w.trees(D3, &["7,elm"]).does("replay --from D3");
+            w.has("select name, previous_name from dim_tree", &["fir|elm"]);
+        },
+    );
 }
 
 #[test]
 fn a_member_that_a_retried_row_of_an_earlier_day_points_at_is_not_taken_back() {
-    on_each_server(&Star { scd: 1, sales: "max_rejects = 1", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { scd: 1, sales: "max_rejects = 1", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10", "2,8,20"]).load(D1);
         w.trees(D2, &["7,oak", "8,box"]).sales(D2, &["1,7,30"]).load(D2);
         w.does("rejects retry");

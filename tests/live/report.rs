@@ -41,7 +41,7 @@ fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
 
 #[test]
 fn reruns_backfills_failures_and_lock_waits_do_not_move_the_date() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         assert_eq!(report(w, &["--html", "empty.html"])["verdict"], "too_few_runs");
         let text = |disk| Outcome::of(&mut w.command(&["report", "--window", "1h", "--disk", disk])).exits(0);
         text("1KiB").prints(&["cannot be judged"]);
@@ -106,7 +106,7 @@ fn reruns_backfills_failures_and_lock_waits_do_not_move_the_date() {
 
 #[test]
 fn a_growing_step_comes_with_what_doctor_finds() {
-    on_each_server(&with_strategy(&STAR.only_fact(), "naive"), |w| {
+    on_each_back_end(&with_strategy(&STAR.only_fact(), "naive"), |w| {
         load_sixteen_days(w);
         set_times(w, "rebuild indexes");
         let (load, found) = (report(w, &[]), w.tries("doctor").ends("found").json()["findings"].take());
@@ -123,7 +123,7 @@ fn a_growing_step_comes_with_what_doctor_finds() {
 #[test]
 fn the_rows_of_each_table_are_those_that_it_has() {
     let file = STAR.with_every_method().replacen("indexes =", "retention = '2 days'\nindexes =", 1);
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         for (day, trees) in [(D1, ["1,oak", "2,elm"]), (D2, ["1,ash", "2,elm"]), (D3, ["1,fir", "3,yew"])] {
             w.trees(day, &trees).sales(day, &["1,1,5", "2,1,7"]).load(day);
             w.load(day);

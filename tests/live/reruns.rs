@@ -5,7 +5,7 @@ use crate::harness::*;
 #[test]
 fn a_rerun_of_the_same_input_changes_nothing_keys_included() {
     for scd in [1, 2] {
-        on_each_server(&Star { scd, ..STAR }.whole(), |w| {
+        on_each_back_end(&Star { scd, ..STAR }.whole(), |w| {
             w.trees(D1, &["7,oak", "8,fir"]).sales(D1, &["1,7,10"]).load(D1);
             w.trees(D2, &["7,elm", "9,ash"]).sales(D2, &["1,7,20", "2,9,30"]).load(D2);
             w.unchanged_by(|| w.load(D2));
@@ -15,7 +15,7 @@ fn a_rerun_of_the_same_input_changes_nothing_keys_included() {
 
 #[test]
 fn a_rerun_replaces_the_days_versions_and_leaves_none_of_no_length() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["1,oak", "2,elm", "3,ash", "4,fir", "5,yew"]).sales(D1, &["1,1,10"]).load(D1);
         let old_keys = ["elm", "ash"].map(|name| w.key_of(name));
         w.trees(D2, &["1,oak2", "2,elm2", "4,fir2", "5,yew2", "6,box"]);
@@ -42,7 +42,7 @@ fn a_rerun_replaces_the_days_versions_and_leaves_none_of_no_length() {
 
 #[test]
 fn a_rerun_takes_back_changes_that_its_file_no_longer_has() {
-    on_each_server(&Star { trees: "mode = 'changes'", ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { trees: "mode = 'changes'", ..STAR }.only_dimension(), |w| {
         w.trees(D1, &["7,oak"]).load(D1);
         w.trees(D2, &["7,elm", "8,ash"]).load(D2);
         w.trees(D2, &[]).load(D2);
@@ -52,7 +52,7 @@ fn a_rerun_takes_back_changes_that_its_file_no_longer_has() {
 
 #[test]
 fn every_type_1_rerun_starts_from_the_values_before_the_day() {
-    on_each_server(&Star { scd: 1, trees: "mode = 'changes'", ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { scd: 1, trees: "mode = 'changes'", ..STAR }.only_dimension(), |w| {
         w.trees(D1, &["7,oak", "8,"]).load(D1);
         let key = w.key_of("oak");
         w.trees(D2, &["7,elm", "8,fir", "9,ash"]).load(D2);
@@ -67,7 +67,7 @@ fn every_type_1_rerun_starts_from_the_values_before_the_day() {
 #[test]
 fn a_row_rejected_in_a_rerun_leaves_its_member_as_before_the_day() {
     for scd in [1, 2] {
-        on_each_server(&Star { scd, trees: "max_rejects = 2", ..STAR }.only_dimension(), |w| {
+        on_each_back_end(&Star { scd, trees: "max_rejects = 2", ..STAR }.only_dimension(), |w| {
             w.trees(D1, &["7,oak", "8,fir"]).load(D1);
             w.unchanged_by(|| {
                 w.trees(D2, &["7,elm", "8,fir", "9,ash"]).load(D2);
@@ -79,7 +79,7 @@ fn a_row_rejected_in_a_rerun_leaves_its_member_as_before_the_day() {
 
 #[test]
 fn a_refused_rerun_keeps_the_day_and_a_mended_one_replaces_it() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10", "2,7,20"]).load(D1);
         w.trees(D1, &["7,elm"]).sales(D1, &["1,7,10", "2,7,20", "3,7,five"]).refuses(D1);
         w.sales(D1, &["1,7,10", "2,7,20", "3,7,5"]).load(D1);
@@ -91,7 +91,7 @@ fn a_refused_rerun_keeps_the_day_and_a_mended_one_replaces_it() {
 
 #[test]
 fn an_empty_file_replaces_a_day_only_when_allowed() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10", "2,7,20", "3,7,5"]).load(D1);
         w.sales(D1, &[]).refuses(D1).says(&["--allow-empty"]);
         w.flatload(&["run", "--date", D1, "--allow-empty"]).ends("ok").counts("fact_sale", [0, 0, 0]);
@@ -102,7 +102,7 @@ fn an_empty_file_replaces_a_day_only_when_allowed() {
 
 #[test]
 fn a_rerun_cannot_retract_a_version_that_an_untouched_fact_points_at() {
-    on_each_server(&Star { sales: "optional = true", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { sales: "optional = true", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak", "8,fir"]).sales(D1, &["1,8,10"]).load(D1);
         w.remove("sales/D1.csv");
         w.trees(D1, &["7,oak"]).refuses(D1).says(&["fact_sale"]);
@@ -112,7 +112,7 @@ fn a_rerun_cannot_retract_a_version_that_an_untouched_fact_points_at() {
 
 #[test]
 fn a_refused_day_does_not_count_as_the_latest() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D3, &["7,ash"]).sales(D3, &["1,7,bad"]).refuses(D3);
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.has_versions(&["7|oak|D1|OPEN"]);
@@ -122,7 +122,7 @@ fn a_refused_day_does_not_count_as_the_latest() {
 
 #[test]
 fn a_version_is_not_closed_under_a_fact_that_keeps_its_day() {
-    on_each_server(&Star { sales: "optional = true", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { sales: "optional = true", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees(D2, &["7,oak", "8,box"]).sales(D2, &["1,7,20"]).load(D2);
         w.remove("sales/D2.csv");

@@ -13,7 +13,7 @@ fn export(w: &Warehouse) -> String {
 
 #[test]
 fn the_summary_and_the_list_have_every_reason_of_a_refused_day() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10", "x,7,ten", "3,7,five"]).refuses(D1);
         let day = &w.flatload(&["rejects"]).ends("ok").json()["days"][0];
         assert_eq!([&day["loaded"], &day["rejected"]], [&json!(false), &json!(2)]);
@@ -32,7 +32,7 @@ fn the_summary_and_the_list_have_every_reason_of_a_refused_day() {
 #[test]
 fn corrected_rows_join_their_day_exactly_once() {
     for partition in ["day", "month"] {
-        on_each_server(&Star { partition, ..LENIENT }.whole(), |w| {
+        on_each_back_end(&Star { partition, ..LENIENT }.whole(), |w| {
             w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10", "2,7,five", "3,7,six"]).load(D1);
             w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]).load(D2);
             let exported = export(w);
@@ -59,7 +59,7 @@ fn corrected_rows_join_their_day_exactly_once() {
 
 #[test]
 fn a_row_is_loaded_once_its_member_has_come_even_without_a_key() {
-    on_each_server(&LENIENT.whole().replace("key = ['sale_id']", ""), |w| {
+    on_each_back_end(&LENIENT.whole().replace("key = ['sale_id']", ""), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10", "2,8,20", "2,8,20", "3,9,30"]).load(D1);
         w.unchanged_by(|| w.flatload(&["rejects", "retry"]).ends("ok"));
         w.trees(D2, &["7,oak", "8,elm"]).sales(D2, &["1,8,1"]).load(D2);
@@ -75,7 +75,7 @@ fn a_row_is_loaded_once_its_member_has_come_even_without_a_key() {
 
 #[test]
 fn a_correction_cannot_double_a_key_or_move_to_another_day() {
-    on_each_server(&LENIENT.only_fact(), |w| {
+    on_each_back_end(&LENIENT.only_fact(), |w| {
         w.sales(D1, &["1,7,10", "x,7,20", "y,7,30"]).load(D1);
         let exported = export(w).replace("\"x\"", "1").replace(&format!("\"{D1}\",\"y\""), "D2,3");
         w.write("fix.csv", &exported);
@@ -86,7 +86,7 @@ fn a_correction_cannot_double_a_key_or_move_to_another_day() {
 
 #[test]
 fn a_short_row_is_tried_only_when_its_reasons_are_cleared() {
-    on_each_server(&LENIENT.only_fact(), |w| {
+    on_each_back_end(&LENIENT.only_fact(), |w| {
         w.sales(D1, &["1,7,10", "2,7"]).load(D1);
         // A respelled cell is no correction.
         let exported = export(w).replace("\"7\"", "7.0");
@@ -102,7 +102,7 @@ fn a_short_row_is_tried_only_when_its_reasons_are_cleared() {
 #[test]
 fn what_a_spreadsheet_did_to_other_columns_is_named() {
     let star = LENIENT.only_fact().replace("tree_id = 'int'", "tree_id = 'varchar(9)'");
-    on_each_server(&star, |w| {
+    on_each_back_end(&star, |w| {
         w.sales(D1, &["1,a,10", "02,007,five"]).load(D1);
         let exported = export(w).replace("\"five\"", "5").replace("\"02\"", "2").replace("\"007\"", "7");
         w.write("fix.csv", &exported.replace("amount\"\n", "euros\"\n"));
@@ -127,7 +127,7 @@ fn what_a_spreadsheet_did_to_other_columns_is_named() {
 #[test]
 fn an_export_holds_no_formula_comes_back_as_it_was_and_overwrites_nothing() {
     let star = LENIENT.only_fact().replace("tree_id = 'int'", "tree_id = 'varchar(9)'");
-    on_each_server(&star, |w| {
+    on_each_back_end(&star, |w| {
         w.sales(D1, &["1,a,10", "2,=1+1,five"]).load(D1);
         let exported = export(w);
         assert!(exported.contains(",\"'=1+1\","), "{exported}");
@@ -140,7 +140,7 @@ fn an_export_holds_no_formula_comes_back_as_it_was_and_overwrites_nothing() {
 
 #[test]
 fn storage_is_bounded_and_says_when_it_was_cut() {
-    on_each_server(&format!("[warehouse]\nkeep_rejects = 2\n{}", STAR.only_fact()), |w| {
+    on_each_back_end(&format!("[warehouse]\nkeep_rejects = 2\n{}", STAR.only_fact()), |w| {
         w.sales(D1, &["1,7,a", "2,7,b", "3,7,c"]);
         for _ in 0..3 {
             w.refuses(D1).says(&["storage was cut"]);

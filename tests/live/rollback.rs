@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn each_rollback_restores_every_table_to_what_it_held_before_a_run() {
-    on_each_server(&STAR.with_every_method(), |w| {
+    on_each_back_end(&STAR.with_every_method(), |w| {
         let mut states = vec![w.contents()];
         w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,10", "2,8,1"]).load(D1);
         states.push(w.contents());
@@ -22,7 +22,7 @@ fn each_rollback_restores_every_table_to_what_it_held_before_a_run() {
 
 #[test]
 fn a_range_is_undone_whole_and_its_days_can_then_be_loaded_again() {
-    on_each_server(&STAR.with_every_method(), |w| {
+    on_each_back_end(&STAR.with_every_method(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.unchanged_by(|| {
             for (day, tree) in [(D3, "7,elm"), (D4, "7,ash"), (D5, "7,fir")] {
@@ -42,7 +42,7 @@ fn a_range_is_undone_whole_and_its_days_can_then_be_loaded_again() {
 
 #[test]
 fn a_named_run_is_undone_once_and_only_if_it_is_the_newest() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10"]).load(D1);
         w.sales(D2, &["1,7,20"]).load(D2);
         w.unchanged_by(|| w.flatload(&["rollback", "--run", "1"]).ends("refused").says(&["run 2"]));
@@ -54,7 +54,7 @@ fn a_named_run_is_undone_once_and_only_if_it_is_the_newest() {
 
 #[test]
 fn the_depth_bounds_both_the_runs_that_can_be_undone_and_the_tables_that_are_kept() {
-    on_each_server(&format!("[warehouse]\nrollback_depth = 2\n{}", STAR.only_fact()), |w| {
+    on_each_back_end(&format!("[warehouse]\nrollback_depth = 2\n{}", STAR.only_fact()), |w| {
         let reload = |amount: u8| {
             w.sales(D1, &[&format!("1,7,{amount}")]).load(D1);
             w.lasting_tables()
@@ -71,7 +71,7 @@ fn the_depth_bounds_both_the_runs_that_can_be_undone_and_the_tables_that_are_kep
 
 #[test]
 fn an_undated_dimension_is_undone_with_its_run() {
-    on_each_server(&Star { tree_path: "trees/now.csv", ..STAR }.with_every_method(), |w| {
+    on_each_back_end(&Star { tree_path: "trees/now.csv", ..STAR }.with_every_method(), |w| {
         w.trees("now", &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
         w.unchanged_by(|| {
             w.trees("now", &["7,elm", "8,fir"]).sales(D2, &["1,7,20"]).sales(D3, &["1,8,30"]);
@@ -85,7 +85,7 @@ fn an_undated_dimension_is_undone_with_its_run() {
 
 #[test]
 fn versions_that_an_earlier_run_closed_on_the_batchs_first_day_stay_closed() {
-    on_each_server(&Star { tree_path: "trees/now.csv", partition: "month", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { tree_path: "trees/now.csv", partition: "month", ..STAR }.whole(), |w| {
         w.trees("now", &["7,oak", "8,box", "9,fir"]).sales(D1, &["1,7,10"]).load(D1);
         w.trees("now", &["7,oak", "8,yew"]).sales(D2, &["1,7,20"]).load(D2);
         w.unchanged_by(|| {
@@ -97,7 +97,7 @@ fn versions_that_an_earlier_run_closed_on_the_batchs_first_day_stay_closed() {
 
 #[test]
 fn a_retry_of_two_facts_is_undone_whole_and_once_even_if_its_first_day_loaded_nothing() {
-    on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.with_every_method(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 1", ..STAR }.with_every_method(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10", "2,9,1"]).load(D1);
         w.trees(D2, &["7,oak"]).sales(D2, &["1,7,20", "2,8,2"]).load(D2);
         w.trees(D3, &["7,oak", "8,elm"]).sales(D3, &["1,7,30"]).load(D3);
@@ -115,7 +115,7 @@ fn a_retry_of_two_facts_is_undone_whole_and_once_even_if_its_first_day_loaded_no
 
 #[test]
 fn a_column_that_the_kept_rows_lack_is_named_with_their_table() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10"]).load(D1);
         w.sales(D1, &["1,7,20"]).load(D1);
         w.execute("alter table fact_sale add remark numeric(9,2)");

@@ -25,7 +25,7 @@ const PERIODS: &str = "
 
 #[test]
 fn periods_stay_exact_when_rows_go() {
-    on_each_server(
+    on_each_back_end(
         &(Star { sale_path: "sales.csv", partition: "month", ..STAR }.only_fact() + PERIODS),
         |w| {
             let quarters = "select sold_on, total, low, high, mean from agg_quarter";
@@ -61,7 +61,7 @@ const BY_NAME: &str = "
 #[test]
 fn an_attribute_of_type_2_is_as_it_was_and_one_of_type_1_as_it_is() {
     for (scd, expected) in [(2, &["oak|10", "elm|20", "box|1"][..]), (1, &["elm|30", "box|1"])] {
-        on_each_server(&(Star { scd, ..STAR }.whole() + BY_NAME), |w| {
+        on_each_back_end(&(Star { scd, ..STAR }.whole() + BY_NAME), |w| {
             w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,10", "2,8,1"]).load(D1);
             w.trees(D2, &["7,elm"]).sales(D2, &["1,7,20"]).load(D2);
             w.has("select name, revenue from agg_name", expected);
@@ -72,7 +72,7 @@ fn an_attribute_of_type_2_is_as_it_was_and_one_of_type_1_as_it_is() {
 
 #[test]
 fn a_rollup_that_is_added_later_gets_its_earlier_periods_on_request() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees("2024-02-29", &["7,oak"]).sales("2024-02-29", &["1,7,10"]).load("2024-02-29");
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,20"]).load(D1);
         w.write("flatload.toml", &(STAR.whole() + BY_NAME));
@@ -86,7 +86,7 @@ fn a_rollup_that_is_added_later_gets_its_earlier_periods_on_request() {
 
 #[test]
 fn a_rollback_leaves_no_day_out_of_a_rollup_on_an_aggregate_that_was_added_later() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,7,10"]).sales(D2, &["1,7,20"]).range(D1, D2).ends("ok");
         w.write("flatload.toml", &(STAR.only_fact() + PERIODS));
         w.init().sales(D2, &["1,7,21"]).load(D2);
@@ -102,7 +102,7 @@ fn a_rollback_leaves_no_day_out_of_a_rollup_on_an_aggregate_that_was_added_later
 
 #[test]
 fn a_rollup_follows_a_version_that_a_retried_row_of_an_earlier_month_points_at() {
-    on_each_server(&(Star { sales: "max_rejects = 1", ..STAR }.whole() + BY_NAME), |w| {
+    on_each_back_end(&(Star { sales: "max_rejects = 1", ..STAR }.whole() + BY_NAME), |w| {
         w.trees("2024-02-29", &["7,oak"]).sales("2024-02-29", &["1,7,10", "2,8,1"]).load("2024-02-29");
         w.trees(D1, &["7,oak", "8,box"]).sales(D1, &["1,7,20"]).load(D1);
         w.does("rejects retry");
@@ -118,7 +118,7 @@ fn a_view_whose_measure_is_edited_is_made_again_before_anything_loads() {
         Star { scd: 1, ..STAR }.whole()
             + &BY_NAME.replace("agg_sale", "fact_sale").replace("sum(revenue)", measure)
     };
-    on_each_server(&file("max(amount)"), |w| {
+    on_each_back_end(&file("max(amount)"), |w| {
         w.trees(D1, &["7,oak", "8,oak"]).sales(D1, &["1,7,10", "2,8,20"]).load(D1);
         w.write("flatload.toml", &file("min(amount)"));
         for command in ["run --date D1", "verify"] {

@@ -21,7 +21,7 @@ fn metrics_and_hooks_tell_of_a_load_and_of_a_refusal() {
     let file = Star { sales: "max_rejects = 1", ..STAR }
         .whole()
         .replace("indexes =", &format!("{checks}\nindexes ="));
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         let flags = ["--metrics-file", "m.prom", "--on-success", "cat >glad", "--on-failure", "cat >sad"];
         let run = |args: &[&str]| w.flatload(&[args, &flags].concat());
         let value = |name, labels: &[&str]| metric(&w.read("m.prom"), name, labels);
@@ -57,7 +57,7 @@ fn metrics_and_hooks_tell_of_a_load_and_of_a_refusal() {
 
 #[test]
 fn the_log_leads_to_the_journal() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         with_days(w, &[D1, D2]);
         let first = w.load(D1).json();
         let outcome = w.does("run --date D2 --log-format json");
@@ -116,7 +116,7 @@ fn the_server_shows_the_tag_of_a_running_statement() {
             "[fact.f]\nsource = {{ query = \"{query}\" }}\ndate = 'day'\ncolumns = {{ day = 'date', sent = 'text' }}"
         );
         // The usual server may have `performance_schema` off.
-        let own = (server.name == "mysql").then(|| Sandbox::like(server, &[]));
+        let own = (server.name == "mysql").then(|| Sandbox::like(server, &["--performance-schema=ON"]));
         let w = Warehouse::new(own.as_ref().map_or(server, |own| &own.server), &file);
         let result = w.init().load(D1).json();
         let (tag, sent) = (result["run_tag"].as_str().unwrap(), w.value("select sent from f"));
@@ -128,7 +128,7 @@ fn the_server_shows_the_tag_of_a_running_statement() {
 
 #[test]
 fn only_a_new_latest_day_of_its_facts_makes_a_warehouse_fresh() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         let status = || w.tries("status --max-age 26h");
         with_days(w, &[D1, D2, D3]);
         status().ends("found").says(&["fact_sale has no loaded day"]);
@@ -163,12 +163,12 @@ fn only_a_new_latest_day_of_its_facts_makes_a_warehouse_fresh() {
 
 #[test]
 fn an_optional_fact_is_never_stale_and_a_baseline_is_no_load() {
-    on_each_server(&Star { sales: "optional = true", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { sales: "optional = true", ..STAR }.whole(), |w| {
         w.tries("status --max-age 1h").ends("found");
         w.trees(D1, &["1,oak"]).load(D1);
         w.does("status --max-age 1h");
     });
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,1,5"]).load(D1);
         w.drop_journal();
         w.init().tries("status --max-age 1h").ends("found").says(&[D1, "baseline"]);

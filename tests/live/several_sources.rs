@@ -37,7 +37,7 @@ fn south(w: &Warehouse, day: &str, rows: &str) {
 
 #[test]
 fn each_source_has_its_own_limit_and_its_rejects_can_be_corrected() {
-    on_each_server(BRANCHES, |w| {
+    on_each_back_end(BRANCHES, |w| {
         north(w, "D1_a", "D1,1,10\n");
         north(w, "D1_b", "D1,2,0\n");
         south(w, D1, "1;1.000;D1\n2;-1;D1\n900;x;D1\n");
@@ -74,7 +74,7 @@ fn each_source_has_its_own_limit_and_its_rejects_can_be_corrected() {
 
 #[test]
 fn files_under_a_wildcard_share_their_keys_and_none_may_be_a_copy_or_empty() {
-    on_each_server(BRANCHES, |w| {
+    on_each_back_end(BRANCHES, |w| {
         w.refuses(D1).says(&["_*.csv is missing"]);
         north(w, "D1_a", "D1,1,10\n");
         north(w, "D1_b", "D1,1,20\n");
@@ -93,7 +93,7 @@ fn files_under_a_wildcard_share_their_keys_and_none_may_be_a_copy_or_empty() {
 
 #[test]
 fn a_range_and_a_replay_notice_any_one_file_of_a_day() {
-    on_each_server(BRANCHES, |w| {
+    on_each_back_end(BRANCHES, |w| {
         north(w, "D1_a", "D1,1,10\n");
         north(w, "D1_b", "D1,2,20\n");
         north(w, "D2_a", "D2,1,30\n");
@@ -111,7 +111,7 @@ fn a_range_and_a_replay_notice_any_one_file_of_a_day() {
 fn a_range_loads_its_days_again_once_their_map_has_changed() {
     let map = "[map.trees]\nsource = { path = 'map.csv' }\nfrom = 'code'\nto = 'id'\n".to_owned();
     let fact = STAR.only_fact().replace("tree_id = 'int'", "tree_id = { type = 'int', map = 'trees' }");
-    on_each_server(&(map + &fact), |w| {
+    on_each_back_end(&(map + &fact), |w| {
         w.write("map.csv", "code,id\noak,7");
         w.sales(D1, &["1,oak,1"]).sales(D2, &["1,oak,1"]).range(D1, D2).ends("ok");
         w.range(D1, D2).ends("ok").notes("already loaded from the same input");
@@ -125,7 +125,7 @@ fn a_range_loads_its_days_again_once_their_map_has_changed() {
 fn an_older_day_reloads_though_the_query_of_its_dimension_has_moved_on() {
     let query =
         "query = 'select id, name from erp where changed >= :from and changed < :to', mode = 'changes'";
-    on_each_server(&STAR.whole().replace("path = 'trees/{date}.csv'", query), |w| {
+    on_each_back_end(&STAR.whole().replace("path = 'trees/{date}.csv'", query), |w| {
         w.execute(&format!("create table erp as select 7 id, 'oak' name, date '{D1}' changed from dual"));
         w.sales(D1, &["1,7,1"]).load(D1);
         w.execute(&format!("update erp set name = 'elm', changed = date '{D2}'"));
@@ -138,7 +138,7 @@ fn an_older_day_reloads_though_the_query_of_its_dimension_has_moved_on() {
 #[test]
 fn an_update_that_is_filtered_out_is_noted() {
     let trees = "mode = 'changes', operation = 'op', filter = \"name <> 'gone'\"";
-    on_each_server(&Star { trees, ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { trees, ..STAR }.only_dimension(), |w| {
         w.write("trees/D1.csv", "op,id,name\nI,1,oak\nI,2,elm");
         w.write("trees/D2.csv", "op,id,name\nU,1,gone\nD,2,");
         w.load(D1);
@@ -151,7 +151,7 @@ fn an_update_that_is_filtered_out_is_noted() {
 
 #[test]
 fn a_retry_can_settle_a_tie() {
-    on_each_server(&Star { sales: "order_by = 'amount', max_rejects = 2", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sales: "order_by = 'amount', max_rejects = 2", ..STAR }.only_fact(), |w| {
         w.sales(D1, &["1,7,5", "1,8,5", "2,7,1"]).load(D1);
         w.does("rejects export fix.csv");
         w.write("fix.csv", &w.read("fix.csv").replace("\"8\",\"5\"", "\"8\",\"6\""));
@@ -164,7 +164,7 @@ fn a_retry_can_settle_a_tie() {
 fn filtered_rows_count_for_the_control_and_a_day_needs_some_that_pass() {
     let sales =
         "filter = 'amount > 0', control = { path = 'control.csv', rows = 'n', sums = { amount = 'total' } }";
-    on_each_server(&Star { sales, ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sales, ..STAR }.only_fact(), |w| {
         w.write("control.csv", "n,total\n2,7\n");
         w.sales(D1, &["1,7,10", "2,7,-3"]).load(D1).counts("fact_sale", [1, 0, 1]);
         w.sales(D1, &["2,7,-3"]).refuses(D1).says(&["no rows that pass the `filter`"]);

@@ -7,7 +7,7 @@ use crate::harness::*;
 
 #[test]
 fn a_new_input_column_shifts_nothing_and_is_named() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.trees(D1, &["7,oak"]).load(D1);
         w.write("trees/D2.csv", "id,tier,name\n7,gold,oak\n");
         w.load(D2).notes("tier");
@@ -17,7 +17,7 @@ fn a_new_input_column_shifts_nothing_and_is_named() {
 
 #[test]
 fn headers_match_in_any_order_and_case_after_a_byte_order_mark() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.write("trees/D1.csv", "\u{feff}id,name\n7,oak\n");
         w.write("trees/D2.csv", " NAME , Id\r\noak,7\r\nelm,8\r\n");
         w.range(D1, D2).ends("ok");
@@ -27,7 +27,7 @@ fn headers_match_in_any_order_and_case_after_a_byte_order_mark() {
 
 #[test]
 fn a_missing_file_or_column_refuses_the_day_and_is_named() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["7,oak"]).refuses(D1).says(&[&format!("sales/{D1}.csv")]);
         w.write("sales/D1.csv", "");
         w.refuses(D1).says(&[&format!("sales/{D1}.csv")]);
@@ -43,14 +43,14 @@ fn an_unclosed_quote_refuses_the_day_naming_its_line() {
     // Neither the column's width nor the limit on rejects is what stops it.
     let file =
         Star { trees: "max_rejects = 9", ..STAR }.only_dimension().replace("varchar(5)", "varchar(99)");
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.trees(D1, &["1,\"oak", "2,elm"]).refuses(D1).says(&["line 2"]);
     });
 }
 
 #[test]
 fn a_repeated_header_refuses_the_day_naming_both_positions() {
-    on_each_server(&STAR.only_dimension().replace("name = 'varchar(5)'", "qty = 'int'"), |w| {
+    on_each_back_end(&STAR.only_dimension().replace("name = 'varchar(5)'", "qty = 'int'"), |w| {
         w.write("trees/D1.csv", "id,qty,QTY\n1,5,9\n");
         let error = w.refuses(D1).json()["error"].as_str().unwrap().to_lowercase();
         let words: Vec<_> = error.split(|c: char| !c.is_alphanumeric()).collect();
@@ -73,7 +73,7 @@ fn from_required_null_and_date_format_shape_the_rows() {
         guest = { type = 'varchar(9)', from = 'Guest Name', required = true }
         age = 'int'
         remark = 'varchar(9)'";
-    on_each_server(file, |w| {
+    on_each_back_end(file, |w| {
         w.write(
             "visits_20240304.csv",
             "day of visit,Guest Name,age,remark\n\
@@ -90,7 +90,7 @@ fn from_required_null_and_date_format_shape_the_rows() {
 fn delimiter_encoding_and_decimal_are_obeyed_in_a_gzip_file() {
     let sales = "format = 'csv', delimiter = ';', encoding = 'windows-1252', decimal = ','";
     let file = Star { sale_path: "sales.csv.gz", sales, ..STAR }.only_fact();
-    on_each_server(&file.replace("tree_id = 'int'", "tree_id = 'varchar(2)'"), |w| {
+    on_each_back_end(&file.replace("tree_id = 'int'", "tree_id = 'varchar(2)'"), |w| {
         let mut archive = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         archive.write_all(b"sold_on;sale_id;tree_id;amount\n2024-03-04;1;\xe9\x80;1,250\n").unwrap();
         let archive = archive.finish().unwrap();
@@ -104,7 +104,7 @@ fn delimiter_encoding_and_decimal_are_obeyed_in_a_gzip_file() {
 
 #[test]
 fn a_missing_optional_file_leaves_its_table_alone() {
-    on_each_server(&Star { trees: "optional = true", sales: "optional = true", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { trees: "optional = true", sales: "optional = true", ..STAR }.whole(), |w| {
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).sales(D2, &["1,7,20"]);
         w.trees(D3, &["7,elm"]).sales(D4, &["1,7,40"]).range(D1, D4).ends("ok");
         w.has_versions(&["7|oak|D1|D3", "7|elm|D3|OPEN"]);
@@ -116,7 +116,7 @@ fn a_missing_optional_file_leaves_its_table_alone() {
 
 #[test]
 fn variables_come_from_the_flag_then_the_environment_then_the_default() {
-    on_each_server(&Star { sale_path: "${FEED:-default}.csv", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sale_path: "${FEED:-default}.csv", ..STAR }.only_fact(), |w| {
         w.sales_file("default.csv", &["D1,1,7,1"]).load(D1);
         w.sales_file("environment.csv", &["D2,1,7,2"]).sales_file("flag.csv", &["D3,1,7,3"]);
         for args in [&["run", "--date", D2][..], &["run", "--date", D3, "--var", "FEED=flag"]] {
@@ -129,7 +129,7 @@ fn variables_come_from_the_flag_then_the_environment_then_the_default() {
 #[test]
 fn a_profile_gives_the_url_and_variables() {
     let file = Star { sale_path: "${FEED:-default}.csv", ..STAR }.only_fact();
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         let profile = format!("[profile.night]\nurl = \"{}\"\nvars = {{ FEED = 'night' }}", w.url);
         w.write_bytes("flatload.toml", (file.clone() + &profile).as_bytes());
         w.sales_file("night.csv", &["D1,1,7,10"]);
@@ -141,7 +141,7 @@ fn a_profile_gives_the_url_and_variables() {
 
 #[test]
 fn paths_are_relative_to_the_warehouse_file() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.write("other/star.toml", &STAR.only_fact());
         w.sales(D1, &["1,7,10"]).sales_file("other/sales/D1.csv", &["D1,2,7,20"]);
         w.flatload(&["--config", "other/star.toml", "run", "--date", D1]).ends("ok");
@@ -151,7 +151,7 @@ fn paths_are_relative_to_the_warehouse_file() {
 
 #[test]
 fn a_damaged_file_loads_with_true_counts_or_is_refused() {
-    on_each_server(&Star { sales: "max_rejects = 2", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 2", ..STAR }.only_fact(), |w| {
         let text = format!("sold_on,sale_id,tree_id,amount\n{D1},1,7,10.50\n{D1},2,\"8\",-2\n{D1},3,,0.25\n");
         for seed in 0..10 {
             w.write_bytes(&format!("sales/{D1}.csv"), &damage(&text, &mut fastrand::Rng::with_seed(seed)));

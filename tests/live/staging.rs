@@ -47,7 +47,7 @@ fn has_items(w: &Warehouse, expected: &[&str]) {
 #[test]
 fn headers_join_their_lines_exactly_under_every_strategy() {
     for strategy in ["exchange", "in-place"] {
-        on_each_server(&with_strategy(&format!("{ORDERS}{CODES}"), strategy), |w| {
+        on_each_back_end(&with_strategy(&format!("{ORDERS}{CODES}"), strategy), |w| {
             order(w, D1, "a,A,a ,ä", "a,1,1.5 a,2,2 A,1,3 a_,1,4 b,1,9");
             order(w, D2, "a", "a,1,5");
             order(w, D3, "a", "a,1,6");
@@ -61,7 +61,7 @@ fn headers_join_their_lines_exactly_under_every_strategy() {
 
 #[test]
 fn the_files_behind_a_query_say_which_days_have_come_and_changed() {
-    on_each_server(&format!("{ORDERS}{CODES}"), |w| {
+    on_each_back_end(&format!("{ORDERS}{CODES}"), |w| {
         order(w, D1, "a", "a,1,1");
         order(w, D3, "b", "b,1,3");
         w.does("run --missing --from D1 --to D5").notes("skipped, as there are no files");
@@ -80,7 +80,7 @@ fn the_files_behind_a_query_say_which_days_have_come_and_changed() {
 
 #[test]
 fn any_fault_in_a_staging_input_refuses_the_day() {
-    on_each_server(ORDERS, |w| {
+    on_each_back_end(ORDERS, |w| {
         for (codes, items, words) in [
             ("a", "a,1,1 z,1,lots", ["the staging input items", "line 3"]),
             ("a,a", "a,1,1", ["the staging input heads", "duplicate key"]),
@@ -99,7 +99,7 @@ fn any_fault_in_a_staging_input_refuses_the_day() {
 #[test]
 fn what_is_optional_may_be_missing_as_a_whole() {
     let file = ORDERS.replace("h.code' }", "h.code', optional = true }");
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.load(D1);
         order(w, D2, "a", "a,1,1");
         w.remove("items/D2.csv");
@@ -113,7 +113,7 @@ fn what_is_optional_may_be_missing_as_a_whole() {
 
 #[test]
 fn a_table_that_is_missing_outdated_or_in_use_says_what_to_do() {
-    on_each_server(ORDERS, |w| {
+    on_each_back_end(ORDERS, |w| {
         let fails = |words: &[&str]| w.tries("run --date D1").ends("invalid").says(words);
         order(w, D1, "a", "a,1,1");
         // A temporary table of Oracle's keeps no rows.
@@ -163,7 +163,7 @@ fn another_sessions_rows_are_neither_seen_nor_waited_for_and_dml_is_enough() {
 fn a_staging_input_may_be_a_query_and_serve_a_whole_range() {
     let query = "query = 'select code, sold_on from flatload_heads where sold_on >= :from and sold_on < :to'";
     let file = ORDERS.replace("path = 'heads/{date}.csv'", query).replace("items/{date}", "items");
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.execute("create table flatload_heads (code varchar(5), sold_on date)");
         for (code, day) in [("a", D1), ("b", D2), ("c", D3)] {
             w.execute(&format!("insert into flatload_heads values ('{code}', date '{day}')"));
@@ -190,7 +190,7 @@ fn a_change_in_another_table_that_the_query_reads_is_not_passed_over() {
         surrogate_key = 'code_sk'
         scd = 1
         columns = { code = 'varchar(5)', label = 'varchar(5)' }";
-    on_each_server(file, |w| {
+    on_each_back_end(file, |w| {
         w.execute("create table labels as select 'old' as label from dual");
         order(w, D1, "a", "");
         order(w, D2, "a", "");

@@ -25,7 +25,7 @@ fn commit(w: &Warehouse, sql: &str) {
 
 #[test]
 fn one_cent_is_found_on_the_days_that_are_asked_for() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.flatload(&["verify"]).ends("ok");
         load_two_days(w);
         w.verifies();
@@ -58,7 +58,7 @@ fn each_kind_of_damage_fails_its_own_checks() {
             &["dim_tree: no overlaps"],
         ),
     ];
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         load_two_days(w);
         for (damage, repair, expected) in cases {
             commit(w, damage);
@@ -77,7 +77,7 @@ fn each_kind_of_damage_fails_its_own_checks() {
 
 #[test]
 fn a_second_current_version_is_found_once_the_unique_index_is_gone() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         load_two_days(w);
         w.drop_index("dim_tree", "natural_key");
         w.insert("dim_tree (tree_sk, id, valid_from, valid_to)", &["99, 8, date 'D2', date 'OPEN'"]);
@@ -90,7 +90,7 @@ fn a_second_current_version_is_found_once_the_unique_index_is_gone() {
 
 #[test]
 fn a_column_that_is_gone_is_named() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         load_two_days(w);
         w.execute("alter table agg_sale drop column revenue");
         w.flatload(&["verify"]).ends("invalid").says(&["agg_sale has no column `revenue`"]);
@@ -99,7 +99,7 @@ fn a_column_that_is_gone_is_named() {
 
 #[test]
 fn a_fact_that_points_at_a_version_which_had_ended_is_found_among_many_days() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         load_two_days(w);
         commit(w, &format!("update fact_sale set tree_sk = {} where amount = 20", w.key_of("oak")));
         w.tries("verify --all")

@@ -1,6 +1,6 @@
 //! Changes, rollups, replays, closing and upkeep.
 
-use super::{drop_stages_at_once, points_of, set_strategy, stopped, stride};
+use super::{drop_stages_at_once, kill_points_of, set_strategy, stopped, stride};
 use crate::harness::*;
 
 const BY_NAME: &str = "
@@ -21,7 +21,7 @@ fn survives(file: &str, args: &[&str], stride: usize, prepare: fn(&Warehouse), c
             prepare(w.init());
             w
         };
-        let points = points_of(&prepared(), args);
+        let points = kill_points_of(&prepared(), args);
         assert!(points.len() > stride, "only {points:?}");
         for point in share_of(server.name, &servers, points.iter().step_by(stride)) {
             println!("kill {point}");

@@ -56,6 +56,18 @@ fn points_of(w: &Warehouse, args: &[&str]) -> Vec<String> {
         .collect()
 }
 
+/// The points at which kills leave different states. Of several steps in a row that only read, the first stands for all.
+fn kill_points_of(w: &Warehouse, args: &[&str]) -> Vec<String> {
+    let reads =
+        ["inspect", "read input", "check input", "read members", "compare", "check totals", "count rows"];
+    let only_reads = |point: &str| reads.iter().any(|step| point.contains(&format!("/{step} #")));
+    let mut points = points_of(w, args);
+    if !takes_every_point() {
+        points.dedup_by(|point, before| only_reads(point) && only_reads(before));
+    }
+    points
+}
+
 fn stride(usual: usize) -> usize {
     if takes_every_point() { 1 } else { usual }
 }
@@ -113,6 +125,7 @@ fn survives(strategy: &str, cycle: &[Command], usual: usize, actions: &[&str]) {
         let day_of =
             |round: usize| (D3.parse::<NaiveDate>().unwrap() + Days::new(2 * round as u64)).to_string();
         let day = &day_of(0);
+        let points_of = if actions == ["kill"] { kill_points_of } else { points_of };
         let undisturbed =
             cycle.iter().map(|command| (points_of(w, &borrowed(&command.prepare(w, day))), state(w, day)));
         let undisturbed: Vec<_> = undisturbed.collect();

@@ -1,6 +1,6 @@
 //! Merges that are stopped half-way on MySQL, and first loads that are stopped where replicas may be read.
 
-use super::{points_of, stopped};
+use super::{kill_points_of, stopped};
 use crate::common::Outcome;
 use crate::harness::*;
 
@@ -19,7 +19,7 @@ fn with_old_month(server: &Server) -> Warehouse {
 #[test]
 fn after_a_kill_at_any_step_of_a_merge_readers_get_all_rows_or_an_error_and_any_command_finishes_it() {
     on_each(mysql_server("mysql"), |server| {
-        let mut points = points_of(&with_old_month(server), &["maintain"]);
+        let mut points = kill_points_of(&with_old_month(server), &["maintain"]);
         points.retain(|point| point.contains("fact_sale/") && !point.contains("/statistics"));
         assert!(points.iter().filter(|point| point.contains("move partitions")).count() > 5, "{points:?}");
         for (number, point) in points.iter().enumerate() {

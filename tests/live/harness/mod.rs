@@ -21,7 +21,7 @@ pub use sandbox::{Background, Sandbox, send_signal};
 pub use session::Session;
 pub use star::{CHANGES, STAR, Star};
 use tally::Turn;
-pub use turns::{in_turn, share_of, takes_every_point};
+pub use turns::{back_ends, in_turn, share_of, takes_every_point};
 pub use warehouse::{D1, D2, D3, D4, D5, Warehouse, with_dates};
 
 pub const EMULATOR: &str = "emulator";
@@ -126,6 +126,12 @@ pub fn on_each(servers: Vec<Server>, test: impl Fn(&Server) + Sync) {
 #[track_caller]
 pub fn on_each_server(file: &str, test: impl Fn(&Warehouse) + Sync) {
     on_each(servers(), |server| test(Warehouse::new(server, file).init()));
+}
+
+/// The same for a test of load logic, which never asks which server it talks to.
+#[track_caller]
+pub fn on_each_back_end(file: &str, test: impl Fn(&Warehouse) + Sync) {
+    on_each(back_ends(), |server| test(Warehouse::new(server, file).init()));
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
@@ -19,7 +19,8 @@ pub struct Background {
 impl Background {
     pub fn start(args: &[&str]) -> Self {
         let temp = TempDir::new().unwrap();
-        let child = flatload(temp.path()).env("TMPDIR", temp.path()).args(args).spawn().unwrap();
+        let malloc = env::var("FLATLOAD_TEST_SERVER_MALLOC").map(|tunables| ("GLIBC_TUNABLES", tunables));
+        let child = flatload(temp.path()).env("TMPDIR", temp.path()).envs(malloc).args(args).spawn().unwrap();
         Self { child: Some(child), temp }
     }
 
@@ -90,8 +91,11 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// The `settings` come after those that `scripts/test` gives all servers, and so override them.
     pub fn like(server: &Server, settings: &[&str]) -> Self {
-        Self::with_arguments(server, &[&["--"], settings].concat())
+        let usual = env::var("FLATLOAD_TEST_SERVER_OPTIONS").unwrap_or_default();
+        let usual: Vec<_> = usual.split_whitespace().collect();
+        Self::with_arguments(server, &[&["--"], usual.as_slice(), settings].concat())
     }
 
     pub fn with_arguments(like: &Server, args: &[&str]) -> Self {

@@ -1,10 +1,10 @@
-//! Deals the cases of a long test out among its servers, so that each case runs once and not once on every server.
+//! Deals tests, and the cases of long tests, out among the servers, so that not everything runs on every server.
 //!
 //! `FLATLOAD_TEST_TURN=N` moves every case on by N servers. `FLATLOAD_TEST_EVERY_SERVER` gives each case to all.
 
-use std::env;
+use std::{env, thread};
 
-use super::Server;
+use super::{Server, servers};
 
 pub fn takes_every_point() -> bool {
     env::var_os("FLATLOAD_TEST_EVERY_POINT").is_some()
@@ -17,6 +17,13 @@ pub fn in_turn(servers: &[Server], case: usize) -> Vec<Server> {
     }
     let turn: usize = env::var("FLATLOAD_TEST_TURN").map_or(0, |turn| turn.parse().unwrap());
     vec![servers[(case + turn) % servers.len()].clone()]
+}
+
+/// One server for each of flatload's two back ends. MySQL and MariaDB share one, so they take turns, by the test's name.
+pub fn back_ends() -> Vec<Server> {
+    let (oracle, mysql_family): (Vec<_>, Vec<_>) = servers().into_iter().partition(Server::is_oracle);
+    let number = thread::current().name().unwrap_or_default().bytes().map(usize::from).sum();
+    [in_turn(&mysql_family, number), oracle].concat()
 }
 
 /// The cases that fall to the one of `servers` with this name.

@@ -8,7 +8,7 @@ const UNDATED: Star = Star { tree_path: "trees/now.csv", ..STAR };
 
 #[test]
 fn a_day_after_tomorrow_is_refused() {
-    on_each_server(&UNDATED.only_dimension(), |w| {
+    on_each_back_end(&UNDATED.only_dimension(), |w| {
         w.trees("now", &["1,oak"]).load(D1);
         w.trees("now", &["1,elm"]);
         for days in
@@ -22,7 +22,7 @@ fn a_day_after_tomorrow_is_refused() {
 
 #[test]
 fn one_that_is_loaded_all_the_same_does_not_pass_for_fresh() {
-    on_each_server(&UNDATED.only_dimension(), |w| {
+    on_each_back_end(&UNDATED.only_dimension(), |w| {
         w.trees("now", &["1,oak"]).does("run --date 2204-03-02 --ignore-bounds");
         w.tries("status --max-lag 2d").ends("found").says(&["is in the future"]);
         w.refuses(D1).says(&["would never be applied", "flatload rollback"]);
@@ -33,7 +33,7 @@ fn one_that_is_loaded_all_the_same_does_not_pass_for_fresh() {
 
 #[test]
 fn a_rollback_does_not_undo_the_run_before_one_that_left_nothing() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,1,10"]).load(D1);
         w.sales(D2, &["1,1,bad"]);
         for (command, status) in [

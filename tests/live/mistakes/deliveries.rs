@@ -13,7 +13,7 @@ fn deliver_twice(w: &Warehouse) {
 
 #[test]
 fn a_delivery_and_its_resend_do_not_both_load() {
-    on_each_server(&keyless(""), |w| {
+    on_each_back_end(&keyless(""), |w| {
         deliver_twice(w);
         w.refuses(D1).says(&["_0930.csv largely repeats the rows of", "_0417.csv", "`pick`"]);
         // So too where a spreadsheet has saved the resend in its own way.
@@ -30,7 +30,7 @@ fn a_delivery_and_its_resend_do_not_both_load() {
 
 #[test]
 fn the_newest_file_replaces_those_before_it() {
-    on_each_server(&keyless("pick = 'newest'"), |w| {
+    on_each_back_end(&keyless("pick = 'newest'"), |w| {
         deliver_twice(w);
         w.load(D1);
         w.has_totals(&["D1|60|3"]);
@@ -46,7 +46,7 @@ fn the_newest_file_replaces_those_before_it() {
 
 #[test]
 fn a_resend_is_found_behind_a_query_too() {
-    on_each_server(super::TILLS_BEHIND_A_QUERY, |w| {
+    on_each_back_end(super::TILLS_BEHIND_A_QUERY, |w| {
         deliver_twice(w);
         w.refuses(D1).says(&["`pick`"]);
     });
@@ -54,7 +54,7 @@ fn a_resend_is_found_behind_a_query_too() {
 
 #[test]
 fn a_snapshot_that_is_cut_short_closes_nobody() {
-    on_each_server(&STAR.only_dimension(), |w| {
+    on_each_back_end(&STAR.only_dimension(), |w| {
         w.many_trees(D1, 1..=10_000).load(D1);
         w.many_trees(D2, 1..=3).refuses(D2).says(&[
             "9997 of 10000 members",
@@ -73,7 +73,7 @@ fn a_snapshot_that_is_cut_short_closes_nobody() {
 
 #[test]
 fn a_file_that_lacks_its_usual_line_end_is_refused() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         let cut = |day: &str| {
             w.write(&format!("sales/{day}.csv"), &format!("sold_on,sale_id,tree_id,amount\n{day},1,1,19"))
         };
@@ -93,7 +93,7 @@ fn a_file_that_lacks_its_usual_line_end_is_refused() {
 
 #[test]
 fn so_is_a_dimension_in_fixed_width() {
-    on_each_server(&Star { trees: "widths = { id = 2, name = 5 }", ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { trees: "widths = { id = 2, name = 5 }", ..STAR }.only_dimension(), |w| {
         w.write("trees/D1.csv", "1 oak  \n2 maple\n");
         w.load(D1);
         w.write("trees/D2.csv", "1 oak  \n2 maple");
@@ -104,7 +104,7 @@ fn so_is_a_dimension_in_fixed_width() {
 #[test]
 fn changes_that_are_sent_as_a_b_a_end_as_a() {
     for (sale_path, name) in [("sales/{date}_*.csv", "D1_1"), ("sales/changes.csv", "changes")] {
-        on_each_server(&Star { sale_path, ..CHANGES }.only_fact(), |w| {
+        on_each_back_end(&Star { sale_path, ..CHANGES }.only_fact(), |w| {
             for amount in ["10", "99", "10"] {
                 w.changes(name, &[&format!("I,D1,1,1,{amount}")]).load(D1);
                 w.has_sales(&[&format!("D1|1|{amount}")]);
@@ -118,7 +118,7 @@ fn changes_that_are_sent_as_a_b_a_end_as_a() {
 
 #[test]
 fn a_late_file_of_changes_does_not_overwrite_a_newer_one() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_3", &["I,D1,1,1,30"]).load(D1);
         w.changes("D1_1", &["I,D1,2,1,5"]).load(D1);
         w.changes("D1_2", &["I,D1,1,1,20"]).refuses(D1).says(&["changes the same rows", "flatload replay"]);
@@ -133,7 +133,7 @@ fn a_snapshot_row_with_a_doubtful_key_closes_nobody() {
         let file = Star { trees: "max_rejects = 1", ..STAR }
             .whole()
             .replace("id = 'int', name", "id = { type = 'int', map = { a = 1, b = 2, c = 3 } }, name");
-        on_each_server(&with_strategy(&file, strategy), |w| {
+        on_each_back_end(&with_strategy(&file, strategy), |w| {
             w.trees(D1, &["a,oak", "b,elm", "c,fir"]).sales(D1, &["1,1,1"]).load(D1);
             // The key is unmapped, or empty, or a lost line end has hidden it in another row.
             for rows in [["a,oak", "B,elm"], ["a,oak", ",elm"], ["a,oak", "c,firb,elm"]] {
@@ -152,7 +152,7 @@ fn a_snapshot_row_with_a_doubtful_key_closes_nobody() {
 fn a_duplicate_whose_order_is_unreadable_takes_its_twins_along() {
     let file =
         Star { sales: "max_rejects = 9, order_by = { from = 'seq', type = 'int' }", ..STAR }.only_fact();
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         let rows = ["1,10,1", "1,11,two", "2,20,1", "2,21,", "3,30,2", "3,31,1,surplus", "4,40,1", "4,41,2"];
         let rows: String = rows.iter().map(|row| format!("D1,1,{row}\n")).collect();
         w.write("sales/D1.csv", &format!("sold_on,tree_id,sale_id,amount,seq\n{rows}"));

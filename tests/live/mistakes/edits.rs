@@ -11,7 +11,7 @@ const INSTANTS: &str = "
     columns = { sold_on = { type = 'date', from = 'at' }, sale_id = 'int', amount = 'int' }";
 
 fn with_instants(test: impl Fn(&Warehouse) + Sync) {
-    on_each_server(INSTANTS, |w| {
+    on_each_back_end(INSTANTS, |w| {
         let rows = "D1T12:00:00Z,D1,1,10\nD1T23:30:00Z,D2,2,20\nD2T12:00:00Z,D2,3,30\nD3T12:00:00Z,D3,4,40\n";
         w.write("sales.csv", &format!("at,shipped,sale_id,amount\n{rows}"));
         w.load(D1);
@@ -46,7 +46,7 @@ fn nor_does_a_new_date_column_unless_that_is_allowed_once() {
 
 #[test]
 fn a_time_zone_is_no_matter_for_files_that_name_their_day() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,1,10"]).load(D1);
         w.edit("[fact.", "[warehouse]\ntimezone = 'Asia/Tokyo'\n[fact.");
         w.sales(D2, &["1,1,20"]).load(D2);
@@ -57,7 +57,7 @@ const DOUBLED: &str = "amount = { type = 'decimal(12,2)', value = 'tree_id * 2' 
 
 #[test]
 fn a_range_loads_all_its_days_again_after_a_formula_is_corrected() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,5,10"]).sales(D2, &["1,6,20"]).sales(D3, &["1,7,30"]).does("run --from D1 --to D3");
         w.edit("amount = 'decimal(12,2)'", DOUBLED);
         w.does("run --from D2 --to D3 --allow-mixed-definitions");
@@ -72,7 +72,7 @@ fn a_range_loads_all_its_days_again_after_a_formula_is_corrected() {
 
 #[test]
 fn an_edited_dimension_needs_a_replay() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["1,oak"]).sales(D1, &["1,1,10"]).trees(D2, &["1,elm"]).sales(D2, &["1,1,20"]);
         w.does("run --from D1 --to D2");
         w.edit("name = 'varchar(5)'", "name = { type = 'varchar(5)', case = 'upper' }");
@@ -86,7 +86,7 @@ fn an_edited_dimension_needs_a_replay() {
 
 #[test]
 fn so_does_an_edited_fact_of_changes() {
-    on_each_server(&CHANGES.only_fact(), |w| {
+    on_each_back_end(&CHANGES.only_fact(), |w| {
         w.changes("D1_1", &["I,D1,1,4,10"]).load(D1);
         w.edit("amount = 'decimal(12,2)'", DOUBLED);
         w.refuses(D1).says(&["flatload replay --from"]);
@@ -104,7 +104,7 @@ const MONTH: &str = "
 #[test]
 fn an_aggregate_that_is_left_out_is_not_complete() {
     let file = STAR.only_fact() + MONTH;
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.write("part.toml", file.split_once("[aggregate").unwrap().0);
         w.sales(D1, &["1,1,10"]).sales(D2, &["1,1,20"]).does("run --from D1 --to D2");
         w.sales(D1, &["1,1,11"])
@@ -128,7 +128,7 @@ fn an_aggregate_that_is_left_out_is_not_complete() {
 
 #[test]
 fn the_old_periods_of_an_edited_measure_are_not_complete() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,1,10"]).sales(D2, &["1,1,20"]).does("run --from D1 --to D2");
         w.edit("sum(amount)", "sum(amount * 2)");
         w.sales(D3, &["1,1,30"])

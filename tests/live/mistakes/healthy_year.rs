@@ -113,9 +113,9 @@ fn a_healthy_year_meets_no_refusal() {
             if !is_weekend && !HOLIDAYS.contains(&(day.month(), day.day())) {
                 business.work(w, day);
             }
-            // The other servers are slower, so there the sales are loaded once a week too.
+            // Nightly loads take five times as long, so after the first quarter the sales are loaded once a week too.
             let ends_week = day.weekday() == Weekday::Sun || day.ordinal() == 366;
-            if w.server == "mariadb" || ends_week {
+            if day.month() <= 3 || ends_week {
                 calmly(format!("run --missing --from {first} --to {day}"));
             }
             if ends_week {

@@ -14,7 +14,7 @@ fn wildcard(keys: &str) -> String {
 fn a_day_that_its_source_no_longer_has_is_not_emptied() {
     // The key is for quiet days, and says nothing of those that are loaded.
     for keys in ["", "allow_empty = true"] {
-        on_each_server(&undated(keys), |w| {
+        on_each_back_end(&undated(keys), |w| {
             w.sales_file("sales.csv", &["D1,1,1,10", "D2,1,1,20"]).does("run --from D1 --to D2");
             w.sales_file("sales.csv", &["D2,1,1,21", "D3,1,1,30"]);
             w.is_refused("run --from D1 --to D3").says(&["no longer has the rows of", D1, "--allow-empty"]);
@@ -29,7 +29,7 @@ fn a_day_that_its_source_no_longer_has_is_not_emptied() {
 #[test]
 fn nor_is_one_that_a_query_has_purged() {
     let file = STAR.only_fact().replace("path = 'sales/{date}.csv'", "query = 'select * from till'");
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.execute("create table till (sold_on date, sale_id int, tree_id int, amount int)");
         w.insert("till", &["date 'D1', 1, 1, 10", "date 'D2', 1, 1, 20", "date 'D3', 1, 1, 30"]);
         w.does("run --from D1 --to D3");
@@ -40,7 +40,7 @@ fn nor_is_one_that_a_query_has_purged() {
 
 #[test]
 fn nor_does_it_lose_the_rows_of_one_of_its_undated_files() {
-    on_each_server(&Star { sale_path: "*_sales.csv", ..STAR }.only_fact(), |w| {
+    on_each_back_end(&Star { sale_path: "*_sales.csv", ..STAR }.only_fact(), |w| {
         w.sales_file("north_sales.csv", &["D1,1,1,10"])
             .sales_file("south_sales.csv", &["D1,2,1,20"])
             .load(D1);
@@ -53,7 +53,7 @@ fn nor_does_it_lose_the_rows_of_one_of_its_undated_files() {
 
 #[test]
 fn a_day_is_not_loaded_again_without_a_file_that_it_had() {
-    on_each_server(&wildcard(""), |w| {
+    on_each_back_end(&wildcard(""), |w| {
         w.sales_file("sales/D1_a.csv", &["D1,1,1,10"]).sales_file("sales/D1_b.csv", &["D1,2,1,20"]).load(D1);
         w.remove("sales/D1_b.csv");
         w.refuses(D1).says(&["_b.csv, which its input no longer includes", "--allow-empty"]);
@@ -73,7 +73,7 @@ fn nor_without_a_source_or_a_folder_that_it_had() {
     let file = STAR
         .only_fact()
         .replace("{ path = 'sales/{date}.csv' }", &format!("[{{ path = 'sales/{{date}}.csv' }}, {south}]"));
-    on_each_server(&file, |w| {
+    on_each_back_end(&file, |w| {
         w.sales(D1, &["1,1,10"])
             .sales_file("south/a/D1.csv", &["D1,2,1,20"])
             .sales_file("south/b/D1.csv", &["D1,3,1,30"]);
@@ -90,7 +90,7 @@ fn nor_without_a_source_or_a_folder_that_it_had() {
 
 #[test]
 fn nor_a_dimension_without_a_part_of_its_snapshot() {
-    on_each_server(&Star { tree_path: "trees/{date}*.csv", ..STAR }.only_dimension(), |w| {
+    on_each_back_end(&Star { tree_path: "trees/{date}*.csv", ..STAR }.only_dimension(), |w| {
         w.trees(D1, &["1,oak"]).trees("D1_more", &["2,elm"]).load(D1);
         w.remove("trees/D1_more.csv");
         w.refuses(D1).says(&["_more.csv"]);
@@ -99,7 +99,7 @@ fn nor_a_dimension_without_a_part_of_its_snapshot() {
 
 #[test]
 fn catching_up_loads_a_late_file_and_a_resent_one() {
-    on_each_server(&wildcard(""), |w| {
+    on_each_back_end(&wildcard(""), |w| {
         w.sales_file("sales/D1_a.csv", &["D1,1,1,10"])
             .sales_file("sales/D2_a.csv", &["D2,1,1,20"])
             .does("run --missing");
@@ -128,7 +128,7 @@ fn catching_up_loads_a_late_file_and_a_resent_one() {
 
 #[test]
 fn catching_up_applies_a_resent_snapshot_or_names_the_replay() {
-    on_each_server(&STAR.whole(), |w| {
+    on_each_back_end(&STAR.whole(), |w| {
         w.trees(D1, &["1,oak"])
             .sales(D1, &["1,1,10"])
             .trees(D2, &["1,oak"])
@@ -142,7 +142,7 @@ fn catching_up_applies_a_resent_snapshot_or_names_the_replay() {
 
 #[test]
 fn catching_up_warns_of_a_skipped_day_even_when_quiet() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.sales(D1, &["1,1,10"]).sales(D3, &["1,1,30"]).does("run --missing");
         w.sales(D2, &["1,1,20"])
             .does("run --missing --quiet")
@@ -159,7 +159,7 @@ fn with_retried_row(w: &Warehouse) {
 
 #[test]
 fn a_rerun_does_not_lose_what_a_retry_added() {
-    on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
         with_retried_row(w);
         w.refuses(D1).says(&["`rejects retry` has added rows", "--drop-corrections"]);
         w.is_refused("run --date D1 --check");
@@ -174,7 +174,7 @@ fn a_rerun_does_not_lose_what_a_retry_added() {
 
 #[test]
 fn nor_does_a_replay() {
-    on_each_server(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
+    on_each_back_end(&Star { sales: "max_rejects = 1", ..STAR }.whole(), |w| {
         with_retried_row(w);
         w.trees(D1, &["1,elm"]).is_refused("replay --from D1").says(&["--drop-corrections"]);
         w.does("replay --from D1 --drop-corrections");
@@ -184,7 +184,7 @@ fn nor_does_a_replay() {
 
 #[test]
 fn a_day_keeps_the_values_that_differ_from_the_default_of_an_undeclared_column() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         let time = w.either("datetime(6)", "timestamp(6)");
         w.add_columns(
             "fact_sale",
@@ -206,7 +206,7 @@ fn a_day_keeps_the_values_that_differ_from_the_default_of_an_undeclared_column()
 
 #[test]
 fn a_day_that_is_sent_again_unchanged_keeps_undeclared_values_without_a_refusal() {
-    on_each_server(&undated(""), |w| {
+    on_each_back_end(&undated(""), |w| {
         w.add_columns("fact_sale", "remark varchar(9)");
         w.sales_file("sales.csv", &["D1,1,1,10"]);
         w.load(D1);
@@ -221,7 +221,7 @@ fn a_day_that_is_sent_again_unchanged_keeps_undeclared_values_without_a_refusal(
 
 #[test]
 fn rows_that_another_program_has_put_in_are_not_taken_away_by_input_without_their_day() {
-    on_each_server(&undated(""), |w| {
+    on_each_back_end(&undated(""), |w| {
         w.sales_file("sales.csv", &["D1,1,1,10", "D3,1,1,30"]);
         w.load(D1);
         w.insert("fact_sale (sold_on, sale_id, tree_id, amount)", &["date 'D2', 1, 1, 20"]);
@@ -233,7 +233,7 @@ fn rows_that_another_program_has_put_in_are_not_taken_away_by_input_without_thei
 
 #[test]
 fn a_day_is_not_loaded_again_without_a_file_behind_its_query() {
-    on_each_server(super::TILLS_BEHIND_A_QUERY, |w| {
+    on_each_back_end(super::TILLS_BEHIND_A_QUERY, |w| {
         w.sales_file("sales/D1_a.csv", &["D1,1,1,10"]).sales_file("sales/D1_b.csv", &["D1,2,1,20"]).load(D1);
         w.sales_file("sales/D1_b.csv", &["D1,2,1,21"]).load(D1);
         w.remove("sales/D1_b.csv");
@@ -247,7 +247,7 @@ fn a_day_is_not_loaded_again_without_a_file_behind_its_query() {
 
 #[test]
 fn a_day_keeps_its_values_in_a_column_that_the_warehouse_file_lacks() {
-    on_each_server(&STAR.only_fact(), |w| {
+    on_each_back_end(&STAR.only_fact(), |w| {
         w.add_columns("fact_sale", "remark varchar(9)");
         w.sales(D1, &["1,7,10"]).sales(D2, &["1,7,20"]).does("run --from D1 --to D2");
         w.execute(&with_dates("update fact_sale set remark = 'audited' where sold_on = date 'D1'"));

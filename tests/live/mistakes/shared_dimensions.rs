@@ -10,7 +10,7 @@ const PAY: &str = "
 
 /// `flatload.toml` has the sales, `b.toml` the payments, and `both.toml` both. All have D1 and D2.
 fn with_two_files(file: &str, test: impl Fn(&Warehouse) + Sync) {
-    on_each_server(file, |w| {
+    on_each_back_end(file, |w| {
         w.write("b.toml", &(STAR.only_dimension() + PAY));
         w.write("both.toml", &format!("{file}{PAY}"));
         w.does("init --config b.toml");
@@ -97,7 +97,7 @@ fn retention_keeps_the_versions_that_another_file_points_at() {
 #[test]
 fn a_surrogate_key_is_never_given_to_another_member() {
     for scd in [1, 2] {
-        on_each_server(&Star { scd, ..STAR }.only_dimension(), |w| {
+        on_each_back_end(&Star { scd, ..STAR }.only_dimension(), |w| {
             let mut keys = Vec::new();
             w.trees(D1, &["1,oak"]).load(D1);
             w.trees(D2, &["1,oak", "2,elm"]).load(D2);
