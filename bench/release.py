@@ -41,7 +41,7 @@ def summary(costs: dict[str, list[harness.Cost]]) -> dict[str, float]:
 def main() -> None:
     parser = harness.argument_parser(__doc__)
     parser.add_argument("--earlier", type=Path, required=True, help="the binary to compare with")
-    parser.add_argument("--rounds", type=int, default=4, help="each has new warehouses")
+    parser.add_argument("--rounds", type=int, default=12, help="each has new warehouses")
     arguments = parser.parse_args()
     binaries = {"this": arguments.flatload, "earlier": arguments.earlier}
     days = harness.import_baseline(arguments.baseline, "scenario").days(DAYS)
