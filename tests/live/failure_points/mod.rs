@@ -58,8 +58,7 @@ fn points_of(w: &Warehouse, args: &[&str]) -> Vec<String> {
 
 /// The points at which kills leave different states. Of several steps in a row that only read, the first stands for all.
 fn kill_points_of(w: &Warehouse, args: &[&str]) -> Vec<String> {
-    let reads =
-        ["inspect", "read input", "check input", "read members", "compare", "check totals", "count rows"];
+    let reads = ["inspect", "read input", "check input", "read members", "check totals", "count rows"];
     let only_reads = |point: &str| reads.iter().any(|step| point.contains(&format!("/{step} #")));
     let mut points = points_of(w, args);
     if !takes_every_point() {
