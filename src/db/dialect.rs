@@ -40,8 +40,8 @@ pub enum Change {
     /// Ends a current version at the row's `valid_to`.
     Close,
     Overwrite,
-    /// Makes a version current again. Its member's other versions are closed by then. In an adopted dimension, the row
-    /// has all that the version becomes. In any other, it has only the key and the present `valid_to`.
+    /// Makes a version current again. Its member's other versions are closed by then. For an adopted dimension, the
+    /// stage's row has the version's new values. For any other, it has only the surrogate key and the stored dates.
     Reopen,
     Insert,
     /// Deletes the row once no fact points at it.

@@ -24,8 +24,8 @@ impl Snapshots {
         Self { open_at: Instant::now(), holders: None, canary: None }
     }
 
-    /// Those that are open now, but perhaps for the ones that began within the last tenth of a second. A look that was
-    /// just taken for another table may answer for them.
+    /// The snapshots that were open a tenth of a second ago. A list of transactions that was just read for another table
+    /// can show that they have ended, but a snapshot that began after that list may be missed.
     pub fn open_lately() -> Self {
         let now = Instant::now();
         Self { open_at: now.checked_sub(TransactionList::LIFE).unwrap_or(now), ..Self::open_now() }

@@ -101,7 +101,7 @@ impl Backend for Mysql {
                     expected.partitions.iter().map(|(partition, _)| partition.clone()).collect();
                 state.partitioning = Some(Partitioning::by_ranges_of(&expected.column));
             }
-            // To list one table's partitions, MySQL may scan all on the server, even for an unpartitioned table.
+            // To list one table's partitions, MySQL may scan every partition on the server, even if this table has none.
             _ if self.can().has_innodb && !options.is_partitioned() => {}
             _ => self.read_partitions(session, table, &mut state)?,
         }

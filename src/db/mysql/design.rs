@@ -119,7 +119,7 @@ impl Mysql {
         if !is_own {
             self.read_ddl(session, table, state)?;
         }
-        // The journal stores this hash, so its text must keep its form.
+        // The journal stores the hash of `definition`, so the same table must give the same text in every release.
         let options = [engine, collation, stated, kind];
         let definition = format!("{:?} {options:?} {indexes:?} {hidden:?} {:?}", state.columns, state.ddl);
         state.design = Some(blake3::hash(definition.as_bytes()).to_string());

@@ -89,7 +89,8 @@ fn append(executor: &Executor, session: &mut Session, step: &Step, state: &Table
         return Ok(());
     }
     let is_new = state.lists.is_empty() && state.partitions.len() == 1 && state.has_own_layout();
-    // A snapshot that has only just begun gets an error, as does one that begins during the statement. It misses no row.
+    // A snapshot that is older than a new partition gets an error and never wrong rows, so the wait may overlook one that
+    // has only just begun.
     let snapshots = Snapshots::open_lately();
     if is_new {
         // A table that has never had a day gives a dump nothing to save, so its first load need not fail for a dump's sake.

@@ -113,7 +113,7 @@ fn a_healthy_year_meets_no_refusal() {
             if !is_weekend && !HOLIDAYS.contains(&(day.month(), day.day())) {
                 business.work(w, day);
             }
-            // Nightly loads take five times as long, so after the first quarter the sales are loaded once a week too.
+            // To keep the test short, the sales are loaded nightly in the first quarter, and weekly after that.
             let ends_week = day.weekday() == Weekday::Sun || day.ordinal() == 366;
             if day.month() <= 3 || ends_week {
                 calmly(format!("run --missing --from {first} --to {day}"));
