@@ -47,7 +47,8 @@ pub struct RequestFlags {
 impl RequestFlags {
     pub fn request(&self, warehouse: &Warehouse) -> Result<Request<'_>> {
         let days = if self.missing {
-            self.days.given(warehouse)?.map_or_else(|| until_yesterday(warehouse), Ok)?
+            // Today's files may still be growing.
+            self.days.given(warehouse)?.unwrap_or(DateRange::before(warehouse.timezone.today()))
         } else {
             self.days.until_now(warehouse)?
         };
@@ -94,16 +95,6 @@ pub fn loading(
         }
     };
     Output::new(text, &report).with_samples(Sample::of_load(&report)).with_error(result.err())
-}
-
-/// Today's files may still be growing.
-fn until_yesterday(warehouse: &Warehouse) -> Result<DateRange> {
-    match warehouse.sources().any(|(_, source)| source.has_dated_files()) {
-        true => Ok(DateRange { end: warehouse.timezone.today(), ..DateRange::ALL }),
-        false => Err(Error::invalid(
-            "no source has {date} in its path to show which days have come; add --from and --to",
-        )),
-    }
 }
 
 /// A run that never began has the same fields as any other.

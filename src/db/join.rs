@@ -117,9 +117,14 @@ impl dyn Dialect + '_ {
         for (number, column) in (1..).zip(&join.columns) {
             let JoinedValue::Key(dimension) = &column.value else { continue };
             let JoinedDimension { table, new_keys, on } = &**dimension;
-            for (alias, joined) in [(format!("n{number}"), new_keys), (format!("d{number}"), table)] {
-                let same = self.is_member(&alias, joined, &new_keys.primary_key, on);
-                sql += &format!("\nLEFT JOIN {} {alias} ON {same}", self.table(&joined.name));
+            let (new, current) = (format!("n{number}"), format!("d{number}"));
+            let is_new = self.is_member(&new, new_keys, &new_keys.primary_key, on);
+            let is_current = self.is_member(&current, table, &new_keys.primary_key, on);
+            sql += &format!("\nLEFT JOIN {} {new} ON {is_new}", self.table(&new_keys.name));
+            sql += &format!("\nLEFT JOIN {} {current} ON {is_current}", self.table(&table.name));
+            // An existing table may give its unknown member a natural key, by which no row finds it.
+            if table.is_adopted {
+                sql += &format!(" AND {current}.{} <> {UNKNOWN_KEY}", self.name(&table.primary_key[0]));
             }
         }
         sql

@@ -13,6 +13,8 @@ pub trait RowSql {
     fn create_landing(&self, table: &str, own: &[Column], cells: &[ResultColumn]) -> Sql;
     /// Numbers the rows of `from` from 1, and lands these values of each in those columns.
     fn land(&self, table: &str, columns: &str, values: &str, from: &str) -> Vec<Sql>;
+    /// Deletes the landed rows for which a condition holds, which calls them `i`.
+    fn delete_landed(&self, table: &str, condition: &str) -> Sql;
     /// The words that start the INSERT ... SELECT of a whole day into a stage.
     fn insert_all(&self) -> Sql;
     /// Whether an error says that a value could not be computed as it is. A plain query would have warned of that.

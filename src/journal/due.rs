@@ -5,10 +5,10 @@
 
 use chrono::NaiveDate;
 
-use super::Journal;
 use super::batches::Batch;
-use super::columns::{BIGINT, DATE, Field, INT, NAME, NOTE, Note, WORD};
+use super::columns::{BIGINT, DATE, Field, HASH, INT, NAME, NOTE, Note, WORD};
 use super::record::{Record, journal_table};
+use super::{Journal, SwapRecord};
 use crate::db::{Filter, Select, Session};
 use crate::error::{Error, Result};
 use crate::model::{DateRange, Rows, Value};
@@ -23,8 +23,8 @@ journal_table! {
         task: Task = WORD.key(),
         /// The message of the last try, if that has failed.
         failure: Option<Note<'a>> = NOTE,
-        /// How many of the statements after a load have run.
-        statements_done: usize = INT,
+        /// A hash of those statements after a load that have run, so that an edit of the list loses none.
+        statements_done: Option<&'a str> = HASH,
         done_run: Option<i64> = BIGINT,
         done_batch: Option<i64> = INT,
     }
@@ -77,8 +77,10 @@ pub struct Due {
     pub run: i64,
     pub batch: i64,
     pub failure: Option<String>,
-    pub statements_done: usize,
+    pub statements_done: Option<String>,
 }
+
+pub type DueId = (String, NaiveDate, i64, i64, Task);
 
 impl Due {
     pub fn new(batch: Batch, table: &str, day: NaiveDate, task: Task) -> Self {
@@ -89,7 +91,7 @@ impl Due {
             run: batch.run,
             batch: batch.number,
             failure: None,
-            statements_done: 0,
+            statements_done: None,
         }
     }
 
@@ -101,7 +103,7 @@ impl Due {
             run: row.run_id,
             batch: row.batch_number,
             failure: row.failure.map(|Note(message)| message.to_owned()),
-            statements_done: row.statements_done,
+            statements_done: row.statements_done.map(str::to_owned),
         }
     }
 
@@ -113,10 +115,15 @@ impl Due {
             batch_number: self.batch,
             task: self.task,
             failure: self.failure.as_deref().map(Note),
-            statements_done: self.statements_done,
+            statements_done: self.statements_done.as_deref(),
             done_run: None,
             done_batch: None,
         }
+    }
+
+    /// What tells this row from all others.
+    pub fn id(&self) -> DueId {
+        (self.table.clone(), self.day, self.run, self.batch, self.task)
     }
 
     fn key(&self) -> [Filter<'_>; 5] {
@@ -180,8 +187,8 @@ impl Journal {
         session.execute(&session.dialect().update(&self.tables.due.name, &values, &due.key())).map(drop)
     }
 
-    pub fn record_statements_done(&self, session: &mut Session, due: &Due, count: usize) -> Result<()> {
-        let values = [("statements_done", count.into_value())];
+    pub fn record_statements_done(&self, session: &mut Session, due: &Due, hash: &str) -> Result<()> {
+        let values = [("statements_done", hash.into())];
         session.execute(&session.dialect().update(&self.tables.due.name, &values, &due.key())).map(drop)
     }
 
@@ -193,13 +200,20 @@ impl Journal {
         session.execute(
             &dialect.delete(table, &[Filter::Is("run_id", run), Filter::AtLeast("batch_number", batch)]),
         )?;
-        let undone = [("done_run", Value::Null), ("done_batch", Value::Null)];
-        session
-            .execute(&dialect.update(
-                table,
-                &undone,
-                &[Filter::Is("done_run", run), Filter::Is("done_batch", batch)],
-            ))
-            .map(drop)
+        self.reopen(session, &[Filter::Is("done_run", run), Filter::Is("done_batch", batch)])
+    }
+
+    /// Makes due again what a swap's batch has done for its table, once that swap has been given up.
+    pub(super) fn reopen_due(&self, session: &mut Session, swap: &SwapRecord) -> Result<()> {
+        let table = Filter::Is("table_name", swap.table.as_str().into());
+        self.reopen(
+            session,
+            &[table, Filter::Is("done_run", swap.run.into()), Filter::Is("done_batch", swap.batch.into())],
+        )
+    }
+
+    fn reopen(&self, session: &mut Session, filters: &[Filter]) -> Result<()> {
+        let not_done = [("done_run", Value::Null), ("done_batch", Value::Null)];
+        session.execute(&session.dialect().update(&self.tables.due.name, &not_done, filters)).map(drop)
     }
 }

@@ -35,7 +35,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 pub use batches::Batch;
 pub use corrections::{Correction, Corrections};
 pub use counts::Counts;
-pub use due::{Due, Task};
+pub use due::{Due, DueId, Task};
 pub use format::FORMAT_VERSION;
 pub use load::{BASELINE, Load, LoadId, LoadRecord, LoadState};
 pub use moves::Move;

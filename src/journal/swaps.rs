@@ -198,6 +198,7 @@ impl Journal {
     pub fn give_up(&self, session: &mut Session, swap: &SwapRecord) -> Result<()> {
         let states = [LoadState::Publishing, LoadState::Ended(ErrorKind::Failed)];
         self.mark_loads(session, (&swap.table, swap.days), &Self::from_batch(swap.run, swap.batch), states)?;
+        self.reopen_due(session, swap)?;
         if swap.kind != SwapKind::Exchange {
             return Ok(());
         }

@@ -56,10 +56,14 @@ impl<'a> Graph<'a> {
 
     /// The table itself, the dimensions that it looks up, and the aggregates that are computed from it.
     pub fn loaded_with(&self, table: &'a str) -> TableSet<'a> {
-        let mut tables = self.reach(TableSet::from([table]), |kind| kind == EdgeKind::Aggregation);
+        let mut tables = self.with_their_aggregates(TableSet::from([table]));
         let lookups = self.edges.iter().filter(|edge| edge.kind == EdgeKind::Lookup && edge.to == table);
         tables.extend(lookups.map(|edge| edge.from));
         tables
+    }
+
+    pub fn with_their_aggregates(&self, tables: TableSet<'a>) -> TableSet<'a> {
+        self.reach(tables, |kind| kind == EdgeKind::Aggregation)
     }
 
     /// The tables themselves, and every table whose rows depend on theirs, however indirectly.

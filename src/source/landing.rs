@@ -16,8 +16,8 @@ use crate::error::{Error, Result};
 use crate::model::{ColumnType, DateRange, Source, Supply, UserQuery, Value, unpack};
 use crate::spill::{self, Spool};
 
-/// This starts a fingerprint that the server has computed, which only the server can compute again.
-pub const DIGEST_PREFIX: &str = "server ";
+/// This ends a fingerprint that the server has computed, which only the server can compute again.
+pub const DIGEST_SUFFIX: &str = " server";
 
 /// A user's query as it stands after FROM. The line breaks keep a last comment from taking the bracket with it.
 pub fn as_subquery(sql: &str) -> Sql {
@@ -38,7 +38,9 @@ pub fn digest_query(dialect: &dyn Dialect, cells: &[ResultColumn], from: &str) -
 
 fn digest(session: &mut Session, cells: &[ResultColumn], from: &str) -> Result<String> {
     let query = digest_query(session.dialect(), cells, from);
-    Ok(session.collect(&query, |row| Some(format!("{DIGEST_PREFIX}{} {}", row[0], row[1])))?.concat())
+    let totals = session.collect(&query, |row| Some(format!("{} {}", row[0], row[1])))?.concat();
+    // The start of a fingerprint goes into the ids of rejects, so it must differ as much as the rest.
+    Ok(format!("{}{DIGEST_SUFFIX}", &blake3::hash(totals.as_bytes()).to_hex()[..32]))
 }
 
 fn only_query(source: &Source) -> &UserQuery {

@@ -1,7 +1,7 @@
 //! Reads a user's query as a header and records.
 //!
-//! Each query has a connection that is closed after it, in a transaction that is never committed. It is sent once:
-//! a further try is a further try of the whole command, with a new sink.
+//! Each query has a connection that is closed after it, in a transaction that only `landing` commits. It is sent
+//! once: a further try is a further try of the whole command, with a new sink.
 
 use std::time::Duration;
 

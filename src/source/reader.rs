@@ -139,7 +139,7 @@ impl Reader<'_> {
                     let wanted = &input.wanted(&source.fields, day);
                     let name = &source.input_name(position, day);
                     let ask = Ask { input, wanted, name, interrupt: self.interrupt };
-                    if earlier.starts_with(landing::DIGEST_PREFIX) && user_query.url.is_none() {
+                    if earlier.ends_with(landing::DIGEST_SUFFIX) && user_query.url.is_none() {
                         vec![landing::fingerprint(self, user_query, day, ask).ok()]
                     } else {
                         vec![query::fingerprint(self, user_query, day, ask)]

@@ -31,6 +31,11 @@ pub trait Audience {
     /// Is called with the loads of the staging inputs that a query has read.
     fn hear_of_staging(&mut self, _loads: Vec<Load>) {}
 
+    /// Whether a derived table's inputs are loaded already, so that it can be judged like any other.
+    fn has_inputs_of(&self, _table: &str) -> bool {
+        false
+    }
+
     /// Whether to find out if a derived table's query still has the rows that it takes from elsewhere.
     fn tries_derived(&self) -> bool {
         false
@@ -56,15 +61,6 @@ pub struct KnownMembers<'a> {
     pub stored: Option<VersionReader<'a>>,
 }
 
-/// A dry run cannot tell which members a derived dimension will have.
-pub fn forget_derived(warehouse: &Warehouse, members: &mut [KnownMembers]) {
-    for (dimension, known) in warehouse.dimensions.iter().zip(members) {
-        if warehouse.is_derived(&dimension.name) {
-            *known = KnownMembers::default();
-        }
-    }
-}
-
 /// A reader for each table of a schedule, in the same order.
 pub struct Readers<'a> {
     pub dimensions: Vec<SourceReader<'a>>,
@@ -88,6 +84,16 @@ pub struct DryRun<'a, A> {
 }
 
 impl<A: Audience> DryRun<'_, A> {
+    /// Call it once the `members` are set. A dry run cannot tell which a derived dimension will have.
+    pub fn forget_derived(&mut self) {
+        let warehouse = self.executor.target.warehouse;
+        for (dimension, known) in warehouse.dimensions.iter().zip(&mut self.members) {
+            if warehouse.is_derived(&dimension.name) && !self.audience.has_inputs_of(&dimension.name) {
+                *known = KnownMembers::default();
+            }
+        }
+    }
+
     pub fn dimension(&mut self, position: usize, reader: &mut SourceReader, day: NaiveDate) -> Result<()> {
         let executor = self.executor;
         let dimension: &Dimension = &executor.target.warehouse.dimensions[position];
@@ -127,7 +133,8 @@ fn each_input<A: Audience>(
 ) -> Result<()> {
     let schedule = reader.schedule;
     // Its query sees the tables as they are before the load, so its rows cannot be judged.
-    let is_derived = executor.target.warehouse.is_derived(schedule.table);
+    let is_derived =
+        executor.target.warehouse.is_derived(schedule.table) && !audience.has_inputs_of(schedule.table);
     if is_derived
         && (executor.target.warehouse.is_wholly_derived(schedule.table) || !audience.tries_derived())
     {

@@ -1,7 +1,8 @@
 //! Reads all of a replay's input before anything is taken back, and refuses what its load would.
 
 use super::inputs::Inputs;
-use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Readers, Roster, RowKeys, forget_derived};
+use super::rewind::is_rewound;
+use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Readers, Roster, RowKeys};
 use crate::db::Session;
 use crate::engine::inspect::catalog;
 use crate::engine::inspect::versions::VersionReader;
@@ -15,11 +16,16 @@ use crate::error::Result;
 use crate::journal::{Batch, Watermarks};
 
 /// Stops the dry run at the first input that a load would refuse.
-struct Strict {
+struct Strict<'a> {
     has_present_rows: bool,
+    ready: Option<&'a str>,
 }
 
-impl Audience for Strict {
+impl Audience for Strict<'_> {
+    fn has_inputs_of(&self, table: &str) -> bool {
+        self.ready == Some(table)
+    }
+
     fn tries_derived(&self) -> bool {
         self.has_present_rows
     }
@@ -29,13 +35,15 @@ impl Audience for Strict {
     }
 }
 
-/// Judges the input of the days that are left to replay, which `request` names.
+/// Judges the input of the days that are left to replay, which `request` names. `ready` is a derived dimension whose inputs
+/// stay as they are.
 pub fn judge_all_input(
     executor: &Executor,
     main: &mut Session,
     watermarks: &Watermarks,
     inputs: &Inputs,
     request: Request,
+    ready: Option<&str>,
 ) -> Result<()> {
     let target = executor.target;
     let first_day = request.days.start;
@@ -45,19 +53,18 @@ pub fn judge_all_input(
     let plans = planner.dimensions();
     let is_taken = |table: &str| request.takes(target.warehouse, table);
     // An unfinished replay has emptied the tables that a derived one reads.
-    let audience = Strict { has_present_rows: watermarks.replay.is_none() };
+    let audience = Strict { has_present_rows: watermarks.replay.is_none(), ready };
     let mut dry_run = DryRun { executor, audience, members: Vec::new() };
     for plan in &plans {
         let versions = VersionReader { executor, plan };
-        // An undated dimension is not applied again, so its versions stand.
-        let roster = if plan.dimension.source.is_dated && is_taken(&plan.dimension.name) {
+        let roster = if is_rewound(target.warehouse, request, plan.dimension) {
             Some(Roster::before(versions, &constraints, main, first_day)?)
         } else {
             None
         };
         dry_run.members.push(KnownMembers { roster, stored: Some(versions) });
     }
-    forget_derived(target.warehouse, &mut dry_run.members);
+    dry_run.forget_derived();
     let mut row_keys = Vec::new();
     for fact in &target.warehouse.facts {
         let staging = planner.fact(fact).staging;

@@ -89,7 +89,7 @@ fn plan<'a>(
             present::require_something_to_mend(executor, session, left)?;
         }
         present::require_same_answers(target, session, &inputs, request)?;
-        judging::judge_all_input(executor, session, &watermarks, &inputs, request)?;
+        judging::judge_all_input(executor, session, &watermarks, &inputs, request, None)?;
 
         actions.extend(rewind::actions(target, session, request)?);
         for &days in inputs.days.within(left).spans() {

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use super::rewind::corrected_days;
+use super::rewind::{corrected_days, is_rewound};
 use crate::commands::run::redefinition;
 use crate::commands::run::schedule::require_uncorrected;
 use crate::db::Session;
@@ -63,8 +63,7 @@ fn require_none(
             require_uncorrected(fact, corrected.iter().chain(later.map(|load| load.day)))?;
         }
     }
-    let is_rewound =
-        |dimension: &Dimension| dimension.source.is_dated && request.takes(warehouse, &dimension.name);
+    let is_rewound = |dimension: &Dimension| is_rewound(warehouse, request, dimension);
     require_keys_unheld(executor, main, day, is_rewound)?;
     require_undoable_dimensions(executor, main, watermarks, day, is_rewound)
 }

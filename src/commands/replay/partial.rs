@@ -9,8 +9,13 @@ use crate::engine::runtime::Executor;
 use crate::error::Result;
 use crate::model::DateRange;
 
-/// Plans the rewinding of the request's tables alone, from its first day on. It refuses what a replay of them would.
-pub fn rewind(executor: &Executor, session: &mut Session, request: Request) -> Result<Plan<'static>> {
+/// Plans the rewinding of the request's tables alone: the `dimension` and its facts. It refuses what a replay of them would.
+pub fn rewind(
+    executor: &Executor,
+    session: &mut Session,
+    dimension: &str,
+    request: Request,
+) -> Result<Plan<'static>> {
     let target = executor.target;
     let first = request.days.start;
     let latest = recent_days(target, session)?.latest().map_or(first, |latest| latest.max(first));
@@ -18,7 +23,7 @@ pub fn rewind(executor: &Executor, session: &mut Session, request: Request) -> R
     let inputs = Inputs::find(executor, session, request)?;
     let watermarks = target.journal.watermarks(session)?;
     obstacles::require_reach(executor, session, &watermarks, request)?;
-    judging::judge_all_input(executor, session, &watermarks, &inputs, request)?;
+    judging::judge_all_input(executor, session, &watermarks, &inputs, request, Some(dimension))?;
     let mut actions = rewind::actions(target, session, request)?;
     actions.push(Action::EndReplay { begun_by: None });
     Ok(Plan { actions })

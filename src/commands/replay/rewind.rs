@@ -9,7 +9,7 @@ use crate::engine::plan::{
 };
 use crate::engine::runtime::Target;
 use crate::error::Result;
-use crate::model::{DateRange, Days, Fact};
+use crate::model::{DateRange, Days, Dimension, Fact, Warehouse};
 
 /// Plans the rewinding. The facts go first, so that none is ever left pointing at a version that is gone.
 pub fn actions(target: Target, session: &mut Session, request: Request) -> Result<Vec<Action<'static>>> {
@@ -60,7 +60,7 @@ pub fn actions(target: Target, session: &mut Session, request: Request) -> Resul
         .dimensions
         .iter()
         .enumerate()
-        .filter(|(_, dimension)| dimension.source.is_dated && request.takes(warehouse, &dimension.name));
+        .filter(|(_, dimension)| is_rewound(warehouse, request, dimension));
     let deltas =
         dated.map(|(dimension, _)| DeltaPlan { dimension, source: DeltaSource::UndoSince(since) }).collect();
     actions.push(Action::Batch(BatchPlan {
@@ -68,6 +68,11 @@ pub fn actions(target: Target, session: &mut Session, request: Request) -> Resul
         ..BatchPlan::new(DateRange::day(since), Purpose::Rewind(since))
     }));
     Ok(actions)
+}
+
+/// An undated dimension is not applied again, so its versions stand.
+pub fn is_rewound(warehouse: &Warehouse, request: Request, dimension: &Dimension) -> bool {
+    dimension.source.is_dated && request.takes(warehouse, &dimension.name)
 }
 
 /// The days before `day` that its changes or later ones have reached.

@@ -14,7 +14,7 @@ use crate::engine::plan::{Action, Plan, RECENT_DAYS, Request, TableChoice};
 use crate::engine::publish::due::record_failure;
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{Due, Task};
+use crate::journal::{Due, DueId, Task};
 use crate::model::{DateRange, Days, Graph, TableSet};
 
 /// What a command catches up on.
@@ -24,7 +24,7 @@ pub struct CatchUp<'a> {
     /// The tables that are taken, and those that follow them.
     reached: TableSet<'a>,
     /// Nothing is tried twice for the same cause.
-    tried: BTreeSet<(String, NaiveDate, i64, i64)>,
+    tried: BTreeSet<DueId>,
 }
 
 /// Some tables that load one day together.
@@ -32,10 +32,6 @@ struct Step {
     day: NaiveDate,
     tables: Vec<String>,
     causes: Vec<Due>,
-}
-
-fn cause(due: &Due) -> (String, NaiveDate, i64, i64) {
-    (due.table.clone(), due.day, due.run, due.batch)
 }
 
 /// Has the derived tables follow what a command other than `run` has changed.
@@ -51,25 +47,27 @@ impl<'a> CatchUp<'a> {
         Self { request, taken, reached, tried: BTreeSet::new() }
     }
 
-    /// Whether the command takes this on. A day that has failed or was left out is only for `--missing`, except that a
-    /// dimension must not pass over a day whose input has come.
+    /// Whether the command takes this on. A day that has failed or was left out must be asked for, except that a dimension
+    /// must not pass over a day whose input has come.
     fn takes(&self, target: Target, due: &Due) -> bool {
         let is_asked_for = self.request.only_missing && self.request.days.contains(due.day);
         let is_taken = self.taken.contains(due.table.as_str());
+        // A table that is taken has had its try with the day itself.
+        let is_repeated = !is_taken && self.request.days.contains(due.day);
         let is_passed =
             target.warehouse.dimension_of(&due.table).is_some() && due.day < self.request.days.start;
         let is_wanted = match due.task {
             Task::Follow => {
-                self.reached.contains(due.table.as_str()) && (due.failure.is_none() || is_asked_for)
+                self.reached.contains(due.table.as_str())
+                    && (due.failure.is_none() || is_asked_for || is_repeated)
             }
-            Task::Excepted => is_taken && (is_asked_for || is_passed),
-            Task::NotChosen => is_taken && is_asked_for,
+            Task::Excepted | Task::NotChosen => is_taken && (is_asked_for || is_passed),
             Task::AfterLoad => false,
         };
         let has_input =
             || target.warehouse.source_of(&due.table).is_some_and(|source| source.is_whole(due.day));
         // A table that must follow is refused if its files have gone, while one that was left out just goes on waiting.
-        is_wanted && !self.tried.contains(&cause(due)) && (due.task == Task::Follow || has_input())
+        is_wanted && !self.tried.contains(&due.id()) && (due.task == Task::Follow || has_input())
     }
 
     /// The days that are due, if any of them can be loaded now.
@@ -130,25 +128,8 @@ impl<'a> CatchUp<'a> {
 
     /// Loads all that is due and can be loaded. A refusal holds up only what is built on its table.
     pub fn load(&mut self, locked: &mut LockedRun) -> Result<()> {
-        self.load_chosen(locked, |_| true)
-    }
-
-    /// Loads the days before `first` that dimensions were left out of, since those take their days in order.
-    pub fn load_dimensions_before(&mut self, locked: &mut LockedRun, first: NaiveDate) -> Result<()> {
-        let warehouse = locked.executor.target.warehouse;
-        self.load_chosen(locked, |due| {
-            due.day < first
-                && warehouse.dimension_of(&due.table).is_some()
-                && !warehouse.is_derived(&due.table)
-        })
-    }
-
-    fn load_chosen(&mut self, locked: &mut LockedRun, is_chosen: impl Fn(&Due) -> bool) -> Result<()> {
         let target = locked.executor.target;
-        loop {
-            let due = target.journal.due(&mut locked.main, DateRange::ALL)?;
-            let Some(step) = self.next(target, &mut locked.main, &due, &is_chosen)? else { return Ok(()) };
-            self.tried.extend(step.causes.iter().map(cause));
+        while let Some(step) = self.take_next(locked, |_| true)? {
             match self.load_step(locked, &step) {
                 Err(refusal) if refusal.kind == ErrorKind::Refused => {
                     let batch = locked.next_batch(DateRange::day(step.day));
@@ -160,6 +141,34 @@ impl<'a> CatchUp<'a> {
                 outcome => outcome?,
             }
         }
+        Ok(())
+    }
+
+    /// Loads the days before `first` that dimensions were left out of, since those take their days in order.
+    /// So a refusal of one of them stops the command.
+    pub fn load_dimensions_before(&mut self, locked: &mut LockedRun, first: NaiveDate) -> Result<()> {
+        let warehouse = locked.executor.target.warehouse;
+        let is_before = |due: &Due| {
+            due.day < first
+                && warehouse.dimension_of(&due.table).is_some()
+                && !warehouse.is_derived(&due.table)
+        };
+        while let Some(step) = self.take_next(locked, is_before)? {
+            self.load_step(locked, &step)?;
+        }
+        Ok(())
+    }
+
+    fn take_next(
+        &mut self,
+        locked: &mut LockedRun,
+        is_chosen: impl Fn(&Due) -> bool,
+    ) -> Result<Option<Step>> {
+        let target = locked.executor.target;
+        let due = target.journal.due(&mut locked.main, DateRange::ALL)?;
+        let step = self.next(target, &mut locked.main, &due, is_chosen)?;
+        self.tried.extend(step.iter().flat_map(|step| &step.causes).map(Due::id));
+        Ok(step)
     }
 
     fn load_step(&self, locked: &mut LockedRun, step: &Step) -> Result<()> {
@@ -180,7 +189,12 @@ impl<'a> CatchUp<'a> {
                     return Ok(());
                 }
                 if horizon > Some(day) {
-                    return history::take_back(locked, dimension, day, &self.reached);
+                    return history::take_back(
+                        locked,
+                        position,
+                        self.flags_for(DateRange::since(day)),
+                        &self.reached,
+                    );
                 }
                 tables.extend(self.facts_of(target, &mut locked.main, position, day)?);
             }
@@ -214,7 +228,12 @@ impl<'a> CatchUp<'a> {
         Ok(facts)
     }
 
-    /// The command's flags hold only for the days that the operator has asked for.
+    /// The command's flags hold only where the operator has asked for the first of the days.
+    fn flags_for(&self, days: DateRange) -> Request<'a> {
+        let flags = if self.request.days.contains(days.start) { self.request } else { Request::of(days) };
+        Request { days, only_missing: false, ..flags }
+    }
+
     fn plan<'e>(
         &self,
         executor: &Executor<'e>,
@@ -222,8 +241,7 @@ impl<'a> CatchUp<'a> {
         tables: &[String],
         days: DateRange,
     ) -> Result<Plan<'e>> {
-        let flags = if self.request.days.contains(days.start) { self.request } else { Request::of(days) };
-        let request = Request { days, tables: TableChoice::exactly(tables), only_missing: false, ..flags };
+        let request = Request { tables: TableChoice::exactly(tables), ..self.flags_for(days) };
         let recent = recent_days(executor.target, session)?;
         Ok(Plan { actions: vec![Action::Load(schedule::of_run(executor, session, request, recent, false)?)] })
     }
@@ -294,7 +312,7 @@ impl<'a> CatchUp<'a> {
                 && waiting.insert(&own.table)
             {
                 let cause = format!("{}: {} waits for {input}", own.table, own.day);
-                let remedy = "once that can be loaded, run `flatload run --missing`";
+                let remedy = "once that can be loaded, run `flatload run --missing`; a day without rows must be loaded as empty";
                 let is_asked_for =
                     |due: &Due| due.table == own.table && due.task == Task::Follow && asked.contains(due.day);
                 if self.taken.contains(own.table.as_str()) && due.iter().any(is_asked_for) {
@@ -308,7 +326,8 @@ impl<'a> CatchUp<'a> {
     }
 }
 
-/// Whether the work is of no use any more: its statements are gone, its input has not come for a month, or no table has its day.
+/// Whether the work is of no use any more: its statements are gone, no table has its day, or `--only` left it
+/// out over a month ago.
 fn is_void(target: Target, session: &mut Session, due: &Due, latest: Option<NaiveDate>) -> Result<bool> {
     let Target { warehouse, journal, .. } = target;
     let is_declared = warehouse.table_names().any(|table| table == due.table);

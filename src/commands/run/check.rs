@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::schedule;
-use crate::commands::dry_run::{
-    Audience, DryRun, KnownMembers, Readers, Roster, forget_derived, rejects_strangers,
-};
+use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Readers, Roster, rejects_strangers};
 use crate::engine::inspect::catalog;
 use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::inspect::versions::VersionReader;
@@ -119,7 +117,7 @@ fn judge_input<'a>(
             source.table
         ));
     }
-    forget_derived(warehouse, &mut members);
+
     let audience = Preview {
         executor,
         columns: Vec::new(),
@@ -128,6 +126,7 @@ fn judge_input<'a>(
         staged: BTreeSet::new(),
     };
     let mut dry_run = DryRun { executor, audience, members };
+    dry_run.forget_derived();
     let mut errors = Vec::new();
     for (position, (dimension, reader)) in
         warehouse.dimensions.iter().zip(&mut readers.dimensions).enumerate()

@@ -28,19 +28,19 @@ pub fn stands(locked: &mut LockedRun, dimension: &Dimension, day: NaiveDate, cau
     Ok(is_standing)
 }
 
-/// Takes the dimension and the facts that look it up back to before `day`, as a replay does, and makes their days due.
+/// Takes the dimension and the facts that look it up back to before the request's days, as a replay does, and makes
+/// those due.
 /// The dimension goes last, so after a crash its day is still due and this starts again. `reached` are the tables that
 /// the command loads.
 pub fn take_back(
     locked: &mut LockedRun,
-    dimension: &Dimension,
-    day: NaiveDate,
+    position: usize,
+    request: Request,
     reached: &TableSet,
 ) -> Result<()> {
     let executor = locked.executor;
     let Target { warehouse, journal, .. } = executor.target;
-    let position =
-        warehouse.dimensions.iter().position(|other| other.name == dimension.name).expect("it is declared");
+    let (dimension, day) = (&warehouse.dimensions[position], request.days.start);
     let facts = warehouse.facts.iter().filter(|fact| fact.looks_up(position)).map(|fact| fact.name.clone());
     let tables: Vec<_> = facts.chain([dimension.name.clone()]).collect();
     if let Some(fact) = tables.iter().find(|table| !reached.contains(table.as_str())) {
@@ -50,8 +50,8 @@ pub fn take_back(
         );
         return Err(Error::refused(cause).with_remedy("run `flatload run --missing` once that can be loaded"));
     }
-    let request = Request { tables: TableChoice::exactly(&tables), ..Request::of(DateRange::since(day)) };
-    let plan = partial::rewind(executor, &mut locked.main, request).map_err(|error| {
+    let request = Request { tables: TableChoice::exactly(&tables), ..request };
+    let plan = partial::rewind(executor, &mut locked.main, &dimension.name, request).map_err(|error| {
         error.during(format_args!(
             "{} must be loaded again from {day}, since its inputs have changed",
             dimension.name
@@ -69,14 +69,8 @@ pub fn take_back(
     locked.main.transaction(|main| {
         // The rows that earlier runs have kept point at versions which are about to go.
         journal.make_final(main, 0)?;
-        let open = journal.due(main, request.days)?;
-        let is_known = |new: &Due| {
-            open.iter().any(|old| {
-                (&old.table, old.day, old.run, old.batch, old.task)
-                    == (&new.table, new.day, new.run, new.batch, new.task)
-            })
-        };
-        journal.add_due(main, due.iter().filter(|new| !is_known(new)))
+        let open: Vec<_> = journal.due(main, request.days)?.iter().map(Due::id).collect();
+        journal.add_due(main, due.iter().filter(|new| !open.contains(&new.id())))
     })?;
     locked.is_final = true;
     locked.look_at_all_stages();

@@ -6,7 +6,7 @@ use super::pending::pending;
 use super::resume::broke_off_after;
 use crate::db::Session;
 use crate::engine::inspect::undeclared::Undeclared;
-use crate::engine::plan::{CatchUp, Request};
+use crate::engine::plan::{MissingDays, Request};
 use crate::engine::runtime::{Executor, Target};
 use crate::error::Result;
 use crate::journal::Command;
@@ -42,9 +42,9 @@ pub fn days_to_load(
         Some(latest) => first_unfinished_day(executor, main, request, latest)?,
         None => None,
     };
-    let catch_up = CatchUp { window, latest, unfinished_from };
-    let days = catch_up.days(has_come, is_arriving);
-    let skipped = catch_up.skipped(&days);
+    let missing = MissingDays { window, latest, unfinished_from };
+    let days = missing.days(has_come, is_arriving);
+    let skipped = missing.skipped(&days);
     if !skipped.is_empty() {
         let remark = format!("{skipped}: skipped, as there are no files");
         if is_unusual(executor.target, main, &skipped)? {
@@ -95,13 +95,7 @@ fn first_day_left_behind(
 ) -> Result<Option<NaiveDate>> {
     let Target { warehouse, journal, .. } = target;
     let of_changes = warehouse.facts.iter().filter(|fact| fact.takes_changes());
-    let read = warehouse
-        .reads
-        .iter()
-        .filter(|read| !read.is_of_own_day)
-        .map(|read| warehouse.loaded_as(&read.input));
-    let readers = warehouse.reads.iter().map(|read| read.reader.as_str());
-    let daily = of_changes.map(|fact| fact.name.as_str()).chain(read).chain(readers);
+    let daily = of_changes.map(|fact| fact.name.as_str()).chain(warehouse.held_to_single_days(|_| true));
     let followers = Graph::of(warehouse).with_dependants(daily.collect());
     let mut left_behind = Vec::new();
     for (table, source) in warehouse.sources() {
@@ -147,9 +141,10 @@ pub fn latest_day(
 ) -> Result<Option<NaiveDate>> {
     let Target { warehouse, journal, .. } = target;
     if !request.tables.only.is_empty() {
+        // The table that is furthest behind decides, and one that has no day yet is behind all others.
         let newest =
             request.tables.only.iter().map(|only| Ok(journal.newest(main, only)?.map(|load| load.day)));
-        return Ok(newest.collect::<Result<Vec<_>>>()?.into_iter().flatten().max());
+        return Ok(newest.collect::<Result<Vec<_>>>()?.into_iter().min().flatten());
     }
     let undeclared = Undeclared::read(target, main)?;
     let mut latest = None;

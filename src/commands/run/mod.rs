@@ -48,48 +48,68 @@ pub fn load(target: Target, request: Request, observer: Observer) -> (Report, Re
         let Some(extent) = start(locked, Days::union(all_days.concat()))? else {
             return catch_up.finish(locked, &chosen.days);
         };
-        let asked = chosen.days.extent();
-        if let Some(asked) = asked {
-            if !due.is_empty() {
-                catch_up.load_dimensions_before(locked, asked.start)?;
-            }
-            if request.only_missing {
-                catch_up.require_no_late_dimension(target, &mut locked.main, asked)?;
-            }
+        if let Some(left_out) = request.tables.note_on_dependants(target.warehouse) {
+            executor.note(left_out);
         }
-        // Each part is planned in its turn, since it starts from what the parts before it have loaded.
-        let mut recent = Some(recent).filter(|_| due.is_empty());
-        let mut load = |locked: &mut LockedRun, request: Request, last_asked: NaiveDate| {
-            let recent = recent.take().map_or_else(|| recent_days(target, &mut locked.main), Ok)?;
-            let plan = plan_load(executor, &mut locked.main, request, last_asked, recent)?;
-            exec::run(locked, &plan)
-        };
-        // A changed day that is refused must not keep the new days from loading.
-        let mut refusals = Vec::new();
-        for reload in &chosen.reloads {
-            let day = reload.day;
-            match load(locked, reload.request(request), day) {
-                Ok(()) => executor.note(format!("{day}: loaded again, as its files have changed")),
-                Err(error) if error.kind == ErrorKind::Refused => refusals.push(format!(
-                    "the files of {day} have changed, and `flatload run --date {day}` is refused: {error}"
-                )),
-                Err(error) => return Err(error),
-            }
+        // Loading what is due changes the recent days.
+        let recent = due.is_empty().then_some(recent);
+        let loaded = load_chosen(locked, request, &chosen, &mut catch_up, recent)
+            .and_then(|()| exec::run(locked, &of_aggregates));
+        // What is due does not depend on a day that is refused, and what that day's run has committed must be followed.
+        if loaded.as_ref().is_err_and(|error| error.kind != ErrorKind::Refused) {
+            return loaded;
         }
-        for &days in chosen.days.spans() {
-            let request = Request { days, ..request };
-            load(locked, request, asked.unwrap_or(days).last())?;
-            aggregates::compute_outdated(locked, request)?;
-        }
-
-        exec::run(locked, &of_aggregates)?;
         catch_up.load(locked)?;
         catch_up.finish(locked, &chosen.days)?;
-        if maintain::is_due(target, &mut locked.main, latest.max(Some(extent.last())))? {
+        if loaded.is_ok() && maintain::is_due(target, &mut locked.main, latest.max(Some(extent.last())))? {
             executor.note(maintain::DUE.into());
         }
-        if refusals.is_empty() { Ok(()) } else { Err(Error::refused(refusals.join("\n"))) }
+        loaded
     })
+}
+
+/// `recent` are the loaded days, unless those may change before the first part is planned.
+fn load_chosen(
+    locked: &mut LockedRun,
+    request: Request,
+    chosen: &ChosenDays,
+    catch_up: &mut CatchUp,
+    mut recent: Option<RecentDays>,
+) -> Result<()> {
+    let executor = locked.executor;
+    let target = executor.target;
+    let asked = chosen.days.extent();
+    if let Some(asked) = asked {
+        if recent.is_none() {
+            catch_up.load_dimensions_before(locked, asked.start)?;
+        }
+        if request.only_missing {
+            catch_up.require_no_late_dimension(target, &mut locked.main, asked)?;
+        }
+    }
+    // Each part is planned in its turn, since it starts from what the parts before it have loaded.
+    let mut load = |locked: &mut LockedRun, request: Request, last_asked: NaiveDate| {
+        let recent = recent.take().map_or_else(|| recent_days(target, &mut locked.main), Ok)?;
+        let plan = plan_load(executor, &mut locked.main, request, last_asked, recent)?;
+        exec::run(locked, &plan)
+    };
+    for reload in &chosen.reloads {
+        let day = reload.day;
+        match load(locked, reload.request(request), day) {
+            Ok(()) => executor.note(format!("{day}: loaded again, as its files have changed")),
+            // A changed day that is refused must not keep the new days from loading.
+            Err(error) if error.kind == ErrorKind::Refused => locked.setbacks.push(Error::refused(format!(
+                "the files of {day} have changed, and `flatload run --date {day}` is refused: {error}"
+            ))),
+            Err(error) => return Err(error),
+        }
+    }
+    for &days in chosen.days.spans() {
+        let request = Request { days, ..request };
+        load(locked, request, asked.unwrap_or(days).last())?;
+        aggregates::compute_outdated(locked, request)?;
+    }
+    Ok(())
 }
 
 /// Plans a whole run without running it. Each of its parts is planned as if it came first.
@@ -155,6 +175,17 @@ fn choose_days(
     }
     if !request.only_missing {
         return Ok(ChosenDays { days: request.days.into(), reloads: Vec::new() });
+    }
+    if request.days.start == DateRange::ALL.start
+        && !warehouse.sources().any(|(_, source)| source.has_dated_files())
+    {
+        // Without files or a range, only the journal can name days.
+        if executor.target.journal.due(session, DateRange::ALL)?.is_empty() {
+            return Err(Error::invalid(
+                "no source has {date} in its path to show which days have come; add --from and --to",
+            ));
+        }
+        return Ok(ChosenDays::default());
     }
     let latest = missing::latest_day(executor.target, session, request, latest)?;
     let days = missing::days_to_load(executor, session, request, latest)?;

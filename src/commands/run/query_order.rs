@@ -24,21 +24,40 @@ pub fn require_known_reads(
     let home = database.backend.home(main)?;
     for (table, query) in queries {
         let texts = main.texts_behind(query).map_err(|error| error.during(table))?;
-        let read = texts.iter().flat_map(|text| &text.tables);
-        let at_home =
-            read.filter(|read| read.schema.as_ref().is_none_or(|schema| schema.eq_ignore_ascii_case(&home)));
-        let is_unknown =
-            |input: &&str| is_loaded(input) && warehouse.reads_of(table).all(|read| read.input != *input);
-        if let Some(input) = at_home.filter_map(|read| warehouse.table_named(&read.name)).find(is_unknown) {
-            let input = warehouse.declared_name(input);
-            let cause = format!(
-                "{table}: a query reads {input}, which this run also loads, and so would miss the new rows"
-            );
-            let remedy = format!(
-                "give {table} the key after = [\"{input}\"], or give the query a `url` if the old rows are meant"
-            );
-            return Err(Error::refused(cause).with_remedy(remedy));
+        // The first text is the query's own, which the warehouse file shows unless it names the table with its schema.
+        for (position, text) in texts.iter().enumerate() {
+            let at_home = text
+                .tables
+                .iter()
+                .filter(|read| read.schema.as_ref().is_none_or(|schema| schema.eq_ignore_ascii_case(&home)));
+            for read in at_home {
+                let Some(input) = warehouse.table_named(&read.name) else { continue };
+                let is_shown =
+                    position == 0 && warehouse.table_meant(read.schema.as_deref(), &read.name).is_some();
+                let follows_every_day =
+                    warehouse.reads_of(table).any(|read| read.input == input && !read.is_of_own_day);
+                if !is_shown && (input == table || is_loaded(input) && !follows_every_day) {
+                    return Err(unseen_read(table, warehouse.declared_name(input)));
+                }
+            }
         }
     }
     Ok(())
+}
+
+fn unseen_read(table: &str, input: &str) -> Error {
+    if input == table {
+        return Error::refused(format!(
+            "{table}: a query reads that table unseen, and a rerun could count the day's old rows"
+        ))
+        .with_remedy(
+            "name the table in the query itself, without its schema, and not in a view or a routine",
+        );
+    }
+    Error::refused(format!(
+        "{table}: a query reads {input}, which this run also loads, and so could miss its new rows"
+    ))
+    .with_remedy(format!(
+        "give {table} the key after = [\"{input}\"], or give the query a `url` if the old rows are meant"
+    ))
 }

@@ -34,7 +34,8 @@ impl RowSql for Mysql {
                 }
                 Holds::Double => "DOUBLE".into(),
                 Holds::Day => "DATE".into(),
-                Holds::Moment { .. } => "DATETIME(6)".into(),
+                // A conversion to other decimals would fail on a day that the calendar lacks.
+                Holds::Moment { decimals } => format!("DATETIME({decimals})"),
                 Holds::Text { length } if length <= room.min(LONGEST_SORTED) => {
                     room -= length;
                     format!("VARCHAR({length})")
@@ -51,6 +52,11 @@ impl RowSql for Mysql {
             "SET SESSION auto_increment_increment = 1, auto_increment_offset = 1".into(),
             format!("INSERT INTO {} ({columns})\nSELECT {values}\nFROM {from}", self.table(table)),
         ]
+    }
+
+    /// MariaDB takes an alias only in the form for several tables.
+    fn delete_landed(&self, table: &str, condition: &str) -> Sql {
+        format!("DELETE i FROM {} i WHERE {condition}", self.table(table))
     }
 
     fn insert_all(&self) -> Sql {

@@ -30,8 +30,13 @@ impl RowSql for Oracle {
         }
         // A little room is left for the marks of rows that `order_by` supersedes.
         let logging = if self.physical.nologging { " NOLOGGING" } else { "" };
+        // With a degree of its own, each check of the rows reads them in parallel.
+        let parallel = match self.physical.parallel {
+            1 => Sql::new(),
+            degree => format!(" PARALLEL {degree}"),
+        };
         format!(
-            "CREATE TABLE {} (\n  {}\n) PCTFREE 5{}{logging}",
+            "CREATE TABLE {} (\n  {}\n) PCTFREE 5{}{logging}{parallel}",
             self.table(table),
             lines.join(",\n  "),
             self.own_tablespace()
@@ -44,6 +49,10 @@ impl RowSql for Oracle {
             "{insert} {} ({number}, {columns})\nSELECT ROWNUM, {values}\nFROM {from}",
             self.table(table)
         )]
+    }
+
+    fn delete_landed(&self, table: &str, condition: &str) -> Sql {
+        format!("DELETE FROM {} i WHERE {condition}", self.table(table))
     }
 
     fn insert_all(&self) -> Sql {

@@ -40,12 +40,15 @@ pub fn run(locked: &mut LockedRun) -> Result<()> {
     Ok(())
 }
 
-/// Goes on from the first statement that has not run yet. Returns the error of the one that fails, if any.
+/// Goes on from the first statement that has not run yet, or from the start if those that have were edited since.
+/// Returns the error of the one that fails, if any.
 fn run_statements(locked: &mut LockedRun, due: &Due, statements: &[String]) -> Result<Option<Error>> {
     let executor = locked.executor;
     let Target { database, journal, warehouse, .. } = executor.target;
     let days = warehouse.period_of(&due.table).around(due.day);
-    for (number, sql) in (1..).zip(statements).skip(due.statements_done) {
+    let hash_of_first = |count: usize| blake3::hash(statements[..count].join("\0").as_bytes()).to_string();
+    let done = (1..=statements.len()).find(|&count| due.statements_done == Some(hash_of_first(count)));
+    for (number, sql) in (1..).zip(statements).skip(done.unwrap_or(0)) {
         executor.interrupt().check()?;
         let outcome = executor.timed(&due.table, StepName::AfterLoad, |_| {
             Ok(source::execute(database, sql, warehouse.timezone, days))
@@ -59,7 +62,7 @@ fn run_statements(locked: &mut LockedRun, due: &Due, statements: &[String]) -> R
             );
             return Ok(Some(Error::failed(cause).with_remedy("the next run tries it again")));
         }
-        journal.record_statements_done(&mut locked.main, due, number)?;
+        journal.record_statements_done(&mut locked.main, due, &hash_of_first(number))?;
     }
     Ok(None)
 }

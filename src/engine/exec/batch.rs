@@ -10,6 +10,7 @@ use crate::engine::publish::record::Recorder;
 use crate::engine::publish::{prepare, swap};
 use crate::engine::runtime::{Event, Executor, parallel};
 use crate::engine::stage::check::CheckedSlice;
+use crate::engine::stage::delta::StagedDelta;
 use crate::engine::stage::{self, Loader, check};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Batch, Load};
@@ -68,10 +69,11 @@ fn write(
             let checked = parallel::join(checking)?;
             checked.iter().flatten().for_each(|slice| slice.add_aggregate_loads(planner, loads));
             let pending = prepare::all(executor, planner, &checked)?;
-            let mut swaps = commit.write_facts(main, pending, &deltas)?;
+            let restated: Vec<_> = deltas.iter().filter_map(StagedDelta::restated).collect();
+            let mut swaps = commit.write_facts(main, pending, &restated)?;
             // The dimensions come last, since a row can be retracted only once no fact points at it.
             swaps.extend(dimension_swaps);
-            commit.write_journal(main, loads, &mut swaps)?;
+            commit.write_journal(main, loads, &mut swaps, &restated)?;
             Ok((checked, swaps))
         })?;
         *is_committed = true;

@@ -145,15 +145,7 @@ impl<'a> Batches<'a> {
                 causes.insert(&fact.name);
             }
         }
-        let has_input = |table: &str| self.has_input(table, days);
-        for read in self.warehouse.reads.iter().filter(|read| has_input(&read.reader)) {
-            causes.insert(&read.reader);
-            // Such a query would otherwise see days that come after its own.
-            let input = self.warehouse.loaded_as(&read.input);
-            if !read.is_of_own_day && has_input(input) {
-                causes.insert(input);
-            }
-        }
+        causes.extend(self.warehouse.held_to_single_days(|table| self.has_input(table, days)));
         if causes.is_empty() { causes } else { Graph::of(self.warehouse).with_dependants(causes) }
     }
 

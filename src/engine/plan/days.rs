@@ -9,7 +9,7 @@ use crate::model::{DateRange, Days};
 pub const RECENT_DAYS: u32 = 31;
 
 /// What `run --missing` knows when it chooses its days.
-pub struct CatchUp {
+pub struct MissingDays {
     /// The days that the operator allows.
     pub window: DateRange,
     /// The latest loaded day, if there is one.
@@ -18,7 +18,7 @@ pub struct CatchUp {
     pub unfinished_from: Option<NaiveDate>,
 }
 
-impl CatchUp {
+impl MissingDays {
     /// The days to load. `has_come` says whether a day has files, and `is_arriving` whether its files wait for a marker.
     pub fn days(
         &self,

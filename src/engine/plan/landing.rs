@@ -127,9 +127,19 @@ impl LandingPlan<'_> {
         !self.source.key.is_empty()
     }
 
+    /// Only then do the landed rows have a column for their day, which is indexed.
     pub fn has_many_days(&self) -> bool {
         let days = self.coverage.days();
         days != DateRange::day(days.start)
+    }
+
+    /// The day of a row that is neither in doubt nor of another day.
+    fn sound_day(&self) -> Sql {
+        if self.has_many_days() {
+            self.own(DAY)
+        } else {
+            self.dialect().typed_literal(self.coverage.days().start.into())
+        }
     }
 
     pub fn tables(&self) -> Vec<String> {
@@ -150,15 +160,15 @@ impl LandingPlan<'_> {
         Some(format!("{} = {}", self.own(DAY), self.dialect().typed_literal(day.into())))
     }
 
-    /// A row's values for the columns of `claims`.
+    /// A sound row's values for the columns of `claims`.
     pub(super) fn key(&self) -> Vec<Sql> {
         let parts = self.source.key.iter().map(|&field| self.typing.values[field].clone());
-        self.source.date.map(|_| self.own(DAY)).into_iter().chain(parts).collect()
+        self.source.date.map(|_| self.sound_day()).into_iter().chain(parts).collect()
     }
 
     pub fn create(&self) -> Step {
         let dialect = self.dialect();
-        let day = self.source.date.map(|_| Column::nullable(DAY, ColumnType::Date));
+        let day = self.has_many_days().then(|| Column::nullable(DAY, ColumnType::Date));
         let own: Vec<_> = day
             .into_iter()
             .chain(self.source.order_by.map(|_| Column::nullable(SUPERSEDED, ColumnType::Bool)))
@@ -179,10 +189,9 @@ impl LandingPlan<'_> {
     pub fn landing_statements(&self, subquery: &str) -> Vec<Sql> {
         let dialect = self.dialect();
         let cells = self.typing.cells.iter().map(|cell| dialect.row_sql().result_name(&cell.name));
-        let columns: Vec<_> =
-            self.typing.day.iter().map(|_| dialect.name(DAY)).chain(cells.clone()).collect();
-        let values: Vec<_> =
-            self.typing.day.iter().cloned().chain(cells.map(|cell| format!("i.{cell}"))).collect();
+        let day = self.typing.day.clone().filter(|_| self.has_many_days());
+        let columns: Vec<_> = day.iter().map(|_| dialect.name(DAY)).chain(cells.clone()).collect();
+        let values: Vec<_> = day.into_iter().chain(cells.map(|cell| format!("i.{cell}"))).collect();
         dialect.row_sql().land(&self.rows, &columns.join(", "), &values.join(", "), subquery)
     }
 
@@ -202,19 +211,22 @@ impl LandingPlan<'_> {
         self.step(StepName::RunQuery, "its rows stay in the server, each with its number in the result", sql)
     }
 
-    fn is_on_other_day(&self, day: &str) -> Sql {
+    /// The condition that a row's day is certain, and is none of those that are asked for.
+    fn is_on_other_day(&self) -> Option<Sql> {
         let days = self.coverage.days();
         let [first, last] = [days.start, days.last()].map(|bound| self.dialect().typed_literal(bound.into()));
-        format!("{day} NOT BETWEEN {first} AND {last}")
+        self.typing.day.as_ref().map(|day| format!("{day} NOT BETWEEN {first} AND {last}"))
     }
 
-    /// The query for how many rows are of other days, where those only count as filtered out. A DELETE would lock each row
-    /// just to find that there are none.
+    /// The same, where such rows only count as filtered out.
+    fn is_passed_over(&self) -> Option<Sql> {
+        self.is_on_other_day().filter(|_| matches!(self.coverage, Coverage::ManyDays(_)))
+    }
+
+    /// The query for how many rows are passed over. A DELETE would lock each row just to find that there are none.
     pub fn other_days(&self) -> Option<Query> {
-        let is_filtered = self.source.date.is_some() && matches!(self.coverage, Coverage::ManyDays(_));
-        let sql =
-            format!("SELECT COUNT(*) FROM {} WHERE {}", self.landed(), self.is_on_other_day(&self.own(DAY)));
-        is_filtered.then(|| Query::new(sql, vec![ColumnType::Bigint]))
+        let sql = format!("SELECT COUNT(*) FROM {} WHERE {}", self.landed(), self.is_passed_over()?);
+        Some(Query::new(sql, vec![ColumnType::Bigint]))
     }
 
     pub fn count_other_days(&self) -> Step {
@@ -223,10 +235,10 @@ impl LandingPlan<'_> {
     }
 
     pub fn drop_other_days(&self) -> Step {
-        let (rows, condition) =
-            (self.dialect().table(&self.rows), self.is_on_other_day(&self.dialect().name(DAY)));
-        let sql = self.other_days().map(|_| format!("DELETE FROM {rows} WHERE {condition}"));
-        self.step(StepName::CheckRows, "they are filtered out", Vec::from_iter(sql))
+        let sql = self
+            .is_passed_over()
+            .map(|condition| self.dialect().row_sql().delete_landed(&self.rows, &condition));
+        self.step(StepName::CheckRows, "those are filtered out", Vec::from_iter(sql))
     }
 
     pub fn index_days(&self) -> Step {
@@ -255,17 +267,22 @@ impl LandingPlan<'_> {
 
     pub fn list_doubtful(&self) -> Step {
         let mut doubts = vec![self.typing.is_in_doubt.clone()];
-        if self.source.date.is_some() {
-            doubts.push(format!("{} IS NULL", self.own(DAY)));
-            doubts.extend(
-                matches!(self.coverage, Coverage::OneDay(_)).then(|| self.is_on_other_day(&self.own(DAY))),
-            );
+        if let Some(day) = self.typing.day.as_ref().filter(|_| self.has_many_days()) {
+            // The column was computed from the source's own types, which may compare texts otherwise.
+            doubts.push(self.dialect().row_sql().differ(&self.own(DAY), day));
+        }
+
+        let mut is_doubtful = doubts.join(" OR ");
+        if let Some(is_passed_over) = self.is_passed_over() {
+            is_doubtful = format!("({is_doubtful}) AND CASE WHEN {is_passed_over} THEN 1 END IS NULL");
+        } else if let Some(is_misplaced) = self.is_on_other_day() {
+            is_doubtful = format!("{is_doubtful} OR {is_misplaced}");
         }
         let why = "a row that does not plainly fit its types and checks goes to the loader, which says why";
         self.list(
             StepName::CheckRows,
             why,
-            &format!("SELECT {} FROM {}\nWHERE {}", self.own(Join::ROW), self.landed(), doubts.join(" OR ")),
+            &format!("SELECT {} FROM {}\nWHERE {is_doubtful}", self.own(Join::ROW), self.landed()),
         )
     }
 
@@ -319,12 +336,10 @@ impl LandingPlan<'_> {
     }
 
     pub fn claim_duplicates(&self) -> Step {
-        let keys = self.repeated(&self.key(), &(self.landed() + &filter(self.taken(None))));
-        self.step(
-            StepName::FindDuplicates,
-            "the rows that share a key go to the loader",
-            vec![self.claim(&keys)],
-        )
+        let sql = self
+            .has_key()
+            .then(|| self.claim(&self.repeated(&self.key(), &(self.landed() + &filter(self.taken(None))))));
+        self.step(StepName::FindDuplicates, "the rows that share a key go to the loader", Vec::from_iter(sql))
     }
 
     pub fn list_claimed(&self) -> Step {
@@ -343,7 +358,7 @@ impl LandingPlan<'_> {
     /// Marks the rows that another with their key outranks.
     pub fn supersede(&self) -> Step {
         let dialect = self.dialect();
-        let sql = self.source.order_by.map(|field| {
+        let sql = self.source.order_by.filter(|_| self.has_key()).map(|field| {
             let (row, key, rank) = (dialect.name(Join::ROW), self.key().join(", "), &self.typing.values[field]);
             let ranked = format!(
                 "SELECT i.{row}, RANK() OVER (PARTITION BY {key} ORDER BY {rank} DESC) AS place FROM {}{}",
@@ -360,18 +375,31 @@ impl LandingPlan<'_> {
         )
     }
 
-    /// The query for the listed rows, and then the statements that delete them and empty the list.
-    pub fn hand_over(&self) -> Step {
+    /// The query for the listed rows, each after its number.
+    pub fn listed_rows(&self) -> Sql {
         let dialect = self.dialect();
-        let (row, rows) = (dialect.name(Join::ROW), dialect.table(&self.rows));
-        let is_listed = format!("{row} IN (SELECT {row} FROM {})", dialect.table(&self.lines.name));
         let cells: Vec<_> =
             self.typing.cells.iter().map(|cell| dialect.row_sql().result_name(&cell.name)).collect();
-        let sql = vec![
-            format!("SELECT {row}, {} FROM {rows}\nWHERE {is_listed}", cells.join(", ")),
-            format!("DELETE FROM {rows} WHERE {is_listed}"),
+        let (row, rows) = (dialect.name(Join::ROW), dialect.table(&self.rows));
+        format!("SELECT {row}, {} FROM {rows}\nWHERE {}", cells.join(", "), self.is_listed())
+    }
+
+    /// The statements that delete the listed rows and empty the list.
+    pub fn delete_listed(&self) -> [Sql; 2] {
+        let dialect = self.dialect();
+        [
+            format!("DELETE FROM {} WHERE {}", dialect.table(&self.rows), self.is_listed()),
             dialect.delete(&self.lines.name, &[]),
-        ];
+        ]
+    }
+
+    fn is_listed(&self) -> Sql {
+        let row = self.dialect().name(Join::ROW);
+        format!("{row} IN (SELECT {row} FROM {})", self.dialect().table(&self.lines.name))
+    }
+
+    pub fn hand_over(&self) -> Step {
+        let sql = std::iter::once(self.listed_rows()).chain(self.delete_listed()).collect();
         self.step(StepName::HandOver, "the loader judges the listed rows as it does those of a file", sql)
     }
 
@@ -415,8 +443,7 @@ impl LandingPlan<'_> {
                 columns.types.push(ColumnType::Varchar(80));
             }
         }
-        let (mut own_day, mut groups) =
-            (dialect.typed_literal(self.coverage.days().start.into()), Sql::new());
+        let (mut own_day, mut groups) = (self.sound_day(), Sql::new());
         if self.has_many_days() {
             own_day = dialect.name(&columns.name(self.own(DAY)));
             groups = format!(" GROUP BY {own_day}");

@@ -34,7 +34,7 @@ pub use self::batch::{
 };
 pub use self::batches::{Batches, Turn};
 pub use self::choices::{Choice, MAX_GROUP_BYTES, connections};
-pub use self::days::{CatchUp, DimensionHistory, RECENT_DAYS, days_to_apply};
+pub use self::days::{DimensionHistory, MissingDays, RECENT_DAYS, days_to_apply};
 pub use self::dimension::DimensionPlan;
 pub use self::explain::explain;
 pub use self::fact::{AggregatePlan, FactPlan};

@@ -9,7 +9,7 @@ use super::planner::Planner;
 use super::schedule::{Schedule, SourceSchedule};
 use crate::db::{ResultColumn, tables};
 use crate::error::Result;
-use crate::model::{Column, ColumnType, Place, Source, Supply};
+use crate::model::{Column, ColumnType, Fact, Place, Source, Supply};
 use crate::source::Obstacle;
 
 /// The columns of a query, or why the server could not tell them.
@@ -89,6 +89,7 @@ fn obstacle(planner: Planner, table: &str, source: &Source) -> Option<Obstacle> 
     let of_dimension = warehouse.dimension_of(table).map(|dimension| &dimension.columns);
     let mut columns =
         of_dimension.or(warehouse.fact_of(table).map(|fact| &fact.columns)).into_iter().flatten();
+    let mut lookups = warehouse.fact_of(table).into_iter().flat_map(Fact::lookups);
     let obstacles = [
         (
             source.inputs.len() > 1,
@@ -100,8 +101,8 @@ fn obstacle(planner: Planner, table: &str, source: &Source) -> Option<Obstacle> 
         ),
         (is_held, "the loader holds its members, for inferred members, computed keys or a fact's changes"),
         (
-            warehouse.fact_of(table).is_some_and(|fact| fact.infers()),
-            "a lookup has `missing = \"infer\"`, and the loader infers members",
+            lookups.any(|(_, lookup)| warehouse.dimensions[lookup.dimension].infers()),
+            "it looks up a dimension with inferred members, whose keys the loader has",
         ),
         (
             capabilities.ignores_last_spaces,

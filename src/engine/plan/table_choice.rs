@@ -79,6 +79,16 @@ impl<'a> TableChoice<'a> {
         if named.is_empty() { named } else { Graph::of(warehouse).with_those_built_on(named) }
     }
 
+    /// Names the dimensions and facts that `except` leaves out without naming them, if there are any.
+    pub fn note_on_dependants(self, warehouse: &Warehouse) -> Option<String> {
+        let is_named = |table: &str| self.except.iter().any(|name| name == table);
+        let excepted = self.excepted(warehouse).into_iter();
+        let others: Vec<_> =
+            excepted.filter(|table| warehouse.source_of(table).is_some() && !is_named(table)).collect();
+        (!others.is_empty())
+            .then(|| format!("{}: left out too, as built on {}", others.join(", "), self.except.join(" or ")))
+    }
+
     /// The dimensions and facts that the operator leaves out, each with what it is owed for that.
     pub fn left_out(self, warehouse: &Warehouse) -> Vec<(String, Task)> {
         if self.is_exact {

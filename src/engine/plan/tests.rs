@@ -263,28 +263,28 @@ fn a_dimension_is_applied_from_its_horizon_on() {
 }
 
 /// The chosen days and the skipped ones, by number.
-fn catch_up(latest: Option<u32>, unfinished: Option<u32>, come: &[u32], arriving: &[u32]) -> [Vec<i64>; 2] {
-    let catch_up =
-        CatchUp { window: days(1, 9), latest: latest.map(day), unfinished_from: unfinished.map(day) };
+fn missing(latest: Option<u32>, unfinished: Option<u32>, come: &[u32], arriving: &[u32]) -> [Vec<i64>; 2] {
+    let missing =
+        MissingDays { window: days(1, 9), latest: latest.map(day), unfinished_from: unfinished.map(day) };
     let is_among = |numbers: &[u32], date| numbers.iter().any(|number| day(*number) == date);
-    let chosen = catch_up.days(|date| is_among(come, date), |date| is_among(arriving, date));
+    let chosen = missing.days(|date| is_among(come, date), |date| is_among(arriving, date));
     let numbers = |days: &Days| days.iter().map(|date| (date - day(0)).num_days()).collect();
-    [numbers(&chosen), numbers(&catch_up.skipped(&chosen))]
+    [numbers(&chosen), numbers(&missing.skipped(&chosen))]
 }
 
 #[test]
 fn catching_up_takes_the_days_with_files_after_the_latest() {
-    assert_eq!(catch_up(Some(2), None, &[1, 2, 4, 6, 10], &[]), [vec![4, 6], vec![3, 5]]);
-    assert_eq!(catch_up(None, None, &[4, 6], &[]), [vec![4, 6], vec![5]]);
-    assert_eq!(catch_up(Some(6), None, &[4, 6], &[]), <[Vec<i64>; 2]>::default());
+    assert_eq!(missing(Some(2), None, &[1, 2, 4, 6, 10], &[]), [vec![4, 6], vec![3, 5]]);
+    assert_eq!(missing(None, None, &[4, 6], &[]), [vec![4, 6], vec![5]]);
+    assert_eq!(missing(Some(6), None, &[4, 6], &[]), <[Vec<i64>; 2]>::default());
 }
 
 #[test]
 fn no_day_overtakes_one_that_waits_for_its_marker() {
-    assert_eq!(catch_up(Some(2), None, &[4], &[3, 5]), [vec![3, 4], vec![]]);
+    assert_eq!(missing(Some(2), None, &[4], &[3, 5]), [vec![3, 4], vec![]]);
 }
 
 #[test]
 fn catching_up_goes_back_to_what_a_broken_run_has_left() {
-    assert_eq!(catch_up(Some(5), Some(2), &[1, 2, 4, 5, 6], &[]), [vec![2, 4, 5, 6], vec![]]);
+    assert_eq!(missing(Some(5), Some(2), &[1, 2, 4, 5, 6], &[]), [vec![2, 4, 5, 6], vec![]]);
 }

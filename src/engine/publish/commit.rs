@@ -1,6 +1,8 @@
 //! The transaction that commits a batch. Before it, a crash leaves only stages to drop. After it, the batch will be
 //! published whatever happens, since the journal has the intent of each swap.
 
+use chrono::NaiveDate;
+
 use super::prepare::PendingSwap;
 use super::record::Recorder;
 use super::{due, rollups};
@@ -48,10 +50,10 @@ impl Commit<'_> {
         &self,
         main: &mut Session,
         pending: Vec<PendingSwap>,
-        deltas: &[StagedDelta],
+        restated: &[(&str, NaiveDate)],
     ) -> Result<Vec<SwapRecord>> {
         let Self { executor, plan, batch, watermarks, .. } = self;
-        let restated: Vec<_> = deltas.iter().filter_map(StagedDelta::restated).collect();
+
         let mut requested = plan.recompute.clone();
         if let Purpose::Undo(undone) = plan.purpose {
             for slice in &plan.slices {
@@ -59,7 +61,7 @@ impl Commit<'_> {
             }
         }
         let pending =
-            rollups::with_intents(executor, main, *batch, pending, &requested, &restated, watermarks)?;
+            rollups::with_intents(executor, main, *batch, pending, &requested, restated, watermarks)?;
 
         let mut swaps = Vec::new();
         for PendingSwap { record, days, in_transaction, breaches } in pending {
@@ -72,7 +74,13 @@ impl Commit<'_> {
     }
 
     /// Records what the batch means for the journal's loads, and then its swaps.
-    pub fn write_journal(&self, main: &mut Session, loads: &[Load], swaps: &mut [SwapRecord]) -> Result<()> {
+    pub fn write_journal(
+        &self,
+        main: &mut Session,
+        loads: &[Load],
+        swaps: &mut [SwapRecord],
+        restated: &[(&str, NaiveDate)],
+    ) -> Result<()> {
         let Self { executor, plan, batch, undo_depth, .. } = *self;
         let target = executor.target;
         executor.interrupt().check()?;
@@ -84,7 +92,7 @@ impl Commit<'_> {
                 Purpose::Undo(undone) => recorder.undo(main, undone)?,
                 Purpose::Rewind(since) => recorder.rewind(main, since, loads, swaps)?,
             }
-            due::record(executor, main, (plan, batch), loads, swaps)?;
+            due::record(self, main, loads, swaps, restated)?;
             target.journal.record_swaps(main, swaps)
         })
     }

@@ -3,14 +3,15 @@
 
 use chrono::NaiveDate;
 
+use super::commit::Commit;
 use crate::db::Session;
 use crate::engine::inspect::loaded_days::loaded_days;
 use crate::engine::inspect::undeclared::Undeclared;
 use crate::engine::plan::{BatchPlan, Purpose, RowSource};
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, Result};
-use crate::journal::{Batch, Due, Load, SwapKind, SwapRecord, Task};
-use crate::model::{DateRange, Days, Warehouse};
+use crate::journal::{Batch, Due, Load, SwapKind, SwapRecord, Task, Watermarks};
+use crate::model::{Aggregate, DateRange, Days, Fact, Graph, Warehouse};
 
 /// A day that a batch has loaded or written.
 struct Written<'a> {
@@ -31,12 +32,13 @@ struct Ledger<'a> {
 
 /// Call it in the transaction that commits the batch, once its loads are recorded.
 pub fn record(
-    executor: &Executor,
+    commit: &Commit,
     main: &mut Session,
-    (plan, batch): (&BatchPlan, Batch),
     loads: &[Load],
     swaps: &[SwapRecord],
+    restated: &[(&str, NaiveDate)],
 ) -> Result<()> {
+    let Commit { executor, plan, batch, .. } = *commit;
     let journal = executor.target.journal;
     let mut ledger = Ledger { executor, batch, open: Vec::new(), added: Vec::new() };
     if let Purpose::Undo(undone) = plan.purpose {
@@ -59,6 +61,9 @@ pub fn record(
         ledger.owe(executor.target.warehouse.loaded_as(&load.table), load.day, Task::Follow);
     }
     ledger.owe_readers(main, &written(executor.target.warehouse, plan, loads, swaps))?;
+    for &dimension in restated {
+        ledger.owe_restated(main, dimension, &commit.watermarks)?;
+    }
     ledger.owe_left_out(main, plan, &loaded)?;
     if !plan.purpose.is_rewind() {
         ledger.added.extend(statements_after(executor.target.warehouse, batch, loaded));
@@ -205,11 +210,12 @@ impl Ledger<'_> {
         let loaded = loaded_days(target, main, reader, reach)?;
         let mut days = Vec::new();
         for &&Written { day, is_changed, .. } in written.iter().filter(|_| !is_own_input) {
-            if if loaded.contains(day) {
+            let is_owed = if loaded.contains(day) {
                 is_changed
             } else {
                 brings_day && self.has_begun(main, reader, day)?
-            } {
+            };
+            if is_owed {
                 days.push(day);
             }
         }
@@ -220,14 +226,52 @@ impl Ledger<'_> {
             let is_new = |day: NaiveDate| is_own_input && written.iter().any(|written| written.day == day);
             days.extend(loaded.iter().filter(|day| *day > changed && !is_new(*day)));
         }
+        self.owe_days(reader, days);
+        Ok(())
+    }
+
+    /// Facts see other attributes under the same keys from `first` on, as when a placeholder is filled. That changes those days
+    /// for the readers of the dimension, and of the aggregates that group by it.
+    fn owe_restated(
+        &mut self,
+        main: &mut Session,
+        (dimension, first): (&str, NaiveDate),
+        watermarks: &Watermarks,
+    ) -> Result<()> {
+        let target = self.executor.target;
+        let warehouse = target.warehouse;
+        let groups_by_it = |aggregate: &&Aggregate| {
+            aggregate
+                .attributes
+                .iter()
+                .any(|attribute| warehouse.dimensions[attribute.dimension].name == dimension)
+        };
+        let regrouped = warehouse.facts.iter().flat_map(Fact::summaries).filter(groups_by_it);
+        let inputs = Graph::of(warehouse)
+            .with_their_aggregates(regrouped.map(|aggregate| aggregate.name.as_str()).collect());
+        let reads = warehouse
+            .reads
+            .iter()
+            .filter(|read| read.input == dimension || inputs.contains(read.input.as_str()));
+        let undeclared = Undeclared::read(target, main)?;
+        let readers = reads
+            .map(|read| read.reader.as_str())
+            .chain(undeclared.readers_of(dimension).into_iter().map(|(reader, _)| reader));
+        for reader in readers.filter(|reader| *reader != dimension) {
+            let writable =
+                warehouse.fact_of(reader).map_or(first, |fact| watermarks.first_writable(warehouse, fact));
+            let days = loaded_days(target, main, reader, DateRange::since(first.max(writable)))?;
+            self.owe_days(reader, days.iter().collect());
+        }
+        Ok(())
+    }
+
+    fn owe_days(&mut self, reader: &str, mut days: Vec<NaiveDate>) {
         // A dimension that shows the present has no past to mend.
-        let shows_present =
-            target.warehouse.dimension_of(reader).is_some_and(|dimension| !dimension.source.is_dated);
-        if shows_present {
+        if !self.executor.target.warehouse.is_daily(reader) {
             days = Vec::from_iter(days.into_iter().max());
         }
         days.into_iter().for_each(|day| self.owe(reader, day, Task::Follow));
-        Ok(())
     }
 
     /// A table that was added later is not owed the days before its first.

@@ -14,6 +14,18 @@ pub fn all<T: Send>(tasks: Vec<Task<T>>) -> Result<Vec<T>> {
     })
 }
 
+/// The same for two tasks, whose results may differ in type.
+pub fn both<A: Send, B>(
+    first: impl FnOnce() -> Result<A> + Send,
+    second: impl FnOnce() -> Result<B>,
+) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(first);
+        let second = second();
+        Ok((join(thread)?, second?))
+    })
+}
+
 pub fn join<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 
 use crate::db::{Session, Totals, sum_of_terms};
 use crate::engine::plan::{LandingPlan, Planner};
-use crate::engine::runtime::{Executor, send_spooled};
+use crate::engine::runtime::{Executor, parallel, send_spooled};
 use crate::engine::validate::row_validator::Settled;
 use crate::error::{Error, Result};
 use crate::journal::Batch;
@@ -59,13 +59,12 @@ impl Landing {
             effort.rows = Some(landed.rows);
             Ok(landed)
         })?;
-        let mut on_other_days = 0;
-        if let Some(count) = plan.other_days()
-            && executor
-                .timed_on(session, (plan.table, StepName::CheckRows), |session, _| session.integer(&count))?
-                > Some(0)
-        {
-            on_other_days = executor.execute(session, &plan.drop_other_days())?;
+        let (on_other_days, doubtful) = parallel::both(
+            || count_other_days(executor, plan),
+            || executor.execute(session, &plan.list_doubtful()),
+        )?;
+        if on_other_days > 0 {
+            executor.execute(session, &plan.drop_other_days())?;
         }
         executor.execute(session, &plan.index_days())?;
         let mut landing = Self {
@@ -76,7 +75,8 @@ impl Landing {
             surveys: BTreeMap::new(),
         };
         let handover = Handover { executor, reader, plan };
-        if handover.hand_over_to(&mut landed, session, &plan.list_doubtful())? {
+        if doubtful > 0 {
+            landed.take_over(handover.fetch(session, doubtful)?);
             handover.hand_over_to(&mut landed, session, &plan.list_examples())?;
             landing.has_claims =
                 plan.has_key() && handover.claim_keys_of(session, &mut landed.extract(reader, source)?)?;
@@ -84,14 +84,18 @@ impl Landing {
         if landing.has_claims {
             handover.hand_over_to(&mut landed, session, &plan.list_claimed())?;
         }
-        if plan.has_key() {
-            executor.execute(session, &plan.supersede())?;
-            if executor.execute(session, &plan.claim_duplicates())? > 0 {
-                landing.has_claims = true;
-                handover.hand_over_to(&mut landed, session, &plan.list_claimed())?;
-            }
+        executor.execute(session, &plan.supersede())?;
+        // Duplicates are rare, so the rows are added up meanwhile, and again if there are some.
+        let (mut surveys, duplicates) = parallel::both(
+            || survey(executor, plan, None),
+            || executor.execute(session, &plan.claim_duplicates()),
+        )?;
+        if duplicates > 0 {
+            landing.has_claims = true;
+            handover.hand_over_to(&mut landed, session, &plan.list_claimed())?;
+            surveys = survey(executor, plan, None)?;
         }
-        landing.survey(executor, session, plan, None)?;
+        landing.surveys = surveys;
         let mut extract = landed.extract(reader, source)?;
         extract.on_other_days += on_other_days;
         for (day, survey) in &landing.surveys {
@@ -138,22 +142,30 @@ impl Landing {
         let Some(mut records) = handover.hand_over(session, list)? else { return Ok(()) };
         extract.take_over(day, &mut records)?;
         self.surveys.remove(&day);
-        self.survey(executor, session, plan, Some(day))
-    }
-
-    fn survey(
-        &mut self,
-        executor: &Executor,
-        session: &mut Session,
-        plan: &LandingPlan,
-        day: Option<NaiveDate>,
-    ) -> Result<()> {
-        let surveys = executor.timed_on(session, (plan.table, StepName::CheckRows), |session, _| {
-            session.collect(&plan.survey(day), |row| read_survey(plan, row))
-        })?;
-        self.surveys.extend(surveys.into_iter().filter(|(_, survey)| survey.share.rows > 0));
+        self.surveys.extend(survey(executor, plan, Some(day))?);
         Ok(())
     }
+}
+
+fn count_other_days(executor: &Executor, plan: &LandingPlan) -> Result<u64> {
+    let Some(count) = plan.other_days() else { return Ok(0) };
+    let session = &mut executor.target.database.session()?;
+    let rows = executor
+        .timed_on(session, (plan.table, StepName::CheckRows), |session, _| session.integer(&count))?;
+    Ok(rows.unwrap_or_default().unsigned_abs())
+}
+
+/// Adds up the rows that are left of one day, or of each.
+fn survey(
+    executor: &Executor,
+    plan: &LandingPlan,
+    day: Option<NaiveDate>,
+) -> Result<BTreeMap<NaiveDate, Survey>> {
+    let session = &mut executor.target.database.session()?;
+    let surveys = executor.timed_on(session, (plan.table, StepName::CheckRows), |session, _| {
+        session.collect(&plan.survey(day), |row| read_survey(plan, row))
+    })?;
+    Ok(surveys.into_iter().filter(|(_, survey)| survey.share.rows > 0).collect())
 }
 
 /// Reads a row of `LandingPlan::survey`.
@@ -191,19 +203,20 @@ struct Handover<'a> {
 }
 
 impl Handover<'_> {
-    /// Runs a step that lists rows. If there are any, it fetches them and deletes them in the server.
+    /// Runs a step that lists rows, and fetches those if there are any.
     fn hand_over(self, session: &mut Session, list: &Step) -> Result<Option<spill::Reader>> {
+        let listed = self.executor.execute(session, list)?;
+        (listed > 0).then(|| self.fetch(session, listed)).transpose()
+    }
+
+    /// Fetches the listed rows, and deletes them in the server.
+    fn fetch(self, session: &mut Session, listed: u64) -> Result<spill::Reader> {
         let Self { executor, reader, plan } = self;
-        let listed = executor.execute(session, list)?;
-        if listed == 0 {
-            return Ok(None);
-        }
-        let step = plan.hand_over();
-        executor.timed_on(session, (plan.table, step.name), |session, rows| {
+        executor.timed_on(session, (plan.table, StepName::HandOver), |session, rows| {
             *rows = Some(listed);
-            let records = reader.fetch_landed(session, plan.source, plan.coverage, &step.sql[0])?;
-            step.sql[1..].iter().try_for_each(|sql| session.execute(sql).map(drop))?;
-            Ok(Some(records))
+            let records = reader.fetch_landed(session, plan.source, plan.coverage, &plan.listed_rows())?;
+            plan.delete_listed().iter().try_for_each(|sql| session.execute(sql).map(drop))?;
+            Ok(records)
         })
     }
 

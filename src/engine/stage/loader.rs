@@ -87,16 +87,9 @@ impl<'a> Loader<'a> {
         let dimension_plans = planner.dimensions();
         let fact_plans = planner.facts();
         let intake = &Intake::new(executor, Some(planner));
-        let mut batch = BatchLoad {
-            executor,
-            plan,
-            intake,
-            emptied: Vec::new(),
-            dimensions: Vec::new(),
-            facts: Vec::new(),
-        };
+        let mut batch = BatchLoad { executor, plan, intake, emptied: Vec::new(), dimensions: Vec::new() };
         batch.dimensions.resize_with(self.dimensions.len(), || None);
-        batch.facts.resize_with(self.facts.len(), || None);
+        let mut facts: Vec<_> = self.facts.iter().map(|_| None).collect();
         for &position in &plan.joined {
             self.dimensions[position].members = None;
         }
@@ -115,21 +108,20 @@ impl<'a> Loader<'a> {
         }
         for slice in &plan.slices {
             if let RowSource::Input | RowSource::Merge(Changes::File(_)) = slice.rows {
-                batch.facts[slice.fact] =
-                    Some(FactLoad::new(executor, planner, slice, &fact_plans[slice.fact]));
+                facts[slice.fact] = Some(FactLoad::new(executor, planner, slice, &fact_plans[slice.fact]));
             }
         }
-        if batch.dimensions.is_empty() && batch.facts.is_empty() {
+        if batch.dimensions.is_empty() && facts.is_empty() {
             return Ok(Staged::default());
         }
 
-        let result = plan.days.days().try_for_each(|day| batch.load_day(self, day));
+        let result = plan.days.days().try_for_each(|day| batch.load_day(self, &mut facts, day));
         loads.extend(intake.staging.take_loads());
         self.last_day = Some(plan.days.last());
         for dimension in batch.dimensions.iter_mut().flatten() {
             loads.append(&mut dimension.loads);
         }
-        for fact in batch.facts.iter_mut().flatten() {
+        for fact in facts.iter_mut().flatten() {
             loads.append(&mut fact.loads);
         }
         result?;
@@ -140,7 +132,7 @@ impl<'a> Loader<'a> {
             state.size = load.size;
             staged.deltas.push((position, load.finish(&mut state.members)?));
         }
-        staged.stages = batch.facts.into_iter().flatten().flat_map(FactLoad::into_stages).collect();
+        staged.stages = facts.into_iter().flatten().flat_map(FactLoad::into_stages).collect();
         for fact in batch.emptied {
             staged.stages.push(SliceStage::emptying(executor, planner, fact, loads)?);
         }
@@ -158,22 +150,42 @@ struct BatchLoad<'a> {
     intake: &'a Intake<'a>,
     /// The positions of the facts that lose their day, because they point at keys that are taken back.
     emptied: Vec<usize>,
-    /// The tables are in the warehouse's order, with `None` for those that have no part in the batch.
+    /// The dimensions are in the warehouse's order, with `None` for those that have no part in the batch.
     dimensions: Vec<Option<DimensionLoad<'a>>>,
-    facts: Vec<Option<FactLoad<'a>>>,
 }
 
+/// A fact that has a part in the batch, with what the loader keeps of it.
+type FactInHand<'b, 'a, 's> = (&'b mut FactLoad<'a>, &'b mut FactState<'s>);
+
 impl BatchLoad<'_> {
-    /// Within each phase, the tables work at the same time.
-    fn load_day(&mut self, loader: &mut Loader, day: NaiveDate) -> Result<()> {
-        self.read_and_apply(loader, day)?;
-        self.find_members(loader, day)?;
-        self.settle_keys(day)?;
-        if self.plan.days == DateRange::day(day) {
+    /// Within each phase, the tables work at the same time. The dimensions do not wait for the facts whose rows stay in the
+    /// server, since landing those keeps only one core busy.
+    fn load_day(
+        &mut self,
+        loader: &mut Loader,
+        facts: &mut [Option<FactLoad>],
+        day: NaiveDate,
+    ) -> Result<()> {
+        let (intake, plan) = (self.intake, self.plan);
+        let (landed, mut read): (Vec<_>, Vec<_>) = with_state(facts, &mut loader.facts)
+            .partition(|(fact, _)| plan.placements.in_server(&fact.plan.fact.name).is_some());
+        let find_keys = || {
+            self.read(&mut loader.dimensions, &mut read, day)?;
+            self.apply_dimensions(&mut loader.dimensions, day)?;
+            self.find_members(&mut read, day)?;
+            self.settle_keys(day)
+        };
+        let land = || {
+            parallel::each(landed, |(fact, state)| {
+                fact.open_day(&mut state.reader, intake, &mut state.present, day)
+            })
+        };
+        parallel::both(find_keys, land)?;
+        if plan.days == DateRange::day(day) {
             self.dimensions.iter_mut().flatten().try_for_each(DimensionLoad::add_partition_early)?;
         }
         let dimensions = Dimensions(&self.dimensions);
-        parallel::each(with_state(&mut self.facts, &mut loader.facts), |(fact, state)| {
+        parallel::each(with_state(facts, &mut loader.facts), |(fact, state)| {
             fact.load_day(&mut state.reader, dimensions, day)
         })?;
         for dimension in self.dimensions.iter_mut().flatten() {
@@ -182,39 +194,47 @@ impl BatchLoad<'_> {
         Ok(())
     }
 
-    /// Reads the day's input, and on the batch's first day the members too. Then it applies the dimensions' input. They do not
-    /// wait for the facts whose rows stay in the server, since landing those keeps only one core busy.
-    fn read_and_apply(&mut self, loader: &mut Loader, day: NaiveDate) -> Result<()> {
+    /// Reads the day's input, and on the batch's first day the members too.
+    fn read(
+        &mut self,
+        states: &mut [DimensionState],
+        facts: &mut [FactInHand],
+        day: NaiveDate,
+    ) -> Result<()> {
         let (intake, plan) = (self.intake, self.plan);
+        let mut tasks: Vec<Task> = Vec::new();
+        for (dimension, state) in with_state(&mut self.dimensions, states) {
+            if dimension.input.days.contains(day) {
+                tasks.push(Box::new(move || state.reader.open(intake, day, None)));
+            } else {
+                state.reader.close();
+            }
+            if day == plan.days.start {
+                tasks.push(Box::new(|| dimension.begin()));
+            }
+        }
+        for (fact, state) in facts {
+            tasks.push(Box::new(move || fact.open_day(&mut state.reader, intake, &mut state.present, day)));
+        }
+        parallel::all(tasks).map(drop)
+    }
+
+    fn apply_dimensions(&mut self, states: &mut [DimensionState], day: NaiveDate) -> Result<()> {
         // A file of changes is looked through first, so only the members that it names have to be read.
         let needs_all_keys: Vec<_> = (0..self.dimensions.len())
             .map(|position| self.users(position, day).any(|slice| matches!(slice.rows, RowSource::Input)))
             .collect();
-        let (mut landing, mut reading): (Vec<Task>, Vec<Task>) = Default::default();
-        for (fact, state) in with_state(&mut self.facts, &mut loader.facts) {
-            let is_landed = plan.placements.in_server(&fact.plan.fact.name).is_some();
-            let tasks = if is_landed { &mut landing } else { &mut reading };
-            tasks.push(Box::new(move || fact.open_day(&mut state.reader, intake, &mut state.present, day)));
-        }
-        let (loads, states) = (&mut self.dimensions, &mut loader.dimensions);
-        let apply = move || {
-            let mut tasks: Vec<Task> = Vec::new();
-            for (dimension, state) in with_state(loads, states) {
-                if dimension.input.days.contains(day) {
-                    tasks.push(Box::new(move || state.reader.open(intake, day, None)));
-                } else {
-                    state.reader.close();
-                }
-                if day == plan.days.start {
-                    tasks.push(Box::new(|| dimension.begin()));
-                }
+        let dimensions = self.dimensions.iter_mut().zip(states).zip(needs_all_keys);
+        let dimensions =
+            dimensions.filter_map(|((load, state), needs_all)| Some((load.as_mut()?, state, needs_all)));
+        parallel::each(dimensions, |(dimension, state, needs_all_keys)| {
+            if dimension.input.is_past {
+                dimension.read_past_keys(day, needs_all_keys)
+            } else {
+                dimension.apply_day(&mut state.reader, day)
             }
-            tasks.extend(reading);
-            parallel::all(tasks)?;
-            apply_dimensions(loads, states, &needs_all_keys, day)
-        };
-        landing.insert(0, Box::new(apply));
-        parallel::all(landing).map(drop)
+        })
+        .map(drop)
     }
 
     /// The slices whose rows of this day look the dimension up.
@@ -227,9 +247,9 @@ impl BatchLoad<'_> {
     }
 
     /// Infers the members that the facts name first, and reads the keys that late rows need.
-    fn find_members(&mut self, loader: &mut Loader, day: NaiveDate) -> Result<()> {
+    fn find_members(&mut self, facts: &mut [FactInHand], day: NaiveDate) -> Result<()> {
         let mut requests = KeyRequests::default();
-        for (load, state) in with_state(&mut self.facts, &mut loader.facts) {
+        for (load, state) in facts {
             let fact = load.plan.fact;
             let needs_look = fact.infers() || fact.takes_changes() && fact.lookups().next().is_some();
             if needs_look && let Some(extract) = state.reader.input() {
@@ -242,15 +262,20 @@ impl BatchLoad<'_> {
     /// Refuses to take back keys that are in use, and tells the server the new keys of the dimensions that it joins.
     fn settle_keys(&mut self, day: NaiveDate) -> Result<()> {
         let target = self.executor.target;
-        let fate = |(position, load): (usize, &Option<FactLoad>)| match load {
-            Some(load) if matches!(load.slice.rows, RowSource::Input) && load.slice.days.contains(day) => {
-                Fate::Reloaded
-            }
-            _ if self.plan.may_empty.contains(&position) => Fate::MayBeEmptied,
-            _ => Fate::Kept,
-        };
-        let fates: Vec<_> = self.facts.iter().enumerate().map(fate).collect();
         let facts = &target.warehouse.facts;
+        let fate = |fact: usize| {
+            let is_reloaded = |slice: &Slice| {
+                slice.fact == fact && matches!(slice.rows, RowSource::Input) && slice.days.contains(day)
+            };
+            if self.plan.slices.iter().any(is_reloaded) {
+                Fate::Reloaded
+            } else if self.plan.may_empty.contains(&fact) {
+                Fate::MayBeEmptied
+            } else {
+                Fate::Kept
+            }
+        };
+        let fates: Vec<_> = (0..facts.len()).map(fate).collect();
         let is_joined = |(position, load): (usize, &Option<DimensionLoad>)| {
             load.as_ref().is_some_and(|load| {
                 self.users(position, day).any(|slice| load.plan.is_joined_to(&facts[slice.fact]))
@@ -272,25 +297,6 @@ impl BatchLoad<'_> {
         self.emptied.extend(BTreeSet::from_iter(emptied.concat()));
         Ok(())
     }
-}
-
-fn apply_dimensions(
-    loads: &mut [Option<DimensionLoad>],
-    states: &mut [DimensionState],
-    needs_all_keys: &[bool],
-    day: NaiveDate,
-) -> Result<()> {
-    let dimensions = loads.iter_mut().zip(states).zip(needs_all_keys);
-    let dimensions =
-        dimensions.filter_map(|((load, state), needs_all)| Some((load.as_mut()?, state, *needs_all)));
-    parallel::each(dimensions, |(dimension, state, needs_all_keys)| {
-        if dimension.input.is_past {
-            dimension.read_past_keys(day, needs_all_keys)
-        } else {
-            dimension.apply_day(&mut state.reader, day)
-        }
-    })
-    .map(drop)
 }
 
 /// Pairs each table that has a part in the batch with what the loader keeps of it.

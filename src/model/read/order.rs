@@ -17,10 +17,13 @@ pub fn read(warehouse: &mut Warehouse, declared: &[(&Node, SequenceKeys)]) -> Re
                 return Err(name.error(format!("there is no table `{}`", name.value), advice(name, names)));
             };
             for reader in waiting_for(warehouse, node.key()) {
-                // Where the query names the table too, its text says which days it reads.
-                if !reads.iter().any(|read| read.reader == reader && read.input == input) {
-                    reads.push(Read { reader: reader.into(), input: input.into(), is_of_own_day: false });
+                if reader == input {
+                    return Err(name.error(
+                        format!("{} cannot come after itself", name.value),
+                        "to read its earlier days, name it in the query itself",
+                    ));
                 }
+                reads.push(Read { reader: reader.into(), input: input.into(), is_of_own_day: false });
             }
         }
         let statements: Vec<_> = keys.after_load.list().iter().map(|sql| sql.value.clone()).collect();
@@ -42,6 +45,7 @@ pub fn read(warehouse: &mut Warehouse, declared: &[(&Node, SequenceKeys)]) -> Re
             None => warehouse.reads.push(read),
         }
     }
+    refuse_own_days(warehouse, declared)?;
     refuse_circle(warehouse, declared)
 }
 
@@ -56,11 +60,26 @@ fn waiting_for<'a>(warehouse: &'a Warehouse, name: &str) -> Vec<&'a str> {
     readers.map(|(table, _)| table).collect()
 }
 
+fn node_of<'a>(warehouse: &Warehouse, declared: &[(&'a Node, SequenceKeys)], table: &str) -> &'a Node {
+    let name = warehouse.declared_name(table);
+    declared.iter().find(|(node, _)| node.key() == name).expect("the table is declared").0
+}
+
+fn refuse_own_days(warehouse: &Warehouse, declared: &[(&Node, SequenceKeys)]) -> Result<()> {
+    for (table, source) in warehouse.sources() {
+        if let Some(remedy) = warehouse.remedy_for_own_day(table, source) {
+            let cause =
+                format!("the query of {table} reads that table, and a rerun could count the day's old rows");
+            return Err(node_of(warehouse, declared, table).key_error(cause, remedy));
+        }
+    }
+    Ok(())
+}
+
 fn refuse_circle(warehouse: &Warehouse, declared: &[(&Node, SequenceKeys)]) -> Result<()> {
     let Some(circle) = Graph::of(warehouse).circle() else { return Ok(()) };
     let names: Vec<_> = circle.iter().map(|table| warehouse.declared_name(table)).collect();
-    let (node, _) = declared.iter().find(|(node, _)| node.key() == names[0]).expect("the table is declared");
-    Err(node.key_error(
+    Err(node_of(warehouse, declared, circle[0]).key_error(
         format!("these tables are built on each other in a circle: {}", names.join(" needs ")),
         "a table may read only its own earlier days; to read the rows as they were before the run, give the query a `url`",
     ))

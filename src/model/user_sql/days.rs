@@ -1,7 +1,7 @@
-//! Whether a query reads a table on the query's own days only.
+//! Which days of a table a query reads.
 //!
-//! A wrong yes would leave stale rows after a correction, while a wrong no only costs time. So only the plainest conditions
-//! count.
+//! A wrong yes would give wrong rows after a correction, while a wrong no costs time or a plainer query. So only the plainest
+//! conditions count.
 
 use super::{Token, near, tokens};
 
@@ -17,18 +17,31 @@ const BRACKETS: Token = Token("()");
 
 /// Tells whether the SQL reads `table`, and holds its column `date` to `:from` and `:to` wherever it does.
 pub fn keeps_to_its_days(sql: &str, table: &str, date: &str) -> bool {
-    let mut verdicts = Vec::new();
-    for level in levels(&tokens(sql)) {
-        for select in level.split(|token| token.is_any(&COMPOUNDS)) {
-            let clauses = select.split(|token| token.is_any(&LATER_CLAUSES)).next().unwrap_or_default();
-            let from = clauses.iter().position(|token| token.is("from")).map_or(0, |at| at + 1);
-            verdicts.extend(judge(&clauses[from..], table, date));
-        }
+    every_use(sql, table, |used| used.bounds(date, are_own_days))
+}
+
+/// Tells whether the SQL reads `table`, and holds its column `date` to days before `:from` wherever it does.
+pub fn keeps_to_earlier_days(sql: &str, table: &str, date: &str) -> bool {
+    every_use(sql, table, |used| used.bounds(date, are_earlier_days))
+}
+
+/// Tells whether the SQL reads `table`, and wherever it does takes only versions that were current when `:from` began.
+pub fn keeps_to_versions_before(sql: &str, table: &str, [start, end]: [&str; 2]) -> bool {
+    every_use(sql, table, |used| {
+        used.bounds(start, are_earlier_days) && used.bounds(end, |bounds| has(bounds, &[">", "=", ":from"]))
+    })
+}
+
+fn every_use(sql: &str, table: &str, holds: impl Fn(&Use) -> bool) -> bool {
+    let levels = levels(&tokens(sql));
+    let mut uses = Vec::new();
+    for select in levels.iter().flat_map(|level| level.split(|token| token.is_any(&COMPOUNDS))) {
+        let clauses = select.split(|token| token.is_any(&LATER_CLAUSES)).next().unwrap_or_default();
+        let from = clauses.iter().position(|token| token.is("from")).map_or(0, |at| at + 1);
+        uses.extend(uses_in(&clauses[from..], table));
     }
-    let uses = super::tables_read(sql).into_iter().filter(|read| read.name.eq_ignore_ascii_case(table));
-    !verdicts.is_empty()
-        && verdicts.len() == uses.count()
-        && verdicts.into_iter().all(|is_bounded| is_bounded)
+    let named = super::tables_read(sql).into_iter().filter(|read| read.name.eq_ignore_ascii_case(table));
+    !uses.is_empty() && uses.len() == named.count() && uses.iter().all(holds)
 }
 
 /// The tokens outside all parentheses, and those within each pair.
@@ -50,39 +63,62 @@ fn levels<'a>(tokens: &[Token<'a>]) -> Vec<Vec<Token<'a>>> {
     levels
 }
 
-/// For each use of the table in one FROM clause and its WHERE, whether that use is held to the days.
-fn judge(clauses: &[Token], table: &str, date: &str) -> Vec<bool> {
+/// A place where a query reads a table.
+struct Use<'a> {
+    alias: &'a str,
+    /// These hold for each row that is read there.
+    conditions: Vec<&'a [Token<'a>]>,
+}
+
+/// The uses of the table in one FROM clause and its WHERE.
+fn uses_in<'a>(clauses: &'a [Token<'a>], table: &'a str) -> Vec<Use<'a>> {
     let end = clauses.iter().position(|token| token.is("where")).unwrap_or(clauses.len());
     let (from, filter) = (&clauses[..end], clauses.get(end + 1..).unwrap_or_default());
     let is_obscure = clauses.iter().any(|token| token.is_any(&OBSCURING));
-    let mut verdicts = Vec::new();
+    let mut uses = Vec::new();
     for joined in from.split(|token| token.is_any(&JOINS)) {
         let mut parts = joined.splitn(2, |token| token.is("on"));
         let (named, on) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
         let name = if near(named, 0, 1).is(".") { near(named, 0, 2) } else { near(named, 0, 0) };
-        if !is_named(name, table) {
-            continue;
+        if is_named(name, table) {
+            let alias = named.last().and_then(|alias| alias.name()).unwrap_or(table);
+            let conditions =
+                if is_obscure { Vec::new() } else { conjuncts(on).chain(conjuncts(filter)).collect() };
+            uses.push(Use { alias, conditions });
         }
-        let alias = named.last().and_then(|alias| alias.name()).unwrap_or(table);
-        let conditions: Vec<_> = conjuncts(on).chain(conjuncts(filter)).collect();
-        let is_own = |column: &[Token]| match column {
-            [name] => is_named(*name, date),
-            [owner, _, name] => is_named(*owner, alias) && is_named(*name, date),
+    }
+    uses
+}
+
+impl<'a> Use<'a> {
+    /// Whether the bounds of one of the table's columns are `enough`, or those of a column that must equal it.
+    fn bounds(&self, column: &str, enough: impl Fn(&[&[Token]]) -> bool) -> bool {
+        let is_own = |operand: &[Token]| match operand {
+            [name] => is_named(*name, column),
+            [owner, dot, name] => is_named(*owner, self.alias) && dot.is(".") && is_named(*name, column),
             _ => false,
         };
         let follows_bounded = |condition: &&[Token]| {
             let Some(at) = condition.iter().position(|token| token.is("=")) else { return false };
-            let sides = [&condition[..at], &condition[at + 1..]];
-            let is_same =
-                |a: &[Token], b: &[Token]| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is(b.0));
-            (0..2).any(|own| {
-                is_own(sides[own]) && are_bounds(&conditions, |column| is_same(column, sides[1 - own]))
+            let (left, right) = (&condition[..at], &condition[at + 1..]);
+            [(left, right), (right, left)].into_iter().any(|(own, other)| {
+                is_own(own)
+                    && enough(
+                        &self.bounds_of(|operand| is_spelled(operand, other.iter().map(|token| token.0))),
+                    )
             })
         };
-        verdicts
-            .push(!is_obscure && (are_bounds(&conditions, is_own) || conditions.iter().any(follows_bounded)));
+        enough(&self.bounds_of(is_own)) || self.conditions.iter().any(follows_bounded)
     }
-    verdicts
+
+    /// What follows an operand in the conditions that compare it, as `< :to` does.
+    fn bounds_of(&self, is_operand: impl Fn(&[Token]) -> bool) -> Vec<&'a [Token<'a>]> {
+        let bound = |condition: &&'a [Token<'a>]| {
+            let at = condition.iter().position(|token| token.is_any(&["<", "=", ">"]))?;
+            is_operand(&condition[..at]).then_some(&condition[at..])
+        };
+        self.conditions.iter().filter_map(bound).collect()
+    }
 }
 
 fn is_named(token: Token, name: &str) -> bool {
@@ -93,22 +129,39 @@ fn conjuncts<'t, 'a>(condition: &'t [Token<'a>]) -> impl Iterator<Item = &'t [To
     condition.split(|token| token.is("and"))
 }
 
-/// Whether the conditions give a column both of the days' bounds.
-fn are_bounds(conditions: &[&[Token]], is_column: impl Fn(&[Token]) -> bool) -> bool {
-    let has = |ending: &[&str]| {
-        conditions.iter().any(|condition| {
-            let (column, rest) = condition.split_at(condition.len().saturating_sub(ending.len()));
-            is_column(column) && rest.iter().zip(ending).all(|(token, word)| token.is(word))
-        })
+fn is_spelled<'w>(tokens: &[Token], words: impl ExactSizeIterator<Item = &'w str>) -> bool {
+    tokens.len() == words.len() && tokens.iter().zip(words).all(|(token, word)| token.is(word))
+}
+
+fn has(bounds: &[&[Token]], words: &[&str]) -> bool {
+    bounds.iter().any(|bound| is_spelled(bound, words.iter().copied()))
+}
+
+fn are_own_days(bounds: &[&[Token]]) -> bool {
+    let has_start = has(bounds, &[">", "=", ":from"]) || has(bounds, &[">", "=", ":from_instant"]);
+    let has_end = has(bounds, &["<", ":to"]) || has(bounds, &["<", ":to_instant"]);
+    has(bounds, &["=", ":from"]) || has_start && has_end
+}
+
+/// `< :from` is such a bound, and so are `= :from - 1` and `<= :from - INTERVAL '7' DAY`.
+fn are_earlier_days(bounds: &[&[Token]]) -> bool {
+    let is_count = |token: &Token| token.0.trim_matches('\'').parse::<u32>().is_ok_and(|count| count > 0);
+    let goes_back = |bound: &&[Token]| {
+        let signs = bound.iter().take_while(|token| token.is_any(&["<", "="])).count();
+        let (start, span) = bound[signs..].split_at_checked(2).unwrap_or_default();
+        let is_span = match span {
+            [count] => is_count(count),
+            [interval, count, _unit] => interval.is("interval") && is_count(count),
+            _ => false,
+        };
+        is_spelled(start, [":from", "-"].into_iter()) && is_span
     };
-    let has_start = has(&[">", "=", ":from"]) || has(&[">", "=", ":from_instant"]);
-    let has_end = has(&["<", ":to"]) || has(&["<", ":to_instant"]);
-    has(&["=", ":from"]) || has_start && has_end
+    has(bounds, &["<", ":from"]) || bounds.iter().any(goes_back)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::keeps_to_its_days;
+    use super::*;
 
     #[test]
     fn only_plain_bounds_on_every_use_keep_a_query_to_its_days() {
@@ -137,6 +190,26 @@ mod tests {
         ];
         for sql in own.into_iter().chain(more) {
             assert_eq!(keeps_to_its_days(sql, "sales", "day"), own.contains(&sql), "{sql}");
+        }
+    }
+
+    #[test]
+    fn only_a_plain_bound_keeps_a_query_from_its_own_day() {
+        let earlier = ["day < :from", "day = :from - 1", "s.day <= :from - INTERVAL '7' DAY and x = 1"];
+        let more = [
+            "x = 1",
+            "day < :to",
+            "day <= :from",
+            "day <> :from - 1",
+            "day >= :from - 1",
+            "day = :from - 0",
+            "day = :from - 1 + 1",
+            "day < :from + 1",
+            "day < :from or x = 1",
+        ];
+        for condition in earlier.into_iter().chain(more) {
+            let sql = format!("select * from sales s where {condition}");
+            assert_eq!(keeps_to_earlier_days(&sql, "sales", "day"), earlier.contains(&condition), "{sql}");
         }
     }
 }

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-pub use self::days::keeps_to_its_days;
+pub use self::days::{keeps_to_earlier_days, keeps_to_its_days, keeps_to_versions_before};
 pub use self::instants::converted_instant;
 pub use self::queries::queries;
 pub use self::routines::{hides_its_queries, names, quoted_calls};

@@ -8,7 +8,7 @@ use crate::source::cell::Spelling;
 /// A year from 1600 on, and one of those that is a leap year.
 const YEAR: &str = "(1[6-9]|[2-9][0-9])[0-9]{2}";
 const LEAP_YEAR: &str = "((1[6-9]|[2-9][0-9])(0[48]|[2468][048]|[13579][26])|([2468][048]|16|[3579][26])00)";
-const TIME: &str = "( ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\\.[0-9]{1,6})?)?";
+const TIME: &str = "([ T]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\\.[0-9]{1,6})?)?";
 const TRUTHS: [&str; 6] = ["1", "true", "t", "yes", "y", "on"];
 const FALSEHOODS: [&str; 6] = ["0", "false", "f", "no", "n", "off"];
 
@@ -190,7 +190,7 @@ impl<'a> Typist<'a> {
             }
             (Holds::Text { .. }, Timestamp) => {
                 self.doubt_unless(value, &(calendar_day("-") + TIME));
-                self.rows.moment(value)
+                self.rows.moment(&format!("REPLACE({value}, 'T', ' ')"))
             }
             (Holds::Day, Date | DayNumber) => term.sql,
             (Holds::Moment { .. }, Date | DayNumber) => self.rows.without_time(value),
@@ -236,8 +236,12 @@ impl<'a> Typist<'a> {
             unreachable!("the type is exact")
         };
         let before = if whole > 0 { format!("[0-9]{{1,{whole}}}") } else { "0".into() };
-        let after = if scale > 0 { format!("([{mark}][0-9]{{1,{scale}}})?") } else { String::new() };
-        self.doubt_unless(text, &format!("-?{before}{after}"));
+        // Oracle writes a half as `.5`.
+        let pattern = match scale {
+            0 => before,
+            _ => format!("{before}|({before})?[{mark}][0-9]{{1,{scale}}}"),
+        };
+        self.doubt_unless(text, &format!("-?({pattern})"));
         let pointed = if mark == '.' { text.to_owned() } else { format!("REPLACE({text}, ',', '.')") };
         let number = self.rows.number(&pointed, scale);
         // A column is refused if it has two decimal marks, or a currency sign on only some of its amounts.

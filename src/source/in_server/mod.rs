@@ -102,6 +102,7 @@ impl Typing {
         let dating = source.reading_order(source.date);
         dating.iter().try_for_each(|&field| fields.read(field))?;
         let day = source.date.map(|field| fields.guarded_day(field));
+        fields.typist.doubts.extend(source.date.map(|field| format!("{} IS NULL", fields.terms[field].sql)));
         let others =
             source.reading_order(0..source.fields.len()).into_iter().filter(|field| !dating.contains(field));
         others.into_iter().try_for_each(|field| fields.read(field))?;

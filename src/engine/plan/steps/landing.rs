@@ -18,9 +18,9 @@ pub fn read(phases: &mut Phases, plan: &LandingPlan) {
         plan.create(),
         plan.run_query(),
         plan.count_other_days(),
-        plan.drop_other_days().only_if("there are such rows"),
-        plan.index_days(),
         plan.list_doubtful(),
+        plan.drop_other_days().only_if("there are rows of other days"),
+        plan.index_days(),
         hand_over(ANY_LISTED),
     ];
     if !plan.typing.examples.is_empty() {
