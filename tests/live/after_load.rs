@@ -52,3 +52,19 @@ fn a_rollup_runs_its_statements_for_its_period() {
         w.execute("drop table seen");
     });
 }
+
+#[test]
+fn an_edit_after_a_failure_loses_no_statement() {
+    let first = "'INSERT INTO seen VALUES (1)', ";
+    let statements = format!("[fact.fact_sale]\nafter_load = [{first}'INSERT INTO later VALUES (2)']");
+    on_each_server(&STAR.only_fact().replace("[fact.fact_sale]", &statements), |w| {
+        w.execute("create table seen (step int)");
+        w.sales(D1, &["1,7,10"]).tries("run --date D1").ends("failed");
+        w.execute("create table later (step int)");
+        w.write("flatload.toml", &w.read("flatload.toml").replace(first, ""));
+        w.does("run --missing");
+        w.has("select step from later", &["2"]);
+        w.execute("drop table seen");
+        w.execute("drop table later");
+    });
+}

@@ -337,6 +337,8 @@ fn the_example_derives_a_kpi_from_a_staging_schema() {
         let kpi = "select store_no, visitors, buyers, revenue, conversion from fact_conversion";
         does("init");
         does("plan --date 2024-03-25").prints(&["fact_conversion"]);
+        does("run --date 2024-03-25 --except fact_visits").notes("fact_conversion: left out too");
+        does("run --missing").counts("fact_conversion", [2, 0, 0]);
         does("run --date 2024-03-25").counts("fact_receipts", [4, 1, 0]).counts("fact_conversion", [2, 0, 0]);
         does("rejects list").prints(&["dim_store"]);
         w.has(kpi, &["1|12|3|275|0.25", "2|3|1|42|0.3333"]);
@@ -344,5 +346,138 @@ fn the_example_derives_a_kpi_from_a_staging_schema() {
         does("run --date 2024-03-25 --only fact_receipts");
         w.has(kpi, &["1|12|3|275|0.25", "2|3|2|55|0.6667"]);
         does("verify --all");
+    });
+}
+
+#[test]
+fn a_query_that_could_read_its_own_rows_of_the_day_is_refused() {
+    let plan = ["plan", "--date", D1, "--dialect", "mysql"];
+    let whole_history = kpis().replace("WHERE sold_on = :from - INTERVAL '1' DAY", "WHERE sold_on < :to");
+    crate::common::with_file(whole_history, &plan).exits(2).says(&["fact_balance", "sold_on < :from"]);
+    let after_itself = kpis().replace("[fact.fact_balance]", "[fact.fact_balance]\nafter = 'fact_balance'");
+    crate::common::with_file(after_itself, &plan).exits(2).says(&["cannot come after itself"]);
+    let current_rows = tally().replace("valid_from < :from AND valid_to >= :from", "valid_to > :from");
+    crate::common::with_file(current_rows, &plan)
+        .exits(2)
+        .says(&["valid_from < :from AND valid_to >= :from"]);
+    crate::common::with_file(tally().replace("scd = 2", "scd = 1"), &plan).exits(2).says(&["from the facts"]);
+
+    let through_a_view = kpis().replace("FROM fact_balance WHERE", "FROM balances WHERE");
+    on_each_server(&through_a_view, |w| {
+        w.execute("create view balances as select * from fact_balance");
+        three_days(w)
+            .is_refused("run --date D1")
+            .says(&["fact_balance", "name the table in the query itself"]);
+        w.execute("drop view balances");
+    });
+}
+
+/// A dimension that adds each day's sales to its own version of the day before.
+fn tally() -> String {
+    STAR.only_fact()
+        + "[dimension.dim_tally]
+           source.mode = 'changes'
+           source.query = \"\"\"SELECT s.tree_id AS id, SUM(s.amount) + COALESCE(MAX(t.total), 0) AS total FROM fact_sale s
+               LEFT JOIN dim_tally t ON t.id = s.tree_id AND valid_from < :from AND valid_to >= :from
+               WHERE s.sold_on = :from GROUP BY s.tree_id\"\"\"
+           key = ['id']
+           surrogate_key = 'tally_sk'
+           scd = 2
+           columns = { id = 'int', total = 'decimal(12,2)' }"
+}
+
+#[test]
+fn a_dimension_that_builds_on_its_day_before_counts_no_day_twice() {
+    on_each_back_end(&tally(), |w| {
+        let totals = "select valid_from, total from dim_tally";
+        three_days(w).range(D1, D3).ends("ok");
+        w.sales(D3, &["1,7,31"]).load(D3);
+        w.has(totals, &["D1|10", "D2|30", "D3|61"]);
+        w.sales(D2, &["1,7,25"]).load(D2);
+        w.has(totals, &["D1|10", "D2|35", "D3|66"]);
+    });
+}
+
+#[test]
+fn a_view_beside_the_table_itself_needs_after_and_has_later_days_follow() {
+    let file = STAR.only_fact()
+        + "[fact.fact_share]
+           source.query = 'select s.sold_on, r.total from fact_sale s join running r on r.sold_on = s.sold_on where s.sold_on = :from'
+           date = 'sold_on'
+           columns = { sold_on = 'date', total = 'decimal(12,2)' }\n";
+    on_each_server(&file, |w| {
+        w.execute(
+            "create view running as select a.sold_on, sum(b.amount) as total
+             from fact_sale a join fact_sale b on b.sold_on <= a.sold_on group by a.sold_on",
+        );
+        three_days(w).is_refused("run --date D1").says(&["after = [\"fact_sale\"]"]);
+        w.write("flatload.toml", &(w.read("flatload.toml") + "\nafter = 'fact_sale'"));
+        w.range(D1, D2).ends("ok");
+        w.sales(D1, &["1,7,11"]).load(D1);
+        w.has("select * from fact_share", &["D1|11", "D2|31"]);
+        w.execute("drop view running");
+    });
+}
+
+#[test]
+fn a_placeholder_that_is_filled_reaches_the_readers_of_its_dimension_and_of_what_groups_by_it() {
+    let reader = |name: &str, query: &str| {
+        format!(
+            "[fact.{name}]
+             source.query = '{query}'
+             date = 'sold_on'
+             columns = {{ sold_on = 'date', name = 'varchar(5)' }}\n"
+        )
+    };
+    let file = Star { missing: "infer", trees: "mode = 'changes'", ..STAR }.whole()
+        + "[aggregate.agg_name]
+           from = 'fact_sale'
+           group_by = ['tree_sk.name']
+           measures = { revenue = 'sum(amount)' }\n"
+        + &reader("fact_grouped", "select sold_on, name from agg_name where sold_on = :from")
+        + &reader(
+            "fact_joined",
+            "select sold_on, name from fact_sale join dim_tree using (tree_sk) where sold_on = :from",
+        );
+    on_each_back_end(&file, |w| {
+        w.trees(D1, &["7,oak"]).sales(D1, &["1,8,10"]).load(D1);
+        w.trees(D2, &["8,elm"]).sales(D2, &["1,7,20"]).load(D2);
+        for table in ["fact_grouped", "fact_joined"] {
+            w.has(&format!("select * from {table}"), &["D1|elm", "D2|oak"]);
+        }
+        w.rollback();
+        w.has("select count(name) from fact_joined", &["0"]);
+    });
+}
+
+#[test]
+fn a_history_is_not_taken_back_if_its_facts_would_lack_their_members() {
+    let of_large_sales =
+        grades().replace("WHERE s.sold_on = :from", "WHERE s.sold_on = :from AND s.amount > 5");
+    on_each_back_end(&(STAR.whole() + &of_large_sales), |w| {
+        three_days(w)
+            .sales(D1, &["1,7,10", "2,8,10"])
+            .trees(D1, &["7,oak", "8,box"])
+            .range(D1, D3)
+            .ends("ok");
+        let before = w.contents();
+        w.sales(D1, &["1,7,10", "2,8,1"])
+            .tries("run --date D1 --only fact_sale")
+            .ends("refused")
+            .says(&["fact_graded"]);
+        w.has("select count(*) from fact_graded", &["4"]);
+        w.rollback();
+        assert_eq!(w.contents(), before);
+    });
+}
+
+#[test]
+fn the_same_command_tries_a_refused_follower_again() {
+    on_each_back_end(&kpis(), |w| {
+        three_days(w).load(D1);
+        w.sales(D1, &["1,7,5000"]);
+        for _ in 0..2 {
+            w.tries("run --date D1 --only fact_sale").ends("refused").says(&["net < 1000"]);
+        }
     });
 }

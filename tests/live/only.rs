@@ -88,3 +88,37 @@ fn a_late_dimension_is_not_passed_over_and_needs_no_replay() {
         w.verifies();
     });
 }
+
+#[test]
+fn a_feed_that_is_always_a_day_late_is_caught_up_though_the_new_day_is_refused() {
+    on_each_back_end(&kpis(), |w| {
+        w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).does("run --date D1 --except fact_back");
+        w.returns(D1, &["1,7,1"]).trees(D2, &["7,oak"]).sales(D2, &["1,7,20"]);
+        w.tries("run --missing").ends("refused").says(&["fact_back", D2]);
+        w.has("select sold_on, total from fact_balance", &["D1|9"]);
+    });
+}
+
+#[test]
+fn a_dimension_never_passes_a_left_out_day_whose_file_has_come() {
+    for trees in ["", "optional = true"] {
+        let other = STAR.only_fact();
+        on_each_back_end(&(Star { trees, ..STAR }.only_dimension() + &other), |w| {
+            three_days(w).load(D1);
+            w.does("run --date D2 --except dim_tree");
+            w.trees(D2, &["7,sequoia"]).refuses(D3).says(&["dim_tree", D2]);
+            w.trees(D2, &["7,ash"]).load(D3);
+            w.has_versions(&["7|oak|D1|D2", "7|ash|D2|D3", "7|elm|D3|OPEN"]);
+        });
+    }
+}
+
+#[test]
+fn catching_up_on_several_tables_starts_with_the_one_that_is_furthest_behind() {
+    on_each_back_end(&STAR.whole(), |w| {
+        three_days(w).range(D1, D2).ends("ok");
+        w.write("flatload.toml", &w.read("flatload.toml").replace(&STAR.whole(), &with_returns()));
+        w.init().does("run --missing --only fact_sale --only fact_back");
+        w.has("select sold_on from fact_back", &["D1", "D2", "D3"]);
+    });
+}

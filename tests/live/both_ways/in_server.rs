@@ -115,3 +115,77 @@ fn null_in_a_key_a_header_among_the_rows_and_spare_decimals_are_as_by_the_loader
         w.has("select label from fact_sale", &["x5"]);
     });
 }
+
+#[test]
+fn a_row_does_not_find_the_unknown_member_by_a_natural_key() {
+    let file = landed_star(Star { scd: 1, sales: "max_rejects = 1", ..STAR });
+    on_each(servers(), |server| {
+        let w = Warehouse::new(server, &with_strategy(&file, "way.toml"));
+        w.write("way.toml", IN_SERVER);
+        let (key, id) = (w.either("bigint", "number(19)"), w.either("int", "number(10)"));
+        w.execute(&format!(
+            "create table dim_tree (tree_sk {key} primary key, id {id} not null unique, name varchar(5))"
+        ));
+        w.insert("dim_tree", &["-1, 0, '?'"]);
+        w.init().create_feeds().feed(D1, &["7, 'oak'"], &["1, 7, 10", "2, 0, 5"]);
+        w.load(D1).counts("fact_sale", [1, 1, 0]);
+        w.has(
+            "select count(*) from flatload_steps where table_name = 'fact_sale' and step_name = 'run query'",
+            &["1"],
+        );
+    });
+}
+
+#[test]
+fn a_member_that_another_fact_infers_for_an_older_day_is_found() {
+    let inferring = Star { missing: "infer", ..STAR };
+    let queried = landed_star(Star { missing: "unknown", ..STAR });
+    let second = queried[queried.find("[fact.").unwrap()..]
+        .replace("fact_sale", "fact_copy")
+        .replace("agg_sale", "agg_copy");
+    on_each(servers(), |server| {
+        let w = in_server(server, &(inferring.whole() + &second));
+        for day in [D1, D2] {
+            w.trees(day, &["7,oak"]).sales(day, &["1,7,1"]).feed(day, &[], &["1, 7, 1"]).load(day);
+        }
+        w.sales(D1, &["1,8,1"]).feed(D1, &[], &["1, 8, 1"]).load(D1);
+        w.has("select sold_on, id from fact_copy join dim_tree using (tree_sk)", &["D1|8", "D2|7"]);
+    });
+}
+
+#[test]
+fn a_day_that_the_calendar_lacks_rejects_only_its_row() {
+    let file = landed_star(Star { sales: "max_rejects = 2", ..STAR })
+        .replace("amount = 'decimal(12,2)'", "amount = 'decimal(12,2)', paid_at = 'timestamp'");
+    on_each(mysql_servers_because("Oracle cannot store such a day"), |server| {
+        let w = in_server(server, &file);
+        w.feed(D1, &["7, 'oak'"], &["1, 7, 1", "2, 7, 1", "3, 7, 1"]);
+        let session = w.reader();
+        for sql in [
+            "set sql_mode = 'ALLOW_INVALID_DATES'",
+            "alter table sales add paid_at datetime",
+            "update sales set paid_at = elt(sale_id, '2024-02-29 10:00:00', '2024-02-30 10:00:00', '0000-00-00')",
+        ] {
+            session.execute(sql).unwrap();
+        }
+        w.load(D1).counts("fact_sale", [1, 2, 0]);
+    });
+}
+
+#[test]
+fn exported_rejects_of_an_earlier_result_are_not_taken_for_those_of_a_later_one() {
+    on_each(servers(), |server| {
+        let w = in_server(
+            server,
+            &landed_star(STAR).replace("sent_on < :to'", "sent_on < :to', max_rejects = 1"),
+        );
+        let ids = ["8, 'sequoia'", "9, 'sequoia'"].map(|bad| {
+            w.feed(D1, &["7, 'oak'", bad], &["1, 7, 1"]).load(D1);
+            w.does("rejects export fix.csv");
+            let sheet = w.read("fix.csv");
+            w.remove("fix.csv");
+            sheet.lines().last().unwrap().split(',').next().unwrap().to_owned()
+        });
+        assert_ne!(ids[0], ids[1]);
+    });
+}

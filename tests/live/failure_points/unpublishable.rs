@@ -123,3 +123,20 @@ fn a_rollup_does_not_show_as_complete_while_it_lags_its_fact() {
         w.has(status, &["complete"]);
     });
 }
+
+#[test]
+fn a_derived_day_whose_stage_is_lost_is_due_again() {
+    on_each_server(&(STAR.only_fact() + crate::derived::TURNOVER), |w| {
+        drop_stages_at_once(w);
+        w.sales(D1, &["1,7,10"]).load(D1);
+        let point = "kill before fact_turnover/exchange #1";
+        stopped(w.sales(D1, &["1,7,20"]), point, &["run", "--date", D1]).exits(137);
+        for stage in w.rows("select stage_name from flatload_swaps where state = 'intended'") {
+            w.execute(&format!("drop table {stage}"));
+        }
+        w.tries("verify").ends("failed");
+        w.has("select status from flatload_days where table_name = 'fact_turnover'", &["incomplete"]);
+        w.sales(D2, &["1,7,1"]).load(D2);
+        w.has("select * from fact_turnover", &["D1|20", "D2|1"]);
+    });
+}
