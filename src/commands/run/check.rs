@@ -105,7 +105,7 @@ fn judge_input<'a>(
     executor: &'a Executor<'a>,
     schedule: &Schedule,
     mut readers: Readers,
-    mut members: Vec<KnownMembers<'a>>,
+    members: Vec<KnownMembers<'a>>,
 ) -> Findings {
     let day = schedule.days.start;
     let warehouse = executor.target.warehouse;
