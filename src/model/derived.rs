@@ -1,6 +1,6 @@
 //! Derived tables, whose queries read other tables of the warehouse.
 
-use super::{Fact, Input, Period, Source, Supply, Versions, Warehouse};
+use super::{Column, ColumnType, Fact, Input, Period, Source, Supply, Versions, Warehouse};
 use super::{TableSet, user_sql};
 
 /// A dimension or a fact reads a declared table, and so is loaded after it.
@@ -107,10 +107,14 @@ impl Warehouse {
     pub(super) fn remedy_for_own_day(&self, table: &str, source: &Source) -> Option<String> {
         let mut uses = self.named_in(source).filter(|named| named.table == table);
         if let Some(fact) = self.fact_of(table) {
-            let date = &fact.date_column().name;
+            let Column { name: date, kind, .. } = fact.date_column();
             let is_safe = uses.all(|named| user_sql::keeps_to_earlier_days(named.sql, named.name, date));
-            return (!is_safe)
-                .then(|| format!("wherever it reads {table}, add the plain condition `AND {date} < :from`"));
+            return (!is_safe).then(|| {
+                format!(
+                    "wherever it reads {table}, add the plain condition `AND {date} < :from`{}",
+                    as_number(*kind)
+                )
+            });
         }
         let dimension = self.dimension_of(table)?;
         let Versions { from, to, is_inclusive, open, .. } = &dimension.versions;
@@ -119,13 +123,16 @@ impl Warehouse {
                 .next()
                 .map(|_| "compute the values from the facts of the earlier days instead".to_owned());
         }
-        let (from, to) = (from.name.as_str(), to.name.as_str());
+        let (from, to, kind) = (from.name.as_str(), to.name.as_str(), from.kind);
         let is_safe = uses.all(|named| {
             dimension.current_view.as_ref().is_none_or(|view| !view.eq_ignore_ascii_case(named.name))
                 && user_sql::keeps_to_versions_before(named.sql, named.name, [from, to])
         });
         (!is_safe).then(|| {
-            format!("read {table} only with the plain conditions `{from} < :from AND {to} >= :from`")
+            format!(
+                "read {table} only with the plain conditions `{from} < :from AND {to} >= :from`{}",
+                as_number(kind)
+            )
         })
     }
 
@@ -141,5 +148,13 @@ impl Warehouse {
                 inputs.join(" or ")
             )
         })
+    }
+}
+
+fn as_number(kind: ColumnType) -> &'static str {
+    if kind == ColumnType::DayNumber {
+        "; on Oracle, write :from as TO_NUMBER(TO_CHAR(:from, 'YYYYMMDD'))"
+    } else {
+        ""
     }
 }

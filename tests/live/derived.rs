@@ -481,3 +481,21 @@ fn the_same_command_tries_a_refused_follower_again() {
         }
     });
 }
+
+#[test]
+fn an_aggregate_that_a_view_serves_is_read_like_a_table() {
+    let file = Star { scd: 1, ..STAR }.whole()
+        + "[aggregate.agg_name]
+           from = 'fact_sale'
+           group_by = ['tree_sk.name']
+           measures = { revenue = 'sum(amount)' }
+           [fact.fact_named]
+           source.query = 'select sold_on, name, revenue from agg_name where sold_on = :from'
+           after = 'dim_tree'
+           date = 'sold_on'
+           columns = { sold_on = 'date', name = 'varchar(5)', revenue = 'decimal(12,2)' }";
+    on_each_back_end(&file, |w| {
+        three_days(w).load(D1);
+        w.has("select * from fact_named", &["D1|oak|10"]);
+    });
+}

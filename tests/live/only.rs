@@ -122,3 +122,15 @@ fn catching_up_on_several_tables_starts_with_the_one_that_is_furthest_behind() {
         w.has("select sold_on from fact_back", &["D1", "D2", "D3"]);
     });
 }
+
+#[test]
+fn a_dimension_does_not_pass_a_refused_day_that_only_has_left_out() {
+    on_each_back_end(&(STAR.only_dimension() + &STAR.only_fact()), |w| {
+        three_days(w).load(D1);
+        w.does("run --from D2 --to D3 --only fact_sale");
+        w.trees(D2, &["7,sequoia"]).tries("run --missing").ends("refused");
+        w.has_versions(&["7|oak|D1|OPEN"]);
+        w.trees(D2, &["7,ash"]).does("run --missing");
+        w.has_versions(&["7|oak|D1|D2", "7|ash|D2|D3", "7|elm|D3|OPEN"]);
+    });
+}

@@ -23,7 +23,21 @@ pub fn rewind(
     let inputs = Inputs::find(executor, session, request)?;
     let watermarks = target.journal.watermarks(session)?;
     obstacles::require_reach(executor, session, &watermarks, request)?;
-    judging::judge_all_input(executor, session, &watermarks, &inputs, request, Some(dimension))?;
+    // Its query gives the rows that it will give afterwards, unless it reads itself or a table that has yet to follow.
+    let due = target.journal.due(session, request.days)?;
+    let stands = |input: &str| {
+        input != dimension && !due.iter().any(|due| due.table == input && due.task.is_awaited())
+    };
+    let is_ready =
+        target.warehouse.reads_of(dimension).all(|read| stands(target.warehouse.loaded_as(&read.input)));
+    judging::judge_all_input(
+        executor,
+        session,
+        &watermarks,
+        &inputs,
+        request,
+        is_ready.then_some(dimension),
+    )?;
     let mut actions = rewind::actions(target, session, request)?;
     actions.push(Action::EndReplay { begun_by: None });
     Ok(Plan { actions })

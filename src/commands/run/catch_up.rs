@@ -15,7 +15,7 @@ use crate::engine::publish::due::record_failure;
 use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Due, DueId, Task};
-use crate::model::{DateRange, Days, Graph, TableSet};
+use crate::model::{DateRange, Days, Graph, Source, TableSet};
 
 /// What a command catches up on.
 pub struct CatchUp<'a> {
@@ -56,16 +56,20 @@ impl<'a> CatchUp<'a> {
         let is_repeated = !is_taken && self.request.days.contains(due.day);
         let is_passed =
             target.warehouse.dimension_of(&due.table).is_some() && due.day < self.request.days.start;
+        let source = target.warehouse.source_of(&due.table);
         let is_wanted = match due.task {
             Task::Follow => {
                 self.reached.contains(due.table.as_str())
                     && (due.failure.is_none() || is_asked_for || is_repeated)
             }
-            Task::Excepted | Task::NotChosen => is_taken && (is_asked_for || is_passed),
+            Task::Excepted => is_taken && (is_asked_for || is_passed),
+            // `--except` leaves an optional source's day as not chosen, since its file may never come.
+            Task::NotChosen => {
+                is_taken && (is_asked_for || is_passed && source.is_some_and(Source::is_optional))
+            }
             Task::AfterLoad => false,
         };
-        let has_input =
-            || target.warehouse.source_of(&due.table).is_some_and(|source| source.is_whole(due.day));
+        let has_input = || source.is_some_and(|source| source.is_whole(due.day));
         // A table that must follow is refused if its files have gone, while one that was left out just goes on waiting.
         is_wanted && !self.tried.contains(&due.id()) && (due.task == Task::Follow || has_input())
     }
@@ -91,6 +95,10 @@ impl<'a> CatchUp<'a> {
         if wanted.is_empty() {
             return Ok(None);
         }
+        // A day whose input has come and was refused is awaited, however it was left out.
+        let refused = due.iter().filter(|due| due.task == Task::NotChosen && self.tried.contains(&due.id()));
+        let refused = refused.map(|due| Due { task: Task::Excepted, ..due.clone() });
+        let due = &Vec::from_iter(due.iter().cloned().chain(refused));
         let groups = Graph::of(target.warehouse).groups();
         for of_day in wanted.chunk_by(|a, b| a.day == b.day) {
             let day = of_day[0].day;

@@ -142,8 +142,8 @@ pub fn latest_day(
     let Target { warehouse, journal, .. } = target;
     if !request.tables.only.is_empty() {
         // The table that is furthest behind decides, and one that has no day yet is behind all others.
-        let newest =
-            request.tables.only.iter().map(|only| Ok(journal.newest(main, only)?.map(|load| load.day)));
+        let named = request.tables.only.iter().filter(|only| warehouse.source_of(only).is_some());
+        let newest = named.map(|only| Ok(journal.newest(main, only)?.map(|load| load.day)));
         return Ok(newest.collect::<Result<Vec<_>>>()?.into_iter().min().flatten());
     }
     let undeclared = Undeclared::read(target, main)?;

@@ -32,8 +32,12 @@ pub fn require_known_reads(
                 .filter(|read| read.schema.as_ref().is_none_or(|schema| schema.eq_ignore_ascii_case(&home)));
             for read in at_home {
                 let Some(input) = warehouse.table_named(&read.name) else { continue };
-                let is_shown =
+                let is_named =
                     position == 0 && warehouse.table_meant(read.schema.as_deref(), &read.name).is_some();
+                // An aggregate's own view reads the table that holds its rows, and the view's name is judged by itself.
+                let is_behind_own_view =
+                    warehouse.declared_name(input) != input && read.name.eq_ignore_ascii_case(input);
+                let is_shown = is_named || is_behind_own_view;
                 let follows_every_day =
                     warehouse.reads_of(table).any(|read| read.input == input && !read.is_of_own_day);
                 if !is_shown && (input == table || is_loaded(input) && !follows_every_day) {

@@ -3,6 +3,10 @@
 //! A wrong yes would give wrong rows after a correction, while a wrong no costs time or a plainer query. So only the plainest
 //! conditions count.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{Token, near, tokens};
 
 /// These words start a join, or a further query.
@@ -14,6 +18,13 @@ const LATER_CLAUSES: [&str; 8] = ["group", "having", "order", "limit", "fetch", 
 const OBSCURING: [&str; 6] = ["or", "xor", "|", "case", "right", "full"];
 /// It stands for a pair of parentheses with all that is in them.
 const BRACKETS: Token = Token("()");
+
+/// A parameter that is written as the number YYYYMMDD bounds a column of such numbers as the parameter itself would.
+static DAY_NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
+    let oracle = r"to_number\( to_char\( (?<oracle>:from|:to) , 'yyyymmdd' \) \)";
+    let mysql = r"date_format\( (?<mysql>:from|:to) , (?-i:'%Y%m%d') \)";
+    Regex::new(&format!("(?i){oracle}|{mysql}").replace(' ', r"\s*")).expect("it is valid")
+});
 
 /// Tells whether the SQL reads `table`, and holds its column `date` to `:from` and `:to` wherever it does.
 pub fn keeps_to_its_days(sql: &str, table: &str, date: &str) -> bool {
@@ -33,6 +44,7 @@ pub fn keeps_to_versions_before(sql: &str, table: &str, [start, end]: [&str; 2])
 }
 
 fn every_use(sql: &str, table: &str, holds: impl Fn(&Use) -> bool) -> bool {
+    let sql = &*DAY_NUMBERS.replace_all(sql, "$oracle$mysql");
     let levels = levels(&tokens(sql));
     let mut uses = Vec::new();
     for select in levels.iter().flat_map(|level| level.split(|token| token.is_any(&COMPOUNDS))) {
@@ -195,11 +207,18 @@ mod tests {
 
     #[test]
     fn only_a_plain_bound_keeps_a_query_from_its_own_day() {
-        let earlier = ["day < :from", "day = :from - 1", "s.day <= :from - INTERVAL '7' DAY and x = 1"];
+        let earlier = [
+            "day < TO_NUMBER(TO_CHAR(:from, 'YYYYMMDD'))",
+            "day < date_format(:from,'%Y%m%d')",
+            "day < :from",
+            "day = :from - 1",
+            "s.day <= :from - INTERVAL '7' DAY and x = 1",
+        ];
         let more = [
             "x = 1",
             "day < :to",
             "day <= :from",
+            "day < TO_NUMBER(TO_CHAR(:to, 'YYYYMMDD'))",
             "day <> :from - 1",
             "day >= :from - 1",
             "day = :from - 0",
