@@ -17,7 +17,11 @@ from compare import HAND_WRITTEN
 
 FEEDS = {"customers": "in_customer", "products": "in_product", "sales": "in_sales"}
 """The hand-written load's table for each folder of files."""
-NETWORK = slow_link.Network(round_trip_seconds=0.005, bytes_per_second=100e6 / 8)
+NETWORKS = {
+    "far": slow_link.Network(round_trip_seconds=0.005, bytes_per_second=1e9 / 8),
+    "narrow": slow_link.Network(round_trip_seconds=0.005, bytes_per_second=100e6 / 8),
+}
+"""Both have the same delay, so they tell its effect from that of the bandwidth."""
 
 
 def warehouse_file() -> str:
@@ -79,15 +83,18 @@ def main() -> int:
         data = (arguments.data or Path(scratch)).resolve()
         harness.generate(arguments.baseline, data, arguments.scale, arguments.days)
         by_hand = HandWritten(reference.Reference(near.socket, "textbook", data, HAND_WRITTEN))
-        far = dataclasses.replace(near, url=slow_link.before(near.url, NETWORK))
+        servers = {"near": near} | {
+            link: dataclasses.replace(near, url=slow_link.before(near.url, network))
+            for link, network in NETWORKS.items()
+        }
         ways = [
-            Way(arguments.flatload, server, rows + distance, data, rows)
-            for distance, server in [("_near", near), ("_far", far)]
+            Way(arguments.flatload, server, f"{rows}_{link}", data, rows)
+            for link, server in servers.items()
             for rows in ["server", "loader"]
         ]
         loads = {HAND_WRITTEN: by_hand.load} | {way.name: way.load for way in ways}
         seconds = harness.load_in_turn(loads, scenario.days(arguments.days), prepare=by_hand.land)
-        pairs = [("server_near", HAND_WRITTEN), ("server_near", "loader_near"), ("server_far", "loader_far")]
+        pairs = [("server_near", HAND_WRITTEN)] + [(f"server_{link}", f"loader_{link}") for link in servers]
         ratios = {
             f"{own} / {other}": harness.daily_ratios(seconds[own], seconds[other]) for own, other in pairs
         }
