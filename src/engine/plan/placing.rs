@@ -69,7 +69,7 @@ fn preferred(planner: Planner) -> (Place, &'static str) {
         }
         None => (
             Place::Loader,
-            "on this server that is quicker, even over a network of 100 Mbit/s; `load.rows` overrides it",
+            "on this server that is quicker, unless the network is as slow as 100 Mbit/s; `load.rows` overrides it",
         ),
     }
 }
