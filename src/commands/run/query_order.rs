@@ -52,10 +52,10 @@ pub fn require_known_reads(
 fn unseen_read(table: &str, input: &str) -> Error {
     if input == table {
         return Error::refused(format!(
-            "{table}: a query reads that table unseen, and a rerun could count the day's old rows"
+            "{table}: a query reads {table} itself indirectly, so a rerun could count the day's old rows"
         ))
         .with_remedy(
-            "name the table in the query itself, without its schema, and not in a view or a routine",
+            "name the table in the query itself, without its schema, and not through a view, a routine or a synonym",
         );
     }
     Error::refused(format!(

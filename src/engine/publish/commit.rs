@@ -92,7 +92,8 @@ impl Commit<'_> {
                 Purpose::Undo(undone) => recorder.undo(main, undone)?,
                 Purpose::Rewind(since) => recorder.rewind(main, since, loads, swaps)?,
             }
-            due::record(self, main, loads, swaps, restated)?;
+            let outcome = due::Outcome { loads, swaps, restated, watermarks: &self.watermarks };
+            due::record(executor, main, plan, batch, outcome)?;
             target.journal.record_swaps(main, swaps)
         })
     }

@@ -3,7 +3,6 @@
 
 use chrono::NaiveDate;
 
-use super::commit::Commit;
 use crate::db::Session;
 use crate::engine::inspect::loaded_days::loaded_days;
 use crate::engine::inspect::undeclared::Undeclared;
@@ -12,6 +11,15 @@ use crate::engine::runtime::{Executor, Target};
 use crate::error::{Error, Result};
 use crate::journal::{Batch, Due, Load, SwapKind, SwapRecord, Task, Watermarks};
 use crate::model::{Aggregate, DateRange, Days, Fact, Graph, Warehouse};
+
+/// What a batch is about to commit.
+pub struct Outcome<'a> {
+    pub loads: &'a [Load],
+    pub swaps: &'a [SwapRecord],
+    /// Dimensions whose versions have other attributes from that day on.
+    pub restated: &'a [(&'a str, NaiveDate)],
+    pub watermarks: &'a Watermarks,
+}
 
 /// A day that a batch has loaded or written.
 struct Written<'a> {
@@ -32,13 +40,13 @@ struct Ledger<'a> {
 
 /// Call it in the transaction that commits the batch, once its loads are recorded.
 pub fn record(
-    commit: &Commit,
+    executor: &Executor,
     main: &mut Session,
-    loads: &[Load],
-    swaps: &[SwapRecord],
-    restated: &[(&str, NaiveDate)],
+    plan: &BatchPlan,
+    batch: Batch,
+    outcome: Outcome,
 ) -> Result<()> {
-    let Commit { executor, plan, batch, .. } = *commit;
+    let Outcome { loads, swaps, restated, watermarks } = outcome;
     let journal = executor.target.journal;
     let mut ledger = Ledger { executor, batch, open: Vec::new(), added: Vec::new() };
     if let Purpose::Undo(undone) = plan.purpose {
@@ -62,7 +70,7 @@ pub fn record(
     }
     ledger.owe_readers(main, &written(executor.target.warehouse, plan, loads, swaps))?;
     for &dimension in restated {
-        ledger.owe_restated(main, dimension, &commit.watermarks)?;
+        ledger.owe_restated(main, dimension, watermarks)?;
     }
     ledger.owe_left_out(main, plan, &loaded)?;
     if !plan.purpose.is_rewind() {
