@@ -2,6 +2,7 @@
 
 mod fallbacks;
 mod layouts;
+mod values;
 
 use std::time::Duration;
 
@@ -252,6 +253,7 @@ impl Probes for Oracle {
             self.partitions_and_statistics(),
             self.of_strategy(),
             self.semantics(),
+            self.values(),
         ];
         probed
             .into_iter()
