@@ -1,4 +1,4 @@
-//! What the SQL that types and checks a query's rows believes of Oracle's functions.
+//! Tries the Oracle functions with which the server converts, checks and compares a query's values.
 
 use crate::db::oracle::Oracle;
 use crate::db::probe::Assumption;
