@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import harness
+import workload
 
 SETTINGS = {
     "1 job": "load.connections = 1",
@@ -55,12 +56,12 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=9)
     parser.add_argument("--only", nargs="+", choices=CHOICES, default=CHOICES, help="the alternatives to try")
     arguments = parser.parse_args()
-    days = harness.import_baseline(arguments.baseline, "scenario").days(arguments.days)
+    days = workload.days(arguments.days)
     with (
         tempfile.TemporaryDirectory() as scratch,
         harness.benchmark_server(arguments.flatload, arguments.server) as server,
     ):
-        harness.generate(arguments.baseline, Path(scratch), arguments.scale, arguments.days)
+        workload.generate(Path(scratch), workload.Size.at(arguments.scale), arguments.days)
         trials = Trials(arguments.flatload, server, Path(scratch), days)
         results: dict[str, object] = {"days": arguments.days}
         if settings := [name for name in SETTINGS if name in arguments.only]:

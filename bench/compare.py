@@ -8,7 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import baseline
 import harness
+import workload
 
 HAND_WRITTEN = "hand_written"
 STRATEGIES = ["exchange", "textbook"]
@@ -53,19 +55,17 @@ def tables_are_equal(server: harness.Server, databases: list[str]) -> bool:
 
 def main() -> int:
     arguments = harness.arguments_for_days(__doc__, days=7)
-    scenario = harness.import_baseline(arguments.baseline, "scenario")
-    reference = harness.import_baseline(arguments.baseline, "reference")
 
     with (
         tempfile.TemporaryDirectory() as scratch,
         harness.benchmark_server(arguments.flatload, arguments.server) as server,
     ):
         data = (arguments.data or Path(scratch)).resolve()
-        harness.generate(arguments.baseline, data, arguments.scale, arguments.days)
-        loads = {HAND_WRITTEN: reference.Reference(server.socket, "textbook", data, HAND_WRITTEN).load}
+        workload.generate(data, workload.Size.at(arguments.scale), arguments.days)
+        loads = {HAND_WRITTEN: baseline.HandWritten(server.socket, HAND_WRITTEN, data).load}
         for name in STRATEGIES:
             loads[name] = harness.Warehouse(arguments.flatload, server, name, data, strategy=name).load
-        seconds = harness.load_in_turn(loads, scenario.days(arguments.days))
+        seconds = harness.load_in_turn(loads, workload.days(arguments.days))
         speeds = {name: harness.daily_ratios(seconds[HAND_WRITTEN], seconds[name]) for name in STRATEGIES}
         for name, speed in speeds.items():
             print("{}: {median} times as fast, from {lowest} to {highest}".format(name, **speed))

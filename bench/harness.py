@@ -1,7 +1,6 @@
 """What the benchmarks share: their flags, a private server, and timed runs of flatload."""
 
 import argparse
-import importlib
 import json
 import os
 import platform
@@ -14,7 +13,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -27,7 +25,6 @@ REDO_LOG_OPTION = {"mysql": "--innodb-redo-log-capacity", "mariadb": "--innodb-l
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("baseline", type=Path, help="the folder with reference.py and scenario.py")
     parser.add_argument("--flatload", type=Path, default=REPOSITORY / "target/release/flatload")
     parser.add_argument("--server", choices=list(REDO_LOG_OPTION), default="mysql")
     parser.add_argument("--scale", type=float, default=0.2, help="1 is a million sales a day")
@@ -46,13 +43,6 @@ def arguments_for_days(description: str | None, days: int) -> argparse.Namespace
     if arguments.days < 2:
         parser.error("--days must be at least 2: the first day is not an ordinary one")
     return arguments
-
-
-def import_baseline(folder: Path, name: str) -> ModuleType:
-    if not (folder / f"{name}.py").is_file():
-        sys.exit(f"{folder} has no {name}.py")
-    sys.path.insert(0, str(folder))
-    return importlib.import_module(name)
 
 
 @dataclass(frozen=True)
@@ -174,19 +164,6 @@ def daily_ratios(seconds: list[float], others: list[float]) -> dict[str, float]:
     ratios = [own / other for own, other in zip(seconds[1:], others[1:], strict=True)]
     figures = {"median": statistics.median(ratios), "lowest": min(ratios), "highest": max(ratios)}
     return {name: round(ratio, 2) for name, ratio in figures.items()}
-
-
-def generate(baseline: Path, data: Path, scale: float, days: int) -> None:
-    """Writes the workload's files, unless `data` has them from an earlier call."""
-    marker = data / "generated.json"
-    if marker.exists():
-        generated = json.loads(marker.read_text())
-        if generated["scale"] == scale and generated["days"] >= days:
-            return
-        marker.unlink()
-    command = [sys.executable, str(baseline / "scenario.py"), str(data), str(scale), str(days)]
-    subprocess.run(command, check=True)
-    marker.write_text(json.dumps({"scale": scale, "days": days}))
 
 
 def setting(server: Server, scale: float) -> dict[str, Any]:

@@ -8,15 +8,14 @@ import dataclasses
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
+import baseline
 import compare
 import harness
 import slow_link
+import workload
 from compare import HAND_WRITTEN
 
-FEEDS = {"customers": "in_customer", "products": "in_product", "sales": "in_sales"}
-"""The hand-written load's table for each folder of files."""
 NETWORKS = {
     "far": slow_link.Network(round_trip_seconds=0.005, bytes_per_second=1e9 / 8),
     "narrow": slow_link.Network(round_trip_seconds=0.005, bytes_per_second=100e6 / 8),
@@ -26,27 +25,10 @@ NETWORKS = {
 
 def warehouse_file() -> str:
     text = harness.SALES
-    for folder, table in FEEDS.items():
+    for folder, table in baseline.LANDINGS.items():
         query = f"select * from {HAND_WRITTEN}.{table}"
         text = text.replace(f'path = "{folder}/{{date}}.csv"', f'query = "{query}"')
     return text
-
-
-class HandWritten:
-    """The baseline's load, with the landing of its files set apart."""
-
-    def __init__(self, reference: Any) -> None:
-        self.reference = reference
-
-    def landing(self, day: str) -> list[str]:
-        return [sql for folder, table in FEEDS.items() for sql in self.reference.land(folder, table, day)]
-
-    def land(self, day: str) -> None:
-        self.reference.sql(*self.landing(day))
-
-    def load(self, day: str) -> None:
-        for statements in self.reference.steps(day).values():
-            self.reference.sql(*(sql for sql in statements if sql not in self.landing(day)))
 
 
 class Way:
@@ -73,16 +55,14 @@ class Way:
 
 def main() -> int:
     arguments = harness.arguments_for_days(__doc__, days=5)
-    scenario = harness.import_baseline(arguments.baseline, "scenario")
-    reference = harness.import_baseline(arguments.baseline, "reference")
 
     with (
         tempfile.TemporaryDirectory() as scratch,
         harness.benchmark_server(arguments.flatload, arguments.server) as near,
     ):
         data = (arguments.data or Path(scratch)).resolve()
-        harness.generate(arguments.baseline, data, arguments.scale, arguments.days)
-        by_hand = HandWritten(reference.Reference(near.socket, "textbook", data, HAND_WRITTEN))
+        workload.generate(data, workload.Size.at(arguments.scale), arguments.days)
+        by_hand = baseline.HandWritten(near.socket, HAND_WRITTEN, data)
         servers = {"near": near} | {
             link: dataclasses.replace(near, url=slow_link.before(near.url, network))
             for link, network in NETWORKS.items()
@@ -92,8 +72,8 @@ def main() -> int:
             for link, server in servers.items()
             for rows in ["server", "loader"]
         ]
-        loads = {HAND_WRITTEN: by_hand.load} | {way.name: way.load for way in ways}
-        seconds = harness.load_in_turn(loads, scenario.days(arguments.days), prepare=by_hand.land)
+        loads = {HAND_WRITTEN: by_hand.load_landed} | {way.name: way.load for way in ways}
+        seconds = harness.load_in_turn(loads, workload.days(arguments.days), prepare=by_hand.land)
         pairs = [("server_near", HAND_WRITTEN)] + [(f"server_{link}", f"loader_{link}") for link in servers]
         ratios = {
             f"{own} / {other}": harness.daily_ratios(seconds[own], seconds[other]) for own, other in pairs

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import harness
+import workload
 
 DAYS = 7
 BUILDS = ["this", "earlier"]
@@ -44,14 +45,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=12, help="each has new warehouses")
     arguments = parser.parse_args()
     binaries = {"this": arguments.flatload, "earlier": arguments.earlier}
-    days = harness.import_baseline(arguments.baseline, "scenario").days(DAYS)
+    days = workload.days(DAYS)
     costs = {name: {build: list[harness.Cost]() for build in BUILDS} for name, _ in commands(days)}
     with (
         tempfile.TemporaryDirectory() as scratch,
         harness.benchmark_server(arguments.flatload, arguments.server) as server,
     ):
         data = Path(scratch)
-        harness.generate(arguments.baseline, data, arguments.scale, DAYS)
+        workload.generate(data, workload.Size.at(arguments.scale), DAYS)
         for number in range(arguments.rounds):
             warehouses = {
                 build: harness.Warehouse(binaries[build], server, build, data, "exchange") for build in BUILDS

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import harness
 import sources_writers as writers
+import workload
 
 DAYS = 7
 CSV_SOURCE = 'path = "sales/{date}.csv"'
@@ -85,13 +86,13 @@ def main() -> None:
     parser = harness.argument_parser(__doc__)
     parser.add_argument("--earlier", type=Path, help="another build of flatload, which loads the CSV too")
     arguments = parser.parse_args()
-    days = harness.import_baseline(arguments.baseline, "scenario").days(DAYS)
+    days = workload.days(DAYS)
     with (
         tempfile.TemporaryDirectory() as scratch,
         harness.benchmark_server(arguments.flatload, arguments.server) as server,
     ):
         data = Path(scratch)
-        harness.generate(arguments.baseline, data, arguments.scale, DAYS)
+        workload.generate(data, workload.Size.at(arguments.scale), DAYS)
         seconds = times(arguments.flatload, arguments.earlier, server, data, days)
         figures = {
             "times_the_csv": {
