@@ -92,7 +92,7 @@ impl Reader {
         visit(&chunk)
     }
 
-    fn rewind(&mut self) -> Result<()> {
+    pub fn rewind(&mut self) -> Result<()> {
         self.file.rewind().map_err(spill_error)
     }
 }

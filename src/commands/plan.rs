@@ -6,6 +6,7 @@ use std::mem::discriminant;
 use crate::commands::run;
 use crate::commands::run::schedule;
 use crate::db::{Dialect, Filter, Session};
+use crate::engine::inspect::input_size::estimate;
 use crate::engine::inspect::loaded_days::days_to_regroup;
 use crate::engine::inspect::{catalog, placements, preflight};
 use crate::engine::partitions::guard;
@@ -18,7 +19,7 @@ use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
 use crate::error::{ErrorKind, Result};
 use crate::journal::{Batch, Namespace, SwapRecord};
 use crate::model::{DateRange, Fact, Size, Strategy, Warehouse};
-use crate::source::{assumed_columns, estimate};
+use crate::source::assumed_columns;
 use crate::step::Step;
 
 /// A plan as it is printed.
@@ -261,7 +262,7 @@ fn are_alike(a: &BatchPlan, b: &BatchPlan) -> bool {
     };
     let deltas = |plan: &BatchPlan| -> Vec<_> {
         let kind = |source: &DeltaSource| match source {
-            DeltaSource::Input(input) => Some((input.may_change(), input.is_rerun)),
+            DeltaSource::Input(input) => Some((input.may_change(), input.is_rerun, input.reading)),
             DeltaSource::UndoSince(_) | DeltaSource::UndoKept(_) => None,
         };
         plan.deltas.iter().map(|delta| (delta.dimension, kind(&delta.source))).collect()

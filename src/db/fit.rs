@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{Fill, FoundColumn, Index, Role, Table, TableState, same_name};
-use crate::model::{Column, ColumnType, MAX_PRECISION};
+use crate::model::{Column, ColumnType, MAX_PRECISION, Value};
 
 /// What keeps a table from being loaded as it stands.
 pub struct Flaw {
@@ -141,4 +141,16 @@ pub fn columns(table: &Table, state: &TableState) -> Vec<Flaw> {
         for_migrate(problem, "can drop it")
     });
     table.columns.iter().filter_map(compare).chain(lacking).collect()
+}
+
+/// Whether the server can compare the column with the value. It refuses letters that the column's character set lacks, and
+/// moments outside its range.
+pub fn can_compare(column: &FoundColumn, value: Value) -> bool {
+    match value {
+        Value::Text(text) => {
+            text.is_ascii() || column.collation.as_ref().is_none_or(|name| name.starts_with("utf8mb4"))
+        }
+        Value::Timestamp(_) => column.room.fit(value).is_some(),
+        _ => true,
+    }
 }

@@ -99,6 +99,11 @@ impl Dimension {
         self.history != History::Overwrite
     }
 
+    /// Whether a day's input closes the members that it lacks.
+    pub fn closes_absent(&self) -> bool {
+        self.is_versioned() && self.mode == Mode::Snapshot
+    }
+
     pub fn column_for(&self, treatment: Treatment) -> Option<&Column> {
         self.treatments.iter().position(|other| *other == treatment).map(|position| &self.columns[position])
     }

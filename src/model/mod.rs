@@ -63,7 +63,9 @@ pub use read::Selection;
 pub use retention::{Age, Retention};
 pub use rows::{Rows, Size, pack, packed_int, prefix, unpack};
 pub use source::{Control, Limit, Marking, Operation, Secret, Source, Totals};
-pub use strategy::{Overrides, Physical, Place, Publishing, Scope, SnapshotGuard, Strategy, parse_memory};
+pub use strategy::{
+    Overrides, Physical, Place, Portion, Publishing, Scope, SnapshotGuard, Strategy, parse_memory,
+};
 pub use value::{Misfit, Value, exact_number};
 pub use versions::{CurrentFlag, Versions};
 pub use zone::Zone;
@@ -171,7 +173,7 @@ impl Warehouse {
     }
 
     /// Whether only the loader can look up a dimension's keys, and no join in the server.
-    pub fn must_hold(&self, dimension: usize) -> bool {
+    pub fn needs_keys_in_loader(&self, dimension: usize) -> bool {
         self.dimensions[dimension].infers()
             || self.dimensions[dimension].key_formula.is_some()
             || self.facts.iter().any(|fact| fact.takes_changes() && fact.looks_up(dimension))

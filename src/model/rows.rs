@@ -104,6 +104,12 @@ pub struct Size {
     pub bytes: u64,
 }
 
+impl Size {
+    pub fn without(self, part: Self) -> Self {
+        Self { rows: self.rows.saturating_sub(part.rows), bytes: self.bytes.saturating_sub(part.bytes) }
+    }
+}
+
 /// Packed rows on their way to one table.
 #[derive(Clone, Debug, Default)]
 pub struct Rows {

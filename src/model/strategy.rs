@@ -27,10 +27,11 @@ pub struct Strategy {
     pub partitioned: bool,
     /// Whether a run may send DDL.
     pub ddl: bool,
-    /// `None` leaves the choice to the optimizer, here and in `rows`, `lookup` and `publish`.
+    /// `None` leaves the choice to the optimizer, here and in `rows`, `lookup`, `members` and `publish`.
     pub connections: Option<u32>,
     pub rows: Option<Place>,
     pub lookup: Option<Place>,
+    pub members: Option<Portion>,
     /// The loader's memory budget, in bytes.
     pub memory: u64,
     pub publish: Option<Publishing>,
@@ -51,6 +52,13 @@ pub struct Strategy {
 pub enum Place {
     Loader,
     Server,
+}
+
+/// Which of a dimension's members are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Portion {
+    All,
+    Named,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,6 +216,7 @@ impl Strategy {
             set(&mut self.connections, keys.connections.value().map(|count| count.0));
             set(&mut self.rows, keys.rows.value());
             set(&mut self.lookup, keys.lookup.value());
+            set(&mut self.members, keys.members.value());
             set(&mut self.memory, keys.memory.value().map(|bytes| bytes.0));
         }
         if let Some(keys) = file.publish.get() {

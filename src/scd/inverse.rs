@@ -13,12 +13,12 @@ use crate::model::{OPEN, Treatment, Value, unpack};
 
 /// An inverse is kept in one of two ways. The journal's log costs a nightly load almost nothing, but can only go back to
 /// the start of a day. So a batch that it could not take back exactly, such as a rerun, keeps its stage as well.
-pub enum Inverse {
-    Logged(UndoLog),
-    Staged(KeptDelta),
+pub enum Inverse<'a> {
+    Logged(&'a UndoLog),
+    Staged(&'a KeptDelta),
 }
 
-impl Inverse {
+impl Inverse<'_> {
     /// Returns what a row of the table was before, without its surrogate key, or `None` if it was not there.
     pub fn restore<'v>(&'v self, shape: &RowShape, row: &[Value<'v>]) -> Result<Option<Vec<Value<'v>>>> {
         match self {
@@ -45,6 +45,8 @@ pub struct UndoLog {
     /// The surrogate keys that those loads gave out.
     given_keys: Vec<Range<i64>>,
     first_key: i64,
+    /// No row that has been added since the day began has a lower surrogate key. It is `None` where keys do not tell that.
+    pub lowest_added: Option<i64>,
     /// By surrogate key and column, the value before the first overwrite, in plain form. None stands for NULL.
     before_images: HashMap<i64, Vec<(String, Option<String>)>>,
     /// Whether rows that another program has added since are left in place.
@@ -58,6 +60,7 @@ impl UndoLog {
         Self {
             day,
             first_key: given_keys.iter().map(|keys| keys.start).min().unwrap_or(i64::MAX),
+            lowest_added: None,
             given_keys,
             before_images: HashMap::new(),
             keeps_foreign_rows: false,

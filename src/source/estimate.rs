@@ -12,18 +12,24 @@ use crate::model::{ColumnType, Files, Format, Size, Source, Supply};
 
 const SAMPLE: u64 = 1 << 20;
 
-/// An input that cannot be looked at counts as nothing: reading it will say why, and a pipe can be read only once.
-pub fn estimate(source: &Source, day: NaiveDate) -> Size {
+/// The size of a day's input, or of the `chosen` files of it. It is `None` for a query, and for a file that cannot be looked
+/// at, such as a pipe, which can be read only once.
+pub fn estimate(source: &Source, day: NaiveDate, chosen: Option<Vec<&Path>>) -> Option<Size> {
     let growth: u64 = source.fields.iter().map(|field| growth(field.kind)).sum();
     let mut total = Size::default();
     for input in &source.inputs {
-        let Supply::Files(files) = &input.supply else { continue };
-        for size in files.path.files(day).iter().filter_map(|path| size(path, files)) {
+        let Supply::Files(files) = &input.supply else { return None };
+        let paths = match &chosen {
+            Some(chosen) => chosen.iter().map(|path| path.to_path_buf()).collect(),
+            None => files.path.files(day),
+        };
+        for path in paths {
+            let size = size(&path, files)?;
             total.rows += size.rows;
             total.bytes += size.bytes + size.rows * growth;
         }
     }
-    total
+    Some(total)
 }
 
 fn size(path: &Path, files: &Files) -> Option<Size> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDate;
 
-use super::{Audience, DryRun, KnownMembers, RowKeys, each_input, judge_rows};
-use crate::engine::inspect::versions::{Keys, Which};
+use super::{Audience, DryRun, KnownMembers, Roster, RowKeys, each_input, judge_rows};
+use crate::engine::inspect::versions::{Keys, Which, whole_key};
 use crate::engine::runtime::Executor;
 use crate::engine::stage::fact_rows::key_or_reject;
 use crate::engine::stage::source_reader::SourceReader;
@@ -73,12 +73,12 @@ fn natural_key(lookup: &Lookup, row: &Row) -> Vec<u8> {
     Value::packed(lookup.fields.iter().map(|&field| row.values[field]))
 }
 
-/// Reads what no roster knows: the members of earlier days, and the surrogate keys in rows from before `kept_before`.
+/// Has the rosters hold the members that the rows name, and reads what none knows: the members of earlier days, and the surrogate keys in rows from before `kept_before`.
 fn read_stored_keys(
     executor: &Executor,
     fact: &Fact,
     extract: &mut Extract,
-    members: &[KnownMembers],
+    members: &mut [KnownMembers],
     (days, today): (&[NaiveDate], NaiveDate),
     kept_before: Option<NaiveDate>,
 ) -> Result<StoredKeys> {
@@ -99,21 +99,36 @@ fn read_stored_keys(
     }
     wanted.retain(|(_, dimension), _| members[*dimension].stored.is_some());
     // A file of changes names few members on each of many days.
-    if fact.takes_changes() && !wanted.is_empty() {
+    let by_name = |known: &KnownMembers| fact.takes_changes() || known.by_name;
+    let awaits_names = |known: &KnownMembers| known.roster.as_ref().is_some_and(Roster::awaits_names);
+    let mut for_rosters: Vec<_> = members.iter().map(|known| awaits_names(known).then(Keys::new)).collect();
+    if wanted.keys().any(|(_, dimension)| by_name(&members[*dimension]))
+        || fact.lookups().any(|(_, lookup)| for_rosters[lookup.dimension].is_some())
+    {
         extract.preview(days, |day, row| {
             for (_, lookup) in fact.lookups() {
-                let is_whole = lookup.fields.iter().all(|&field| !row.values[field].is_null());
-                if is_whole && let Some((_, named)) = wanted.get_mut(&(day, lookup.dimension)) {
-                    named.insert(natural_key(lookup, &row));
+                let key = whole_key(lookup.fields.iter().map(|&field| row.values[field]));
+                if let Some(named) = &mut for_rosters[lookup.dimension] {
+                    named.extend(key.clone());
+                }
+                if by_name(&members[lookup.dimension])
+                    && let Some((_, named)) = wanted.get_mut(&(day, lookup.dimension))
+                {
+                    named.extend(key);
                 }
             }
             executor.interrupt().check()
         })?;
     }
+    for (known, named) in members.iter_mut().zip(for_rosters) {
+        if let Some((roster, named)) = known.roster.as_mut().zip(named) {
+            roster.hold(named)?;
+        }
+    }
     let mut stored = StoredKeys::new();
     for ((day, dimension), (as_of, named)) in wanted {
         let Some(versions) = members[dimension].stored else { continue };
-        let which = if fact.takes_changes() { Which::Natural(&named) } else { Which::All };
+        let which = if by_name(&members[dimension]) { Which::Natural(&named) } else { Which::All };
         stored.insert(
             (day, dimension),
             versions.keys_on(&mut executor.target.database.session()?, which, as_of)?,

@@ -1,6 +1,7 @@
 //! Reads and judges a day's input as its load would, and writes nothing. It follows which members and which keys there
 //! are, but not their values.
 
+mod backlog;
 mod fact;
 mod roster;
 mod row_keys;
@@ -9,7 +10,7 @@ use chrono::NaiveDate;
 
 pub use self::roster::Roster;
 pub use self::row_keys::RowKeys;
-use crate::engine::inspect::versions::VersionReader;
+use crate::engine::inspect::versions::{Keys, VersionReader, whole_key};
 use crate::engine::plan::{Schedule, SourceSchedule};
 use crate::engine::runtime::Executor;
 use crate::engine::stage::dimension::{closes_absent, reject_uncomputable};
@@ -59,6 +60,8 @@ pub struct KnownMembers<'a> {
     pub roster: Option<Roster<'a>>,
     /// The table, for the days that the roster does not cover.
     pub stored: Option<VersionReader<'a>>,
+    /// Whether only the members that the input names are read from it.
+    pub by_name: bool,
 }
 
 /// A reader for each table of a schedule, in the same order.
@@ -100,10 +103,23 @@ impl<A: Audience> DryRun<'_, A> {
         let is_bounded = reader.volume_check.is_some();
         let mut roster = self.members[position].roster.as_mut();
         each_input(executor, &mut self.audience, reader, day, |audience, mut validator, extract| {
-            let members = roster.as_ref().map_or(0, |roster| roster.len());
+            let key_of = |row: &Row| whole_key(dimension.source.key.iter().map(|&field| row.values[field]));
+            if let Some(roster) = roster.as_mut().filter(|roster| roster.awaits_names()) {
+                let mut named = Keys::new();
+                extract.preview(&[day], |_, row| {
+                    named.extend(key_of(&row));
+                    executor.interrupt().check()
+                })?;
+                roster.hold(named)?;
+            }
+            let held = roster.as_ref().map_or(0, |roster| roster.len());
             let closes_absent = closes_absent(executor, dimension, day, extract, &validator);
             judge_rows(&mut validator, extract, day, audience, |row| {
                 let natural_key = Value::packed(dimension.source.key.iter().map(|&field| row.values[field]));
+                // A row without its whole key is not in key order, and concerns no member.
+                if let Some((roster, key)) = roster.as_mut().zip(key_of(row)) {
+                    roster.reach(Some(&key), closes_absent)?;
+                }
                 if row.is_skipped_update {
                     if roster.as_mut().is_some_and(|roster| roster.has_current(&natural_key)) {
                         row.reject_as_stale();
@@ -113,10 +129,14 @@ impl<A: Audience> DryRun<'_, A> {
                 reject_uncomputable(dimension, row, &natural_key);
                 roster.as_mut().map_or(Ok(()), |roster| roster.apply(row, &natural_key, day))
             })?;
-            let deleted = roster.as_mut().map_or(0, |roster| roster.end_day(day, closes_absent));
+            let (deleted, passed) =
+                roster.as_mut().map_or(Ok((0, 0)), |roster| roster.end_day(day, closes_absent))?;
             audience.hear(validator.verdict())?;
-            if is_bounded {
-                volume_check::check_deleted(dimension, day, extract.passed_on(day), deleted, members)?;
+            let check = |members| {
+                volume_check::check_deleted(dimension, day, extract.passed_on(day), deleted, members)
+            };
+            if is_bounded && check(held + passed).is_err() {
+                check(held + passed + roster.as_ref().map_or(Ok(0), |roster| roster.count_others())?)?;
             }
             Ok(())
         })

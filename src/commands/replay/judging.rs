@@ -56,13 +56,13 @@ pub fn judge_all_input(
     let audience = Strict { has_present_rows: watermarks.replay.is_none(), ready };
     let mut dry_run = DryRun { executor, audience, members: Vec::new() };
     for plan in &plans {
-        let versions = VersionReader { executor, plan };
+        let versions = VersionReader::new(executor, plan);
         let roster = if is_rewound(target.warehouse, request, plan.dimension) {
             Some(Roster::before(versions, &constraints, main, first_day)?)
         } else {
             None
         };
-        dry_run.members.push(KnownMembers { roster, stored: Some(versions) });
+        dry_run.members.push(KnownMembers { roster, stored: Some(versions), by_name: false });
     }
     dry_run.forget_derived();
     let mut row_keys = Vec::new();

@@ -131,7 +131,7 @@ fn require_keys_unheld(
             let mut loads = target.journal.current_loads(main, &holder.table, DateRange::before(day))?;
             loads.retain(|load| retries.contains(&load.run));
             for load in loads.iter().rev() {
-                require_no_later_member(VersionReader { executor, plan }, main, holder, load.day, day)?;
+                require_no_later_member(VersionReader::new(executor, plan), main, holder, load.day, day)?;
             }
         }
     }
@@ -147,7 +147,7 @@ fn require_no_later_member(
     retried: NaiveDate,
     day: NaiveDate,
 ) -> Result<()> {
-    let VersionReader { executor, plan } = versions;
+    let VersionReader { executor, plan, .. } = versions;
     let keys = surrogate_keys(holder.keys_on(main, DateRange::day(retried), |_| true)?);
     let earlier = undo_log::since(executor.target.journal, main, plan, day)?;
     versions.each(main, Which::Surrogate(&keys), day, &[], |row| match earlier.before(&plan.shape, row)? {

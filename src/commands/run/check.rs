@@ -7,9 +7,10 @@ use serde::Serialize;
 use super::schedule;
 use crate::commands::dry_run::{Audience, DryRun, KnownMembers, Readers, Roster, rejects_strangers};
 use crate::engine::inspect::catalog;
+use crate::engine::inspect::input_size::estimate;
 use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::inspect::versions::VersionReader;
-use crate::engine::plan::{Request, Schedule};
+use crate::engine::plan::{Batches, Reading, Request, Schedule};
 use crate::engine::runtime::{Events, Executor, Observer, Report, Target};
 use crate::engine::validate::row_validator::Verdict;
 use crate::engine::validate::target_constraints::TargetConstraints;
@@ -86,17 +87,26 @@ fn check_day(executor: &Executor, has_server: bool, request: Request) -> Result<
     let recent = recent_days(target, &mut session)?;
     let schedule = schedule::of_run(executor, &mut session, request, recent, false)?;
     let plans = planner.dimensions();
-    let mut members = Vec::new();
-    for (plan, source) in plans.iter().zip(&schedule.dimensions) {
-        let versions = VersionReader { executor, plan };
-        let roster = if source.has_input_on(day) {
-            Some(Roster::before(versions, &constraints, &mut session, day)?)
-        } else {
-            None
-        };
-        members.push(KnownMembers { roster, stored: Some(versions) });
-    }
+    // The members are read as the load would read them.
+    let sizes = catalog::member_sizes(target, &mut session, &catalog, true)?;
     drop(session);
+    let mut batches = Batches::new(target.warehouse, target.strategy, &schedule);
+    batches.next_turn(&catalog, &sizes, estimate);
+    let mut members = Vec::new();
+    for (position, (plan, source)) in plans.iter().zip(&schedule.dimensions).enumerate() {
+        let versions = VersionReader { executor, plan, members: sizes[position].rows };
+        let reading = batches.lookups.as_ref().map_or(Reading::All, |lookups| lookups.reading(position));
+        let roster = match reading {
+            _ if !source.has_input_on(day) => None,
+            Reading::All => {
+                Some(Roster::before(versions, &constraints, &mut target.database.session()?, day)?)
+            }
+            Reading::Named { .. } | Reading::Sorted => {
+                Some(Roster::by_name(versions, day, reading == Reading::Sorted)?)
+            }
+        };
+        members.push(KnownMembers { roster, stored: Some(versions), by_name: reading != Reading::All });
+    }
     Ok(judge_input(executor, &schedule, Readers::new(&schedule, &constraints), members))
 }
 
@@ -174,7 +184,10 @@ fn without_history(executor: &Executor, request: Request, why: &str) -> Findings
         if is_needed && !is_known {
             note_unchecked(executor, &dimension.name, "the day has no snapshot of it");
         }
-        members.push(KnownMembers { roster: is_known.then(|| Roster::empty(dimension, day)), stored: None });
+        members.push(KnownMembers {
+            roster: is_known.then(|| Roster::empty(dimension, day)),
+            ..KnownMembers::default()
+        });
     }
     judge_input(executor, &schedule, readers, members)
 }

@@ -2,6 +2,7 @@
 
 use super::locked_run::LockedRun;
 use super::{after_load, batch};
+use crate::engine::inspect::input_size::estimate;
 use crate::engine::inspect::readiness::awaited;
 use crate::engine::inspect::{catalog, placements, preflight};
 use crate::engine::plan::{Batches, Schedule, Turn};
@@ -12,7 +13,6 @@ use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Counts, Due, Load, LoadState, Task};
 use crate::model::DateRange;
-use crate::source::estimate;
 
 /// Stops at the first batch that fails, and those before it stay loaded. Only the refusal of a derived table stops nothing
 /// but what is built on it.

@@ -23,6 +23,15 @@ pub fn since(
     let mut log = UndoLog::new(day, loads.iter().filter_map(|load| load.keys.clone()).collect());
     // Only in a plain dimension does every row that flatload adds have one of the keys that the journal lists.
     log.keeps_foreign_rows = plan.table.is_adopted && plan.dimension.is_plain();
+    // Keys count up from day to day, but placeholders get theirs outside any load. A load that has applied no input does not
+    // say where they stood.
+    let before = journal.published(session, table, DateRange::before(day), Some(1))?.pop();
+    let counts_up =
+        plan.dimension.key_formula.is_none() && (!plan.table.is_adopted || log.keeps_foreign_rows);
+    let before = before.filter(|load| counts_up && load.counts.members.is_some());
+    log.lowest_added = before.and_then(|load| load.keys).and_then(|keys| {
+        loads.iter().try_fold(keys.end, |lowest, load| Some(lowest.min(load.keys.as_ref()?.start)))
+    });
     // The days are read one at a time, so that no more than one value of a column is ever held.
     let days: BTreeSet<_> = loads.iter().map(|load| load.day).collect();
     for day in days {

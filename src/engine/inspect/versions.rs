@@ -4,22 +4,29 @@ use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 
-use crate::db::{Filter, Query, Session};
-use crate::engine::plan::DimensionPlan;
+use crate::db::fit::can_compare;
+use crate::db::{End, Filter, Query, Session};
+use crate::engine::plan::{DimensionPlan, can_probe, is_worth_probing};
 use crate::engine::runtime::Executor;
 use crate::error::Result;
-use crate::model::{DateRange, OPEN, Rows, UNKNOWN_KEY, Value};
-use crate::scd::{Entry, KeyIndex};
+use crate::model::{DateRange, FIRST_DAY, OPEN, Portion, Rows, UNKNOWN_KEY, Value, unpack};
+use crate::scd::{Before, Entry, KeyIndex, UndoLog, computed_key};
 
-const KEYS_IN_A_QUERY: usize = 500;
-/// Each key probes every partition, so past this many keys it is quicker to read all rows.
-const MOST_PROBED: usize = 5000;
+/// Oracle takes no more than 1,000 in a list, and from that many on MariaDB may no longer probe its index.
+pub const KEYS_IN_A_QUERY: usize = 500;
+/// This many keys are asked for however few the current members are, since the closed versions may be many.
+pub const ALWAYS_PROBED: usize = 5000;
 
 /// A set of keys, each packed into bytes.
 pub type Keys = BTreeSet<Vec<u8>>;
 
 pub fn surrogate_keys(keys: impl IntoIterator<Item = i64>) -> Keys {
     keys.into_iter().map(|key| Value::packed([key.into()])).collect()
+}
+
+/// Packs a natural key, unless a part of it is NULL. No member has such a key.
+pub fn whole_key<'v>(values: impl Iterator<Item = Value<'v>> + Clone) -> Option<Vec<u8>> {
+    (!values.clone().any(|value| value.is_null())).then(|| Value::packed(values))
 }
 
 /// Splits the keys into lists that are short enough for `Filter::Among`.
@@ -43,9 +50,15 @@ pub enum Which<'a> {
 pub struct VersionReader<'a> {
     pub executor: &'a Executor<'a>,
     pub plan: &'a DimensionPlan<'a>,
+    /// About how many current members there are. It is 0 where that is not known.
+    pub members: u64,
 }
 
-impl VersionReader<'_> {
+impl<'a> VersionReader<'a> {
+    pub fn new(executor: &'a Executor<'a>, plan: &'a DimensionPlan<'a>) -> Self {
+        Self { executor, plan, members: 0 }
+    }
+
     /// Runs a query of the columns of `DimensionPlan::member_table`. A version's dates, if it has them, become the
     /// loader's.
     pub fn query(
@@ -56,8 +69,8 @@ impl VersionReader<'_> {
     ) -> Result<()> {
         let versions = if self.plan.table.is_adopted { self.plan.table.versions.as_ref() } else { None };
         let first_date = 1 + self.plan.shape.order.len();
-        session.query(query, |row| match row[first_date..] {
-            [from, to] if let Some(versions) = versions => {
+        session.query(query, |row| match row.get(first_date..) {
+            Some(&[from, to]) if let Some(versions) = versions => {
                 visit(&[&row[..first_date], &versions.days(from, to).map(Value::Date)].concat())
             }
             _ => visit(row),
@@ -73,23 +86,126 @@ impl VersionReader<'_> {
         filters: &[Filter],
         mut visit: impl FnMut(&[Value]) -> Result<()>,
     ) -> Result<()> {
+        let query =
+            |among: Option<Filter>| self.plan.rows(ending_from, &[filters, among.as_slice()].concat());
+        self.each_of(
+            session,
+            which,
+            query,
+            |row| if row[0] == UNKNOWN_KEY.into() { Ok(()) } else { visit(row) },
+        )
+    }
+
+    /// Visits the chosen rows of a query, which starts with the surrogate and the natural key and takes one more filter.
+    pub fn each_of(
+        self,
+        session: &mut Session,
+        which: Which,
+        query: impl Fn(Option<Filter>) -> Query,
+        mut visit: impl FnMut(&[Value]) -> Result<()>,
+    ) -> Result<()> {
         let (keys, columns) = match which {
             Which::All => (None, 0..0),
             Which::Natural(keys) => (Some(keys), 1..1 + self.plan.dimension.source.key.len()),
             Which::Surrogate(keys) => (Some(keys), 0..1),
         };
-        let mut read = |filters: &[Filter]| {
-            self.query(session, &self.plan.rows(ending_from, filters), |row| {
+        // A collation may give rows for keys that only look like theirs, even in the lists of several queries.
+        let mut read = |among: Option<Filter>, is_wanted: &dyn Fn(&[u8]) -> bool| {
+            self.query(session, &query(among), |row| {
                 self.executor.interrupt().check()?;
-                let is_wanted = keys
-                    .is_none_or(|keys| keys.contains(&Value::packed(row[columns.clone()].iter().copied())));
-                if is_wanted && row[0] != UNKNOWN_KEY.into() { visit(row) } else { Ok(()) }
+                let is_wanted =
+                    keys.is_none() || is_wanted(&Value::packed(row[columns.clone()].iter().copied()));
+                if is_wanted { visit(row) } else { Ok(()) }
             })
         };
-        let Some(keys) = keys.filter(|keys| keys.len() <= MOST_PROBED) else { return read(filters) };
+        let Some(keys) = keys else { return read(None, &|_| true) };
+        if !keys.is_empty() && !self.probes(which) {
+            return read(None, &|key| keys.contains(key));
+        }
         let names: Vec<_> = self.plan.member_table.column_names().collect();
-        key_lists(keys)
-            .try_for_each(|list| read(&[filters, &[Filter::Among(&names[columns.clone()], &list)]].concat()))
+        key_lists(keys).try_for_each(|list| {
+            let listed = list.packed(0)..=list.packed(list.len() - 1);
+            let among = Filter::Among(&names[columns.clone()], &list);
+            read(Some(among), &|key| listed.contains(&key) && keys.contains(key))
+        })
+    }
+
+    /// The members that have the surrogate keys which these natural ones would compute, if keys are computed.
+    pub fn rivals(self, session: &mut Session, keys: &Keys) -> Result<Keys> {
+        let mut rivals = Keys::new();
+        let Some(formula) = &self.plan.dimension.key_formula else { return Ok(rivals) };
+        let computed = surrogate_keys(keys.iter().filter_map(|key| computed_key(formula, key).ok()));
+        self.each(session, Which::Surrogate(&computed), OPEN, &[], |row| {
+            rivals.insert(self.natural_key(row));
+            Ok(())
+        })?;
+        Ok(rivals)
+    }
+
+    /// The natural keys of the members that the loads in the `log` have added or changed.
+    pub fn touched(self, session: &mut Session, log: &UndoLog) -> Result<Keys> {
+        let shape = &self.plan.shape;
+        let mut touched = Keys::new();
+        self.each_touched(session, log, |row| {
+            let is_as_it_was = matches!(log.before(shape, row)?, Before::Present { values: None, .. })
+                && !(log.day..OPEN).contains(&shape.valid_to(row));
+            if !is_as_it_was {
+                touched.extend(whole_key(shape.natural_key(row).iter().copied()));
+            }
+            Ok(())
+        })?;
+        Ok(touched)
+    }
+
+    /// Whether to ask for the keys, and not to pick their rows from all.
+    fn probes(self, which: Which) -> bool {
+        let DimensionPlan { planner, dimension, .. } = self.plan;
+        let are_few = |keys: &Keys| {
+            keys.len() <= ALWAYS_PROBED
+                || is_worth_probing(keys.len() as u64, self.members)
+                || planner.strategy.members == Some(Portion::Named)
+        };
+        let state = &planner.catalog[&dimension.name];
+        let columns: Vec<_> =
+            dimension.key_columns().filter_map(|column| state.column(&column.name)).collect();
+        let is_comparable =
+            |key: &Vec<u8>| columns.iter().zip(unpack(key)).all(|(column, value)| can_compare(column, value));
+        match which {
+            Which::All => false,
+            Which::Natural(keys) => {
+                are_few(keys) && can_probe(dimension, state) && keys.iter().all(is_comparable)
+            }
+            Which::Surrogate(keys) => are_few(keys),
+        }
+    }
+
+    /// Visits every row that the loads in the `log` may have added or changed, once, and few others.
+    pub fn each_touched(
+        self,
+        session: &mut Session,
+        log: &UndoLog,
+        mut visit: impl FnMut(&[Value]) -> Result<()>,
+    ) -> Result<()> {
+        let DimensionPlan { table, dimension, shape, .. } = self.plan;
+        let Some(lowest) = log.lowest_added else {
+            self.each(session, Which::All, log.day, &[], &mut visit)?;
+            let Some(closed_before) = table.ending(End::Before(log.day)) else { return Ok(()) };
+            let overwritten = surrogate_keys(log.overwritten_keys());
+            return self.each(session, Which::Surrogate(&overwritten), FIRST_DAY, &[closed_before], visit);
+        };
+        let is_added = Filter::AtLeast(&dimension.surrogate_key, lowest.into());
+        self.each(session, Which::All, OPEN, &[is_added], &mut visit)?;
+        if let Some(closed) = table.ending(End::Before(OPEN)) {
+            self.each(session, Which::All, log.day, &[closed], &mut visit)?;
+        }
+        let overwritten = surrogate_keys(log.overwritten_keys());
+        self.each(session, Which::Surrogate(&overwritten), FIRST_DAY, &[], |row| {
+            let is_visited = match shape.valid_to(row) {
+                OPEN => shape.surrogate_key(row) >= lowest,
+                end => end >= log.day,
+            };
+            if is_visited { Ok(()) } else { visit(row) }
+        })
     }
 
     /// Visits the natural key, the surrogate key and the end of each row that a fact of `day` can point at. A member
@@ -120,7 +236,7 @@ impl VersionReader<'_> {
         })
     }
 
-    fn natural_key(self, row: &[Value]) -> Vec<u8> {
+    pub fn natural_key(self, row: &[Value]) -> Vec<u8> {
         Value::packed(row[1..=self.plan.dimension.source.key.len()].iter().copied())
     }
 

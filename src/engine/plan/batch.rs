@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use chrono::NaiveDate;
 
+use super::lookups::Reading;
 use super::placement::Placements;
 use super::planner::Planner;
 use super::schedule::Schedule;
@@ -223,6 +224,7 @@ pub struct DimensionInput {
     pub is_past: bool,
     /// Whether a fact that looks it up keeps its rows of the batch's first day.
     pub keeps_facts: bool,
+    pub reading: Reading,
 }
 
 impl DimensionInput {

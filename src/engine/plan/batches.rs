@@ -10,13 +10,13 @@ use std::collections::VecDeque;
 use chrono::NaiveDate;
 
 use super::batch::{BatchPlan, Changes, DeltaPlan, DeltaSource, DimensionInput, Purpose, RowSource, Slice};
-use super::choices::Lookups;
+use super::lookups::{Lookups, Reading, Window};
 use super::partitions::RecentDays;
 use super::placement::Placements;
 use super::planner::Catalog;
 use super::schedule::{Inputs, Schedule, SourceSchedule};
 use crate::journal::Task;
-use crate::model::{DateRange, Days, Fact, Graph, Missing, Size, Source, Strategy, TableSet, Warehouse};
+use crate::model::{DateRange, Days, Fact, Graph, Missing, Size, Strategy, TableSet, Warehouse};
 
 /// Some tables that take some days together. That is one batch, unless a day has several files of changes.
 pub struct Turn<'a> {
@@ -71,26 +71,31 @@ impl<'a> Batches<'a> {
     }
 
     /// The next turn. `members` are the sizes of the dimensions as the batch before has left them, and
-    /// `input` estimates a dimension's input for a day.
+    /// `estimate` gives the size of a table's input for a day.
     pub fn next_turn(
         &mut self,
         catalog: &Catalog,
         members: &[Size],
-        input: impl Fn(&Source, NaiveDate) -> Size,
+        estimate: impl Fn(&SourceSchedule, NaiveDate) -> Option<Size>,
     ) -> Option<Turn<'a>> {
         while self.turns.is_empty() && self.left.start < self.left.end {
-            let scheduled_input = |position: usize, day| {
-                let dimension = &self.schedule.dimensions[position];
-                if dimension.has_input_on(day) { input(dimension.source, day) } else { Size::default() }
-            };
             let window = self.window(catalog);
             let landed = self
                 .schedule
                 .sources()
                 .filter(|own| self.placements.in_server(own.table).is_some() && own.has_input_within(window));
-            let landed = landed.map(|own| own.table).collect();
-            let lookups =
-                Lookups::choose(self.strategy, self.warehouse, (window, &landed), members, scheduled_input);
+            let lookups = Window {
+                strategy: self.strategy,
+                warehouse: self.warehouse,
+                schedule: self.schedule,
+                catalog,
+                days: window,
+                landed: landed.map(|own| own.table).collect(),
+                members,
+                before: self.lookups.as_ref(),
+                estimate: &estimate,
+            }
+            .choose();
             self.left.start = lookups.days.end;
             self.cut_into_turns(lookups.days);
             self.lookups = Some(lookups);
@@ -242,7 +247,13 @@ impl<'a> Batches<'a> {
         };
         let keeps_declared_facts =
             (0..facts.len()).any(|fact| facts[fact].looks_up(position) && !is_replaced(fact));
+        let reading = match self.lookups.as_ref().map_or(Reading::All, |lookups| lookups.reading(position)) {
+            // Only the dimension's own input has to meet every member.
+            Reading::Sorted if days.is_empty() => Reading::Named { may_read_all: false },
+            reading => reading,
+        };
         Some(DimensionInput {
+            reading,
             is_rerun: horizon == Some(first) && days.contains(first),
             is_inferred: lookups.iter().any(|lookup| lookup.missing == Missing::Infer),
             is_past: horizon > Some(first) || has_deleted,
@@ -307,7 +318,7 @@ impl<'a> Batches<'a> {
             slices,
             may_empty,
             owed: self.schedule.owed(days),
-            joined: self.lookups.iter().flat_map(|lookups| lookups.joined.clone()).collect(),
+            joined: self.lookups.iter().flat_map(Lookups::joined).collect(),
             placements,
             read_at_once,
             streak,

@@ -4,10 +4,13 @@ use chrono::NaiveDate;
 
 use super::Planner;
 use super::batch::KeptRows;
+use super::lookups::Reading;
 use crate::db::{
     Change, Dialect, End, Filter, Query, Role, Select, Sql, Table, TableState, same_name, tables,
 };
-use crate::model::{Column, ColumnType, DateRange, Dimension, Fact, OPEN, Treatment, UNKNOWN_KEY, Versions};
+use crate::model::{
+    Column, ColumnType, DateRange, Dimension, Fact, OPEN, Scope, Treatment, UNKNOWN_KEY, Versions,
+};
 use crate::scd::RowShape;
 use crate::step::{Step, StepName};
 
@@ -27,7 +30,7 @@ pub struct DimensionPlan<'a> {
     /// The table that a join in the server reads the day's new keys from. It has the natural key, and the surrogate key
     /// that the member is to have, if any.
     pub new_keys: Table,
-    /// Whether the members are too many for the loader to hold, or the strategy leaves them in the server.
+    /// Whether the server gives facts their keys, because the members are too many for the loader or the strategy says so.
     pub is_joined: bool,
 }
 
@@ -98,13 +101,13 @@ impl<'a> DimensionPlan<'a> {
     }
 
     /// The surrogate and the natural key of the versions that end after `day`, the earliest last.
-    pub fn keys_after(&self, day: NaiveDate) -> Query {
+    pub fn keys_after(&self, day: NaiveDate, among: Option<Filter>) -> Query {
         let columns: Vec<_> =
             self.member_table.column_names().take(1 + self.dimension.source.key.len()).collect();
         let Versions { from, to, .. } = self.table.versions.as_ref().unwrap_or(&self.dimension.versions);
         // Servers differ in where they sort an end that is NULL.
         let order = if to.nullable { from } else { to };
-        self.since(&columns, self.dimension.first_end(day), &[], &[&order.name])
+        self.since(&columns, self.dimension.first_end(day), among.as_slice(), &[&order.name])
     }
 
     fn since(&self, columns: &[&str], day: NaiveDate, filters: &[Filter], newest_first: &[&str]) -> Query {
@@ -120,16 +123,6 @@ impl<'a> DimensionPlan<'a> {
 
     fn current(&self) -> Option<Filter<'_>> {
         self.table.ending(End::On(OPEN))
-    }
-
-    /// The natural keys of the current members.
-    pub fn natural_keys(&self) -> Query {
-        let columns: Vec<_> = self.dimension.key_columns().map(|column| column.name.as_str()).collect();
-        let current = self.current();
-        self.planner.dialect.select(
-            &self.table,
-            Select { columns: &columns, filters: current.as_slice(), ..Select::default() },
-        )
     }
 
     /// The key that the table would give out by itself. Lower ones may be those of deleted members, which facts still
@@ -176,13 +169,23 @@ impl<'a> DimensionPlan<'a> {
         self.planner.dialect.select(&self.stage.stage(table), select)
     }
 
-    pub fn read_members(&self) -> Step {
-        let why = if self.is_joined {
-            "the current members are sorted on disk, and pass the input in key order"
-        } else {
-            "input is compared and keys are looked up in the loader, which needs the current members only"
-        };
-        self.step(StepName::ReadMembers, why, vec![self.members(None).sql])
+    pub fn read_members(&self, reading: Reading) -> Step {
+        let step = |why, among| self.step(StepName::ReadMembers, why, vec![self.members(among).sql]);
+        match reading {
+            Reading::All => step(
+                "input is compared and keys are looked up in the loader, which needs the current members only",
+                None,
+            ),
+            Reading::Named { .. } => {
+                let key = self.planner.dialect.names(self.dimension.key_columns().map(|column| &column.name));
+                let among = format!("({key}) IN (...)");
+                step("the loader needs only the members that the input names", Some(Filter::Sql(&among)))
+                    .for_each("list of their keys")
+            }
+            Reading::Sorted => {
+                step("the current members are sorted on disk, and pass the input in key order", None)
+            }
+        }
     }
 
     pub fn read_past_keys(&self) -> Step {
@@ -190,7 +193,7 @@ impl<'a> DimensionPlan<'a> {
         self.step(StepName::ReadKeys, why, Vec::new())
     }
 
-    /// Reads the rows that loads since `day` may have added or changed.
+    /// Reads the rows that loads since `day` may have added or changed. Their keys and ends narrow that query down.
     pub fn read_undone(&self, day: NaiveDate) -> Step {
         let why = "their dates, their keys and the journal's former values show what they were";
         self.step(StepName::ReadMembers, why, vec![self.rows(day, &[]).sql])
@@ -300,6 +303,11 @@ impl<'a> DimensionPlan<'a> {
     /// The step that gathers statistics for the current versions, and for those that were closed on `days`.
     pub fn statistics(&self, days: impl IntoIterator<Item = NaiveDate>) -> Step {
         self.planner.upkeep().dimension_statistics(&self.table, &self.planner.catalog[&self.table.name], days)
+    }
+
+    /// Whether the statistics after a few changes are left to the server's own upkeep, as gathering them reads all members.
+    pub fn spares_statistics(&self) -> bool {
+        self.planner.strategy.statistics == Scope::Partition
     }
 
     pub fn apply(&self, change: Change) -> Step {

@@ -1,8 +1,9 @@
 //! Says what was chosen for a batch where there is a choice, and why.
 
 use super::batch::BatchPlan;
-use super::choices::{Choice, Lookups, connections};
+use super::choices::{Choice, connections};
 use super::fact::AggregatePlan;
+use super::lookups::Lookups;
 use super::method;
 use super::method::Method;
 use super::planner::Planner;

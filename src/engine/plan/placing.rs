@@ -83,7 +83,7 @@ fn obstacle(planner: Planner, table: &str, source: &Source) -> Option<Obstacle> 
         .dimensions
         .iter()
         .position(|dimension| dimension.name == table)
-        .is_some_and(|at| warehouse.must_hold(at));
+        .is_some_and(|at| warehouse.needs_keys_in_loader(at));
     let key = source.key.iter().map(|&field| Column::new("", source.fields[field].kind));
     let key: Vec<_> = key.chain([Column::new("", ColumnType::Date)]).collect();
     let of_dimension = warehouse.dimension_of(table).map(|dimension| &dimension.columns);

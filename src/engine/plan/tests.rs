@@ -100,11 +100,11 @@ fn schedule(
 }
 
 fn batches(warehouse: &Warehouse, schedule: &Schedule) -> Vec<BatchPlan> {
-    let strategy = Strategy::default();
+    let strategy = Strategy { memory: 1 << 30, ..Strategy::default() };
     let mut batches = Batches::new(warehouse, &strategy, schedule);
     let sizes = vec![Size::default(); warehouse.dimensions.len()];
     let mut plans = Vec::new();
-    while let Some(turn) = batches.next_turn(&Catalog::new(), &sizes, |_, _| Size::default()) {
+    while let Some(turn) = batches.next_turn(&Catalog::new(), &sizes, |_, _| Some(Size::default())) {
         plans.extend(batches.plan(turn));
     }
     plans

@@ -58,6 +58,8 @@ pub struct DimensionDelta {
     pub restated_from: Option<NaiveDate>,
     /// Whether the partitions that the rows need have been made already.
     pub has_partitions: bool,
+    /// Whether it comes from input that names few of the members.
+    pub is_small: bool,
 }
 
 impl DimensionDelta {
@@ -131,6 +133,7 @@ impl DimensionDelta {
             has_partitions,
             highest_key,
             restated_from,
+            is_small,
         } = self;
         let staged = |change: Option<Change>| {
             in_server.as_ref().zip(change).map_or(0, |(staged, change)| staged.count(change))
@@ -169,7 +172,8 @@ impl DimensionDelta {
             })?;
             executor.execute_all(session, keeps_stage.then(|| plan.keep_stage()).as_slice())?;
         }
-        let statistics = (!kinds.is_empty()).then(|| plan.statistics(closing_days));
+        let is_due = !kinds.is_empty() && !(is_small && plan.spares_statistics());
+        let statistics = is_due.then(|| plan.statistics(closing_days));
         Ok(StagedDelta {
             executor,
             plan,
@@ -215,7 +219,7 @@ pub struct StagedDelta<'a> {
     former_values: Reader,
     keeps_stage: bool,
     restated_from: Option<NaiveDate>,
-    /// The step to run once the delta is committed. It is `None` for an empty delta.
+    /// The step to run once the delta is committed. It is `None` for an empty or a small delta.
     pub statistics: Option<Step>,
 }
 

@@ -7,9 +7,10 @@ use chrono::NaiveDate;
 
 use super::dimension::DimensionLoad;
 use super::fact::{FactLoad, PresentRows};
-use super::lookups::{Dimensions, KeyRequests};
+use super::lookups::{Dimensions, KeyRequests, add_names, rows_in_hand};
 use super::slice_stage::{SliceStage, Staged};
 use super::source_reader::{Intake, SourceReader};
+use crate::engine::inspect::versions::Keys;
 use crate::engine::plan::{BatchPlan, Changes, DeltaPlan, DeltaSource, Planner, RowSource, Schedule, Slice};
 use crate::engine::runtime::parallel::Task;
 use crate::engine::runtime::{Executor, parallel};
@@ -171,6 +172,7 @@ impl BatchLoad<'_> {
             .partition(|(fact, _)| plan.placements.in_server(&fact.plan.fact.name).is_some());
         let find_keys = || {
             self.read(&mut loader.dimensions, &mut read, day)?;
+            self.read_named(&mut loader.dimensions, &mut read, day)?;
             self.apply_dimensions(&mut loader.dimensions, day)?;
             self.find_members(&mut read, day)?;
             self.settle_keys(day)
@@ -219,14 +221,50 @@ impl BatchLoad<'_> {
         parallel::all(tasks).map(drop)
     }
 
+    /// Reads the members that the day's input names, for the dimensions that do not hold all.
+    fn read_named(
+        &mut self,
+        states: &mut [DimensionState],
+        facts: &mut [FactInHand],
+        day: NaiveDate,
+    ) -> Result<()> {
+        let mut lookups = vec![0; self.dimensions.len()];
+        for (load, state) in facts.iter_mut() {
+            let fact = load.plan.fact;
+            let rows = state.reader.input().map_or(0, |extract| rows_in_hand(fact, extract, day));
+            fact.lookups().for_each(|(_, lookup)| lookups[lookup.dimension] += rows);
+        }
+        parallel::each(with_each(&mut self.dimensions, states, lookups), |(dimension, state, lookups)| {
+            let own = state.reader.input().map(|extract| extract.rows_on(day));
+            dimension
+                .expect(own.unwrap_or(0) + lookups, own.is_some() && dimension.plan.dimension.closes_absent())
+        })?;
+
+        let mut named = vec![Keys::new(); self.dimensions.len()];
+        for (load, state) in facts {
+            if let Some(extract) = state.reader.input() {
+                add_names(
+                    self.executor,
+                    load.plan.fact,
+                    extract,
+                    Dimensions(&self.dimensions),
+                    day,
+                    &mut named,
+                )?;
+            }
+        }
+        parallel::each(with_each(&mut self.dimensions, states, named), |(dimension, state, named)| {
+            dimension.read_named(state.reader.input(), day, named)
+        })
+        .map(drop)
+    }
+
     fn apply_dimensions(&mut self, states: &mut [DimensionState], day: NaiveDate) -> Result<()> {
         // A file of changes is looked through first, so only the members that it names have to be read.
         let needs_all_keys: Vec<_> = (0..self.dimensions.len())
             .map(|position| self.users(position, day).any(|slice| matches!(slice.rows, RowSource::Input)))
             .collect();
-        let dimensions = self.dimensions.iter_mut().zip(states).zip(needs_all_keys);
-        let dimensions =
-            dimensions.filter_map(|((load, state), needs_all)| Some((load.as_mut()?, state, needs_all)));
+        let dimensions = with_each(&mut self.dimensions, states, needs_all_keys);
         parallel::each(dimensions, |(dimension, state, needs_all_keys)| {
             if dimension.input.is_past {
                 dimension.read_past_keys(day, needs_all_keys)
@@ -251,7 +289,12 @@ impl BatchLoad<'_> {
         let mut requests = KeyRequests::default();
         for (load, state) in facts {
             let fact = load.plan.fact;
-            let needs_look = fact.infers() || fact.takes_changes() && fact.lookups().next().is_some();
+            let asks_by_name = |dimension: usize| {
+                fact.takes_changes()
+                    || self.dimensions[dimension].as_ref().is_some_and(|own| own.reads_keys_by_name)
+            };
+            let needs_look =
+                fact.infers() || fact.lookups().any(|(_, lookup)| asks_by_name(lookup.dimension));
             if needs_look && let Some(extract) = state.reader.input() {
                 requests.add(self.executor, fact, extract, Dimensions(&self.dimensions), day)?;
             }
@@ -297,6 +340,19 @@ impl BatchLoad<'_> {
         self.emptied.extend(BTreeSet::from_iter(emptied.concat()));
         Ok(())
     }
+}
+
+/// The same as `with_state`, with one more item for each table.
+fn with_each<'b, L, S, T>(
+    loads: &'b mut [Option<L>],
+    states: &'b mut [S],
+    items: Vec<T>,
+) -> impl Iterator<Item = (&'b mut L, &'b mut S, T)> {
+    loads
+        .iter_mut()
+        .zip(states)
+        .zip(items)
+        .filter_map(|((load, state), item)| Some((load.as_mut()?, state, item)))
 }
 
 /// Pairs each table that has a part in the batch with what the loader keeps of it.

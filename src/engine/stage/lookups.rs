@@ -1,11 +1,12 @@
-//! Gives the dimensions a first look at a fact's rows, where those name members to infer or days before their own.
+//! Gives the dimensions a first look at a fact's rows, where those name members to read or to infer, or days before their
+//! own.
 
 use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 
 use super::dimension::DimensionLoad;
-use crate::engine::inspect::versions::Keys;
+use crate::engine::inspect::versions::{Keys, whole_key};
 use crate::engine::runtime::Executor;
 use crate::error::Result;
 use crate::model::{Fact, Missing, Operation, Value};
@@ -32,6 +33,45 @@ fn day_for(load: &DimensionLoad, day: NaiveDate, today: NaiveDate) -> NaiveDate 
     if load.plan.dimension.is_versioned() { day } else { today }
 }
 
+/// The days that the input of `today` has rows of.
+fn days_in_hand(fact: &Fact, extract: &Extract, today: NaiveDate) -> Vec<NaiveDate> {
+    if fact.takes_changes() { extract.days() } else { vec![today] }
+}
+
+pub fn rows_in_hand(fact: &Fact, extract: &Extract, today: NaiveDate) -> u64 {
+    days_in_hand(fact, extract, today).into_iter().map(|day| extract.rows_on(day)).sum()
+}
+
+/// Adds the members that the fact's rows need among the current ones, for each dimension that holds only such members.
+pub fn add_names(
+    executor: &Executor,
+    fact: &Fact,
+    extract: &mut Extract,
+    dimensions: Dimensions,
+    today: NaiveDate,
+    named: &mut [Keys],
+) -> Result<()> {
+    let lookups =
+        fact.lookups().filter_map(|(_, lookup)| Some((lookup, dimensions.0[lookup.dimension].as_ref()?)));
+    let lookups: Vec<_> = lookups.filter(|(_, load)| load.awaits_names()).collect();
+    if lookups.is_empty() {
+        return Ok(());
+    }
+    executor.timed(&fact.name, StepName::FindMembers, |_| {
+        extract.preview(&days_in_hand(fact, extract, today), |day, row| {
+            for (lookup, load) in &lookups {
+                let values = lookup.fields.iter().map(|&field| row.values[field]);
+                let is_current = day_for(load, day, today) == today || lookup.missing == Missing::Infer;
+                let is_loaded = !row.is_filtered || row.is_skipped_update;
+                if is_current && is_loaded {
+                    named[lookup.dimension].extend(whole_key(values));
+                }
+            }
+            executor.interrupt().check()
+        })
+    })
+}
+
 /// The members that the facts ask for, by the dimension's position and the day.
 #[derive(Default)]
 pub struct KeyRequests(BTreeMap<(usize, NaiveDate), KeyRequest>);
@@ -53,7 +93,7 @@ impl KeyRequests {
         dimensions: Dimensions,
         today: NaiveDate,
     ) -> Result<()> {
-        let days = if fact.takes_changes() { extract.days() } else { vec![today] };
+        let days = days_in_hand(fact, extract, today);
         let todays = dimensions.keys_on(today, today);
         executor.timed(&fact.name, StepName::FindMembers, |_| {
             extract.preview(&days, |day, row| {

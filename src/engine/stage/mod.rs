@@ -16,7 +16,7 @@ mod merge_join;
 mod merged_day;
 mod retry;
 mod slice_stage;
-mod sorted_spill;
+pub mod sorted_spill;
 pub mod source_reader;
 pub mod undo;
 

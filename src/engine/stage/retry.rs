@@ -3,13 +3,12 @@
 //! The day gets a new load, which takes over the rejects that remain. A row that was added is no longer among those, so it
 //! cannot be added twice.
 
-use std::collections::HashSet;
-
 use chrono::NaiveDate;
 
 use super::fact_rows::FactRows;
 use super::slice_stage::SliceStage;
 use crate::db::{Filter, Select, Session, Totals};
+use crate::engine::inspect::versions::{Keys, VersionReader, Which, whole_key};
 use crate::engine::plan::{FactPlan, Planner, Retry, Slice};
 use crate::engine::runtime::{Executor, Target};
 use crate::engine::validate::row_validator::RowValidator;
@@ -17,7 +16,7 @@ use crate::engine::validate::target_constraints::TargetConstraints;
 use crate::error::Result;
 use crate::journal::{Counts, Load};
 use crate::model::{DateRange, Rows, Value};
-use crate::scd::KeyIndex;
+use crate::scd::{Entry, KeyIndex};
 use crate::source::Extract;
 use crate::step::StepName;
 
@@ -83,8 +82,8 @@ fn judge(
     validator.screen(&mut read_tried()?, &[day])?;
 
     let present = executor.target.journal.totals(session, &fact.name, earlier, &staging.summed)?;
-    let indexes = read_keys(session, plan, read_tried()?, day)?;
-    let keys: Vec<_> = indexes.iter().map(Option::as_ref).collect();
+    let indexes = read_keys(executor, session, plan, read_tried()?, day)?;
+    let keys: Vec<_> = indexes.iter().map(Some).collect();
     let mut rows = FactRows::new(fact, &keys, validator).adding_to(present);
     let mut added = Rows::default();
     let mut add = |values: &[Value]| {
@@ -117,36 +116,36 @@ fn judge(
 
 /// For each member that the rows name, finds the version that is valid on the day, or else the first one after it.
 fn read_keys(
+    executor: &Executor,
     session: &mut Session,
     plan: &FactPlan,
     mut rows: Extract,
     day: NaiveDate,
-) -> Result<Vec<Option<KeyIndex>>> {
-    let mut named = HashSet::new();
+) -> Result<Vec<KeyIndex>> {
+    let dimensions = plan.staging.planner.dimensions();
+    let mut named = vec![Keys::new(); dimensions.len()];
     rows.each_row(day, |row| {
         for (_, lookup) in plan.fact.lookups() {
-            named.insert(Value::packed(lookup.fields.iter().map(|&field| row.values[field])));
+            named[lookup.dimension].extend(whole_key(lookup.fields.iter().map(|&field| row.values[field])));
         }
         Ok(())
     })?;
 
-    let interrupt = &session.database.settings.interrupt;
     let mut indexes = Vec::new();
-    for (position, dimension) in plan.staging.planner.dimensions().iter().enumerate() {
-        if !plan.fact.looks_up(position) {
-            indexes.push(None);
-            continue;
-        }
+    for (dimension, named) in dimensions.iter().zip(named) {
+        let versions = VersionReader::new(executor, dimension);
         let mut index = KeyIndex::default();
-        session.query(&dimension.keys_after(day), |row| {
-            let natural_key = Value::packed(dimension.shape.natural_key(row).iter().copied());
-            if named.contains(&natural_key) {
+        versions.each_of(
+            session,
+            Which::Natural(&named),
+            |among| dimension.keys_after(day, among),
+            |row| {
                 let surrogate_key = dimension.shape.surrogate_key(row);
-                index.insert(&natural_key, crate::scd::Entry { surrogate_key, version: 0 });
-            }
-            interrupt.check()
-        })?;
-        indexes.push(Some(index));
+                index.insert(&versions.natural_key(row), Entry { surrogate_key, version: 0 });
+                Ok(())
+            },
+        )?;
+        indexes.push(index);
     }
     Ok(indexes)
 }

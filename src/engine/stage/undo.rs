@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use chrono::NaiveDate;
 
 use super::delta::DimensionDelta;
-use crate::db::End;
 use crate::engine::inspect::undo_log;
 use crate::engine::inspect::versions::{VersionReader, Which, surrogate_keys};
 use crate::engine::plan::{DimensionPlan, KeptRows, Purpose};
 use crate::engine::runtime::Executor;
 use crate::error::Result;
-use crate::model::{FIRST_DAY, Value};
+use crate::model::Value;
 use crate::scd::{Inverse, Members};
 use crate::step::StepName;
 
@@ -29,11 +28,13 @@ pub fn since(
     executor.timed_on(session, (&plan.table.name, StepName::ReadMembers), |session, _| {
         let mut log = undo_log::since(executor.target.journal, session, plan, day)?;
         // A replay builds all of the history since its day anew, so a version that another program added has no place in it.
-        log.keeps_foreign_rows &= !purpose.is_rewind();
-        let overwritten = surrogate_keys(log.overwritten_keys());
-        let inverse = Inverse::Logged(log);
+        if purpose.is_rewind() {
+            (log.keeps_foreign_rows, log.lowest_added) = (false, None);
+        }
+        let inverse = Inverse::Logged(&log);
+        let members = executor.target.journal.members(session, &plan.table.name)?.unwrap_or_default().rows;
 
-        let versions = VersionReader { executor, plan };
+        let versions = VersionReader { executor, plan, members };
         let empty_window = || {
             let mut members = Members::new(&plan.shape, 0);
             members.is_rewind = purpose.is_rewind();
@@ -41,17 +42,14 @@ pub fn since(
         };
         let mut members = empty_window();
         let mut delta = DimensionDelta::default();
-        let mut undo = |row: &[Value]| {
+        let undo = |row: &[Value]| {
             members.add_undone(&plan.shape, &inverse, row)?;
             if members.len() >= WINDOW {
                 delta.add(plan, &std::mem::replace(&mut members, empty_window()))?;
             }
             Ok(())
         };
-        versions.each(session, Which::All, day, &[], &mut undo)?;
-        if let Some(closed_before) = plan.table.ending(End::Before(day)) {
-            versions.each(session, Which::Surrogate(&overwritten), FIRST_DAY, &[closed_before], &mut undo)?;
-        }
+        versions.each_touched(session, &log, undo)?;
         delta.add(plan, &members)?;
         Ok(delta)
     })
@@ -64,11 +62,11 @@ pub fn of_batch(executor: &Executor, plan: &DimensionPlan, kept: &KeptRows) -> R
         let kept = undo_log::of_batch(session, plan, kept)?;
         let keys = surrogate_keys(kept.keys());
         let earliest_end = kept.earliest_end();
-        let inverse = Inverse::Staged(kept);
+        let inverse = Inverse::Staged(&kept);
 
         let mut members = Members::new(&plan.shape, 0);
         let mut found = HashSet::new();
-        VersionReader { executor, plan }.each(
+        VersionReader::new(executor, plan).each(
             session,
             Which::Surrogate(&keys),
             earliest_end,

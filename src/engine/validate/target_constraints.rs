@@ -7,10 +7,14 @@ use chrono::NaiveDate;
 use parking_lot::Mutex;
 
 use super::collation::Collation;
-use crate::db::{Database, FoundColumn, Query};
-use crate::engine::plan::Planner;
+use crate::db::fit::can_compare;
+use crate::db::{Database, End, Filter, FoundColumn, Select, Table};
+use crate::engine::inspect::versions::{ALWAYS_PROBED, Keys, key_lists};
+use crate::engine::plan::{DimensionPlan, Planner, can_probe};
 use crate::error::Result;
-use crate::model::{Column, ColumnLimits, ColumnType, Operation, Origin, Source, Value, pack, unpack};
+use crate::model::{
+    Column, ColumnLimits, ColumnType, OPEN, Operation, Origin, Rows, Source, Value, pack, unpack,
+};
 use crate::source::{Extract, Row};
 use crate::spill::Spool;
 
@@ -22,8 +26,35 @@ pub struct TableConstraints {
     columns: Vec<Limit>,
     /// The key's fields, if a collation may take two different keys for one.
     key: Vec<usize>,
-    /// For a dimension with such a key, the query for its members' natural keys, and those keys once they are read.
-    members: Option<(Query, Mutex<Option<Members>>)>,
+    /// For a dimension with such a key, where its members' natural keys are, and those that have been read.
+    members: Option<(StoredKeys, Mutex<Members>)>,
+}
+
+struct StoredKeys {
+    table: Table,
+    columns: Vec<String>,
+    can_probe: bool,
+}
+
+impl StoredKeys {
+    fn of(plan: &DimensionPlan) -> Self {
+        Self {
+            table: plan.table.clone(),
+            columns: plan.dimension.key_columns().map(|column| column.name.clone()).collect(),
+            can_probe: can_probe(plan.dimension, &plan.planner.catalog[&plan.table.name]),
+        }
+    }
+
+    /// Spools the keys of the current members, or of those that the table takes for one of the `listed` keys.
+    fn read(&self, database: &Database, listed: Option<&Rows>, keys: &mut Spool) -> Result<()> {
+        let columns: Vec<_> = self.columns.iter().map(String::as_str).collect();
+        let among = listed.map(|listed| Filter::Among(&columns, listed));
+        let filters: Vec<_> = self.table.ending(End::On(OPEN)).into_iter().chain(among).collect();
+        let select = Select { columns: &columns, filters: &filters, ..Select::default() };
+        database
+            .session()?
+            .query(&database.dialect().select(&self.table, select), |key| keys.push_row(key.iter().copied()))
+    }
 }
 
 /// A column that the table has narrower or stricter than the warehouse file, or with a collation.
@@ -40,6 +71,8 @@ type Digest = [u8; 16];
 struct Members {
     exact: HashSet<Digest>,
     folded: HashSet<Digest>,
+    /// Whether all of the table's have been read, and not only those that input has come near.
+    are_all: bool,
 }
 
 /// The exact keys of some input that the table would take for another.
@@ -50,7 +83,7 @@ impl TargetConstraints {
     pub fn new(planner: Planner) -> Self {
         let mut all = HashMap::new();
         let mut add =
-            |table: &str, source: &Source, columns: Vec<(usize, &Column)>, members: Option<Query>| {
+            |table: &str, source: &Source, columns: Vec<(usize, &Column)>, members: Option<StoredKeys>| {
                 if let Some(constraints) = TableConstraints::new(planner, table, source, columns, members) {
                     all.insert(table.to_owned(), Arc::new(constraints));
                 }
@@ -59,7 +92,7 @@ impl TargetConstraints {
             let dimension = plan.dimension;
             let columns = dimension.columns.iter().enumerate();
             let declared = columns.filter(|(position, _)| dimension.treatments[*position].is_declared());
-            add(&dimension.name, &dimension.source, declared.collect(), Some(plan.natural_keys()));
+            add(&dimension.name, &dimension.source, declared.collect(), Some(StoredKeys::of(plan)));
         }
         for fact in &planner.warehouse.facts {
             let plain = fact.origins.iter().zip(&fact.columns).filter_map(|(origin, column)| match origin {
@@ -90,7 +123,7 @@ impl TableConstraints {
         table: &str,
         source: &Source,
         declared: Vec<(usize, &Column)>,
-        members: Option<Query>,
+        members: Option<StoredKeys>,
     ) -> Option<Self> {
         let mut columns = Vec::new();
         for (field, column) in declared {
@@ -108,7 +141,7 @@ impl TableConstraints {
         let mut constraints = Self { columns, key: Vec::new(), members: None };
         if source.key.iter().any(|field| constraints.collation_of(*field).is_some()) {
             constraints.key = source.key.clone();
-            constraints.members = members.map(|query| (query, Mutex::default()));
+            constraints.members = members.map(|stored| (stored, Mutex::default()));
         }
         Some(constraints)
     }
@@ -206,12 +239,12 @@ impl TableConstraints {
         if self.key.is_empty() {
             return Ok(clashes);
         }
-        let mut guard = self.members.as_ref().map(|(query, members)| (query, members.lock()));
+        let mut guard = self.members.as_ref().map(|(stored, members)| (stored, members.lock()));
         let members = match &mut guard {
-            Some((query, members)) if members.is_none() => {
-                members.insert(self.read_members(database, query)?)
+            Some((stored, members)) => {
+                self.read_members(database, stored, members, extract, days)?;
+                &mut **members
             }
-            Some((_, members)) => members.get_or_insert_default(),
             None => &mut Members::default(),
         };
         extract.preview(days, |_, row| {
@@ -238,30 +271,54 @@ impl TableConstraints {
         Ok(clashes)
     }
 
-    fn read_members(&self, database: &Database, query: &Query) -> Result<Members> {
+    /// Reads the members that the input's keys may clash with. The table finds those of a few keys by its own collation.
+    fn read_members(
+        &self,
+        database: &Database,
+        stored: &StoredKeys,
+        members: &mut Members,
+        extract: &mut Extract,
+        days: &[NaiveDate],
+    ) -> Result<()> {
+        if members.are_all {
+            return Ok(());
+        }
+        let mut named = Keys::new();
+        members.are_all = !stored.can_probe || extract.rows() > ALWAYS_PROBED as u64;
+        if !members.are_all {
+            extract.preview(days, |_, row| {
+                let mut limits = self.columns.iter().filter(|limit| self.key.contains(&limit.field));
+                members.are_all |= !limits.all(|limit| can_compare(&limit.found, row.values[limit.field]));
+                named.insert(Value::packed(self.key_of(None, &row)));
+                Ok(())
+            })?;
+        }
         // Folding may ask the server, which cannot be done in the midst of a query.
         let mut keys = Spool::default();
-        database.session()?.query(query, |key| keys.push_row(key.iter().copied()))?;
-        self.members_of(database, keys)
+        if members.are_all {
+            stored.read(database, None, &mut keys)?;
+        } else {
+            key_lists(&named).try_for_each(|list| stored.read(database, Some(&list), &mut keys))?;
+        }
+        self.add_members(database, keys, members)
     }
 
     /// Takes these packed natural keys for the dimension's, in place of those that its table has now.
     pub fn assume_members(&self, database: &Database, keys: Spool) -> Result<()> {
-        if let Some((_, members)) = &self.members {
-            *members.lock() = Some(self.members_of(database, keys)?);
-        }
-        Ok(())
+        let Some((_, members)) = &self.members else { return Ok(()) };
+        let members = &mut *members.lock();
+        *members = Members { are_all: true, ..Members::default() };
+        self.add_members(database, keys, members)
     }
 
-    fn members_of(&self, database: &Database, keys: Spool) -> Result<Members> {
-        let mut members = Members::default();
+    fn add_members(&self, database: &Database, keys: Spool, members: &mut Members) -> Result<()> {
         let mut keys = keys.into_reader()?;
         while let Some(key) = keys.next()? {
             database.settings.interrupt.check()?;
             members.exact.insert(digest(unpack(key)));
             members.folded.insert(self.folded(database, &unpack(key).collect::<Vec<_>>())?);
         }
-        Ok(members)
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 
 use crate::error::Result;
 use crate::model::document::{FromToml, Node, Number, Scalar, choices, keys};
-use crate::model::{Place, Publishing, Scope, SnapshotGuard, Strategy, Variables, parse_memory};
+use crate::model::{Place, Portion, Publishing, Scope, SnapshotGuard, Strategy, Variables, parse_memory};
 
 keys! {
     pub struct StrategyFile as "flatload's strategy file" {
@@ -47,6 +47,8 @@ keys! {
             rows: Option<Place>,
             /// Where facts get their keys.
             lookup: Option<Place>,
+            /// Whether all of a dimension's members are read, or only those that the input names.
+            members: Option<Portion>,
             /// The loader's memory budget, such as "1 GiB".
             memory: Memory,
             /// The most partitions of a range that may be staged at the same time. A run stages one, so any limit is met.
@@ -57,6 +59,7 @@ keys! {
 }
 
 choices!(Option<Place>, [("auto", None), ("loader", Some(Place::Loader)), ("server", Some(Place::Server))]);
+choices!(Option<Portion>, [("auto", None), ("all", Some(Portion::All)), ("named", Some(Portion::Named))]);
 
 /// A number of connections, or `None` for "auto".
 #[derive(Clone, Copy)]

@@ -184,7 +184,7 @@ impl Store {
         let log = self.undo_log(day(first));
         let mut keys: BTreeSet<_> = log.overwritten_keys().collect();
         keys.extend(self.table.rows.values().filter(|row| row.valid_to >= day(first)).map(|row| row.key));
-        self.undo(&Inverse::Logged(log), &keys, FIRST_DAY, is_rewind);
+        self.undo(&Inverse::Logged(&log), &keys, FIRST_DAY, is_rewind);
     }
 
     /// Takes the table back to before the last batch that has not been undone. The journal is left as it is.
@@ -195,7 +195,7 @@ impl Store {
         }
         let keys = kept.keys().collect();
         let earliest_end = kept.earliest_end();
-        self.undo(&Inverse::Staged(kept), &keys, earliest_end, false);
+        self.undo(&Inverse::Staged(&kept), &keys, earliest_end, false);
     }
 
     fn undo(&mut self, inverse: &Inverse, keys: &BTreeSet<i64>, earliest_end: NaiveDate, is_rewind: bool) {

@@ -97,7 +97,7 @@ fn an_estimate_is_near_the_rows_and_not_far_below_the_text() {
         );
         let warehouse =
             Warehouse::parse(&folder.path().join("w.toml"), &text, &Selection::default()).unwrap();
-        let size = estimate(&warehouse.dimensions[0].source, NaiveDate::default());
+        let size = estimate(&warehouse.dimensions[0].source, NaiveDate::default(), None).unwrap();
         assert!(
             (1900..4000).contains(&size.rows) && (40_000..200_000).contains(&size.bytes),
             "{name}: {size:?}"

@@ -8,7 +8,7 @@ use chrono::NaiveDate;
 use crate::commands::run::schedule;
 use crate::engine::exec::locked_run::{self, Access, LockedRun};
 use crate::engine::inspect::preflight;
-use crate::engine::plan::{BatchPlan, DimensionInput, FactPlan, Planner, Purpose, Request};
+use crate::engine::plan::{BatchPlan, DimensionInput, FactPlan, Planner, Purpose, Reading, Request};
 use crate::engine::publish::record::Recorder;
 use crate::engine::runtime::{Executor, Report, Target, parallel, stream};
 use crate::engine::stage::dimension::DimensionLoad;
@@ -49,6 +49,7 @@ fn measure(locked: &mut LockedRun, planner: Planner) -> Result<Report> {
         is_inferred: false,
         is_past: false,
         keeps_facts: false,
+        reading: Reading::All,
     };
     let mut dimensions = Vec::new();
     for (plan, source) in dimension_plans.iter().zip(&schedule.dimensions) {

@@ -11,6 +11,7 @@ use crate::harness::*;
 use model::{Day, MAX_REJECTS, Model, SaleRow, Tables, TreeRow, Version, VersionId};
 
 const RUNS: usize = 12;
+const NAMED: &str = "named.toml";
 
 #[test]
 fn type_2_snapshots_follow_the_model() {
@@ -43,6 +44,14 @@ fn joins_in_the_server_follow_the_model() {
 }
 
 #[test]
+fn members_that_are_read_by_name_follow_the_model() {
+    follows_the_model_by(NAMED, 3, 2, "changes", "week", "reject");
+    follows_the_model_by(NAMED, 4, 2, "changes", "day", "unknown");
+    follows_the_model_by(NAMED, 5, 1, "snapshot", "month", "reject");
+    follows_the_model_by(NAMED, 7, 1, "changes", "day", "unknown");
+}
+
+#[test]
 fn loads_without_ddl_follow_the_model() {
     follows_the_model_by("in-place", 3, 2, "snapshot", "day", "unknown");
     follows_the_model_by("in-place", 5, 1, "changes", "week", "reject");
@@ -65,6 +74,7 @@ fn follows_the_model_by(strategy: &str, seed: u64, scd: u8, mode: &str, partitio
     let batches = Star { partition: if strategy == "textbook" { "day" } else { partition }, ..star };
     on_each(in_turn(&servers(), seed as usize), |server| {
         let w = &Warehouse::new(server, &with_strategy(&star.whole(), strategy));
+        w.write(NAMED, "load.members = 'named'");
         w.init();
         let (mut rng, mut model, mut keys) = (Rng::with_seed(seed), Model::new(batches), Keys::new());
         for run in 1..=RUNS {

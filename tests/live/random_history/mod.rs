@@ -16,6 +16,9 @@ use crate::common::Outcome;
 use crate::harness::*;
 
 const COMMANDS: usize = 14;
+const BY_KEY: &str = "by-key.toml";
+/// Beside a fact of changes, this budget leaves nothing for members.
+const TIGHT: &str = "tight.toml";
 const ALL: Design = Design {
     strategy: "exchange",
     partition: "day",
@@ -63,6 +66,19 @@ fn loads_without_ddl_do() {
     ends_as_from_scratch(5, Design { strategy: "in-place", partition: "month", missing: "unknown", ..ALL });
 }
 
+#[test]
+fn members_that_are_read_by_name_do() {
+    ends_as_from_scratch(8, Design { strategy: BY_KEY, ..ALL });
+    ends_as_from_scratch(9, Design { strategy: BY_KEY, partition: "week", missing: "infer", ..ALL });
+    ends_as_from_scratch(10, Design { strategy: BY_KEY, partition: "month", mixes: false, ..ALL });
+}
+
+#[test]
+fn members_past_the_budget_do() {
+    ends_as_from_scratch(11, Design { strategy: TIGHT, missing: "infer", marks: false, ..ALL });
+    ends_as_from_scratch(12, Design { strategy: TIGHT, partition: "week", ..ALL });
+}
+
 fn ends_as_from_scratch(first_seed: u64, design: Design) {
     let seeds = std::env::var("FLATLOAD_TEST_SEEDS").map_or(1, |count| count.parse().unwrap());
     for seed in (first_seed..).step_by(100).take(seeds) {
@@ -82,7 +98,8 @@ fn ends_as_from_scratch(first_seed: u64, design: Design) {
                 (course.inputs, tables(w, design))
             };
             // With daily partitions no two days share a batch, so this also holds longer batches to what single days give.
-            let scratch = &new_warehouse(server, Design { partition: "day", ..design });
+            let strategy = if design.strategy.ends_with(".toml") { ALL.strategy } else { design.strategy };
+            let scratch = &new_warehouse(server, Design { partition: "day", strategy, ..design });
             inputs.write(scratch);
             scratch.range(&date(0), &date(inputs.len() - 1)).ends("ok");
             for (found, expected) in found.iter().zip(tables(scratch, design)) {
@@ -94,6 +111,8 @@ fn ends_as_from_scratch(first_seed: u64, design: Design) {
 
 fn new_warehouse(server: &Server, design: Design) -> Warehouse {
     let w = Warehouse::new(server, &design.file());
+    w.write(BY_KEY, "load.members = 'named'");
+    w.write(TIGHT, "load.memory = '64 MiB'");
     w.init();
     w
 }

@@ -3,9 +3,10 @@
 use super::landing;
 use super::phases::Phases;
 use crate::db::Change;
-use crate::engine::plan::batch::{BatchPlan, DeltaPlan, DeltaSource, Purpose};
+use crate::engine::plan::batch::{BatchPlan, DeltaPlan, DeltaSource, DimensionInput, Purpose};
 use crate::engine::plan::dimension::DimensionPlan;
 use crate::engine::plan::landed_dimension::LandedDimension;
+use crate::engine::plan::lookups::Reading;
 use crate::engine::plan::planner::Planner;
 use crate::model::Warehouse;
 use crate::source::Coverage;
@@ -33,7 +34,7 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
                     phases.read(planner.dialect, &dimension.name, &dimension.source, days);
                 }
                 if input.needs_members(plan.is_joined) {
-                    phases.reading.push(plan.read_members());
+                    phases.reading.push(plan.read_members(input.reading));
                 }
             }
             if input.is_past && !plan.is_joined {
@@ -94,8 +95,14 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
             phases.committing.push(step);
         }
     }
-    let of_current = plan.statistics([]);
+    let mut of_current = plan.statistics([]);
     let mut with_closed = plan.statistics(batch.days.days());
+    if let DeltaSource::Input(DimensionInput { reading: Reading::Named { .. }, .. }) = delta.source
+        && plan.spares_statistics()
+    {
+        [of_current, with_closed] =
+            [of_current, with_closed].map(|step| step.only_if("all members have been read"));
+    }
     if with_closed.sql == of_current.sql {
         phases.statistics.push(of_current.only_if("a member differs"));
         return;

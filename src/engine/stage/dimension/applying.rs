@@ -14,7 +14,7 @@ use crate::scd::{Class, MemberCounts, Members, computed_key};
 use crate::source::{Extract, Row};
 use crate::step::StepName;
 
-/// How many versions of a joined dimension are held at a time.
+/// How many of the sorted versions are held at a time.
 const WINDOW: usize = 8;
 /// How many are held where each window may need a query for closed versions.
 const WIDE_WINDOW: usize = 1024;
@@ -28,7 +28,7 @@ pub fn closes_absent(
     extract: &Extract,
     validator: &RowValidator,
 ) -> bool {
-    if !dimension.is_versioned() || dimension.mode != Mode::Snapshot {
+    if !dimension.closes_absent() {
         return false;
     }
     let misses_rows = extract.delivery().has_staged_rejects();
@@ -46,13 +46,15 @@ pub fn closes_absent(
 }
 
 impl DimensionLoad<'_> {
-    /// Adds a joined dimension's stored rows to the members, up to those of `natural_key` or else to the end. A row that
+    /// Adds the sorted rows to the members, up to those of `natural_key` or else to the end. A row that
     /// cannot change is only counted.
     fn reach(&mut self, natural_key: Option<&[u8]>, day: NaiveDate) -> Result<()> {
         let is_due = |key: &[u8]| !key.is_empty() && natural_key.is_none_or(|limit| key <= limit);
         let changes_only_named = self.undo_log.is_none() && self.plan.dimension.mode == Mode::Changes;
         while let Some(stored) = self.sorted_members.as_mut().filter(|stored| is_due(&stored.key)) {
-            if changes_only_named && natural_key != Some(&stored.key) {
+            let is_wanted = natural_key == Some(&stored.key)
+                || self.named.as_ref().is_some_and(|named| named.keys.contains(&stored.key));
+            if changes_only_named && !is_wanted {
                 self.size.rows += 1;
                 self.size.bytes += (stored.row.len() - prefix(&stored.row, 1).len()) as u64;
                 stored.advance()?;
@@ -73,20 +75,21 @@ impl DimensionLoad<'_> {
         };
         natural_key.clone_into(&mut stored.reached);
         let window = if self.plan.dimension.overwrites_versions() { WIDE_WINDOW } else { WINDOW };
-        if self.members.len() >= window { self.end_day(day) } else { Ok(()) }
+        self.take_in_hand(self.is_named(natural_key));
+        if self.is_passing() && self.members.len() >= window { self.end_day(day) } else { Ok(()) }
     }
 
-    /// Ends the day for the members that are held. Those of a joined dimension are then let go.
+    /// Ends the day for the members that are held. Those that only pass are then let go.
     fn end_day(&mut self, day: NaiveDate) -> Result<()> {
         self.recall(&self.members.spreading(), FIRST_DAY)?;
         self.members.spread();
         self.members.require_sound_keys()?;
-        let Self { executor, plan, members, .. } = self;
+        let Self { executor, members, .. } = self;
         executor.interrupt().check()?;
         self.closed += members.end_day(day, self.closes_absent);
         let held = members.current_size();
         self.size = Size { rows: self.size.rows + held.rows, bytes: self.size.bytes + held.bytes };
-        if plan.is_joined {
+        if self.is_passing() {
             self.note_new_keys()?;
             self.find_retraction(day);
             self.delta.add(self.plan, &self.members)?;
@@ -143,7 +146,7 @@ impl DimensionLoad<'_> {
             let mut counts = MemberCounts::default();
             let mut packed = Vec::new();
             let first_key = self.members.next_key;
-            self.size = Size::default();
+            self.size = self.named.as_ref().map_or_else(Size::default, |named| named.others);
             self.closed = 0;
             extract.each_row(day, |mut row| {
                 if !validator.admit(&mut row)? && !row.is_skipped_update {
@@ -180,7 +183,12 @@ impl DimensionLoad<'_> {
                 executor.interrupt().check()
             })?;
             self.reach(None, day)?;
+            self.take_in_hand(false);
             self.end_day(day)?;
+            if self.is_passing() && self.named.is_some() {
+                self.take_in_hand(true);
+                self.end_day(day)?;
+            }
             counts.deleted += self.closed;
             if let Some((landed, kept)) = kept {
                 counts += self.compare_in_server(landed, kept)?;
@@ -194,13 +202,13 @@ impl DimensionLoad<'_> {
                 return Ok(());
             }
             let closed = if plan.dimension.is_versioned() { counts.deleted } else { 0 };
-            volume_check::check_deleted(
-                plan.dimension,
-                day,
-                rows,
-                counts.deleted,
-                self.size.rows + closed - counts.new,
-            )?;
+            let check_deleted =
+                |members| volume_check::check_deleted(plan.dimension, day, rows, counts.deleted, members);
+            let members = (self.size.rows + closed).saturating_sub(counts.new);
+            // The journal's count does not know the members that other programs have added.
+            if check_deleted(members).is_err() {
+                check_deleted(members.max(self.count_if_unread()?))?;
+            }
             if self.undo_log.as_ref().is_some_and(|earlier| earlier.day == day) {
                 volume_check::check_taken_back(plan.dimension, day, rows, [members_before, self.size.rows])?;
             }

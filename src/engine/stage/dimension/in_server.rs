@@ -1,6 +1,7 @@
 //! The part of a dimension's day that the server does, where its rows stay there. The loader has only the claimed members.
 
 use super::DimensionLoad;
+use super::reading::Chosen;
 use crate::db::Change;
 use crate::engine::plan::LandedDimension;
 use crate::engine::stage::delta::ServerDelta;
@@ -57,8 +58,11 @@ impl DimensionLoad<'_> {
         validator.admit_settled(survey.settled);
         self.prepare(session)?;
         self.members.next_key = self.members.next_key.max(highest_key.map_or(0, |key| key.saturating_add(1)));
-        let taken_over =
-            if landing.has_claims { self.read_members(session, Some(&landed.is_claimed()))? } else { 0 };
+        let taken_over = if landing.has_claims {
+            self.read_members(session, Chosen::Where(&landed.is_claimed()))?.rows
+        } else {
+            0
+        };
         Ok(Kept { rows: survey.totals.rows, members: members.saturating_sub(taken_over) })
     }
 

@@ -16,8 +16,8 @@ impl DimensionLoad<'_> {
     /// Reads the keys of a past day. Unless the facts need all of them, that waits until `resolve` has their names.
     pub fn read_past_keys(&mut self, day: NaiveDate, needs_all: bool) -> Result<()> {
         self.past_keys = BTreeMap::from([(day, KeyIndex::default())]);
-        self.reads_keys_by_name = !needs_all;
-        if !needs_all || self.plan.is_joined {
+        self.reads_keys_by_name = !self.plan.is_joined && (!needs_all || self.named.is_some());
+        if self.reads_keys_by_name || self.plan.is_joined {
             return Ok(());
         }
         let executor = self.executor;
@@ -51,6 +51,7 @@ impl DimensionLoad<'_> {
         if inferred.is_empty() {
             return Ok(());
         }
+        self.hold(inferred.clone())?;
         if self.past_keys.contains_key(&day) {
             self.recall(&inferred, day)?;
         }
@@ -68,7 +69,7 @@ impl DimensionLoad<'_> {
     /// yet written, or has moved on.
     pub fn stage_keys(&mut self, day: NaiveDate) -> Result<()> {
         let Self { executor, plan, .. } = *self;
-        if !plan.is_joined && !self.input.is_past {
+        if !self.is_passing() && !self.input.is_past {
             self.note_new_keys()?;
         }
         let keys = std::mem::take(&mut self.new_keys);

@@ -1,11 +1,12 @@
 //! One dimension through one batch: read its members, apply each day's input, and find the delta.
 //!
-//! The loader holds all current members, unless the server joins them. They are then sorted on disk, and meet the
-//! sorted input a few at a time.
+//! The plan's `Reading` says which members the loader holds: all, or those that the input names. Members that are too many
+//! for either are sorted on disk, and meet the sorted input a few at a time.
 
 mod applying;
 mod in_server;
 mod keys;
+mod naming;
 mod reading;
 
 use std::collections::BTreeMap;
@@ -13,12 +14,14 @@ use std::collections::BTreeMap;
 use chrono::NaiveDate;
 
 pub use self::applying::{closes_absent, reject_uncomputable};
+use self::naming::Named;
+use self::reading::Chosen;
 use super::delta::DimensionDelta;
 use super::sorted_spill::SortedMembers;
 use crate::db::Change;
 use crate::engine::inspect::versions::VersionReader;
 use crate::engine::partitions;
-use crate::engine::plan::{DimensionInput, DimensionPlan};
+use crate::engine::plan::{DimensionInput, DimensionPlan, Reading};
 use crate::engine::runtime::{Executor, Target};
 use crate::engine::validate::keys_in_use::Retraction;
 use crate::error::{Error, Result};
@@ -33,6 +36,8 @@ pub struct DimensionLoad<'a> {
     pub plan: &'a DimensionPlan<'a>,
     pub input: &'a DimensionInput,
     pub members: Members,
+    /// It is present while the `members` are only those that have been asked for.
+    named: Option<Named>,
     /// Whether the `members` come from the batch before, so that the table need not be read.
     is_carried_over: bool,
     /// The keys of the days for which the current members do not give them.
@@ -41,7 +46,7 @@ pub struct DimensionLoad<'a> {
     pub reads_keys_by_name: bool,
     /// In a rerun, this is the inverse of the day's earlier loads.
     undo_log: Option<UndoLog>,
-    /// A joined dimension's rows that have not been among the `members` yet.
+    /// The sorted rows that have not been among the `members` yet.
     sorted_members: Option<SortedMembers>,
     delta: DimensionDelta,
     /// The rows to send to `DimensionPlan::new_keys`.
@@ -67,6 +72,9 @@ impl<'a> DimensionLoad<'a> {
         held: &mut Option<Members>,
         size: Size,
     ) -> Self {
+        if input.reading != Reading::All {
+            *held = None;
+        }
         let mut carried = if input.needs_members(plan.is_joined) { held.take() } else { None };
         if let Some(members) = &mut carried {
             members.settle();
@@ -78,6 +86,7 @@ impl<'a> DimensionLoad<'a> {
             input,
             is_carried_over: carried.is_some(),
             members: carried.unwrap_or_else(|| Members::new(&plan.shape, 0)),
+            named: Named::for_batch(plan, input),
             past_keys: BTreeMap::new(),
             reads_keys_by_name: false,
             undo_log: None,
@@ -104,7 +113,10 @@ impl<'a> DimensionLoad<'a> {
         if self.input.needs_members(self.plan.is_joined) && !is_landed {
             let session = &mut self.executor.target.database.session()?;
             self.prepare(session)?;
-            self.read_members(session, None)?;
+            if let Reading::Named { .. } = self.input.reading {
+                return self.read_touched(session);
+            }
+            self.read_members(session, Chosen::All)?;
         }
         Ok(())
     }
@@ -121,7 +133,7 @@ impl<'a> DimensionLoad<'a> {
     }
 
     fn versions(&self) -> VersionReader<'a> {
-        VersionReader { executor: self.executor, plan: self.plan }
+        VersionReader { executor: self.executor, plan: self.plan, members: self.size.rows }
     }
 
     /// Makes the partition for a batch of one day, before its facts are sent. Once MariaDB is busy purging after those,
@@ -175,8 +187,9 @@ impl<'a> DimensionLoad<'a> {
     pub fn finish(mut self, held: &mut Option<Members>) -> Result<DimensionDelta> {
         self.delta.add(self.plan, &self.members)?;
         self.delta.keeps_stage = self.undo_log.is_some() || !self.plan.dimension.is_plain();
+        self.delta.is_small = self.named.is_some() && self.input.reading != Reading::Sorted;
         // After past days comes the horizon's, which may be a rerun, and must then read the table anew.
-        if !self.input.is_past && !self.plan.is_joined {
+        if !self.input.is_past && self.input.reading == Reading::All {
             *held = Some(self.members);
         }
         Ok(self.delta)

@@ -6,12 +6,25 @@ use super::DimensionLoad;
 use crate::db::{End, Filter, Select, Session};
 use crate::engine::inspect::undo_log;
 use crate::engine::inspect::versions::{Keys, Which, surrogate_keys};
-use crate::engine::plan::DimensionPlan;
+use crate::engine::plan::{DimensionPlan, Reading};
 use crate::engine::stage::sorted_spill::MemberSorter;
 use crate::error::{Error, Result};
-use crate::model::{FIRST_DAY, OPEN, UNKNOWN_KEY, Value};
+use crate::model::{FIRST_DAY, OPEN, Size, UNKNOWN_KEY, Value, pack};
 use crate::scd::Before;
 use crate::step::StepName;
+
+/// The members to read.
+#[derive(Clone, Copy)]
+pub(super) enum Chosen<'a> {
+    All,
+    /// Those that meet a condition.
+    Where(&'a str),
+    /// Those that the earlier loads of a rerun's day have touched.
+    Touched(&'a Keys),
+    /// Those with these natural keys, of which none was touched.
+    Named(&'a Keys),
+    AllBut(&'a Keys),
+}
 
 impl DimensionLoad<'_> {
     /// Finds the next surrogate key, and in a rerun what the day's earlier loads have done.
@@ -25,41 +38,64 @@ impl DimensionLoad<'_> {
                 log.keeps_placeholders = self.input.keeps_facts;
                 self.undo_log = Some(log);
             }
-            let next_key = first_free_key(session, plan, newest.and_then(|newest| Some(newest.keys?.end)))?;
-            self.members.next_key =
-                next_key.max(journal.retired_keys_end(session, table)?.unwrap_or(next_key));
+            let recorded = newest.and_then(|newest| Some(newest.keys?.end));
+            let retired = journal.retired_keys_end(session, table)?;
+            let mut next_key = first_free_key(session, plan, recorded)?.max(retired.unwrap_or(1));
+            // Placeholders get their keys after the journal's load, which has not counted them either.
+            if let Reading::Named { .. } = self.input.reading
+                && self.input.may_change()
+                && plan.dimension.key_formula.is_none()
+            {
+                let current = plan.table.ending(End::On(OPEN));
+                let end = highest_key(session, plan, current.as_slice())?.saturating_add(1).max(next_key);
+                if plan.dimension.infers()
+                    && let Some(size) = journal.members(session, table)?
+                {
+                    self.size = Size { rows: size.rows + end.abs_diff(next_key), ..size };
+                }
+                next_key = end;
+            }
+            self.members.next_key = next_key;
             Ok(())
         })
     }
 
-    /// Reads the members as they were before the batch, or those of them that meet a condition. In a rerun, that is before the
-    /// day's earlier loads. Returns how many of the rows are current.
-    pub(super) fn read_members(&mut self, session: &mut Session, among: Option<&str>) -> Result<u64> {
+    /// Reads members as they were before the batch. In a rerun, that is before the day's earlier loads. Returns the size of
+    /// the rows that are current in the table.
+    pub(super) fn read_members(&mut self, session: &mut Session, chosen: Chosen) -> Result<Size> {
         let Self { executor, plan, .. } = *self;
         executor.timed_on(session, (&plan.table.name, StepName::ReadMembers), |session, rows| {
-            self.members.expected = if plan.is_joined { 0 } else { self.size.rows as usize };
-            let (read, current) = self.read_rows(session, among.map(Filter::Sql))?;
+            let reads_all = matches!(chosen, Chosen::All) && self.input.reading != Reading::Sorted;
+            self.members.expected = if reads_all { self.size.rows as usize } else { 0 };
+            let (read, current) = self.read_rows(session, chosen)?;
             self.members.expected = 0;
             *rows = Some(read);
             Ok(current)
         })
     }
 
-    /// Returns how many rows it has read, and how many of those are current members.
-    fn read_rows(&mut self, session: &mut Session, among: Option<Filter>) -> Result<(u64, u64)> {
+    /// Returns how many rows it has read, and the size of those that are current members.
+    fn read_rows(&mut self, session: &mut Session, chosen: Chosen) -> Result<(u64, Size)> {
         let plan = self.plan;
         let versions = self.versions();
-        let earlier = match &self.undo_log {
-            Some(log) if plan.dimension.is_versioned() => {
+        let (which, condition) = match chosen {
+            Chosen::All | Chosen::AllBut(_) => (Which::All, None),
+            Chosen::Named(keys) | Chosen::Touched(keys) => (Which::Natural(keys), None),
+            Chosen::Where(condition) => (Which::All, Some(Filter::Sql(condition))),
+        };
+        let is_undone = self.undo_log.is_some() && plan.dimension.is_versioned();
+        // The closed versions that a rerun needs all belong to the members that were touched.
+        let earlier = match (&self.undo_log, chosen) {
+            (Some(log), Chosen::All | Chosen::Touched(_) | Chosen::Where(_)) if is_undone => {
                 Some((log.day, surrogate_keys(log.overwritten_keys())))
             }
             _ => None,
         };
         let mut count = 0;
-        let mut current = 0;
-        let mut sorter = plan.is_joined.then(MemberSorter::default);
+        let mut current = Size::default();
+        let mut sorter = (self.input.reading == Reading::Sorted).then(MemberSorter::default);
+        let mut packed = Vec::new();
         let mut add = |row: &[Value]| {
-            self.executor.interrupt().check()?;
             count += 1;
             let key = row[0].as_int().unwrap_or_default();
             if key == UNKNOWN_KEY {
@@ -67,32 +103,42 @@ impl DimensionLoad<'_> {
             }
             self.members.next_key = self.members.next_key.max(key.saturating_add(1));
             // No input can name such a row, which others have made to stand for a missing member.
-            if plan.table.is_adopted
-                && row[1..=plan.dimension.source.key.len()].iter().any(|value| value.is_null())
+            if plan.table.is_adopted && plan.shape.natural_key(row).iter().any(|value| value.is_null()) {
+                return Ok(());
+            }
+            if let Chosen::AllBut(held) = chosen
+                && held.contains(&versions.natural_key(row))
             {
                 return Ok(());
             }
-            current += u64::from(plan.shape.valid_to(row) == OPEN);
+            if plan.shape.valid_to(row) == OPEN {
+                current.rows += 1;
+                if let Which::Natural(_) = which {
+                    packed.clear();
+                    plan.shape.values(row).iter().for_each(|value| pack(*value, &mut packed));
+                    current.bytes += packed.len() as u64;
+                }
+            }
             match &mut sorter {
                 Some(sorter) => sorter.push(row, plan.dimension.source.key.len()),
                 None => self.add_stored(row),
             }
         };
-        match earlier {
-            None => versions.query(session, &plan.members(among), add)?,
-            Some((day, overwritten)) => {
-                for end in [OPEN, day] {
-                    versions.query(session, &plan.versions(end, among), &mut add)?;
-                }
-                let closed_before = plan.table.ending(End::Before(day));
-                versions.each(
-                    session,
-                    Which::Surrogate(&overwritten),
-                    FIRST_DAY,
-                    closed_before.as_slice(),
-                    add,
-                )?;
-            }
+        if is_undone {
+            versions.each_of(session, which, |among| plan.versions(OPEN, among.or(condition)), &mut add)?;
+        } else {
+            versions.each_of(session, which, |among| plan.members(among.or(condition)), &mut add)?;
+        }
+        if let Some((day, overwritten)) = earlier {
+            versions.each_of(session, which, |among| plan.versions(day, among.or(condition)), &mut add)?;
+            let closed_before = plan.table.ending(End::Before(day));
+            versions.each(
+                session,
+                Which::Surrogate(&overwritten),
+                FIRST_DAY,
+                closed_before.as_slice(),
+                add,
+            )?;
         }
         self.sorted_members = sorter.map(MemberSorter::finish).transpose()?;
         Ok((count, current))
@@ -138,14 +184,14 @@ impl DimensionLoad<'_> {
 fn first_free_key(session: &mut Session, plan: &DimensionPlan, next: Option<i64>) -> Result<i64> {
     let mut first = next.unwrap_or(1).max(plan.counter().unwrap_or(1));
     if next.is_none() || plan.table.is_adopted {
-        first = first.max(highest_key(session, plan)?.saturating_add(1));
+        first = first.max(highest_key(session, plan, &[])?.saturating_add(1));
     }
     let draw = plan.draw_key().map(|query| session.integer(&query)).transpose()?;
     Ok(first.max(draw.flatten().unwrap_or(first)))
 }
 
-fn highest_key(session: &mut Session, plan: &DimensionPlan) -> Result<i64> {
+fn highest_key(session: &mut Session, plan: &DimensionPlan, filters: &[Filter]) -> Result<i64> {
     let key = &[plan.dimension.surrogate_key.as_str()];
-    let select = Select { columns: key, newest_first: key, limit: Some(1), ..Select::default() };
+    let select = Select { columns: key, filters, newest_first: key, limit: Some(1) };
     Ok(session.integer(&session.dialect().select(&plan.table, select))?.unwrap_or(0))
 }
