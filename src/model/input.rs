@@ -84,6 +84,8 @@ pub struct Files {
     pub header: Option<Vec<String>>,
     pub skip_lines: u32,
     pub trailer_lines: u32,
+    /// Whether Parquet's INT96 values are local times, and not instants.
+    pub has_local_int96: bool,
 }
 
 #[derive(Debug)]

@@ -101,7 +101,11 @@ impl Warehouse {
         let has_query = source.inputs.iter().any(|input| matches!(input.supply, Supply::Query(_)));
         let chooses_days = !source.is_dated || fact.takes_changes() || has_query;
         let has_times = fact.columns.iter().any(|column| column.kind == ColumnType::Timestamp);
-        let zone = if chooses_days || has_times { self.timezone.to_string() } else { String::new() };
+        let mut zone = if chooses_days || has_times { self.timezone.to_string() } else { String::new() };
+        let is_local = |supply: &Supply| matches!(supply, Supply::Files(files) if files.has_local_int96);
+        if !zone.is_empty() && source.inputs.iter().any(|input| is_local(&input.supply)) {
+            zone += "+int96";
+        }
         if !chooses_days {
             return format!(" {zone}");
         }
@@ -292,7 +296,7 @@ fn describe_files(files: &Files) -> Json {
         Format::JsonLines => json!({ "is": "jsonl" }),
         Format::Xml { record } => json!({ "is": "xml", "record": record }),
         Format::Excel { sheet } => json!({ "is": "excel", "sheet": sheet }),
-        Format::Parquet => json!({ "is": "parquet" }),
+        Format::Parquet => json!({ "is": "parquet", "int96": files.has_local_int96.then_some("local") }),
         Format::Dbf { dos_code_page } => json!({ "is": "dbf", "code_page": dos_code_page }),
     };
     json!({

@@ -38,6 +38,8 @@ keys! {
             record: InputName,
             /// The Excel sheet to read.
             sheet: String,
+            /// What Parquet's INT96 values are: instants in UTC, or local times.
+            int96: Int96,
         }
     }
 }
@@ -49,6 +51,14 @@ choices!(
     Compression,
     [("none", Compression::None), ("gzip", Compression::Gzip), ("zstd", Compression::Zstd)]
 );
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Int96 {
+    Utc,
+    Local,
+}
+
+choices!(Int96, [("utc", Int96::Utc), ("local", Int96::Local)]);
 
 #[derive(Clone, Copy)]
 pub enum FormatName {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::model::document::{Spanned, Table};
-use crate::model::keys::files::{FileKeys, FormatName, Header};
+use crate::model::keys::files::{FileKeys, FormatName, Header, Int96};
 use crate::model::{Files, Format, PathTemplate, is_url};
 
 /// `declared` has the columns of a file with `header = false`. It is `None` if their order cannot be told.
@@ -31,6 +31,7 @@ pub fn read(keys: &FileKeys, folder: &Path, declared: Option<Vec<String>>) -> Re
         compression: keys.compression.value(),
         encoding: None,
         header,
+        has_local_int96: keys.int96.value() == Some(Int96::Local),
         skip_lines: keys.skip_lines.value().map_or(0, |lines| lines.0),
         trailer_lines: keys.trailer_lines.value().map_or(0, |lines| lines.0),
     };
@@ -68,6 +69,7 @@ fn refuse_keys_of_other_formats(keys: &FileKeys, format: &Format) -> Result<()> 
         (keys.trailer_lines.node(), matches!(format, Csv { .. } | Fixed { .. } | Excel { .. })),
         (keys.widths.node(), matches!(format, Fixed { .. })),
         (keys.record.node(), matches!(format, Xml { .. })),
+        (keys.int96.node(), matches!(format, Parquet)),
         (keys.sheet.node(), matches!(format, Excel { .. })),
     ];
     for (key, applies) in keys_and_whether_they_apply {

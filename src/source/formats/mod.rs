@@ -56,7 +56,9 @@ pub fn read(path: &Path, files: &Files, ask: Ask, sink: &mut dyn Sink) -> Result
         Format::Excel { sheet } => bytes::whole(path, ask, |file, length| {
             excel::read(file, length, files, sheet.as_deref(), ask, sink)
         }),
-        Format::Parquet => bytes::whole(path, ask, |file, length| parquet::read(file, length, ask, sink)),
+        Format::Parquet => {
+            bytes::whole(path, ask, |file, length| parquet::read(file, length, files, ask, sink))
+        }
     };
     // A change to the file is reported first, since it would explain any other fault.
     if state().ok() != Some(before) {

@@ -15,6 +15,7 @@ use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::calendar;
+use crate::model::Files;
 use crate::source::formats::typed::Values;
 
 const BILLION: i64 = 1_000_000_000;
@@ -47,7 +48,7 @@ pub enum Meaning {
 
 impl Meaning {
     /// Fails with what the column holds, if that cannot be read. Old writers give only the converted type.
-    pub fn of(column: &ColumnDescriptor, file: &FileMetaData) -> Result<Self, &'static str> {
+    pub fn of(column: &ColumnDescriptor, file: &FileMetaData, files: &Files) -> Result<Self, &'static str> {
         use ConvertedType as Old;
         let is_legacy = calendar::is_legacy(file, column.physical_type() == Type::INT96);
         let instants = |per_second| Self::Timestamp { per_second, is_instant: true, is_legacy };
@@ -77,8 +78,10 @@ impl Meaning {
             (_, Old::TIME_MICROS) => Self::Time { per_second: 1_000_000 },
             (_, Old::TIMESTAMP_MILLIS) => instants(1000),
             (_, Old::TIMESTAMP_MICROS) => instants(1_000_000),
-            // Spark and Hive write these, in UTC.
-            _ if column.physical_type() == Type::INT96 => instants(BILLION),
+            // Spark and Hive write these in UTC. Impala and pyarrow may write local times, and no file tells which.
+            _ if column.physical_type() == Type::INT96 => {
+                Self::Timestamp { per_second: BILLION, is_instant: !files.has_local_int96, is_legacy }
+            }
             (_, Old::UINT_8 | Old::UINT_16 | Old::UINT_32 | Old::UINT_64) => Self::Unsigned,
             (_, Old::INT_8 | Old::INT_16 | Old::INT_32 | Old::INT_64) => Self::Plain,
             (None, Old::NONE) if is_bytes => return Err("binary data"),

@@ -18,7 +18,7 @@ use super::bytes::{FREE_BYTES, MAX_EXPANSION};
 use super::contained::contained;
 use super::typed::{Values, choose};
 use crate::error::{Complaint, Result};
-use crate::model::{Size, Wanted, are_alike};
+use crate::model::{Files, Size, Wanted, are_alike};
 use crate::source::header::Header;
 use crate::source::matching;
 use crate::source::sink::{Ask, Sink};
@@ -27,7 +27,7 @@ const BATCH: usize = 1024;
 /// Runs and dictionaries pack sound rows this much further than compression alone.
 const ENCODING_GAIN: u64 = 16;
 
-pub fn read(file: File, length: u64, ask: Ask, sink: &mut dyn Sink) -> Result<()> {
+pub fn read(file: File, length: u64, files: &Files, ask: Ask, sink: &mut dyn Sink) -> Result<()> {
     let damaged = |error: String| {
         ask.refuse(format!("is no sound Parquet file ({error})")).with_remedy("have it sent again")
     };
@@ -37,7 +37,7 @@ pub fn read(file: File, length: u64, ask: Ask, sink: &mut dyn Sink) -> Result<()
     })?;
     let schema = metadata.file_metadata().schema_descr();
     let (header, chosen) =
-        columns(metadata.file_metadata(), ask.wanted).map_err(|problem| ask.refuse(problem))?;
+        columns(metadata.file_metadata(), files, ask.wanted).map_err(|problem| ask.refuse(problem))?;
     // A row is blank only if no unread column could have something in it.
     let sees_all = header.unread.is_empty();
     sink.start(header)?;
@@ -115,20 +115,24 @@ fn too_dense(times: u64) -> Complaint {
 }
 
 /// Chooses the columns to read. A struct's fields have dotted names.
-fn columns(file: &FileMetaData, wanted: &[Wanted]) -> Result<(Header, Vec<(usize, Meaning)>), Complaint> {
+fn columns(
+    file: &FileMetaData,
+    files: &Files,
+    wanted: &[Wanted],
+) -> Result<(Header, Vec<(usize, Meaning)>), Complaint> {
     let schema = file.schema_descr();
     let names: Vec<_> = schema.columns().iter().map(|leaf| leaf.path().string()).collect();
     for name in matching::missing(&names, wanted).iter().flat_map(|column| &column.names) {
         let is_inside = |at: &usize| are_alike(schema.get_column_root(*at).name(), name);
         if let Some(at) = (0..names.len()).find(is_inside) {
-            return Err(match Meaning::of(&schema.column(at), file) {
+            return Err(match Meaning::of(&schema.column(at), file, files) {
                 Ok(_) => Complaint::new(format!("has `{name}` as a struct"))
                     .with_remedy(format!("name one of its fields, such as `{}`", names[at])),
                 Err(kind) => unreadable(name, kind),
             });
         }
     }
-    let meanings: Vec<_> = schema.columns().iter().map(|leaf| Meaning::of(leaf, file)).collect();
+    let meanings: Vec<_> = schema.columns().iter().map(|leaf| Meaning::of(leaf, file, files)).collect();
     let readable = names.iter().zip(&meanings).filter(|(_, meaning)| meaning.is_ok());
     let readable = Wanted::all(readable.map(|(name, _)| &**name));
     let (header, chosen) = choose(names.clone(), if wanted.is_empty() { &readable } else { wanted })?;

@@ -34,6 +34,13 @@ fn decimals_are_exact_in_every_physical_type() {
 }
 
 #[test]
+fn an_int96_is_an_instant_unless_the_source_says_that_it_is_local() {
+    let file = parquet_of("optional int96 a;", &[vec!["84600000000000"]], Default::default());
+    let read = |settings| IN.with(settings).read(&file, &["a"]).unwrap().concat();
+    assert_eq!(["", "int96 = 'local'"].map(read), ["1970-01-01 23:30:00Z", "1970-01-01 23:30:00"]);
+}
+
+#[test]
 fn sparks_legacy_calendar_gives_the_days_that_were_written() {
     let read = |key: &str, value: &str, declaration: &str, stored: &[&str]| {
         let about = vec![KeyValue::new(format!("org.apache.spark.{key}"), value.to_owned())];
