@@ -70,6 +70,11 @@ pub trait Altering {
 
     /// What a partitioned copy could not have, or would leave behind. Each reads on from the table's name.
     fn copy_obstacles(&self, session: &mut Session, table: &str, state: &TableState) -> Result<Vec<String>>;
+    /// Gives the table a row key where it stands, if the server would not let its rows be copied without one. The `state`
+    /// then has that key too.
+    fn key_before_copy(&self, _table: &str, _state: &mut TableState, _date: &Column) -> Vec<Sql> {
+        Vec::new()
+    }
     /// An empty table with the columns and the indexes of the one that it is to replace.
     fn create_copy(&self, session: &mut Session, blueprint: Blueprint) -> Result<Vec<Sql>>;
     /// Gives a row for each day, with the day as text, its number of rows, and a checksum of their `summed` columns

@@ -104,8 +104,10 @@ pub trait Backend: Dialect {
 
     /// Takes the writer lock of the warehouse whose journal has this `control` table, if it is free.
     fn try_lock<'a>(&self, session: &mut Session<'a>, control: &str) -> Result<Option<WriterLock<'a>>>;
-    /// The grants and server settings that would stop a load of these tables, each with its remedy.
-    fn preflight(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<String>>;
+    /// The most connections that the server gives the account, if it has said so.
+    fn connection_limit(&self) -> Option<usize>;
+    /// The grants and server settings that would stop a load, each with its remedy.
+    fn preflight(&self, session: &mut Session) -> Result<Vec<String>>;
     /// The other sessions that may be holding a lock on one of the tables. The list is empty where the account's grants
     /// hide them.
     fn blockers(&self, session: &mut Session, tables: &[&str]) -> Vec<String>;

@@ -121,6 +121,9 @@ pub fn check_changes(table: &Table, state: &TableState) -> Vec<Flaw> {
     state.undeclared(table).map(flaw).collect()
 }
 
+/// What to say of a table whose state `lacks_key`. It reads on from the table's name.
+pub const LACKS_KEY: &str = "has no primary key, which this server demands";
+
 /// Fails if a query would find other columns than are declared, or compare their text inexactly.
 pub fn check_input_table(dialect: &dyn Dialect, table: &Table, state: &TableState) -> Result<()> {
     let mut flaws = columns(table, state);
@@ -129,6 +132,7 @@ pub fn check_input_table(dialect: &dyn Dialect, table: &Table, state: &TableStat
     if state.ddl.is_some() || !state.load_obstacles.is_empty() || !table.columns.iter().all(is_as_declared) {
         flaws.push(Flaw::new(&table.name, "was not made by `init`, or has been altered"));
     }
+    flaws.extend(state.lacks_key.then(|| Flaw::new(&table.name, LACKS_KEY)));
     flaws.first().map_or(Ok(()), |flaw| {
         let drop = dialect.drop_table(&table.name);
         Err(Error::invalid(format!("the staging table {flaw}"))

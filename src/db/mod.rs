@@ -30,6 +30,7 @@ mod mysql;
 pub mod oracle;
 mod partitioning;
 mod placement;
+mod pool;
 pub mod probe;
 mod publisher;
 mod readers;
@@ -62,6 +63,7 @@ pub use join::{Join, JoinedColumn, JoinedDimension, JoinedValue};
 #[cfg(any(test, fuzzing))]
 pub use mysql::bound as mysql_bound;
 pub use partitioning::{Expected, Interval, Listed, Partition, PartitionMethod, Partitioning};
+pub use pool::{Pool, Share};
 pub use publisher::{
     CopyIn, EXCHANGE_REFUSED, NewRows, NewStage, PendingExchange, Publisher, Refusal, Swap, SwapFingerprints,
 };

@@ -1,6 +1,5 @@
 //! Connections, a pool of them, and patience with locks.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -9,7 +8,7 @@ use parking_lot::Mutex;
 use super::backend::{Connector, Server};
 use super::readers::TransactionList;
 use super::{
-    Backend, Canceller, Connection, Dialect, KnownReaders, Query, Receiver, Sql, Table, TableLock,
+    Backend, Canceller, Connection, Dialect, KnownReaders, Pool, Query, Receiver, Sql, Table, TableLock,
     TableState, Visit, Work,
 };
 use crate::error::{Error, ErrorKind, Result, Symptom};
@@ -55,12 +54,12 @@ impl From<Box<dyn Connection>> for Pooled {
 pub struct Database {
     pub backend: Server,
     pub settings: Settings,
+    pub pool: Arc<Pool>,
     pub known_readers: Mutex<KnownReaders>,
     pub(super) transaction_list: Mutex<TransactionList>,
     connector: Connector,
     idle: Mutex<Vec<Pooled>>,
     work: Mutex<Work>,
-    was_refused: AtomicBool,
     cancellers: Mutex<Vec<Weak<Canceller>>>,
 }
 
@@ -73,6 +72,7 @@ impl Database {
     ) -> Self {
         let first = Pooled::from(first);
         Self {
+            pool: Pool::new(backend.connection_limit(), settings.strategy.connections),
             backend: Server(Some(backend)),
             connector,
             cancellers: Mutex::new(vec![Arc::downgrade(&first.canceller)]),
@@ -87,13 +87,13 @@ impl Database {
             || Err(Error::invalid("this needs the warehouse's server").with_remedy("name it with --url"));
         Self {
             backend: Server(None),
+            pool: Pool::new(None, None),
             settings,
             known_readers: Mutex::default(),
             transaction_list: Mutex::default(),
             connector: Box::new(refuse),
             idle: Mutex::default(),
             work: Mutex::default(),
-            was_refused: AtomicBool::default(),
             cancellers: Mutex::default(),
         }
     }
@@ -101,11 +101,6 @@ impl Database {
     /// A command calls this at its start, since snapshots and replicas come and go between commands.
     pub fn forget_readers(&self) {
         *self.known_readers.lock() = KnownReaders::default();
-    }
-
-    /// Whether the server has refused a connection as one too many, so that the next try had better use few.
-    pub fn is_short_of_connections(&self) -> bool {
-        self.was_refused.load(Ordering::Relaxed)
     }
 
     pub fn dialect(&self) -> &dyn Dialect {
@@ -118,7 +113,9 @@ impl Database {
             Some(connection) => connection,
             None => {
                 let connection = (self.connector)().inspect_err(|error| {
-                    self.was_refused.fetch_or(error.shows(Symptom::TooManyConnections), Ordering::Relaxed);
+                    if error.shows(Symptom::TooManyConnections) {
+                        self.pool.shrink(self.cancellers.lock().iter().filter_map(Weak::upgrade).count());
+                    }
                 })?;
                 let connection = Pooled::from(connection);
                 let mut cancellers = self.cancellers.lock();
@@ -424,7 +421,7 @@ mod tests {
             let refuse = move || Err(from_server(code, "").showing(Symptom::NoConnection));
             let database = Database { connector: Box::new(refuse), ..Database::absent(Settings::default()) };
             assert!(database.session().is_err());
-            database.is_short_of_connections()
+            database.pool.for_thread().is_none()
         };
         assert_eq!([2391, 12_541, 1033].map(is_short_after), [true, false, false]);
     }

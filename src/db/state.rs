@@ -9,6 +9,11 @@ use crate::model::{Column, ColumnLimits, ColumnType, DateRange, Value, Versions}
 pub struct TableState {
     pub columns: Vec<FoundColumn>,
     pub primary_key: Vec<String>,
+    /// The columns of the primary key that flatload has given a table without one, because the server demands it. Its
+    /// hidden column is not among the `columns`, and `primary_key` is then empty.
+    pub row_key: Vec<String>,
+    /// Whether the server would fail a load because the table has no primary key.
+    pub lacks_key: bool,
     /// The secondary indexes that a stage must have as well.
     pub indexes: Vec<Index>,
     /// How the table is partitioned. None for a table without partitions.

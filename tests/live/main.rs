@@ -35,16 +35,21 @@ mod changes;
 mod changing_feeds;
 mod check;
 mod closing;
+#[cfg(feature = "failpoints")]
+mod clusters;
 mod commands;
 mod completeness;
 mod computed_keys;
 mod concurrency;
 mod connection_stalls;
+#[cfg(feature = "failpoints")]
+mod connections;
 mod control;
 mod derived;
 mod dimensions;
 mod doctor;
 mod drafts;
+mod examples;
 mod existing;
 #[cfg(feature = "failpoints")]
 mod failure_points;
@@ -57,6 +62,7 @@ mod limits;
 mod local_files;
 mod lookups;
 mod maintain;
+mod managed;
 mod migrate;
 mod mistakes;
 mod mixed_types;
@@ -91,6 +97,8 @@ mod rollups;
 mod scheduling;
 mod secrets;
 mod selftest;
+#[cfg(feature = "failpoints")]
+mod server_settings;
 mod several_sources;
 mod sources;
 mod staging;

@@ -64,6 +64,7 @@ pub fn repartitioned(mut state: TableState, date: &str, layout: TableState) -> T
         interval: layout.interval,
         statistics: Statistics::Free,
         exchange_obstacles: Vec::new(),
+        lacks_key: false,
         ..state
     }
 }

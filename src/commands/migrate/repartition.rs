@@ -14,6 +14,8 @@ pub struct Repartition {
     pub table: Table,
     /// Why the table is copied.
     pub reason: String,
+    /// The step that gives the table a key, where the server copies no rows without one.
+    pub add_key: Option<Step>,
     pub steps: Vec<Step>,
 }
 
@@ -22,6 +24,13 @@ impl Repartition {
     pub fn run(&self, executor: &Executor, main: &mut Session) -> Result<Outcome> {
         let dialect = main.dialect();
         let name = &self.table.name;
+        let journal = executor.target.journal;
+        if let Some(step) = &self.add_key {
+            // With this record, a `migrate` that breaks off here is still followed by the copy.
+            journal.forget_copy(main, name)?;
+            journal.record_copy(main, name, &partitioner::names(&journal.namespace, name)[0], "keyless")?;
+            executor.execute(main, step)?;
+        }
         let state = read_state(main, name)?;
         let summed: Vec<_> = state.stored_columns().collect();
         let copy = match TableCopy::survey(executor, main, &self.table, &state, &summed)? {
@@ -29,9 +38,8 @@ impl Repartition {
             Err(refusals) => return Ok(Outcome::Refused(refusals)),
         };
         let blueprint = copy.blueprint();
-        let mut done = Vec::new();
+        let mut done = Vec::from_iter(self.add_key.clone());
         if copy.resumed.is_none() {
-            let journal = executor.target.journal;
             let create = copy.create_step(main, &self.reason)?;
             journal.forget_copy(main, name)?;
             executor.execute(main, &create)?;

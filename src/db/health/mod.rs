@@ -138,7 +138,7 @@ pub trait Health {
         subject: &Subject,
         is_repartitioned: bool,
     ) -> Result<Vec<Curable<Hazard>>>;
-    fn lacks(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<Curable<Lack>>>;
+    fn lacks(&self, session: &mut Session) -> Result<Vec<Curable<Lack>>>;
     /// The statements that give the table these `partitions`, of which the last is for MAXVALUE.
     fn repartition(
         &self,

@@ -23,6 +23,8 @@ pub struct Address {
     /// Whether to use TLS. Where the URL does not say, the first connection settles it for all the others.
     pub uses_tls: Arc<OnceLock<bool>>,
     pub peers: Arc<Peers>,
+    /// Whether the URL rules out LOAD DATA LOCAL, which a proxy may not pass on.
+    pub forbids_infile: bool,
 }
 
 impl Address {
@@ -54,7 +56,12 @@ impl Address {
             .tcp_keepalive(Some(KEEPALIVE))
             // The driver would otherwise leave a tunnel's port for the socket of some local server.
             .prefer_socket(false);
-        Ok(Self { options: driver.into(), uses_tls: uses_tls.into(), peers: Arc::default() })
+        Ok(Self {
+            options: driver.into(),
+            uses_tls: uses_tls.into(),
+            peers: Arc::default(),
+            forbids_infile: options.forbids_infile,
+        })
     }
 
     /// The driver's options for the next connection.
@@ -80,6 +87,7 @@ struct Options {
     says_verify_identity: bool,
     authority: Option<String>,
     socket: Option<String>,
+    forbids_infile: bool,
 }
 
 impl Options {
@@ -109,6 +117,13 @@ impl Options {
             };
             match folded(name).as_str() {
                 "socket" => options.socket = path()?,
+                "localinfile" => match folded(&value).as_str() {
+                    "true" | "1" => {}
+                    "false" | "0" => options.forbids_infile = true,
+                    _ => {
+                        return Err(Error::invalid(format!("the URL option `{name}` must be true or false")));
+                    }
+                },
                 "sslca" | "sslrootcert" => {
                     options.asks_for_tls = true;
                     options.authority = path()?;
@@ -139,7 +154,7 @@ impl Options {
                 }
                 _ => {
                     return Err(Error::invalid(format!("the URL has the unknown option `{name}`"))
-                        .with_remedy("the options are require_ssl=true, ssl_ca=FILE and socket=FILE"));
+                        .with_remedy("the options are require_ssl=true, ssl_ca=FILE, socket=FILE and local_infile=false"));
                 }
             }
         }
@@ -213,6 +228,7 @@ mod tests {
             ("etl:Secret9@db/dwh?require_ssl=true&verify_ca=false", "`verify_ca`"),
             ("etl:Secret9@db/dwh?ssl-mode=skip-verify", "require_ssl=true"),
             ("etl:Secret9@db/dwh?require_ssl", "require_ssl=true"),
+            ("etl:Secret9@db/dwh?local_infile=no", "true or false"),
             ("etl:Secret9@db/dwh?ssl_ca=", "needs a path"),
             ("etl:Secret9@db/dwh?ssl_ca=ca.pem&require_ssl=false", "turns it off"),
             ("etl:Secret9@db/dwh?require_ssl=true&socket=/s", "`socket`"),

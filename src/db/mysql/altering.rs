@@ -2,13 +2,14 @@
 
 use chrono::DateTime;
 
-use super::Mysql;
-use super::definition::Definition;
+use super::definition::{Definition, unnamed_check};
 use super::product::Product;
 use super::tables::type_name;
+use super::{Mysql, row_key};
+use crate::db::design::LACKS_KEY;
 use crate::db::{
-    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Moving, Query, Renaming, Session, Sql,
-    TableLock, TableState,
+    Altering, Blueprint, ColumnChange, Dialect, FoundColumn, Moving, Query, Renaming, Session, Sql, Table,
+    TableLock, TableState, same_name,
 };
 use crate::error::Result;
 use crate::model::Column;
@@ -64,6 +65,26 @@ impl Mysql {
         Ok(vec![wait(session.database.settings.lock_wait.as_secs()), alter, wait(1)])
     }
 
+    fn copy_gains_key(self, state: &TableState) -> bool {
+        self.key_demand.is_made() && !row_key::has_key(state)
+    }
+
+    /// Creates the copy of a table without a key, which LIKE would be refused for.
+    fn create_with_key(self, definition: &Definition, Blueprint { copy, date, .. }: Blueprint) -> Sql {
+        let is_date = |line: &str| line.to_lowercase().starts_with(&self.name(&date.name).to_lowercase());
+        let line = |line: &str| match unnamed_check(line) {
+            Some(check) => check,
+            // The rows have been found to have a date each.
+            None if is_date(line) && !line.contains(" NOT NULL") => {
+                line.replacen(" DEFAULT NULL", "", 1).replacen(" NULL", " NOT NULL", 1)
+            }
+            None => line.to_owned(),
+        };
+        let mut lines = definition.lines().map(line).collect();
+        self.add_row_key(&mut lines, &row_key::columns(Some(date)));
+        definition.statement(&self.table(copy), &lines)
+    }
+
     /// The server warns of any day before 1970 that a TIMESTAMP is compared with.
     fn copy_partitioning(self, Blueprint { state, date, partitions, .. }: Blueprint) -> Sql {
         let instants = state.column(&date.name).filter(|found| found.room.moments.is_some());
@@ -76,11 +97,27 @@ impl Mysql {
 }
 
 impl Altering for Mysql {
+    fn change_obstacles(
+        &self,
+        _session: &mut Session,
+        table: &Table,
+        state: &TableState,
+        changes: &[ColumnChange],
+    ) -> Result<Vec<String>> {
+        let is_refused = !changes.is_empty() && self.key_demand.forbids_altering(state);
+        Ok(Vec::from_iter(is_refused.then(|| {
+            let name = &table.name;
+            format!(
+                "{LACKS_KEY}; first run `migrate --repartition {name}` with its columns declared as they are"
+            )
+        })))
+    }
+
     fn length_of(&self, column: &str) -> Sql {
         format!("CHAR_LENGTH({})", self.name(column))
     }
 
-    fn copy_obstacles(&self, session: &mut Session, table: &str, _state: &TableState) -> Result<Vec<String>> {
+    fn copy_obstacles(&self, session: &mut Session, table: &str, state: &TableState) -> Result<Vec<String>> {
         if !self.can().has_innodb {
             return Ok(vec!["is on a server where `migrate` cannot keep writers out of the swap".into()]);
         }
@@ -124,6 +161,14 @@ impl Altering for Mysql {
         if self.may_not_lock {
             obstacles.push("cannot be locked for the swap; GRANT LOCK TABLES".into());
         }
+        if let Some(counter) =
+            state.counter().filter(|_| self.key_demand.is_made() && state.primary_key.is_empty())
+        {
+            obstacles.push(format!(
+                "needs a primary key, and numbers its rows already; make `{}` that key",
+                counter.name
+            ));
+        }
         if self.hides_triggers {
             obstacles.push(
                 "may have triggers, which would stay with the old table; GRANT TRIGGER shows them".into(),
@@ -136,12 +181,22 @@ impl Altering for Mysql {
         Ok(obstacles)
     }
 
+    fn key_before_copy(&self, table: &str, state: &mut TableState, date: &Column) -> Vec<Sql> {
+        if !self.key_demand.refuses_rows || row_key::has_key(state) {
+            return Vec::new();
+        }
+        state.row_key = row_key::columns(Some(date));
+        self.alter_to_row_key(table, &state.row_key)
+    }
+
     fn create_copy(&self, session: &mut Session, blueprint: Blueprint) -> Result<Vec<Sql>> {
         let Blueprint { table, state, copy, date, .. } = blueprint;
         let definition = Definition::read(*self, session, &table.name)?;
         let column = self.name(&date.name);
         let mut clauses = Vec::new();
-        if blueprint.key_lacks_date() {
+        let row_key_lacks_date =
+            !state.row_key.is_empty() && !state.row_key.iter().any(|name| same_name(name, &date.name));
+        if blueprint.key_lacks_date() || row_key_lacks_date {
             clauses.extend([
                 "DROP PRIMARY KEY".into(),
                 format!("ADD {}", definition.key_with("PRIMARY KEY", &column)?),
@@ -153,13 +208,24 @@ impl Altering for Mysql {
             clauses.extend([format!("DROP KEY {name}"), format!("ADD {key}")]);
         }
         // LIKE starts the counter anew, and the numbers of deleted rows would be given out again.
-        clauses.extend(definition.option("AUTO_INCREMENT").map(|next| format!("AUTO_INCREMENT={next}")));
+        clauses.extend(
+            state
+                .counter()
+                .and(definition.option("AUTO_INCREMENT"))
+                .map(|next| format!("AUTO_INCREMENT={next}")),
+        );
+        // MySQL partitions no table that is in a shared tablespace.
+        if self.shares_tablespace && self.product == Product::Mysql {
+            clauses.push("TABLESPACE=innodb_file_per_table".into());
+        }
         let copy = self.table(copy);
+        let create = if self.copy_gains_key(state) {
+            self.create_with_key(&definition, blueprint)
+        } else {
+            format!("CREATE TABLE {copy} LIKE {}", self.table(&table.name))
+        };
         let partitioning = self.copy_partitioning(blueprint);
-        Ok(vec![
-            format!("CREATE TABLE {copy} LIKE {}", self.table(&table.name)),
-            format!("ALTER TABLE {copy} {}\n{partitioning}", clauses.join(", ")),
-        ])
+        Ok(vec![create, format!("ALTER TABLE {copy} {}\n{partitioning}", clauses.join(", "))])
     }
 
     /// One CRC32 is linear, so two rows that trade a value could keep their sum. The CRC32 of those checksums' digits

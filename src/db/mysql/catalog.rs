@@ -1,10 +1,10 @@
 //! What `information_schema` says of a table, and the writer lock.
 
-use super::{Mysql, Product};
+use super::{Mysql, Product, row_key};
 use crate::db::probe::Probes;
 use crate::db::{
     Altering, Backend, ColumnChange, Definition, Dialect, Expected, Health, Index, IndexPart, Introspection,
-    ObjectName, Partitioning, Query, Session, Sql, Table, TableState, Usage, Work, WriterLock,
+    ObjectName, Partitioning, Query, Session, Sql, TableState, Usage, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{self, Bigint, LongText};
@@ -94,6 +94,7 @@ impl Backend for Mysql {
             all_indexes.iter().cloned().partition(|index| index.name == "PRIMARY");
         let primary_key = primary.iter().flat_map(Index::columns).map(str::to_owned).collect();
         let mut state = TableState { columns, primary_key, indexes, ..TableState::default() };
+        row_key::hide(&mut state);
         let Some(options) = self.table_options(session, table)? else { return Ok(Some(state)) };
         match expected {
             Some(expected) if self.prunes_to(session, table, &state, expected)? => {
@@ -106,6 +107,7 @@ impl Backend for Mysql {
             _ => self.read_partitions(session, table, &mut state)?,
         }
         self.inspect_design(session, table, &options, &all_indexes, &mut state)?;
+        state.lacks_key = self.key_demand.rules_out(&state, &session.database.settings.strategy);
         Ok(Some(state))
     }
 
@@ -188,12 +190,23 @@ impl Backend for Mysql {
             return WriterLock::if_free(WriterLock::on_row(session, control));
         }
         let name = self.lock_name(control);
-        let granted = session.integer(&Query::new(format!("SELECT GET_LOCK({name}, 0)"), vec![Bigint]))?;
+        let granted = match session.integer(&Query::new(format!("SELECT GET_LOCK({name}, 0)"), vec![Bigint]))
+        {
+            // Some releases of Galera refuse named locks, or warn of them.
+            Err(error) if self.is_galera && !error.transient => {
+                return WriterLock::if_free(WriterLock::on_row(session, control));
+            }
+            granted => granted?,
+        };
         Ok((granted == Some(1))
             .then(|| WriterLock { release: Some(format!("DO RELEASE_LOCK({name})")), _holder: None }))
     }
 
-    fn preflight(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<String>> {
+    fn connection_limit(&self) -> Option<usize> {
+        self.connection_limit
+    }
+
+    fn preflight(&self, session: &mut Session) -> Result<Vec<String>> {
         let mut findings = super::preflight::grants(session)?;
         // Of several grants on patterns that match the database, the server heeds only one, so a listed TRIGGER grant
         // may not count.
@@ -205,7 +218,7 @@ impl Backend for Mysql {
                 "another grant on the database hides the user's TRIGGER grant; GRANT TRIGGER there".into(),
             );
         }
-        findings.extend(self.settings(session, tables)?.into_iter().map(|(problem, _)| problem));
+        findings.extend(self.settings(session)?.into_iter().map(|(problem, _)| problem));
         Ok(findings)
     }
 
@@ -249,7 +262,7 @@ impl Backend for Mysql {
             "flatload does not know this server, so it loads in place; `flatload verify` checks the result";
         let advice = [
             (self.product == Product::Unknown, unknown),
-            (self.local_infile_off, slow),
+            (self.local_infile_off && !self.is_told_to_insert, slow),
             (self.ignores_physical, unused),
             (self.may_not_lock, apart),
         ];

@@ -44,6 +44,11 @@ impl Definition {
         self.lines.iter().map(String::as_str)
     }
 
+    /// A statement for a table of that name with these `lines` and this one's options, but without its partitions.
+    pub fn statement(&self, quoted_name: &str, lines: &[Sql]) -> Sql {
+        format!("CREATE TABLE {quoted_name} (\n  {}\n){}", lines.join(",\n  "), self.options)
+    }
+
     /// The rest of the column or the key that starts with `head`.
     pub fn after(&self, head: &str) -> Result<&str> {
         let rest = self.lines().find_map(|line| line.strip_prefix(head));
@@ -89,7 +94,13 @@ fn cut(sql: &str, mut is_cut: impl FnMut(char) -> bool) -> impl Iterator<Item = 
     })
 }
 
-pub fn words(sql: &str) -> impl Iterator<Item = &str> {
+/// A CHECK constraint's line without its name, which no second table may have. None for any other line.
+pub fn unnamed_check(line: &str) -> Option<Sql> {
+    let rest = words(line.strip_prefix("CONSTRAINT ")?).skip(1).collect::<Vec<_>>().join(" ");
+    rest.starts_with("CHECK ").then_some(rest)
+}
+
+fn words(sql: &str) -> impl Iterator<Item = &str> {
     cut(sql, |letter| letter == ' ')
 }
 

@@ -1,7 +1,8 @@
 //! What a stage must copy from a table beyond its columns, and what keeps the table from being exchanged or loaded.
 
 use super::columns::is_plain;
-use super::definition::{Definition, words};
+use super::definition::{Definition, unnamed_check};
+use super::row_key::ROW_ID;
 use super::{Mysql, Product};
 use crate::db::state::cells;
 use crate::db::{Dialect, Index, Query, Session, TableDdl, TableState};
@@ -76,6 +77,11 @@ impl Mysql {
         if !self.can().exchanges_ranges {
             state.exchange_obstacles.push("is on a server that flatload does not know".into());
         }
+        if self.shares_tablespace && self.product == Product::Mysql && options.is_partitioned() {
+            state
+                .exchange_obstacles
+                .push("is on a MySQL that exchanges nothing while `innodb_file_per_table` is off".into());
+        }
         if kind == "SYSTEM VERSIONED" {
             state.exchange_obstacles.push("is system-versioned, which an exchange would bypass".into());
         }
@@ -111,7 +117,7 @@ impl Mysql {
                 .any(|prefix| option.to_lowercase().starts_with(prefix))
         };
         let is_own = state.columns.iter().all(|column| is_plain(column, self.collation()))
-            && hidden.iter().all(|column| column[5].is_empty())
+            && hidden.iter().all(|column| column[5].is_empty() || column[0] == ROW_ID)
             && indexes.iter().all(is_plain_index)
             && checks.is_empty()
             && collation == self.collation()
@@ -136,11 +142,10 @@ impl Mysql {
             let column = state.columns.get(ddl.columns.len());
             if let Some(column) = column.filter(|column| line.starts_with(&self.name(&column.name))) {
                 ddl.columns.push((column.name.clone(), line.into()));
-            } else if line.starts_with("PRIMARY KEY ") {
+            } else if line.starts_with("PRIMARY KEY ") && state.row_key.is_empty() {
                 ddl.primary_key = Some(line.into());
             } else if line.starts_with("CONSTRAINT ") {
-                let rest = words(line).skip(2).collect::<Vec<_>>().join(" ");
-                ddl.checks.extend(rest.starts_with("CHECK ").then_some(rest));
+                ddl.checks.extend(unnamed_check(line));
             } else if let Some(index) = state.indexes.iter_mut().find(|index| after("KEY ", &index.name)) {
                 index.definition = Some(line.into());
             }
@@ -148,7 +153,8 @@ impl Mysql {
         if ddl.columns.len() < state.columns.len() {
             return Err(Definition::unreadable(table));
         }
-        state.next_number = definition.option("AUTO_INCREMENT").and_then(|next| next.parse().ok());
+        state.next_number =
+            state.counter().and(definition.option("AUTO_INCREMENT")).and_then(|next| next.parse().ok());
         let kept = definition.options().filter(|word| OPTIONS.iter().any(|option| word.starts_with(option)));
         ddl.options = kept.collect::<Vec<_>>().join(" ");
         state.ddl = Some(ddl);

@@ -36,6 +36,8 @@ const CUT_SHORT: [u32; 12] = [1317, 1969, 3024, 3, 1021, 1028, 1030, 1037, 1038,
 const DENIED: [u32; 6] = [1044, 1045, 1142, 1143, 1227, 1698];
 /// The server lacks connections or disk, is stopping, or takes no writes.
 const LACKING: [u32; 9] = [1021, 1040, 1053, 1114, 1203, 1226, 1290, 1836, 1927];
+/// The server demands a primary key of a table that has none.
+const NEEDS_KEY: [u32; 3] = [1173, 3098, 3750];
 
 pub fn from_driver(error: DriverError) -> Error {
     match error {
@@ -85,6 +87,10 @@ pub fn from_server(code: u32, message: &str) -> Error {
             ErrorKind::Invalid,
             "a column was added or dropped instantly; rebuild the table once with ALTER TABLE ... FORCE",
         ),
+        1731 if message.contains("TABLESPACE") => (
+            ErrorKind::Invalid,
+            "MySQL exchanges only what was made while `innodb_file_per_table` was on, and names no tablespace",
+        ),
         1731 | 1736 => {
             (ErrorKind::Invalid, "the table was altered, so that its stage no longer matches; undo that")
         }
@@ -96,6 +102,21 @@ pub fn from_server(code: u32, message: &str) -> Error {
             (ErrorKind::Failed, "if that unique key is the table's own, correct the input or drop the key")
         }
         1197 => (ErrorKind::Failed, "raise the server's max_binlog_cache_size"),
+        3100 => (
+            ErrorKind::Failed,
+            "if the transaction was too large, raise the server's group_replication_transaction_size_limit",
+        ),
+        1105 if message.contains("writeset size") => {
+            (ErrorKind::Failed, "raise the server's wsrep_max_ws_size")
+        }
+        1180 if message.contains("wsrep_max_ws_rows") => {
+            (ErrorKind::Failed, "raise the server's wsrep_max_ws_rows")
+        }
+        _ if NEEDS_KEY.contains(&code) => {
+            (ErrorKind::Failed, "`flatload migrate` gives a declared table a primary key")
+        }
+        // ProxySQL answers so.
+        1047 if message.contains("LOAD DATA") => (ErrorKind::Failed, "add local_infile=false to the URL"),
         1526 => (ErrorKind::Failed, "add such a partition, or see what `flatload migrate` would do"),
         1451 => (ErrorKind::Invalid, "delete the rows that point at it, or drop that foreign key"),
         1264 | 1690 => (ErrorKind::Refused, "a measure is too large for its column"),
@@ -111,7 +132,7 @@ pub fn from_server(code: u32, message: &str) -> Error {
     Error {
         transient: TRANSIENT.contains(&code),
         cut_short: CUT_SHORT.contains(&code),
-        lacks_means: DENIED.contains(&code) || LACKING.contains(&code),
+        lacks_means: DENIED.contains(&code) || LACKING.contains(&code) || NEEDS_KEY.contains(&code),
         symptom: TOO_MANY_CONNECTIONS.contains(&code).then_some(Symptom::TooManyConnections),
         ..Error::of_server(kind, code, &cause, remedy)
     }

@@ -14,6 +14,7 @@ mod faults;
 mod fetch;
 mod health;
 mod introspection;
+mod locks;
 mod moving;
 mod partitions;
 mod peers;
@@ -22,6 +23,7 @@ mod probes;
 mod product;
 mod publisher;
 mod readers;
+mod row_key;
 mod row_sql;
 mod sessions;
 mod settings;
@@ -29,6 +31,7 @@ mod sql;
 mod stored_code;
 mod tables;
 mod tls;
+mod variables;
 
 #[cfg(any(test, fuzzing))]
 pub use partitions::bound;
@@ -39,6 +42,8 @@ use self::address::Address;
 use self::driver::MysqlConnection;
 use self::product::{Abilities, Product};
 use self::readers::Replication;
+use self::row_key::KeyDemand;
+use self::variables::Variables;
 use super::{Connection, Database, Dialect, Settings};
 use crate::error::{Result, Symptom};
 use crate::model::Zone;
@@ -49,11 +54,24 @@ pub struct Mysql {
     product: Product,
     /// Whether it is a MySQL before 8.4, whose hash joins are missing or have not been tested.
     is_before_hash_joins: bool,
+    /// Whether it has invisible columns, which MySQL lacks before 8.0.23.
+    hides_columns: bool,
+    /// Whether it is a MariaDB before 11.4, whose exchange reads every row of the stage.
+    always_validates: bool,
+    is_tidb: bool,
+    /// Whether rows go in by INSERT, because the server or the URL says so.
     local_infile_off: bool,
+    is_told_to_insert: bool,
     may_not_lock: bool,
     /// Whether the account lacks the grant without which the catalogue shows no trigger.
     hides_triggers: bool,
     replication: Replication,
+    /// Whether it is a node of Galera, which includes Percona XtraDB Cluster.
+    is_galera: bool,
+    key_demand: KeyDemand,
+    connection_limit: Option<usize>,
+    /// Whether new tables go into the system tablespace.
+    shares_tablespace: bool,
     /// Whether the strategy has options that only Oracle can honour.
     ignores_physical: bool,
     /// The warehouse's time zone. Sessions are in it, unless the server does not know it.
@@ -104,11 +122,12 @@ pub fn connect(location: &str, settings: Settings) -> Result<Database> {
     let lock_wait = settings.lock_wait;
     let mut first = open(&address, lock_wait)?;
     let has_innodb = first.server.can().has_innodb;
+    let variables = Variables::read(first.connection.as_mut())?;
     let may_not_lock = has_innodb
         && !settings.strategy.is_in_place()
         && !preflight::may_lock_tables(first.connection.as_mut())?;
     let hides_triggers = has_innodb && !health::lists_trigger_grant(first.connection.as_mut())?;
-    let replication = if has_innodb { Replication::of(first.connection.as_mut())? } else { Replication::Off };
+    let replication = if has_innodb { Replication::of(&variables) } else { Replication::Off };
     let zone = settings.zone;
     let is_utc = zone.name().is_none() && zone.start_of(zone.today()).offset().local_minus_utc() == 0;
     let mut set_zone = None;
@@ -127,6 +146,10 @@ pub fn connect(location: &str, settings: Settings) -> Result<Database> {
         may_not_lock,
         hides_triggers,
         replication,
+        is_galera: variables.is_set("wsrep_on"),
+        key_demand: KeyDemand::of(&variables, first.connection.as_mut())?,
+        shares_tablespace: variables.get("innodb_file_per_table") == "OFF",
+        connection_limit: variables.connection_limit(),
         ignores_physical,
         zone,
         lacks_zone,

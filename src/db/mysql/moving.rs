@@ -1,6 +1,7 @@
 //! The statements that move rows between partitions without REORGANIZE, which writes them anew.
 
 use super::Mysql;
+use super::locks::HOLDER_IDLE;
 use super::settings::IDLE_SECONDS;
 use crate::db::{Dialect, Moving, Partition, PartitionRows, Query, Sql, TableLock, TableState};
 use crate::model::ColumnType::{Bigint, LongText};
@@ -93,8 +94,8 @@ impl Moving for Mysql {
         let idle = |seconds| format!("SET SESSION wait_timeout = {seconds}");
         let locks: Vec<_> = tables.iter().map(|table| format!("{} WRITE", self.table(table))).collect();
         Some(TableLock {
-            take: vec![idle(60), format!("LOCK TABLES {}", locks.join(", "))],
-            release: vec!["UNLOCK TABLES".into(), idle(IDLE_SECONDS)],
+            take: vec![idle(HOLDER_IDLE.as_secs()), format!("LOCK TABLES {}", locks.join(", "))],
+            release: vec!["UNLOCK TABLES".into(), idle(IDLE_SECONDS.into())],
         })
     }
 
@@ -108,14 +109,14 @@ impl Moving for Mysql {
         format!("ALTER TABLE {} TRUNCATE PARTITION {names}", self.table(table))
     }
 
-    /// The stage's days have been checked already. MariaDB always validates.
+    /// The stage's days have been checked already.
     fn exchange_with(&self, table: &str, partition: &Partition, stage: &str) -> Sql {
         format!(
             "ALTER TABLE {} EXCHANGE PARTITION {} WITH TABLE {}{}",
             self.table(table),
             self.name(&partition.name),
             self.table(stage),
-            if self.is_mariadb() { "" } else { " WITHOUT VALIDATION" }
+            if self.always_validates { "" } else { " WITHOUT VALIDATION" }
         )
     }
 }

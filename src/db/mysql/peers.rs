@@ -1,7 +1,7 @@
 //! The open connections to one address. A stall ends them all, or each would take its own time to find it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -10,7 +10,10 @@ use parking_lot::Mutex;
 pub struct Peers(Mutex<Vec<Weak<Peer>>>);
 
 pub struct Peer {
+    /// The id in the greeting. Behind a proxy it may be the proxy's own.
     pub id: u32,
+    /// The server's id for the connection, where that is another.
+    pub id_behind_proxy: OnceLock<u64>,
     pub opened: Instant,
     /// The server whose process list has the connection under that id. None where a proxy or the kind of server hides
     /// that.
@@ -22,6 +25,7 @@ impl Peers {
     pub fn add(&self, id: u32) -> Arc<Peer> {
         let peer = Arc::new(Peer {
             id,
+            id_behind_proxy: OnceLock::new(),
             opened: Instant::now(),
             server: Mutex::default(),
             is_lost: AtomicBool::new(false),

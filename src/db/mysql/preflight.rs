@@ -3,11 +3,12 @@
 use super::Mysql;
 use crate::db::health::Curable;
 use crate::db::state::cells;
-use crate::db::{Connection, Query, Session, Table};
+use crate::db::{Connection, Query, Session};
 use crate::error::Result;
 use crate::model::ColumnType::LongText;
 
 const DENIED: [u32; 3] = [1044, 1142, 1143];
+const NO_SUCH_TABLE: u32 = 1146;
 const READ_ONLY: [u32; 3] = [1290, 1792, 1836];
 
 /// The server checks grants before it finds that the table is absent, or that it would have a column twice. Asking
@@ -33,8 +34,9 @@ fn refusal(outcome: Result<u64>) -> Result<u32> {
     }
 }
 
+/// A cluster may refuse the statement for other reasons than a grant.
 pub fn may_lock_tables(connection: &mut dyn Connection) -> Result<bool> {
-    Ok(!DENIED.contains(&refusal(connection.execute("LOCK TABLES flatload_absent WRITE"))?))
+    Ok(refusal(connection.execute("LOCK TABLES flatload_absent WRITE"))? == NO_SUCH_TABLE)
 }
 
 /// Whether the account has the TRIGGER grant on the database, as the server itself decides it.
@@ -66,13 +68,8 @@ pub fn grants(session: &mut Session) -> Result<Vec<String>> {
 
 impl Mysql {
     /// Finds the server's settings that a run refuses, each with the statement that corrects it.
-    pub(super) fn settings(self, session: &mut Session, tables: &[Table]) -> Result<Vec<Curable<String>>> {
-        const NEED_KEYS: [&str; 3] =
-            ["sql_generate_invisible_primary_key", "sql_require_primary_key", "innodb_force_primary_key"];
-        let sql = format!(
-            "SHOW SESSION VARIABLES WHERE Variable_name IN ('log_bin', 'sql_log_bin', 'binlog_format', '{}')",
-            NEED_KEYS.join("', '")
-        );
+    pub(super) fn settings(self, session: &mut Session) -> Result<Vec<Curable<String>>> {
+        let sql = "SHOW SESSION VARIABLES WHERE Variable_name IN ('log_bin', 'sql_log_bin', 'binlog_format')";
         let variables = session.collect(&Query::new(sql, vec![LongText; 2]), cells::<2>)?;
         let is = |name: &str, value: &str| variables.iter().any(|variable| *variable == [name, value]);
         let set = |name: &str, value: &str| vec![format!("SET GLOBAL {name} = {value}")];
@@ -80,14 +77,6 @@ impl Mysql {
         if is("log_bin", "ON") && is("sql_log_bin", "ON") && is("binlog_format", "STATEMENT") {
             let problem = "`binlog_format` is STATEMENT, which cannot log a load; set it to ROW or MIXED";
             findings.push((problem.to_owned(), set("binlog_format", "ROW")));
-        }
-        for setting in NEED_KEYS.into_iter().filter(|setting| is(setting, "ON")) {
-            for Table { name, .. } in tables.iter().filter(|table| table.primary_key.is_empty()) {
-                let problem = format!(
-                    "{name} has no primary key, so its stage cannot match it while `{setting}` is on; turn that off"
-                );
-                findings.push((problem, set(setting, "OFF")));
-            }
         }
         Ok(findings)
     }

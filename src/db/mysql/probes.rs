@@ -59,6 +59,10 @@ impl Probes for Mysql {
         if !self.can().has_innodb {
             all[2].test = Test::Unneeded("here it does not wait for readers");
         }
+        if self.is_galera {
+            all[2].test =
+                Test::Unneeded("on Galera, LOCK TABLES waits for it, and otherwise it gets an error");
+        }
         if !self.can().has_careful_bulk_load {
             all[3].test = Test::Unneeded("the loader checks each value, and the stage's counts and sums");
         }

@@ -1,14 +1,14 @@
 //! How MySQL and MariaDB publish a slice: lock the fact and its aggregates, and exchange each.
 
-use super::Mysql;
 use super::errors::UNLIKE;
 use super::tables::serves_counter;
+use super::{Mysql, locks};
 use crate::db::publisher::{Attempt, steps};
 use crate::db::{
     CopyIn, Dialect, Fill, Moving, NewStage, Partition, PendingExchange, Publisher, Query, Refusal, Session,
-    Sql, StepRunner, Swap, SwapFingerprints, Table, TableLock, TableState, Work,
+    Sql, StepRunner, Swap, SwapFingerprints, Table, TableState,
 };
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Symptom};
 use crate::model::ColumnType::LongText;
 use crate::step::{Step, StepName};
 
@@ -21,7 +21,8 @@ impl Publisher for Mysql {
     /// CREATE TABLE LIKE would copy every partition first, and so grow with history.
     fn stage_ddl(&self, twin: &Table, swap: Swap) -> Vec<Sql> {
         let indexes = swap.state.indexes.iter().filter(|index| serves_counter(swap.state, index));
-        self.create_table(&Table { indexes: indexes.cloned().collect(), ..twin.stage(swap.stage) })
+        let stage = Table { indexes: indexes.cloned().collect(), ..twin.stage(swap.stage) };
+        vec![self.table_statement(&stage, &swap.state.row_key)]
     }
 
     fn creation_steps(&self, stage: NewStage) -> Vec<Step> {
@@ -45,7 +46,7 @@ impl Publisher for Mysql {
     }
 
     fn exchange_steps(&self, swaps: &[Swap]) -> Vec<Step> {
-        let locks = self.group_locks(swaps).unwrap_or_default();
+        let locks = self.group_locks(swaps).filter(|locks| self.can_hold(locks)).unwrap_or_default();
         let mut steps = Vec::new();
         for (swap, lock) in swaps.iter().zip(&locks) {
             let why = "readers see the fact and its aggregates change at one moment";
@@ -71,12 +72,16 @@ impl Publisher for Mysql {
     ) -> Result<Vec<Refusal<'s>>> {
         let swaps: Vec<_> = group.iter().map(|pending| pending.swap).collect();
         let mut refusals = Vec::new();
-        if let Some(locks) = self.group_locks(&swaps) {
-            let mut holders = take_locks(runner, main, swaps[0].table, &locks)?;
+        if let Some(mut holders) = self.lock_group(runner, main, &swaps)? {
             // If the writer lock is still held now, any later run must wait for these sessions before it reads a fingerprint.
             main.ping()?;
-            for (holder, pending) in holders.iter_mut().zip(group) {
-                refusals.extend(self.exchange_one(runner, holder, *pending)?);
+            for (position, pending) in group.iter().enumerate() {
+                refusals.extend(locks::on_holder(
+                    &mut holders,
+                    position,
+                    locks::HOLDER_IDLE / 4,
+                    |holder| self.exchange_one(runner, holder, *pending),
+                )?);
             }
         } else {
             for pending in group {
@@ -160,16 +165,28 @@ impl Mysql {
         })
     }
 
-    /// The locks under which several tables change at one moment. A single exchange needs none.
-    fn group_locks(self, swaps: &[Swap]) -> Option<Vec<TableLock>> {
-        if swaps.len() > 1 { self.locks(swaps) } else { None }
-    }
-
-    /// A lock for each table with its stage. None if the account may not lock tables.
-    ///
-    /// Each lock needs a session of its own, because with a third table locked MariaDB's exchange waits for itself.
-    pub(super) fn locks(self, swaps: &[Swap]) -> Option<Vec<TableLock>> {
-        swaps.iter().map(|swap| self.lock_tables(&[swap.table, swap.stage])).collect()
+    /// Locks the tables, each in a session of its own. None if they need no locks, or cannot have them.
+    fn lock_group<'a>(
+        self,
+        runner: &dyn StepRunner,
+        main: &mut Session<'a>,
+        swaps: &[Swap],
+    ) -> Result<Option<Vec<Session<'a>>>> {
+        let Some(locks) = self.group_locks(swaps) else { return Ok(None) };
+        if self.can_hold(&locks) {
+            // The first refusal may pass, so the command is tried again before it settles for less.
+            let is_second_try = main.database.pool.was_refused();
+            match locks::take(runner, main, swaps[0].table, &locks) {
+                Err(error) if is_second_try && error.shows(Symptom::TooManyConnections) => {}
+                taken => return taken.map(Some),
+            }
+        }
+        runner.warn(format!(
+            "{} and its aggregates are published one after another, since it takes {} connections to lock them together",
+            swaps[0].table,
+            locks.len() + 1
+        ));
+        Ok(None)
     }
 
     fn exchange_defect(self, state: &TableState) -> Option<String> {
@@ -187,39 +204,4 @@ impl Mysql {
             column.name
         ))
     }
-}
-
-/// Waits until no transaction uses the tables. The sessions that it returns keep readers out until they are dropped.
-/// The wait is timed as a step of `table`.
-pub(super) fn take_locks<'a>(
-    runner: &dyn StepRunner,
-    main: &mut Session<'a>,
-    table: &str,
-    locks: &[TableLock],
-) -> Result<Vec<Session<'a>>> {
-    let database = main.database;
-    let take = |lock: &TableLock| -> Result<(Session<'a>, Work)> {
-        let mut session = database.session()?;
-        let before = session.work()?.unwrap_or_default();
-        let mut holder = session.hold(lock)?;
-        let work = holder.work()?.unwrap_or_default() - before;
-        Ok((holder, work))
-    };
-    // The locks are asked for at the same time, so that a reader of several tables waits only once.
-    let take_all = || -> Result<Vec<_>> {
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = locks.iter().map(|lock| scope.spawn(|| take(lock))).collect();
-            let joined = threads.into_iter().map(|thread| thread.join());
-            joined.map(|taken| taken.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-        })
-    };
-    let mut holders = Vec::new();
-    runner.timed(main, table, StepName::Lock, &mut |main, work_of_holders| {
-        for (holder, work) in main.patiently(|_| take_all())? {
-            *work_of_holders += work;
-            holders.push(holder);
-        }
-        Ok(())
-    })?;
-    Ok(holders)
 }

@@ -7,13 +7,10 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use super::errors::{LOCK_WAIT_TIMEOUT, NEEDS_PRIVILEGE};
-use super::publisher::take_locks;
-use super::{Mysql, Product};
+use super::variables::Variables;
+use super::{Mysql, Product, locks};
 use crate::db::readers::{NextRead, TransactionList};
-use crate::db::state::cells;
-use crate::db::{
-    Connection, Dialect, Filter, Moving, Query, Readers, Replicas, Session, Snapshots, StepRunner, Swap,
-};
+use crate::db::{Dialect, Filter, Moving, Query, Readers, Replicas, Session, Snapshots, StepRunner, Swap};
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
 use crate::step::{Step, StepName};
@@ -34,22 +31,15 @@ pub enum Replication {
 }
 
 impl Replication {
-    pub fn of(connection: &mut dyn Connection) -> Result<Self> {
-        let sql = "SHOW GLOBAL VARIABLES WHERE Variable_name IN \
-                   ('log_bin', 'wsrep_on', 'group_replication_group_name', 'aurora_version')";
-        let mut set = Vec::new();
-        connection.query(&Query::new(sql, vec![LongText; 2]), &mut |row| {
-            let [name, value] = cells(row).unwrap_or_default();
-            if !["", "OFF"].contains(&value.as_str()) {
-                set.push(name);
-            }
-            Ok(())
-        })?;
-        Ok(match set.as_slice() {
-            [] => Self::Off,
-            [name] if name == "log_bin" => Self::BinaryLog,
-            _ => Self::Cluster,
-        })
+    pub fn of(variables: &Variables) -> Self {
+        let clusters = ["wsrep_on", "group_replication_group_name", "aurora_version"];
+        if clusters.iter().any(|name| variables.is_set(name)) {
+            Self::Cluster
+        } else if variables.is_set("log_bin") {
+            Self::BinaryLog
+        } else {
+            Self::Off
+        }
     }
 }
 
@@ -66,8 +56,9 @@ impl Readers for Mysql {
     }
 
     fn await_table_users(&self, runner: &dyn StepRunner, main: &mut Session, swaps: &[Swap]) -> Result<()> {
-        if let (Some(first), Some(locks)) = (swaps.first(), self.locks(swaps)) {
-            drop(take_locks(runner, main, first.table, &locks)?);
+        // One table at a time will do, since only the transactions that were open before matter.
+        for (swap, lock) in swaps.iter().zip(self.locks(swaps).unwrap_or_default()) {
+            drop(locks::take(runner, main, swap.table, &[lock])?);
         }
         Ok(())
     }

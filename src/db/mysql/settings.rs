@@ -26,7 +26,13 @@ impl Mysql {
             Product::Mysql => {
                 innodb + ", max_execution_time = 0 /*!80027 , innodb_ddl_buffer_size = 67108864 */"
             }
-            Product::Mariadb => innodb + ", max_statement_time = 0, use_stat_tables = 'NEVER'",
+            // The transaction that commits a batch is idle while the stages are checked.
+            Product::Mariadb => {
+                innodb
+                    + ", max_statement_time = 0, use_stat_tables = 'NEVER', max_error_count = 64, \
+                       idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, \
+                       idle_write_transaction_timeout = 0"
+            }
             // These limits are in microseconds. A statement would otherwise end after ten seconds.
             Product::OceanBase => format!(
                 ", sql_safe_updates = 0, ob_query_timeout = {0}000000, ob_trx_timeout = {0}000000, \

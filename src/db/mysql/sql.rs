@@ -135,7 +135,8 @@ impl Dialect for Mysql {
         let mut statements = vec!["SET NAMES utf8mb4".into(), variables];
         if is_read_only {
             statements.push("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED".into());
-            statements.push("START TRANSACTION READ ONLY".into());
+            // TiDB refuses READ ONLY. It has no stored functions either, so no query can write there.
+            statements.push(format!("START TRANSACTION{}", if self.is_tidb { "" } else { " READ ONLY" }));
         }
         statements
     }
@@ -149,7 +150,7 @@ impl Dialect for Mysql {
     }
 
     fn create_table(&self, table: &Table) -> Vec<Sql> {
-        vec![self.table_statement(table)]
+        vec![self.table_statement(table, &self.new_row_key(table))]
     }
 
     fn create_index(&self, table: &Table, index: &Index) -> Vec<Sql> {

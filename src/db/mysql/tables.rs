@@ -1,6 +1,6 @@
 //! The DDL of tables, their columns and their indexes.
 
-use super::{Mysql, Product};
+use super::{Mysql, Product, row_key};
 use crate::db::{
     DateKey, Dialect, FoundColumn, Index, IndexPart, KeyForm, Partition, Partitioning, Role, Sql, Table,
     TableDdl, TableState,
@@ -86,8 +86,16 @@ impl Mysql {
         format!("{engine}CHARSET=utf8mb4 COLLATE={}", self.collation())
     }
 
+    /// The row key of a new table, which is empty unless the table has no key and the server wants one.
+    pub(super) fn new_row_key(self, table: &Table) -> Vec<String> {
+        if !table.primary_key.is_empty() || !self.key_demand.is_made() {
+            return Vec::new();
+        }
+        row_key::columns(table.layout.as_ref().map(|layout| &layout.column))
+    }
+
     /// Partitioned tables cannot have foreign keys, so references are left out.
-    pub(super) fn table_statement(self, table: &Table) -> Sql {
+    pub(super) fn table_statement(self, table: &Table, row_key: &[String]) -> Sql {
         let mut lines = TableDdl::lines(table, |column| self.column(column));
         let options = self.own_options();
         let TableDdl { primary_key, checks, options, .. } =
@@ -96,6 +104,8 @@ impl Mysql {
             lines.push(
                 primary_key.unwrap_or(format!("PRIMARY KEY ({})", self.common().names(&table.primary_key))),
             );
+        } else if !row_key.is_empty() {
+            self.add_row_key(&mut lines, row_key);
         }
         lines.extend(table.indexes.iter().map(|index| self.index(index)).chain(checks));
         let mut sql =

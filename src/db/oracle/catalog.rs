@@ -6,7 +6,7 @@ use crate::db::health::Lack;
 use crate::db::probe::Probes;
 use crate::db::{
     Altering, Backend, ColumnChange, Definition, Expected, Health, Introspection, ObjectName, Partition,
-    Query, Session, Sql, Table, TableState, Usage, Work, WriterLock,
+    Query, Session, Sql, TableState, Usage, Work, WriterLock,
 };
 use crate::error::{Error, Result};
 use crate::model::ColumnType::{Bigint, LongText};
@@ -115,7 +115,11 @@ impl Backend for Oracle {
         WriterLock::if_free(self.writer_lock(session, control))
     }
 
-    fn preflight(&self, session: &mut Session, _tables: &[Table]) -> Result<Vec<String>> {
+    fn connection_limit(&self) -> Option<usize> {
+        self.session_limit
+    }
+
+    fn preflight(&self, session: &mut Session) -> Result<Vec<String>> {
         let finding = |lack| match lack {
             Lack::Grants(grants) => format!("the user lacks a grant; GRANT {}", grants.join(", ")),
             Lack::Setting(problem) => problem,

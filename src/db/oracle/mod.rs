@@ -77,6 +77,10 @@ const TRAITS: &str = "SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'), \
     (SELECT COUNT(*) FROM all_objects WHERE owner = 'SYS' AND object_name = 'DBMS_LOCK' AND object_type = 'PACKAGE') \
     FROM dual";
 
+/// The limit is a number, or a word such as UNLIMITED.
+const SESSION_LIMIT: &str =
+    "SELECT \"LIMIT\" FROM user_resource_limits WHERE resource_name = 'SESSIONS_PER_USER'";
+
 #[derive(Clone, Debug)]
 pub struct Oracle {
     /// The tables' owner as the dictionary spells it. None in a script for whoever runs it.
@@ -84,6 +88,8 @@ pub struct Oracle {
     physical: Physical,
     has_partitioning: bool,
     has_dbms_lock: bool,
+    /// The most sessions that the user's profile allows.
+    session_limit: Option<usize>,
 }
 
 impl Oracle {
@@ -93,6 +99,7 @@ impl Oracle {
             physical: settings.strategy.physical.clone(),
             has_partitioning: true,
             has_dbms_lock: true,
+            session_limit: None,
         }
     }
 }
@@ -142,5 +149,11 @@ fn open(bare: Connector, settings: Settings) -> Result<Database> {
         server.has_dbms_lock = row[2].as_int() > Some(0);
         Ok(())
     })?;
+    let limit = first.query(&Query::new(SESSION_LIMIT, vec![LongText]), &mut |row| {
+        server.session_limit = row[0].as_text().and_then(|limit| limit.parse().ok());
+        Ok(())
+    });
+    // Without it, the pool learns the limit when it is refused a session.
+    limit.or_else(|error| if errors::is_lasting(&error) { Ok(()) } else { Err(error) })?;
     Ok(Database::new(Box::new(server), first, connector, settings))
 }

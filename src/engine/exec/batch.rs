@@ -52,7 +52,7 @@ fn write(
     std::thread::scope(|scope| {
         // 3. Check the stages' totals, stage the aggregates and build the indexes. That leaves a core idle, so it goes on
         // beside the next two phases.
-        let checking = scope.spawn(move || check::all(executor, planner, staged.stages));
+        let checking = parallel::hand_over(scope, move || check::all(executor, planner, staged.stages));
 
         // 4. Send the deltas to their stages.
         let commit =

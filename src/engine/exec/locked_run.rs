@@ -10,7 +10,7 @@ use crate::engine::inspect::{catalog, preflight};
 use crate::engine::partitions;
 use crate::engine::publish::recovery::Loss;
 use crate::engine::publish::{drop_stages, name_swap, recovery, statistics, swap};
-use crate::engine::runtime::{Events, Executor, Observer, Report, Target};
+use crate::engine::runtime::{Events, Executor, Observer, Report, Target, parallel};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Batch, Command, SwapRecord};
 use crate::model::DateRange;
@@ -73,11 +73,13 @@ pub fn command<T>(
                 }
             }
         });
-        let first = attempt(executor, access, &work, &mut losses);
+        let mut once =
+            || parallel::within(&target.database.pool, || attempt(executor, access, &work, &mut losses));
+        let first = once();
         retried(executor, first, || {
             executor.take_steps();
             events.forget_counts();
-            attempt(executor, access, &work, &mut losses)
+            once()
         })
     });
     // An interrupt cancels statements, and is the real cause of their errors.

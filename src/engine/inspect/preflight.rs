@@ -1,7 +1,7 @@
 //! Finds, before anything is staged, all that would make a load fail.
 
 use super::catalog;
-use crate::db::design::{exchange_obstacle, remarks};
+use crate::db::design::{LACKS_KEY, exchange_obstacle, remarks};
 use crate::db::fit::Flaw;
 use crate::db::{Session, Table, tables};
 use crate::engine::partitions::without_ddl;
@@ -12,20 +12,20 @@ use crate::journal::Batch;
 use crate::model::DateRange;
 use crate::step::{Step, StepName};
 
+const NOT_ALLOWED: &str = "the server would not allow the load:";
+
 /// Checks the server's grants and settings. If one is wrong, what is wrong with the tables is reported with it.
 pub fn server(target: Target, session: &mut Session) -> Result<()> {
-    let all = [tables::inputs(target.warehouse), tables::all(target.warehouse)].concat();
-    let findings = target.database.backend.preflight(session, &all)?;
+    let findings = target.database.backend.preflight(session)?;
     if findings.is_empty() {
         return Ok(());
     }
-    let cause = "the server would not allow the load:";
     Err(match catalog::read_existing(target, session, None) {
         // The second error starts a line without the indent that a detail would get.
         Err(design) if design.kind == ErrorKind::Invalid => {
-            Error::invalid(format!("{cause}\n  {}\n{design}", findings.join("\n  ")))
+            Error::invalid(format!("{NOT_ALLOWED}\n  {}\n{design}", findings.join("\n  ")))
         }
-        _ => Error::failed(cause).with_details(findings),
+        _ => Error::failed(NOT_ALLOWED).with_details(findings),
     })
 }
 
@@ -43,6 +43,7 @@ pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<C
         let remedy = format!("run `flatload init`{fill}");
         return Err(Error::invalid(cause).with_remedy(remedy));
     }
+    require_keys(executor.target, &catalog)?;
     let facts = executor.target.planner(&catalog, batch).facts();
     for staging in facts.iter().flat_map(|fact| fact.stagings()).filter(|staging| !staging.is_in_place()) {
         let name = &staging.table.name;
@@ -64,6 +65,18 @@ pub fn tables(executor: &Executor, main: &mut Session, batch: Batch) -> Result<C
         without_ddl::prepare(executor, main, &catalog, batch)?;
     }
     Ok(catalog)
+}
+
+/// Fails if the server wants a primary key that a table lacks. `migrate` copies tables unasked only where the strategy has
+/// partitions.
+fn require_keys(Target { warehouse, strategy, .. }: Target, catalog: &Catalog) -> Result<()> {
+    let finding = |name| {
+        let flag = if strategy.partitioned { String::new() } else { format!(" --repartition {name}") };
+        format!("{name} {LACKS_KEY}; `flatload migrate{flag}` gives it one")
+    };
+    let findings: Vec<_> =
+        warehouse.table_names().filter(|name| catalog[*name].lacks_key).map(finding).collect();
+    if findings.is_empty() { Ok(()) } else { Err(Error::failed(NOT_ALLOWED).with_details(findings)) }
 }
 
 /// What `tables` would send, for a plan.

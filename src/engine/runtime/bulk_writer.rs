@@ -1,11 +1,13 @@
 //! Sends one stream of rows to a table over several connections.
 
-use crossbeam_channel::Sender;
+use std::sync::Arc;
+
+use crossbeam_channel::{Receiver, Sender};
 
 use super::executor::Effort;
 use super::parallel::join;
 use super::target::Target;
-use crate::db::{Session, Table};
+use crate::db::{Session, Share, Table};
 use crate::error::{Error, Result};
 use crate::model::{Rows, Value};
 use crate::spill::Reader;
@@ -14,6 +16,8 @@ use crate::spill::Reader;
 pub struct BulkWriter<'a> {
     pending: &'a mut Rows,
     sender: Sender<Rows>,
+    /// Starts the further connections that are wanted, as far as the pool has any to spare by now.
+    widen: &'a mut dyn FnMut(),
 }
 
 impl BulkWriter<'_> {
@@ -30,6 +34,7 @@ impl BulkWriter<'_> {
     /// Hands rows to a connection. It fails only when every connection has failed, and then their error is the one
     /// reported.
     pub fn send(&mut self, rows: Rows) -> Result<()> {
+        (self.widen)();
         self.sender.send(rows).map_err(|_| Error::failed("no connection takes rows"))
     }
 }
@@ -44,21 +49,32 @@ pub fn stream<T>(
 ) -> Result<T> {
     let (sender, receiver) = crossbeam_channel::bounded::<Rows>(1);
     std::thread::scope(|scope| {
-        let send = |receiver: crossbeam_channel::Receiver<Rows>| -> Result<Effort> {
+        let send = |receiver: Arc<Receiver<Rows>>, _share: Option<Share>| -> Result<Effort> {
             // A thread connects only once it has rows, so that a few rows take no more than one connection.
             let Ok(first) = receiver.recv() else { return Ok(Effort::default()) };
             let mut effort = Effort::default();
             effort.watch(&mut target.database.session()?, |session, _| {
-                std::iter::once(first).chain(receiver).try_for_each(|rows| {
+                std::iter::once(first).chain(receiver.iter()).try_for_each(|rows| {
                     target.database.settings.interrupt.check()?;
                     session.load(table, &rows)
                 })
             })?;
             Ok(effort)
         };
-        let receivers = std::iter::repeat_n(receiver, target.connections() as usize);
-        let senders: Vec<_> = receivers.map(|receiver| scope.spawn(move || send(receiver))).collect();
-        let produced = produce(&mut BulkWriter { pending, sender });
+        // Only the threads keep the receiver alive, so that the channel closes once all of them have failed.
+        let receiver = Arc::new(receiver);
+        let for_others = Arc::downgrade(&receiver);
+        let mut senders = vec![scope.spawn(move || send(receiver, None))];
+        let wanted = target.connections() as usize;
+        let widen = &mut || {
+            while senders.len() < wanted
+                && let Some(share) = target.database.pool.for_sender()
+                && let Some(receiver) = for_others.upgrade()
+            {
+                senders.push(scope.spawn(move || send(receiver, Some(share))));
+            }
+        };
+        let produced = produce(&mut BulkWriter { pending, sender, widen });
         for sender in senders {
             effort.add(&join(sender)?);
         }

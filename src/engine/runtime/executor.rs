@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::events::{Event, Events, Observer};
+use super::parallel;
 use super::report::Report;
 use super::target::Target;
 use crate::db::{Session, Work};
@@ -171,6 +172,6 @@ pub fn read_only<T>(
     target.database.forget_readers();
     let events = Events::new(target.warehouse, observer);
     let executor = Executor::new(target, &events);
-    let result = target.database.session().and_then(|mut session| work(&executor, &mut session));
+    let result = parallel::within(&target.database.pool, || work(&executor, &mut target.database.session()?));
     (events.into_report(), result)
 }

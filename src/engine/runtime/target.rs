@@ -16,9 +16,9 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    /// How many connections carry one fact's rows.
+    /// The most connections that carry one fact's rows.
     pub fn connections(self) -> u32 {
-        if self.database.is_short_of_connections() { 1 } else { connections(self.strategy).count }
+        connections(self.strategy).count
     }
 
     pub fn reader(self) -> Reader<'a> {

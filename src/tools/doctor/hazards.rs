@@ -1,8 +1,9 @@
 //! Puts into words what the server finds wrong with a table, the account or its own settings.
 
 use super::{Examiner, Finding, Kind};
+use crate::db::Sql;
+use crate::db::design::LACKS_KEY;
 use crate::db::health::{Hazard, Holds, Lack, Subject};
-use crate::db::{Sql, Table};
 use crate::engine::partitions::guard::replica_advice;
 use crate::error::Result;
 
@@ -10,9 +11,9 @@ pub const NO_LOAD: &str = "no load can start";
 pub const IN_PLACE: &str = "each day goes in by DELETE and INSERT, with the indexes in place";
 
 impl Examiner<'_> {
-    pub(super) fn check_access(&mut self, tables: &[Table]) -> Result<()> {
+    pub(super) fn check_access(&mut self) -> Result<()> {
         let health = self.session.database.health()?;
-        for (lack, sql) in health.lacks(&mut self.session, tables)? {
+        for (lack, sql) in health.lacks(&mut self.session)? {
             self.report(match lack {
                 Lack::Grants(grants) => Finding::new(
                     Kind::MissingGrant,
@@ -43,6 +44,10 @@ impl Examiner<'_> {
                 Ok(finding) => self.report(finding),
                 Err(note) => self.note(note),
             }
+        }
+        if subject.state.lacks_key {
+            let finding = Finding::new(Kind::ServerSetting, Some(&subject.name), format!("it {LACKS_KEY}"));
+            self.report(finding.costing(NO_LOAD).cured_by("`flatload migrate` gives it one", Vec::new()));
         }
         let is_exchanged = subject.holds == Holds::Facts && !subject.state.is_view;
         if is_exchanged && !is_repartitioned && !database.settings.strategy.is_in_place() {

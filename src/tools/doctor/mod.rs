@@ -15,7 +15,7 @@ use serde::Serialize;
 pub use self::finding::{Finding, Kind};
 use self::pruning::Read;
 use crate::db::health::{Holds, Subject};
-use crate::db::{Database, Session, tables};
+use crate::db::{Database, Session};
 use crate::error::Result;
 use crate::model::Warehouse;
 
@@ -72,8 +72,7 @@ pub fn examine(
         database.settings.interrupt.check()?;
         examiner.check_table(subject).map_err(|error| error.during(&subject.name))?;
     }
-    let declared = warehouse.map(|warehouse| [tables::inputs(warehouse), tables::all(warehouse)].concat());
-    examiner.check_access(&declared.unwrap_or_default())?;
+    examiner.check_access()?;
     examiner.result.findings.sort_by_key(|finding| finding.kind);
     Ok(examiner.result)
 }

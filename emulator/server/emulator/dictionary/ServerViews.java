@@ -13,7 +13,7 @@ final class ServerViews {
     static List<View<?>> all() {
         return List.of(setting("V$OPTION", "Partitioning", "TRUE"),
             setting("NLS_DATABASE_PARAMETERS", "NLS_CHARACTERSET", "AL32UTF8"), version(), users(), privileges(),
-            sessions(), lockedObjects());
+            resourceLimits(), sessions(), lockedObjects());
     }
 
     private static View<?> setting(String name, String parameter, String value) {
@@ -36,6 +36,12 @@ final class ServerViews {
         return new View<>("SESSION_PRIVS",
             session -> session.user.privileges().stream().filter(privilege -> !privilege.equals(Session.MAY_LOCK)))
             .text("PRIVILEGE", privilege -> privilege);
+    }
+
+    private static View<?> resourceLimits() {
+        return new View<>("USER_RESOURCE_LIMITS", session -> Stream.of("SESSIONS_PER_USER"))
+            .text("RESOURCE_NAME", name -> name)
+            .text("LIMIT", name -> "UNLIMITED");
     }
 
     private static View<?> sessions() {

@@ -5,10 +5,12 @@ use crate::commands::migrate::action::Action;
 use crate::commands::migrate::repartition::Repartition;
 use crate::commands::migrate::table_copy::TableCopy;
 use crate::commands::migrate::{altered, drift, swap};
+use crate::db::design::LACKS_KEY;
 use crate::db::{Table, TableState, tables};
 use crate::engine::partitions::forecast;
 use crate::engine::runtime::Target;
 use crate::error::Result;
+use crate::step::{Step, StepName};
 
 impl Planner<'_, '_, '_> {
     pub fn plan_repartitioning(&mut self) -> Result<()> {
@@ -22,6 +24,8 @@ impl Planner<'_, '_, '_> {
                 && let Some(reason) = drift::layout(&table, &state)
             {
                 reason
+            } else if strategy.partitioned && state.lacks_key {
+                format!("it {LACKS_KEY}")
             } else if strategy.partitioned && begun.iter().any(|migration| migration.table == table.name) {
                 "its copy is under way".into()
             } else if self.permits.repartition.contains(&table.name) {
@@ -36,6 +40,12 @@ impl Planner<'_, '_, '_> {
 
     fn plan_copy(&mut self, table: Table, state: &TableState, reason: String) -> Result<()> {
         let target = self.executor.target;
+        let date = &table.layout.as_ref().expect("only tables with a date are copied").column;
+        let mut state = state.clone();
+        let sql = target.database.altering()?.key_before_copy(&table.name, &mut state, date);
+        let why = "this server copies no rows from a table without a key";
+        let add_key = (!sql.is_empty()).then(|| Step::new(&table.name, StepName::AlterColumns, why, sql));
+        let state = &state;
         // The plan needs only the counts, and some of the columns may be yet to be added.
         let copy = match TableCopy::survey(self.executor, self.session, &table, state, &[])? {
             Ok(copy) => copy,
@@ -51,7 +61,7 @@ impl Planner<'_, '_, '_> {
         };
         let copy_state =
             altered::repartitioned(state.clone(), &dialect.stored_name(&copy.blueprint().date.name), layout);
-        let mut steps = Vec::new();
+        let mut steps = Vec::from_iter(add_key.clone());
         if copy.resumed.is_none() {
             steps.push(copy.create_step(self.session, &reason)?);
         }
@@ -63,7 +73,7 @@ impl Planner<'_, '_, '_> {
 
         let ends = copy.partitioner.ends(&copy.census.rows());
         self.changed.insert(table.name.clone(), forecast::with_partitions(&copy_state, &ends, &[]));
-        self.plan.actions.push(Action::Repartition(Box::new(Repartition { table, reason, steps })));
+        self.plan.actions.push(Action::Repartition(Box::new(Repartition { table, reason, add_key, steps })));
         Ok(())
     }
 }

@@ -18,11 +18,11 @@ use tokio::runtime::Runtime;
 use tokio::time::{sleep, timeout};
 
 use super::tagged;
-use crate::db::Canceller;
 use crate::db::mysql::address::Address;
 use crate::db::mysql::errors::{from_driver, lost};
 use crate::db::mysql::peers::Peer;
 use crate::db::mysql::tls;
+use crate::db::{Canceller, RunTag};
 use crate::error::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -68,10 +68,10 @@ impl Link {
         let sql = tagged(&format!("SELECT {SERVER_NAME}, CONNECTION_ID()"));
         let found: Option<(String, u64)> =
             self.call(async |connection| connection.query_first(sql).await.map_err(from_driver))?;
-        if let Some((server, id)) = found
-            && id == u64::from(self.peer.id)
-        {
-            *self.peer.server.lock() = Some(server);
+        match found {
+            Some((server, id)) if id == u64::from(self.peer.id) => *self.peer.server.lock() = Some(server),
+            Some((_, id)) => _ = self.peer.id_behind_proxy.set(id),
+            None => {}
         }
         Ok(())
     }
@@ -104,11 +104,10 @@ impl Link {
         let address = self.address.clone();
         let peer = Arc::downgrade(&self.peer);
         Box::new(move || {
-            let Some(id) = peer.upgrade().filter(|peer| !peer.is_lost()).map(|peer| peer.id) else { return };
+            let Some(peer) = peer.upgrade().filter(|peer| !peer.is_lost()) else { return };
             // If this fails, the statement merely runs to its end.
             if let Ok(mut other) = Self::open(&address) {
-                let kill = tagged(&format!("KILL QUERY {id}"));
-                let _ = other.call(async |connection| connection.query_drop(kill).await.map_err(from_driver));
+                let _ = other.call(async |other| end_statement(other, &peer).await.map_err(from_driver));
             }
         })
     }
@@ -169,7 +168,6 @@ async fn may_be_working(address: &Address, peer: &Peer) -> mysql_async::Result<b
     if peer.is_on(&server_name(&mut other).await?) {
         // Even without any grant, the list shows the sessions of the same account.
         let sessions: Vec<Row> = other.query(tagged("SHOW PROCESSLIST")).await?;
-        let text = |row: &Row, column: &str| row.get_opt::<String, _>(column)?.ok();
         let listed = sessions.iter().find(|row| text(row, "Id") == Some(peer.id.to_string()));
         may_be_working = listed.is_some_and(|row| {
             let state = text(row, "State").unwrap_or_default();
@@ -180,6 +178,27 @@ async fn may_be_working(address: &Address, peer: &Peer) -> mysql_async::Result<b
     }
     other.disconnect().await?;
     Ok(may_be_working)
+}
+
+/// Ends the peer's running statement. A proxy may have given its session to another client, so there the statement must
+/// be seen to be this command's. A load balancer may lead to another server, where the id is someone else's.
+async fn end_statement(other: &mut Conn, peer: &Peer) -> mysql_async::Result<()> {
+    let id = peer.id_behind_proxy.get().copied().unwrap_or(peer.id.into());
+    let is_listed = peer.server.lock().is_some();
+    if peer.id_behind_proxy.get().is_some() {
+        let sessions: Vec<Row> = other.query(tagged("SHOW PROCESSLIST")).await?;
+        let is_own = |row: &Row| text(row, "Info").is_some_and(|sql| sql.contains(RunTag::now().tag));
+        if !sessions.iter().any(|row| text(row, "Id") == Some(id.to_string()) && is_own(row)) {
+            return Ok(());
+        }
+    } else if is_listed && !peer.is_on(&server_name(other).await?) {
+        return Ok(());
+    }
+    other.query_drop(tagged(&format!("KILL QUERY {id}"))).await
+}
+
+fn text(row: &Row, column: &str) -> Option<String> {
+    row.get_opt::<String, _>(column)?.ok()
 }
 
 /// Kills the lost sessions. The server has not noticed the loss, and would keep their locks for hours.

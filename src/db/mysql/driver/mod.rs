@@ -12,9 +12,10 @@ use mysql_async::prelude::{FromRow, Queryable};
 use self::link::Link;
 use super::address::Address;
 use super::errors::{HARMLESS, LOCK_WAIT_TIMEOUT, from_driver, from_server, from_warning};
+use super::product::is_at_least;
 use super::{Mysql, Product, fetch};
 use crate::db::{Canceller, Connection, Dialect, Query, Receiver, RunTag, Table, Visit};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Symptom};
 use crate::model::{Rows, Value};
 
 /// The size of a packet of rows, which is within any sensible `max_allowed_packet`.
@@ -23,10 +24,13 @@ const PACKET: usize = 256 * 1024;
 const EXPLAINED: u32 = 1003;
 /// MySQL warns when a TIMESTAMP is compared with a moment that it cannot hold, and then compares rightly.
 const OUT_OF_REACH: u32 = 1292;
+const LOAD_DATA: &str = "LOAD DATA LOCAL INFILE ";
 
-/// The comment goes first, since the process list cuts a statement short, and a user's query may end in a comment.
+/// The comment goes first, since the process list cuts a statement short, and a user's query may end in a comment. But a
+/// proxy knows LOAD DATA only by its first words.
 pub(super) fn tagged(sql: &str) -> String {
-    format!("/* flatload {} */ {sql}", RunTag::now())
+    let (head, rest) = sql.split_at(if sql.starts_with(LOAD_DATA) { LOAD_DATA.len() } else { 0 });
+    format!("{head}/* flatload {} */ {rest}", RunTag::now())
 }
 
 fn rows<T: FromRow + Send + 'static>(link: &mut Link, sql: &str) -> Result<Vec<T>> {
@@ -52,12 +56,20 @@ impl MysqlConnection {
             rows(&mut link, "SELECT VERSION(), @@local_infile, @@max_allowed_packet")?
                 .pop()
                 .unwrap_or_default();
-        let (_, engine): (String, String) =
-            rows(&mut link, "SHOW VARIABLES LIKE 'innodb_version'")?.pop().unwrap_or_default();
+        // SHOW VARIABLES counts as a join, and the session is still under the server's `max_join_size`.
+        let engine = match rows::<Option<String>>(&mut link, "SELECT @@innodb_version") {
+            Err(error) if error.code.is_some() && !error.transient => None,
+            engine => engine?.pop().flatten(),
+        };
+        let product = Product::of(&version, &engine.unwrap_or_default());
         let server = Mysql {
-            product: Product::of(&version, &engine),
-            is_before_hash_joins: !super::product::is_at_least(&version, "8.4"),
-            local_infile_off: !local_infile,
+            product,
+            is_before_hash_joins: !is_at_least(&version, "8.4"),
+            hides_columns: product.abilities().has_innodb && is_at_least(&version, "8.0.23"),
+            always_validates: product == Product::Mariadb && !is_at_least(&version, "11.4"),
+            is_tidb: version.contains("TiDB"),
+            local_infile_off: !local_infile || address.forbids_infile,
+            is_told_to_insert: address.forbids_infile,
             ..Mysql::default()
         };
         if server.can().has_innodb {
@@ -82,7 +94,11 @@ impl MysqlConnection {
         };
         match warnings.iter().find(|(_, code, message)| !is_harmless(*code, message)) {
             Some((_, code, message)) => Err(from_warning(*code, message)),
-            None if warnings.is_empty() => Err(from_warning(0, "")),
+            None if warnings.is_empty() => {
+                Err(Error::failed("the server warned, and kept no text that would tell of what")
+                    .with_remedy("raise its `max_error_count`")
+                    .showing(Symptom::Warning))
+            }
             None => Ok(()),
         }
     }
@@ -177,7 +193,10 @@ impl Connection for MysqlConnection {
                 _ => {}
             }
         }
-        self.fail_on_warning(false)?;
+        // TiDB leaves a note of the sample that it has taken.
+        if !(self.server.is_tidb && sql.starts_with("ANALYZE TABLE ")) {
+            self.fail_on_warning(false)?;
+        }
         Ok(changed)
     }
 

@@ -10,7 +10,7 @@ use super::{Mysql, Product};
 use crate::db::health::{
     Curable, Hazard, Health, Lack, Repartitioning, Scan, Storage, StoredPartition, Subject,
 };
-use crate::db::{Dialect, Partition, Session, Sql, Table};
+use crate::db::{Dialect, Partition, Session, Sql};
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::Size;
@@ -54,9 +54,9 @@ impl Health for Mysql {
         }
     }
 
-    fn lacks(&self, session: &mut Session, tables: &[Table]) -> Result<Vec<Curable<Lack>>> {
+    fn lacks(&self, session: &mut Session) -> Result<Vec<Curable<Lack>>> {
         let grants = self.lacking_grants(session)?;
-        let settings = self.settings(session, tables)?;
+        let settings = self.settings(session)?;
         let settings = settings.into_iter().map(|(problem, cure)| (Lack::Setting(problem), cure));
         Ok(grants.into_iter().chain(settings).collect())
     }

@@ -9,7 +9,7 @@ use super::sql::quoted;
 use crate::db::health::{
     Curable, Hazard, Health, Lack, Repartitioning, Scan, Storage, StoredPartition, Subject,
 };
-use crate::db::{Dialect, Partition, Session, Sql, Table};
+use crate::db::{Dialect, Partition, Session, Sql};
 use crate::error::Result;
 use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::{Size, Value};
@@ -44,7 +44,7 @@ impl Health for Oracle {
         self.hazards_of(session, subject, is_repartitioned)
     }
 
-    fn lacks(&self, session: &mut Session, _tables: &[Table]) -> Result<Vec<Curable<Lack>>> {
+    fn lacks(&self, session: &mut Session) -> Result<Vec<Curable<Lack>>> {
         let user = quoted(&super::preflight::user(session)?);
         let with_cure = |lack| match &lack {
             Lack::Grants(grants) => {
