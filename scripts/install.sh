@@ -43,6 +43,28 @@ provide_server() {
     esac && has_server "$1"
 }
 
+# provide_release mysql-8.0|mysql-9|mariadb-11: the same for another release. It prints the folder of its server.
+provide_release() {
+    local folder=$cache/$1/bin
+    [[ $1 != mariadb-* ]] || folder=$cache/$1/usr/sbin
+    [[ -d $folder ]] || case $1 in
+        mysql-*) has micromamba && into_cache "$1" create_conda "mysql-server=${1#mysql-}" ;;
+        mariadb-11) has apt-get && into_cache "$1" unpack_debian_release trixie mariadb-server-core mariadb-client-core ;;
+    esac && echo "$folder"
+}
+
+# provide_galera: the same for the library that makes MariaDB a node of a cluster. FLATLOAD_TEST_GALERA is then its path.
+provide_galera() {
+    local library=usr/lib/galera/libgalera_smm.so
+    if [[ -e /$library ]]; then
+        export FLATLOAD_TEST_GALERA=/$library
+    elif [[ -d $cache/galera ]] || { has apt-get && into_cache galera unpack_debian galera-4; }; then
+        export FLATLOAD_TEST_GALERA=$cache/galera/$library
+    else
+        return 1
+    fi
+}
+
 # provide_linter NAME: the same, and leaves it on the PATH.
 provide_linter() {
     "$1" --version &>/dev/null && return
@@ -168,11 +190,41 @@ unpack_debian() {
     if ! download_debian "$@"; then
         # The system's package lists are missing or stale, and only root may refresh them.
         rm -f ./*.deb
-        mkdir -p apt/lists/partial apt/cache || return
-        printf '%s\n' "Dir::State::Lists \"$PWD/apt/lists\";" "Dir::Cache \"$PWD/apt/cache\";" \
-            '#clear APT::Update::Post-Invoke;' '#clear APT::Update::Post-Invoke-Success;' >apt/config
-        apt-get -c apt/config update && download_debian -c=apt/config "$@" || return
+        download_with_own_lists "$@" || return
     fi
+    extract_debian
+}
+
+# unpack_debian_release CODENAME PACKAGE...: those packages from another release of Debian, with all their dependencies.
+# Their programs need that release's C library, so each is started through its loader.
+unpack_debian_release() {
+    local mirror loader program
+    mirror=$(apt-get --print-uris update | sed -n "s|^'\(.*/debian\)/dists/.*|\1|p" | head -n 1)
+    [[ -n $mirror ]] || { say "This machine's packages do not come from Debian."; return 1; }
+    mkdir -p apt/none && touch apt/status || return
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >apt/sources.list
+    printf '%s\n' "Dir::Etc::SourceList \"$PWD/apt/sources.list\";" "Dir::Etc::SourceParts \"$PWD/apt/none\";" \
+        "Dir::State::Status \"$PWD/apt/status\";" >apt/config
+    download_with_own_lists "${@:2}" && extract_debian && mkdir root/programs || return
+    loader=$(cd root && echo libraries/ld-linux*)
+    for program in root/usr/{bin,sbin}/*; do
+        [[ -f $program && ! -L $program && $(head -c 4 "$program") == $'\x7fELF' ]] || continue
+        mv "$program" root/programs/ || return
+        printf '#!/usr/bin/env bash\nexec %q --library-path %q %q "$@"\n' \
+            "$target/$loader" "$target/libraries" "$target/programs/${program##*/}" >"$program"
+        chmod +x "$program"
+    done
+}
+
+# download_with_own_lists PACKAGE...
+download_with_own_lists() {
+    mkdir -p apt/lists/partial apt/cache || return
+    printf '%s\n' "Dir::State::Lists \"$PWD/apt/lists\";" "Dir::Cache \"$PWD/apt/cache\";" \
+        '#clear APT::Update::Post-Invoke;' '#clear APT::Update::Post-Invoke-Success;' >>apt/config
+    apt-get -c apt/config update && download_debian -c=apt/config "$@"
+}
+
+extract_debian() {
     local file
     for file in ./*.deb; do
         dpkg-deb --extract "$file" root || return
