@@ -87,6 +87,8 @@ fn every_statement_carries_the_tag_on_mysql() {
         let proxy = Proxy::before(&w.url, move |request, answer| {
             // 3 is the protocol's command for a statement. MySQL puts two bytes of attributes before the text.
             if let ([3, 0, 1, text @ ..] | [3, text @ ..], 1) = (request, answer.number) {
+                // A proxy knows this statement by its first words, so the tag follows them.
+                let text = text.strip_prefix(b"LOAD DATA LOCAL INFILE ").unwrap_or(text);
                 seen.lock().push(String::from_utf8_lossy(text).into_owned());
             }
             false
@@ -97,8 +99,7 @@ fn every_statement_carries_the_tag_on_mysql() {
         // The driver asks this by itself as it connects.
         statements.retain(|sql| !sql.starts_with("SELECT @@"));
         assert_eq!(statements.iter().find(|sql| !sql.starts_with(&tag)), None);
-        let load =
-            statements.iter().find(|sql| sql.contains("EXCHANGE PARTITION") || sql.contains("LOAD DATA"));
+        let load = statements.iter().find(|sql| sql.contains("'flatload rows'"));
         assert!(load.unwrap().starts_with(&format!("{tag} run_id=1 */ ")));
     });
 }
