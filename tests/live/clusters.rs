@@ -16,14 +16,14 @@ fn a_day_that_is_too_large_names_the_limit(
     limit: &str,
     set_limit: impl Fn(&Warehouse, u32),
 ) {
-    let w = &Warehouse::new(server, KEYLESS);
+    let w = &Warehouse::new(server, &KEYLESS.replace("'month'", "'day'"));
     write_days(w.init());
     w.sales(D1, &vec!["1,7,1"; 90_000]);
     set_limit(w, 2_000_000);
-    w.unchanged_by(|| w.tries("run --date D1")).ends("failed").says(&[limit]);
+    w.unchanged_by(|| w.tries("run --date D1")).ends("failed").says(&[limit, "snapshot_guard"]);
     w.load(D2);
-    set_limit(w, 100_000_000);
-    w.load(D1);
+    w.write("own.toml", "[readers]\nsnapshot_guard = 'off'\n");
+    w.does("run --date D1 --strategy own.toml");
     w.has_totals(&["D1|90000|90000", "D2|10|5"]);
     w.has("select * from fact_sale where sale_id = 3", &["D2|3|7|1"; 2]);
 }

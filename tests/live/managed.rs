@@ -75,6 +75,45 @@ fn every_command_copes_with_hidden_keys(server: &Server) {
     w.verifies();
 }
 
+/// Each day's rows have the same numbers, and meet in the month's partition.
+fn days_with_hidden_keys_are_merged_and_archived(server: &Server) {
+    let daily = KEYLESS.replace("'month'", "'day'");
+    let w = &Warehouse::new(server, &daily);
+    write_days(w.init());
+    w.sales("2024-06-03", &["9,7,1"]);
+    for day in [D1, D2, "2024-06-03"] {
+        w.load(day);
+    }
+    w.unchanged_by(|| w.does("maintain"));
+    assert_eq!(w.partitions("fact_sale").contains(&"p202403".into()), server.name == "mysql");
+    w.verifies();
+    w.write(
+        "flatload.toml",
+        &daily.replace("indexes", "retention = { keep = '1 month', archive = true }\nindexes"),
+    );
+    w.does("maintain");
+    w.has_sales(&["2024-06-03|9|1"]);
+    let archives = w.rows("show tables like 'fact_sale_archive%'");
+    let archived =
+        archives.iter().flat_map(|table| w.rows(&format!("select * from {table} where sale_id = 1")));
+    assert_eq!(archived.collect::<Vec<_>>(), vec![with_dates("D1|1|7|10"); 2]);
+}
+
+/// Both sides have as many rows with the same numbers, so only the digest of their values tells them apart.
+#[cfg(feature = "failpoints")]
+fn an_exchange_of_hidden_keys_is_not_repeated_after_a_crash(server: &Server) {
+    use crate::statements::{Fault, Kill};
+    let w = &Warehouse::new(server, KEYLESS);
+    w.init().sales(D1, &["1,7,1"]).load(D1);
+    w.sales(D1, &["1,7,2"])
+        .watch("run --date D1", &[Fault::on("EXCHANGE PARTITION", Kill)])
+        .outcome
+        .exits(137);
+    w.verifies();
+    w.has_sales(&["D1|1|2"]);
+    w.has_totals(&["D1|2|1"]);
+}
+
 fn other_strategies_cope_with_hidden_keys(server: &Server) {
     let in_place = "[publish]\nmethod = 'in-place'\n[tables]\n";
     for (strategy, count) in [
@@ -134,6 +173,12 @@ fn tables_without_a_key_get_a_hidden_one_where_the_server_demands_it() {
             every_command_copes_with_hidden_keys(server);
             if setting != generates {
                 other_strategies_cope_with_hidden_keys(server);
+                days_with_hidden_keys_are_merged_and_archived(server);
+                #[cfg(feature = "failpoints")]
+                an_exchange_of_hidden_keys_is_not_repeated_after_a_crash(server);
+                let w = &Warehouse::new(server, "");
+                w.remove("flatload.toml");
+                w.does("bench --scale 0.001 --days 2 --strategy exchange");
             }
             // The keys stay when the demand has gone.
             let w = &Warehouse::new(server, KEYLESS);

@@ -72,7 +72,14 @@ pub fn from_warning(code: u32, message: &str) -> Error {
 
 /// A few numbers have several causes, which only the server's text tells apart.
 pub fn from_server(code: u32, message: &str) -> Error {
+    let too_large = limit_passed(code, message).map(|limit| {
+        format!(
+            "raise the server's {limit}; or if nobody reads in a snapshot, set `readers.snapshot_guard = \"off\"`, \
+             which spares a day its large transaction"
+        )
+    });
     let (kind, remedy) = match code {
+        _ if let Some(remedy) = &too_large => (ErrorKind::Failed, remedy.as_str()),
         1045 | 1698 => (ErrorKind::Failed, "check the user and the password"),
         1049 => (ErrorKind::Invalid, "create the database, or correct its name in the URL"),
         1142 if message.contains("CREATE VIEW") => (ErrorKind::Failed, ""),
@@ -101,17 +108,6 @@ pub fn from_server(code: u32, message: &str) -> Error {
         1062 => {
             (ErrorKind::Failed, "if that unique key is the table's own, correct the input or drop the key")
         }
-        1197 => (ErrorKind::Failed, "raise the server's max_binlog_cache_size"),
-        3100 => (
-            ErrorKind::Failed,
-            "if the transaction was too large, raise the server's group_replication_transaction_size_limit",
-        ),
-        1105 if message.contains("writeset size") => {
-            (ErrorKind::Failed, "raise the server's wsrep_max_ws_size")
-        }
-        1180 if message.contains("wsrep_max_ws_rows") => {
-            (ErrorKind::Failed, "raise the server's wsrep_max_ws_rows")
-        }
         _ if NEEDS_KEY.contains(&code) => {
             (ErrorKind::Failed, "`flatload migrate` gives a declared table a primary key")
         }
@@ -135,6 +131,18 @@ pub fn from_server(code: u32, message: &str) -> Error {
         lacks_means: DENIED.contains(&code) || LACKING.contains(&code) || NEEDS_KEY.contains(&code),
         symptom: TOO_MANY_CONNECTIONS.contains(&code).then_some(Symptom::TooManyConnections),
         ..Error::of_server(kind, code, &cause, remedy)
+    }
+}
+
+/// The limit on a transaction's size that an error comes from. Group Replication does not say why it refuses a commit, but
+/// this is the usual cause.
+fn limit_passed(code: u32, message: &str) -> Option<&'static str> {
+    match code {
+        1197 => Some("max_binlog_cache_size"),
+        3100 if message.contains("before_commit") => Some("group_replication_transaction_size_limit"),
+        1105 if message.contains("writeset size") => Some("wsrep_max_ws_size"),
+        1180 if message.contains("wsrep_max_ws_rows") => Some("wsrep_max_ws_rows"),
+        _ => None,
     }
 }
 
