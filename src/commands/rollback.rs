@@ -181,7 +181,7 @@ fn inverse_of(target: Target, session: &mut Session, swap: &SwapRecord) -> Resul
 
 fn kept_rows(target: Target, swap: &SwapRecord) -> KeptRows {
     let (holder, filters) = target.journal.namespace.kept_rows(&swap.stage, swap.run, swap.batch);
-    KeptRows { holder, filters, days: swap.days }
+    KeptRows { holder, filters, days: swap.days, is_patch: swap.kind == SwapKind::Patch }
 }
 
 fn replaced_days(target: Target, session: &mut Session, swap: &SwapRecord) -> Result<Days> {
@@ -197,8 +197,10 @@ fn require_kept_rows(target: Target, session: &mut Session, swap: &SwapRecord) -
     let gone =
         || Error::invalid(format!("the rows that run {run} replaced in {table} are gone with {holder}"));
     let kept = session.describe(&holder)?.ok_or_else(gone)?;
-    // A lasting work table that was dropped may have been made again, empty.
-    session.integer(&session.dialect().any_row(&holder, &filters))?.ok_or_else(gone)?;
+    // A lasting work table that was dropped may have been made again, empty. An aggregate's patch may never have had a row.
+    if swap.kind != SwapKind::Patch || target.warehouse.source_of(table).is_some() {
+        session.integer(&session.dialect().any_row(&holder, &filters))?.ok_or_else(gone)?;
+    }
 
     // A dimension's rows are changed in place, so its undeclared columns need no former value.
     let dimension = target.warehouse.dimensions.iter().find(|dimension| dimension.name == *table);

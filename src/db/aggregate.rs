@@ -51,9 +51,14 @@ impl AttributeJoin<'_> {
 impl dyn Dialect + '_ {
     /// Fills `into`, whose columns are the day, the groups and the measures, from the facts in `from`.
     pub fn aggregate(&self, aggregate: &Aggregate, date: &Column, from: &str, into: &Table) -> Sql {
+        self.aggregate_rows(aggregate, date, &self.table(from), into)
+    }
+
+    /// The same for any `facts` that can stand after FROM.
+    pub fn aggregate_rows(&self, aggregate: &Aggregate, date: &Column, facts: &str, into: &Table) -> Sql {
         let stage = self.table(&into.name);
         let columns = self.names(into.column_names());
-        let groups = self.grouped(aggregate, self.day_of(date), &self.table(from));
+        let groups = self.grouped(aggregate, self.day_of(date), facts);
         format!("{} {stage} ({columns})\n{groups}", self.insert_into_stage())
     }
 

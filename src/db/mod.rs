@@ -29,6 +29,7 @@ mod join;
 mod mysql;
 pub mod oracle;
 mod partitioning;
+mod patch;
 mod placement;
 mod pool;
 pub mod probe;
@@ -63,6 +64,7 @@ pub use join::{Join, JoinedColumn, JoinedDimension, JoinedValue};
 #[cfg(any(test, fuzzing))]
 pub use mysql::bound as mysql_bound;
 pub use partitioning::{Expected, Interval, Listed, Partition, PartitionMethod, Partitioning};
+pub use patch::Patched;
 pub use pool::{Pool, Share};
 pub use publisher::{
     CopyIn, EXCHANGE_REFUSED, NewRows, NewStage, PendingExchange, Publisher, Refusal, Swap, SwapFingerprints,

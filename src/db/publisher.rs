@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::{Breach, Housing, Session, Sql, StepRunner, Table, TableState};
+use super::{Breach, Housing, Patched, Session, Sql, StepRunner, Table, TableState};
 use crate::error::{Error, Result};
 use crate::model::{Column, DateRange, Days};
 use crate::step::{Step, StepName};
@@ -113,6 +113,9 @@ pub trait Publisher: Sync {
     fn breaches(&self, _swap: Swap, _rows: NewRows) -> Vec<Breach> {
         Vec::new()
     }
+
+    /// Deletes the rows that a patch of one day lists as going.
+    fn delete_patched(&self, patched: Patched) -> Sql;
 
     /// The steps of `exchange`. Where only the catalogue can tell a step's SQL, it has the SQL that is expected.
     fn exchange_steps(&self, swaps: &[Swap]) -> Vec<Step>;

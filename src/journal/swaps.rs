@@ -46,6 +46,8 @@ pub enum SwapKind {
     Exchange,
     /// The rows are deleted, and those of the stage are inserted.
     Replace,
+    /// Some rows of one day are deleted and inserted by key. The stage has those of both kinds.
+    Patch,
     /// A materialized view is refreshed.
     Refresh,
     /// Some days of an aggregate are computed from rows that are published by then.

@@ -32,6 +32,11 @@ pub enum ColumnType {
 }
 
 impl ColumnType {
+    /// The bytes that a value takes in the loader, if a text is half as long as it may be.
+    pub fn usual_bytes(self) -> u64 {
+        if let Self::Varchar(length) = self { u64::from(length) / 2 + 2 } else { 18 }
+    }
+
     /// This has one of each type, for an editor to offer.
     pub(super) const SAMPLES: [Self; 10] = [
         Self::Int,

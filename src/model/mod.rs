@@ -64,7 +64,7 @@ pub use retention::{Age, Retention};
 pub use rows::{Rows, Size, pack, packed_int, prefix, unpack};
 pub use source::{Control, Limit, Marking, Operation, Secret, Source, Totals};
 pub use strategy::{
-    Overrides, Physical, Place, Portion, Publishing, Scope, SnapshotGuard, Strategy, parse_memory,
+    Applying, Overrides, Physical, Place, Portion, Publishing, Scope, SnapshotGuard, Strategy, parse_memory,
 };
 pub use value::{Misfit, Value, exact_number};
 pub use versions::{CurrentFlag, Versions};

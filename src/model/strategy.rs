@@ -27,7 +27,7 @@ pub struct Strategy {
     pub partitioned: bool,
     /// Whether a run may send DDL.
     pub ddl: bool,
-    /// `None` leaves the choice to the optimizer, here and in `rows`, `lookup`, `members` and `publish`.
+    /// `None` leaves the choice to the optimizer, here and in `rows`, `lookup`, `members`, `publish` and `changes`.
     pub connections: Option<u32>,
     pub rows: Option<Place>,
     pub lookup: Option<Place>,
@@ -35,6 +35,7 @@ pub struct Strategy {
     /// The loader's memory budget, in bytes.
     pub memory: u64,
     pub publish: Option<Publishing>,
+    pub changes: Option<Applying>,
     pub indexes: Scope,
     pub statistics: Scope,
     pub refresh: Scope,
@@ -65,6 +66,13 @@ pub enum Portion {
 pub enum Publishing {
     Exchange,
     InPlace,
+}
+
+/// How a file of changes reaches a day that has rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Applying {
+    ByKey,
+    Restage,
 }
 
 /// How much of a table a step works on.
@@ -221,6 +229,7 @@ impl Strategy {
         }
         if let Some(keys) = file.publish.get() {
             set(&mut self.publish, keys.method.value());
+            set(&mut self.changes, keys.changes.value());
             set(&mut self.indexes, keys.indexes.value());
             set(&mut self.statistics, keys.statistics.value());
         }

@@ -204,3 +204,152 @@ fn files_that_come_out_of_order_name_the_replay_that_orders_them() {
         w.has_sales(&["D1|1|12"]);
     });
 }
+
+/// Aggregates whose groups follow from the changes, may depend on the other facts, and always do.
+const AGGREGATES: &str = "
+    [aggregate.agg_range]
+    from = 'fact_sale'
+    group_by = ['tree_sk']
+    measures = { low = 'min(amount)', high = 'max(amount)' }
+    [aggregate.agg_mean]
+    from = 'fact_sale'
+    measures = { mean = 'avg(amount)' }
+    [aggregate.agg_amount]
+    from = 'fact_sale'
+    group_by = ['amount']
+    measures = { sales = 'count(*)' }";
+
+fn by_key(file: &str, test: impl Fn(&Warehouse) + Sync) {
+    on_each_server_before_init(&with_strategy(&format!("rollback_depth = 9\n{file}"), "by-key.toml"), |w| {
+        w.write("by-key.toml", "publish.changes = 'by-key'");
+        test(w.init());
+    });
+}
+
+/// `table|first_day|method` of the newest run's swaps of facts and aggregates.
+#[track_caller]
+fn has_swaps(w: &Warehouse, expected: &[&str]) {
+    let newest = "run_id = (select max(run_id) from flatload_swaps) and method <> 'dimension'";
+    w.has(&format!("select table_name, first_day, method from flatload_swaps where {newest}"), expected);
+}
+
+#[track_caller]
+fn aggregates_follow(w: &Warehouse) {
+    for (table, columns, groups, measures) in [
+        ("agg_sale", "tree_sk, revenue, sales", "tree_sk", "sum(amount), count(*)"),
+        ("agg_range", "tree_sk, low, high", "tree_sk", "min(amount), max(amount)"),
+        ("agg_amount", "amount, sales", "amount", "count(*)"),
+    ] {
+        let expected = w
+            .rows(&format!("select sold_on, {groups}, {measures} from fact_sale group by sold_on, {groups}"));
+        w.has(&format!("select sold_on, {columns} from {table}"), &borrowed(&expected));
+    }
+    let means = w.rows("select sold_on, round(avg(amount), 6) from fact_sale group by sold_on");
+    w.has("select sold_on, mean from agg_mean", &borrowed(&means));
+    w.verifies();
+}
+
+#[test]
+fn changes_by_key_keep_every_aggregate_right_and_are_rolled_back_one_by_one() {
+    by_key(&(CHANGES.whole() + AGGREGATES), |w| {
+        w.trees(D1, &["7,oak", "8,elm", "9,ash"]);
+        w.changes("D1_1", &["I,D1,1,7,10", "I,D1,2,7,20", "I,D1,3,7,30", "I,D1,4,8,5", "I,D1,5,8,"]).load(D1);
+        let files: [(&[&str], _); 5] = [
+            (&["U,D1,2,7,25", "I,D1,6,9,1"], ["patch", "patch"]),
+            // The greatest amount goes, and then a group's only one that is not NULL.
+            (&["U,D1,3,7,11"], ["patch", "replace"]),
+            (&["D,D1,4,,"], ["replace", "replace"]),
+            (&["U,D1,3,7,12", "U,D1,1,7,9"], ["patch", "patch"]),
+            (&["D,D1,1,,", "D,D1,2,,", "D,D1,3,,", "D,D1,5,,", "D,D1,6,,"], ["patch", "replace"]),
+        ];
+        let mut before = Vec::new();
+        for (number, (rows, [sums, ranges])) in (2..).zip(files) {
+            before.push(w.contents());
+            w.changes(&format!("D1_{number}"), rows).load(D1);
+            let (sums, ranges) = (format!("agg_sale|D1|{sums}"), format!("agg_range|D1|{ranges}"));
+            has_swaps(
+                w,
+                &["fact_sale|D1|patch", &sums, &ranges, "agg_mean|D1|replace", "agg_amount|D1|replace"],
+            );
+            aggregates_follow(w);
+        }
+        w.has_sales(&[]);
+        while let Some(contents) = before.pop() {
+            w.rollback();
+            assert_eq!(w.contents(), contents);
+            w.verifies();
+        }
+    });
+}
+
+#[test]
+fn a_day_that_is_staged_whole_does_not_take_the_partition_of_a_patched_one() {
+    by_key(&Star { partition: "month", trees: "mode = 'changes'", ..CHANGES }.whole(), |w| {
+        w.trees(D1, &["7,oak"]).trees(D2, &[]).trees(D3, &[]);
+        w.changes("D2_1", &["I,D2,1,7,1"]).changes("D1_1", &[]).range(D1, D2).ends("ok");
+        w.unchanged_by(|| {
+            let mut rows: Vec<_> =
+                (1..=9).flat_map(|id| [D1, D3].map(|day| format!("I,{day},{id},7,1"))).collect();
+            rows.push("U,D2,1,7,5".into());
+            w.changes("D3_1", &borrowed(&rows)).load(D3);
+            w.has(
+                "select method from flatload_swaps where table_name = 'fact_sale' and run_id = 2",
+                &["patch", "replace", "replace"],
+            );
+            w.has_totals(&["D1|9|9", "D2|5|1", "D3|9|9"]);
+            w.verifies();
+            w.rollback();
+        });
+    });
+}
+
+#[test]
+fn an_aggregate_that_has_missed_changes_or_has_other_measures_is_grouped_again() {
+    by_key(&CHANGES.whole(), |w| {
+        let file = w.read("flatload.toml");
+        w.trees(D1, &["7,oak"]).changes("D1_1", &["I,D1,1,7,10", "I,D1,2,7,20"]).load(D1);
+        w.write("flatload.toml", file.split("[aggregate").next().unwrap());
+        w.changes("D1_2", &["U,D1,1,7,11"]).load(D1);
+        w.write("flatload.toml", &file);
+        w.changes("D1_3", &["U,D1,2,7,22"]).load(D1);
+        w.has_totals(&["D1|33|2"]);
+        w.write("flatload.toml", &file.replace("count(*)", "count(amount)"));
+        w.changes("D1_4", &["I,D1,3,7,"]).load(D1);
+        has_swaps(w, &["fact_sale|D1|patch", "agg_sale|D1|replace"]);
+        w.verifies();
+    });
+}
+
+#[test]
+fn many_changes_by_key_find_their_rows_by_any_kind_of_date() {
+    for (kind, time) in [("'timestamp'", " 08:30:00"), ("'yyyymmdd'", "")] {
+        let file = CHANGES.only_fact().replace("sold_on = 'date'", &format!("sold_on = {kind}"));
+        by_key(&file, |w| {
+            let day = if time.is_empty() { D1.replace('-', "") } else { format!("{D1}{time}") };
+            let rows = |step, amount| -> Vec<_> {
+                (0..1200).step_by(step).map(|id| format!("I,{day},{id},7,{amount}")).collect()
+            };
+            w.changes("D1_1", &borrowed(&rows(1, 1))).load(D1);
+            w.unchanged_by(|| {
+                let later: Vec<_> = rows(2, 3).iter().map(|row| row.replace("08:30", "17:45")).collect();
+                w.changes("D1_2", &borrowed(&later)).load(D1);
+                w.has("select count(*) from flatload_swaps where method = 'patch'", &["2"]);
+                w.has("select revenue, sales from agg_sale", &["2400|1200"]);
+                w.verifies();
+                w.rollback();
+            });
+        });
+    }
+}
+
+#[test]
+fn changes_by_key_do_not_hide_from_verify_what_others_have_done_to_the_day() {
+    by_key(&CHANGES.only_fact(), |w| {
+        w.changes("D1_1", &["I,D1,1,7,10", "I,D1,2,7,20"]).load(D1);
+        w.execute("update fact_sale set amount = 21 where sale_id = 2");
+        w.changes("D1_2", &["U,D1,1,7,11"]).load(D1);
+        assert_ne!(w.tries("verify --all").code, Some(0));
+        w.execute("update fact_sale set amount = 20 where sale_id = 2");
+        w.verifies();
+    });
+}

@@ -26,7 +26,7 @@ fn a_dimension_past_the_budget_is_joined_and_a_batch_ends_where_it_would_pass_it
         |w| {
             w.write("mine.toml", "load.rows = 'loader'");
             w.init();
-            // Beside a fact that cannot be sampled, this leaves one MiB for members, and each day's take about 0.4.
+            // Beside a query that has had no load, this leaves one MiB for members, and each day's take about 0.4.
             let budget = ["--memory", "98MiB", "--jobs", "2"];
             w.create_feeds();
             for (day, first) in [D1, D2, D3, D4].into_iter().zip((0..).step_by(2700)) {
@@ -43,6 +43,9 @@ fn a_dimension_past_the_budget_is_joined_and_a_batch_ends_where_it_would_pass_it
                 "join keys"
             ));
             w.has("select first_day, last_day from flatload_batches", &["D1|D2", "D3|D3"]);
+            // The journal now shows that the query needs little, so only a fact with a day of many rows leaves no room.
+            assert_eq!(lookup(D4, &budget).0, "in the loader");
+            w.execute("update flatload_loads set rows_read = 1000000 where table_name = 'fact_sale'");
             assert_eq!(lookup(D4, &budget).0, "in the server");
             // As after a release that did not record the members.
             w.execute("delete from flatload_sums where table_name = 'dim_tree'");
@@ -162,6 +165,13 @@ fn small_facts_take_little_of_the_budget_however_many_they_are() {
         let w = &Warehouse::new(server, &file);
         w.trees(D1, &["7,oak"]).sales(D1, &["1,7,1"]);
         w.does("plan --date D1").prints(&["leaves 985 MiB for members"]);
+
+        // Changes may be merged with whole days, whose size the journal tells.
+        let fact = |number| CHANGES.only_fact().replace("_sale", &format!("_{number}"));
+        w.write("flatload.toml", &(STAR.only_dimension() + &(0..3).map(fact).collect::<String>()));
+        w.init().changes("D1_1", &["I,D1,1,7,1"]).load(D1);
+        w.trees(D2, &["7,oak"]).changes("D2_1", &["I,D2,1,7,1"]);
+        w.does("plan --date D2").prints(&["leaves 991 MiB for members"]);
     });
 }
 

@@ -103,6 +103,25 @@ fn a_small_day_reads_no_more_with_ten_times_the_members() {
     });
 }
 
+#[test]
+fn a_few_changes_read_no_more_with_ten_times_the_rows_of_their_day() {
+    on_each(mysql_servers_because("it reads MySQL's counters"), |server| {
+        stays_flat(2000, |sales| {
+            let w = &Warehouse::new(server, &Star { trees: "mode = 'changes'", ..CHANGES }.whole());
+            w.init().trees(D1, &["0,oak", "1,elm", "2,ash"]).trees(D2, &[]);
+            w.changes("D1_1", &borrowed(&numbered(0..sales, |id| format!("I,D1,{id},{},1", id % 2))))
+                .load(D1);
+            w.changes("D1_2", &["U,D1,0,1,5", "D,D1,1,,", "I,D1,99999,2,7"]);
+            let same_day = rows_read(w, "run --date D1");
+            w.changes("D2_1", &borrowed(&numbered(100..200, |id| format!("U,D1,{id},0,2"))));
+            let late = rows_read(w, "run --date D2");
+            w.has_totals(&[&format!("D1|{}|{sales}", sales + 110)]);
+            w.verifies();
+            [same_day, late]
+        });
+    });
+}
+
 /// The most memory that a command holds, in MiB, as Linux shows it while the command runs.
 fn peak_of(w: &Warehouse, line: &str) -> u64 {
     let line = with_dates(line);

@@ -39,13 +39,15 @@ impl<'a> Backlog<'a> {
     }
 
     /// Returns the packed rows of these members, and of those whose computed keys they would take.
-    pub fn read(&mut self, mut keys: Keys) -> Result<Spool> {
+    /// Only a member that was touched since can have had a version on the roster's day that is closed now.
+    pub fn read(&mut self, mut keys: Keys, are_touched: bool) -> Result<Spool> {
         let versions = self.versions;
         let session = &mut versions.executor.target.database.session()?;
         keys.append(&mut versions.rivals(session, &keys)?);
         self.retain_new(&mut keys);
         let mut rows = Spool::default();
-        versions.each(session, Which::Natural(&keys), self.earlier.day, &[], |row| {
+        let ending_from = if are_touched { self.earlier.day } else { OPEN };
+        versions.each(session, Which::Natural(&keys), ending_from, &[], |row| {
             self.current += u64::from(versions.plan.shape.valid_to(row) == OPEN);
             rows.push_row(row.iter().copied())
         })?;

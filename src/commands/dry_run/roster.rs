@@ -96,7 +96,7 @@ impl<'a> Roster<'a> {
         let backlog = Backlog::new(versions, earlier);
         let passing = is_sorted.then(|| backlog.sort()).transpose()?;
         let mut roster = Self { backlog: Some(backlog), passing, ..Self::empty(plan.dimension, day) };
-        roster.hold(touched).map(|()| roster)
+        roster.read(touched, true).map(|()| roster)
     }
 
     /// Adds a row of the table, if it was a current member before the `earlier` loads. Returns its natural key then.
@@ -126,7 +126,11 @@ impl<'a> Roster<'a> {
         self.backlog.is_some() && self.passing.is_none()
     }
 
-    pub fn hold(&mut self, mut keys: Keys) -> Result<()> {
+    pub fn hold(&mut self, keys: Keys) -> Result<()> {
+        self.read(keys, false)
+    }
+
+    fn read(&mut self, mut keys: Keys, are_touched: bool) -> Result<()> {
         let Some(mut backlog) = self.backlog.take_if(|_| !keys.is_empty()) else { return Ok(()) };
         if let Some(mut passed) = backlog.passed.take() {
             backlog.retain_new(&mut keys);
@@ -136,7 +140,7 @@ impl<'a> Roster<'a> {
             }
             backlog.passed = Some(passed);
         } else {
-            let mut rows = backlog.read(keys)?.into_reader()?;
+            let mut rows = backlog.read(keys, are_touched)?.into_reader()?;
             while let Some(row) = rows.next()? {
                 self.add_stored(backlog.versions, &backlog.earlier, &values(row))?;
             }

@@ -8,6 +8,7 @@ use super::pending::{self, require_name_order};
 use super::redefinition;
 use crate::commands::baseline;
 use crate::db::Session;
+use crate::engine::inspect::input_size;
 use crate::engine::inspect::undeclared::Undeclared;
 use crate::engine::plan::{
     ChangeFiles, DimensionHistory, Inputs, LoadedDays, RecentDays, Request, Schedule, SourceSchedule,
@@ -75,6 +76,9 @@ pub fn of_run<'a>(
             }
         }
         dimensions.push(schedule);
+    }
+    for schedule in dimensions.iter_mut().chain(&mut facts).filter(|own| own.has_input_within(request.days)) {
+        schedule.usual_rows = input_size::usual_rows(target, main, schedule)?;
     }
     let left_out = if request.is_reload { Vec::new() } else { request.tables.left_out(warehouse) };
     Ok(Schedule { days: request.days, dimensions, facts, recent, left_out })

@@ -5,8 +5,8 @@ use super::tables::serves_counter;
 use super::{Mysql, locks};
 use crate::db::publisher::{Attempt, steps};
 use crate::db::{
-    CopyIn, Dialect, Fill, Moving, NewStage, Partition, PendingExchange, Publisher, Query, Refusal, Session,
-    Sql, StepRunner, Swap, SwapFingerprints, Table, TableState,
+    Change, CopyIn, Dialect, Fill, Moving, NewStage, Partition, Patched, PendingExchange, Publisher, Query,
+    Refusal, Session, Sql, StepRunner, Swap, SwapFingerprints, Table, TableState,
 };
 use crate::error::{Error, Result, Symptom};
 use crate::model::ColumnType::LongText;
@@ -18,6 +18,24 @@ const ROW_COUNT: &str = "row count";
 const ROW_DIGEST: &str = "row digest";
 
 impl Publisher for Mysql {
+    /// MariaDB makes no join of a subquery in a DELETE, and would read the whole day. The day's bounds prune the partitions.
+    fn delete_patched(&self, patched: Patched) -> Sql {
+        let common = self.common();
+        let Patched { table, like, date, days, patch } = patched;
+        let column = format!("d.{}", self.name(&date.name));
+        let bounds = days.extent().into_iter().flat_map(|days| [(">=", days.start), ("<", days.end)]);
+        let bounds =
+            bounds.map(|(operator, day)| format!(" AND {column} {operator} {}", common.start_of(date, day)));
+        format!(
+            "DELETE d FROM {} s STRAIGHT_JOIN {} d FORCE INDEX (PRIMARY) ON {}\nWHERE {}{}",
+            self.table(patch),
+            self.table(table),
+            common.same_key(like),
+            common.is_change(Change::Delete),
+            bounds.collect::<Sql>()
+        )
+    }
+
     /// CREATE TABLE LIKE would copy every partition first, and so grow with history.
     fn stage_ddl(&self, twin: &Table, swap: Swap) -> Vec<Sql> {
         let indexes = swap.state.indexes.iter().filter(|index| serves_counter(swap.state, index));

@@ -8,13 +8,25 @@ use super::errors::is_lasting;
 use super::sql::global_upkeep;
 use crate::db::publisher::{Attempt, EXCHANGE_REFUSED, steps};
 use crate::db::{
-    Breach, CopyIn, Dialect, Housing, NewRows, NewStage, PendingExchange, Publisher, Refusal, Session, Sql,
-    StepRunner, Swap, SwapFingerprints, Table,
+    Breach, Change, CopyIn, Dialect, Filter, Housing, NewRows, NewStage, Patched, PendingExchange, Publisher,
+    Refusal, Session, Sql, StepRunner, Swap, SwapFingerprints, Table,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::step::{Step, StepName};
 
 impl Publisher for Oracle {
+    /// A fact's key may have no index, so the optimizer chooses between probes and one pass over the day.
+    fn delete_patched(&self, Patched { table, like, date, days, patch }: Patched) -> Sql {
+        let common = self.common();
+        let key = common.names(&like.primary_key);
+        let listed = format!(
+            "({key}) IN (SELECT {key} FROM {} WHERE {})",
+            self.table(patch),
+            common.is_change(Change::Delete)
+        );
+        common.delete(table, &[Filter::On(date, days), Filter::Sql(&listed)])
+    }
+
     fn stage_ddl(&self, _twin: &Table, swap: Swap) -> Vec<Sql> {
         self.stage_statements(swap)
     }

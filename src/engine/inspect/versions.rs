@@ -9,7 +9,7 @@ use crate::db::{End, Filter, Query, Session};
 use crate::engine::plan::{DimensionPlan, can_probe, is_worth_probing};
 use crate::engine::runtime::Executor;
 use crate::error::Result;
-use crate::model::{DateRange, FIRST_DAY, OPEN, Portion, Rows, UNKNOWN_KEY, Value, unpack};
+use crate::model::{DateRange, FIRST_DAY, OPEN, PARKED, Portion, Rows, UNKNOWN_KEY, Value, unpack};
 use crate::scd::{Before, Entry, KeyIndex, UndoLog, computed_key};
 
 /// Oracle takes no more than 1,000 in a list, and from that many on MariaDB may no longer probe its index.
@@ -195,7 +195,8 @@ impl<'a> VersionReader<'a> {
         };
         let is_added = Filter::AtLeast(&dimension.surrogate_key, lowest.into());
         self.each(session, Which::All, OPEN, &[is_added], &mut visit)?;
-        if let Some(closed) = table.ending(End::Before(OPEN)) {
+        // The day on which versions are parked lies in the partition of the current ones.
+        if let Some(closed) = table.ending(End::Before(if table.is_adopted { OPEN } else { PARKED })) {
             self.each(session, Which::All, log.day, &[closed], &mut visit)?;
         }
         let overwritten = surrogate_keys(log.overwritten_keys());

@@ -192,6 +192,8 @@ pub struct KeptRows {
     /// What picks them there, where several batches share that table.
     pub filters: Vec<Filter<'static>>,
     pub days: DateRange,
+    /// Whether they are only the rows that a patch took away and added.
+    pub is_patch: bool,
 }
 
 /// One dimension's part in a batch.

@@ -32,6 +32,7 @@ pub fn explain(planner: Planner, plan: &BatchPlan, lookups: &Lookups) -> Vec<Cho
         let fact = planner.fact(&warehouse.facts[slice.fact]);
         choices.push(in_place(&fact.staging).unwrap_or_else(|| publishing(&fact.staging, &slice.days)));
         choices.extend(fact.stagings().skip(1).filter_map(in_place));
+        choices.extend(fact.fact.takes_changes().then(|| fact.changes_choice()));
         choices.extend(fact.aggregates.iter().map(AggregatePlan::choice));
     }
     choices
@@ -101,12 +102,6 @@ fn beyond_the_day(warehouse: &Warehouse) -> Vec<Choice> {
         }
     }
     for fact in &warehouse.facts {
-        choices.extend(fact.late_days.map(|late| {
-            let why = format!(
-                "each day that a file changes, up to {late} back, is read, merged by key and staged again"
-            );
-            Choice::new(&fact.name, "changes", "restage the days that change", why)
-        }));
         for rollup in
             fact.rollups.iter().filter(|rollup| rollup.parent.is_none() && rollup.period != Period::Day)
         {

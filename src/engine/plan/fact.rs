@@ -79,8 +79,7 @@ impl<'a> FactPlan<'a> {
 
     /// Reads the rows that changes are merged with.
     pub fn compare(&self, day: NaiveDate) -> Step {
-        let why =
-            "the loader merges the present rows with the changes by key, and stages the whole day again";
+        let why = "the loader merges the present rows with the changes by key; a patch reads only those with their keys";
         self.staging.step(StepName::Compare, why, vec![self.staging.rows_on(&self.staging.table, day).sql])
     }
 

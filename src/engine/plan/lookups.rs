@@ -8,10 +8,12 @@ use super::memory::{self, MIB};
 use super::planner::Catalog;
 use super::probing::can_probe;
 use super::schedule::{Schedule, SourceSchedule};
-use crate::model::{ColumnType, DateRange, Dimension, Place, Portion, Size, Strategy, TableSet, Warehouse};
+use crate::model::{
+    ColumnType, DateRange, Dimension, Fact, Place, Portion, Size, Strategy, TableSet, Warehouse,
+};
 
 /// Asking for a member by its key costs as much as reading this many in one pass over the table.
-const PROBE_COST: u64 = 5;
+const PROBE_COST: u64 = 7;
 /// This many members are read as quickly as any one of them.
 const FEW_MEMBERS: u64 = 500;
 
@@ -148,16 +150,19 @@ impl<E: Fn(&SourceSchedule, NaiveDate) -> Option<Size>> Window<'_, E> {
 
     fn input_on(&self, day: NaiveDate) -> DayInput {
         let Self { strategy, warehouse, schedule, .. } = *self;
-        let estimate =
-            |source: &SourceSchedule| source.has_input_on(day).then(|| (self.estimate)(source, day));
-        let [dimensions, facts] = [&schedule.dimensions, &schedule.facts]
-            .map(|sources| sources.iter().map(estimate).collect::<Vec<_>>());
-        let of_dimensions = dimensions.iter().flatten().map(|input| memory::of_source(*input));
-        let of_facts = warehouse.facts.iter().zip(&facts);
-        let of_facts = of_facts.filter_map(|(fact, input)| Some(memory::of_fact(strategy, fact, (*input)?)));
-        let bytes = memory::BASE_BYTES + of_dimensions.chain(of_facts).sum::<u64>();
-        let [dimensions, facts] = [dimensions, facts]
-            .map(|inputs| inputs.into_iter().map(|input| input.unwrap_or(Some(Size::default()))).collect());
+        let mut bytes = memory::BASE_BYTES;
+        let mut estimate = |source: &SourceSchedule, fact: Option<&Fact>| {
+            if !source.has_input_on(day) {
+                return Some(Size::default());
+            }
+            let input = (self.estimate)(source, day);
+            let passing = memory::passing(source, input);
+            bytes += fact.map_or(memory::of_source(passing), |fact| memory::of_fact(strategy, fact, passing));
+            input
+        };
+        let dimensions = schedule.dimensions.iter().map(|source| estimate(source, None)).collect();
+        let facts = schedule.facts.iter().zip(&warehouse.facts);
+        let facts = facts.map(|(source, fact)| estimate(source, Some(fact))).collect();
         DayInput { dimensions, facts, bytes }
     }
 

@@ -1,6 +1,7 @@
 //! What the parts of a load take of the loader's memory.
 
 use super::choices::connections;
+use super::schedule::{Inputs, SourceSchedule};
 use crate::model::{Dimension, Fact, Mode, Size, Strategy};
 
 pub(super) const MIB: u64 = 1 << 20;
@@ -20,6 +21,17 @@ const CONNECTION_BYTES: u64 = 4 * MIB;
 /// What a row takes in a sort buffer beside its values, and a group for each measure and beside its measures.
 const ROW_BYTES: u64 = 64;
 
+/// The rows that may pass through the loader for a day's `input`. Where that does not tell, they are taken to be twice the
+/// usual ones.
+pub(super) fn passing(schedule: &SourceSchedule, input: Option<Size>) -> Option<Size> {
+    if input.is_some() && !matches!(schedule.inputs, Inputs::Changes(_)) {
+        return input;
+    }
+    let (input, rows) = (input.unwrap_or_default(), 2 * schedule.usual_rows?);
+    let bytes = rows * schedule.source.fields.iter().map(|field| field.kind.usual_bytes()).sum::<u64>();
+    Some(Size { rows: input.rows + rows, bytes: input.bytes + bytes })
+}
+
 /// What reading an input takes. One whose size is not known may fill every buffer.
 pub(super) fn of_source(input: Option<Size>) -> u64 {
     let [least, most] = SOURCE_BYTES;
@@ -29,8 +41,6 @@ pub(super) fn of_source(input: Option<Size>) -> u64 {
 
 /// What reading a fact's input takes, with sending its rows and adding up its aggregates.
 pub(super) fn of_fact(strategy: &Strategy, fact: &Fact, input: Option<Size>) -> u64 {
-    // Changes may be merged with days of any size.
-    let input = input.filter(|_| !fact.takes_changes());
     let up_to = |most: u64, row_bytes: u64| {
         input.map_or(most, |input| most.min(2 * (input.bytes + input.rows * row_bytes)))
     };

@@ -16,6 +16,7 @@ mod lookups;
 mod memory;
 mod method;
 mod partitions;
+mod patch;
 mod placement;
 mod placing;
 mod planner;

@@ -23,6 +23,8 @@ pub struct Planner<'a> {
     pub batch: Batch,
     /// The number of the [`Piece`] in hand, or 0 for the whole batch.
     pub piece: u32,
+    /// Whether that piece is shared.
+    pub shares_partition: bool,
     /// How many days were loaded just before the batch, with no long pause between them.
     pub streak: u32,
     /// The positions of the dimensions that are joined in the server.
@@ -37,6 +39,15 @@ pub struct Piece {
     pub days: DateRange,
     /// It counts from 1 where the slice has several pieces, whose stages then need different names. Otherwise it is 0.
     pub number: u32,
+    /// Whether the batch patches another day of its partition. An exchange would lose that patch.
+    pub is_shared: bool,
+}
+
+impl Piece {
+    /// The only piece of a slice.
+    pub fn whole(days: DateRange) -> Self {
+        Self { days, number: 0, is_shared: false }
+    }
 }
 
 impl<'a> Planner<'a> {
@@ -56,6 +67,7 @@ impl<'a> Planner<'a> {
             catalog,
             batch: Batch::ANY,
             piece: 0,
+            shares_partition: false,
             streak: 0,
             joined: &[],
             placements: Placements::NONE,
@@ -64,15 +76,25 @@ impl<'a> Planner<'a> {
 
     /// One piece for all of the batch's days.
     pub fn whole_batch(self) -> Piece {
-        Piece { days: self.batch.days, number: 0 }
+        Piece::whole(self.batch.days)
     }
 
     pub fn for_piece(self, piece: Piece) -> Self {
-        Self { batch: Batch { days: piece.days, ..self.batch }, piece: piece.number, ..self }
+        Self {
+            batch: Batch { days: piece.days, ..self.batch },
+            piece: piece.number,
+            shares_partition: piece.is_shared,
+            ..self
+        }
     }
 
     /// Groups some days of a fact by the stage that takes them. A lasting work table takes them all.
     pub fn pieces(self, fact: &Fact, days: &Days) -> Vec<Piece> {
+        self.pieces_around(fact, days, &Days::default())
+    }
+
+    /// The same where some of the days are `patched`, each of which is a piece of its own.
+    pub fn pieces_around(self, fact: &Fact, days: &Days, patched: &Days) -> Vec<Piece> {
         let state = &self.catalog[&fact.name];
         let has_stage_per_partition = self.strategy.ddl && state.date_key().is_some();
         let share_a_stage = |a: &NaiveDate, b: &NaiveDate| {
@@ -81,8 +103,13 @@ impl<'a> Planner<'a> {
         };
         let days: Vec<_> = days.iter().collect();
         let groups =
-            days.chunk_by(share_a_stage).map(|days| DateRange::inclusive(days[0], days[days.len() - 1]));
-        let mut pieces: Vec<_> = groups.zip(1..).map(|(days, number)| Piece { days, number }).collect();
+            days.chunk_by(|a, b| share_a_stage(a, b) && !patched.contains(*a) && !patched.contains(*b));
+        let piece = |(days, number): (&[NaiveDate], u32)| Piece {
+            days: DateRange::inclusive(days[0], days[days.len() - 1]),
+            number,
+            is_shared: patched.iter().any(|day| share_a_stage(&day, &days[0])),
+        };
+        let mut pieces: Vec<_> = groups.zip(1..).map(piece).collect();
         if let [only] = pieces.as_mut_slice() {
             only.number = 0;
         }

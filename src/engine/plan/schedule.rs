@@ -108,6 +108,8 @@ pub struct SourceSchedule<'a> {
     /// Whether the input's volume is held to that of the days before.
     pub checks_volume: bool,
     pub loaded: LoadedDays,
+    /// The most rows that its recent days have had, where the size of its files does not tell that.
+    pub usual_rows: Option<u64>,
     /// For a dimension, the last day that it or one of its facts had before the command.
     pub horizon: Option<NaiveDate>,
     /// For a dimension, whether a fact of another warehouse file is loaded on the day of the `horizon`.
@@ -127,6 +129,7 @@ impl<'a> SourceSchedule<'a> {
             is_wholly_derived: false,
             checks_volume: !request.ignore_bounds,
             loaded: LoadedDays::default(),
+            usual_rows: None,
             horizon: None,
             has_other_facts: false,
         }

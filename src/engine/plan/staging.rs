@@ -81,7 +81,8 @@ impl<'a> Staging<'a> {
     /// Whether the stage's partition holds all the days, and belongs to no other stage of the batch. A list partition may
     /// belong to several, since it holds periods that are far apart.
     pub fn can_take_partition(&self, days: &Days) -> bool {
-        let may_share = self.planner.piece > 0 && !self.state().lists.is_empty();
+        let may_share =
+            self.planner.shares_partition || self.planner.piece > 0 && !self.state().lists.is_empty();
         !self.is_in_place() && days.within(self.period) == *days && !may_share
     }
 
@@ -220,9 +221,14 @@ impl<'a> Staging<'a> {
         let mut steps = Vec::new();
         let Some(kept) = kept else { return Some(steps) };
         let kept = &kept.iter().find(|kept| kept.table == self.table.name)?.rows;
-        for KeptRows { holder, filters, days: kept_days } in kept {
+        for KeptRows { holder, filters, days: kept_days, is_patch } in kept {
             let days = days.within(*kept_days);
-            if !days.is_empty() {
+            if days.is_empty() {
+                continue;
+            }
+            if *is_patch {
+                steps.push(self.copy_unpatched(holder, &days));
+            } else {
                 steps.push(self.copy_from(
                     holder,
                     &days,

@@ -9,7 +9,7 @@ use super::{due, rollups};
 use crate::db::{Breach, Session};
 use crate::engine::plan::{BatchPlan, Purpose};
 use crate::engine::runtime::Executor;
-use crate::engine::stage::delta::StagedDelta;
+use crate::engine::stage::delta::{StagedDelta, require_changed};
 use crate::error::Result;
 use crate::journal::{Batch, Load, SwapKind, SwapRecord, Watermarks};
 use crate::model::Days;
@@ -64,11 +64,18 @@ impl Commit<'_> {
             rollups::with_intents(executor, main, *batch, pending, &requested, restated, watermarks)?;
 
         let mut swaps = Vec::new();
-        for PendingSwap { record, days, in_transaction, breaches } in pending {
+        for PendingSwap { record, days, in_transaction, patching, breaches } in pending {
             self.require_writable(&record.table, &days)?;
             Breach::require_none(*executor, main, &record.table, &breaches)?;
             executor.execute_all(main, in_transaction.as_slice())?;
-            swaps.push(if record.kind == SwapKind::Replace { record.done() } else { record });
+            for (step, expected) in &patching {
+                require_changed(step, executor.execute(main, step)?, *expected)?;
+            }
+            swaps.push(if matches!(record.kind, SwapKind::Replace | SwapKind::Patch) {
+                record.done()
+            } else {
+                record
+            });
         }
         Ok(swaps)
     }

@@ -19,6 +19,8 @@ pub struct PendingSwap {
     pub days: Days,
     /// The step for the batch's transaction. It publishes the rows, or fills the stage of an exchange that follows.
     pub in_transaction: Option<Step>,
+    /// A patch has these steps instead, each with the number of rows that it must change.
+    pub patching: Vec<(Step, u64)>,
     /// The queries for rows that the table would refuse. The batch's transaction must find no such row.
     pub breaches: Vec<Breach>,
 }
@@ -54,6 +56,12 @@ impl Preparation<'_> {
             .stagings()
             .zip(&slice.stages)
             .filter_map(|(staging, stage)| Some((staging, stage.as_ref()?)));
+        if stages.clone().any(|(_, stage)| stage.patch.is_some()) {
+            return parallel::each(stages, |(staging, stage)| match stage.patch {
+                Some(rows) => Ok(self.patch(staging, rows)),
+                None => self.prepare(staging, &self.inspect_partition(staging, stage)?, Method::Replace),
+            });
+        }
         let tables = parallel::each(stages, |(staging, stage)| {
             Ok((staging, self.inspect_partition(staging, stage)?))
         })?;
@@ -71,6 +79,19 @@ impl Preparation<'_> {
                 self.prepare(staging, found, method)
             }
         })
+    }
+
+    fn patch(self, staging: &Staging, rows: [u64; 2]) -> PendingSwap {
+        let patch = staging.patch();
+        let record =
+            SwapRecord::new(staging.planner.batch, &staging.table.name, SwapKind::Patch, &patch.table.name);
+        PendingSwap {
+            record: SwapRecord { period: staging.period, holds_former_rows: true, ..record },
+            days: self.slice.days.clone(),
+            in_transaction: None,
+            patching: patch.publish().into_iter().zip(rows).filter(|(_, rows)| *rows > 0).collect(),
+            breaches: Vec::new(),
+        }
     }
 
     /// Makes the stage's partition, and counts what it holds.
@@ -128,6 +149,7 @@ impl Preparation<'_> {
             record,
             days: self.slice.days.clone(),
             in_transaction: Some(fill),
+            patching: Vec::new(),
             breaches: Vec::new(),
         })
     }
@@ -155,7 +177,13 @@ impl Preparation<'_> {
             ..SwapRecord::new(staging.planner.batch, &staging.table.name, kind, stage)
         };
         let in_transaction = (kind == SwapKind::Replace).then_some(publication.publish);
-        Ok(PendingSwap { record, days: slice.days.clone(), in_transaction, breaches: publication.breaches })
+        Ok(PendingSwap {
+            record,
+            days: slice.days.clone(),
+            in_transaction,
+            patching: Vec::new(),
+            breaches: publication.breaches,
+        })
     }
 
     /// Finds how the stage differs from its partition. After a crash, that shows whether the exchange has happened.

@@ -19,7 +19,7 @@ pub fn catch_up(executor: &Executor, main: &mut Session) -> Result<()> {
         return Ok(());
     }
     let (catalog, _) = catalog::inspect(executor.target, main, None)?;
-    for record in swaps.iter().filter(|record| record.kind != SwapKind::GivenUp) {
+    for record in swaps.iter().filter(|record| !matches!(record.kind, SwapKind::GivenUp | SwapKind::Patch)) {
         let Some(state) = catalog.get(&record.table) else { continue };
         let step = match warehouse.dimensions.iter().find(|dimension| dimension.name == record.table) {
             Some(dimension) => {

@@ -122,7 +122,8 @@ impl<'a> Swapping<'a> {
             let SwapRecord { table, period, stage, kind, .. } = record;
             let state = self.catalog.get(table).ok_or_else(|| gone(record))?;
             let swap = Swap { table, state, period: *period, stage };
-            if *kind == SwapKind::Rollup {
+            // The statistics after a patch are left to the server's upkeep, as gathering them reads the whole partition.
+            if matches!(kind, SwapKind::Rollup | SwapKind::Patch) {
                 continue;
             }
             let is_first_piece = self.statistics.iter().all(|step| step.table != *table);

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 
-use super::slice_stage::{Contents, SliceStage, create_stage};
+use super::slice_stage::{Contents, SliceStage, StagedPatch, create_stage, reconcile};
 use crate::db::{Session, TotalsByDay, query_totals};
 use crate::engine::partitions::guard;
-use crate::engine::plan::{AggregatePlan, Piece, Planner, Staging};
+use crate::engine::plan::{AggregatePlan, FactPlan, Piece, Planner, Staging};
 use crate::engine::runtime::parallel::Task;
 use crate::engine::runtime::{Executor, parallel, send_spooled};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::journal::Load;
 use crate::model::Days;
 use crate::spill::Spool;
@@ -37,9 +37,16 @@ pub struct CheckedStage {
     /// The rows that it replaces, if they have been counted.
     pub present: Option<TotalsByDay>,
     pub is_indexed: bool,
+    /// For a patch, how many rows go and how many come.
+    pub patch: Option<[u64; 2]>,
 }
 
 impl CheckedStage {
+    fn of_patch(day: NaiveDate, StagedPatch { totals, rows }: StagedPatch) -> Self {
+        let totals = TotalsByDay::from_iter((totals.rows > 0).then_some((day, totals)));
+        Self { totals, patch: Some(rows), ..Self::default() }
+    }
+
     pub fn rows(&self) -> u64 {
         self.totals.values().map(|day| day.rows).sum()
     }
@@ -78,6 +85,11 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
         Contents::Restored { aggregates } => {
             (None, aggregates.into_iter().map(|copies| copies.map(AggregateRows::Copied)).collect())
         }
+        Contents::Patched { fact: patch, aggregates } => {
+            let cleared = days.iter().filter(|_| patch.totals.rows == 0).collect();
+            let stages = check_patches(executor, plan, patch, aggregates)?;
+            return Ok(CheckedSlice { fact, piece, days, stages, cleared, is_restored: false });
+        }
     };
     let had_rows = present.iter().flat_map(|present| present.keys().copied());
     let cleared =
@@ -98,7 +110,7 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
         if let Some(expected) = &expected {
             reconcile(&plan.fact.name, expected, &totals)?;
         }
-        Ok(Some(CheckedStage { totals, present, is_indexed: false }))
+        Ok(Some(CheckedStage { totals, present, ..CheckedStage::default() }))
     };
     let mut tasks: Vec<Task<_>> = vec![Box::new(check_fact)];
     for (aggregate, rows) in plan.aggregates.iter().zip(aggregate_rows) {
@@ -119,6 +131,26 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
         Ok(())
     })?;
     Ok(checked)
+}
+
+/// The patches are checked already, which leaves the aggregates that have none.
+fn check_patches(
+    executor: &Executor,
+    plan: &FactPlan,
+    fact: StagedPatch,
+    aggregates: Vec<Option<StagedPatch>>,
+) -> Result<Vec<Option<CheckedStage>>> {
+    let day = plan.staging.planner.batch.days.start;
+    let aggregates =
+        parallel::each(plan.aggregates.iter().zip(aggregates), |(aggregate, patch)| match patch {
+            Some(patch) => Ok(CheckedStage::of_patch(day, patch)),
+            None => stage_aggregate(
+                executor,
+                aggregate,
+                AggregateRows::Copied(vec![plan.staging.patch().regroup(aggregate)]),
+            ),
+        })?;
+    Ok(std::iter::once(CheckedStage::of_patch(day, fact)).chain(aggregates).map(Some).collect())
 }
 
 fn stage_aggregate(executor: &Executor, plan: &AggregatePlan, rows: AggregateRows) -> Result<CheckedStage> {
@@ -148,20 +180,6 @@ fn add_up(executor: &Executor, session: &mut Session, staging: &Staging) -> Resu
         *rows = Some(totals.values().map(|day| day.rows).sum());
         Ok(totals)
     })
-}
-
-/// Fails unless the stage adds up to what was sent. That also proves that every staged row belongs in the partition, which
-/// the exchange does not check.
-fn reconcile(table: &str, sent: &TotalsByDay, staged: &TotalsByDay) -> Result<()> {
-    let Some(day) = sent.keys().chain(staged.keys()).find(|day| sent.get(day) != staged.get(day)) else {
-        return Ok(());
-    };
-    let [sent, staged] = [sent, staged].map(|totals| {
-        let totals = totals.get(day).cloned().unwrap_or_default();
-        let sums: Vec<_> = totals.sums.iter().map(|sum| sum.to_plain_string()).collect();
-        format!("{} rows with the sums [{}]", totals.rows, sums.join(", "))
-    });
-    Err(Error::failed(format!("{table}: {sent} were sent for {day}, but the stage holds {staged}")))
 }
 
 impl CheckedSlice {

@@ -187,6 +187,17 @@ impl DimensionDelta {
     }
 }
 
+/// Fails unless a step has changed as many rows as the loader has found for it.
+pub fn require_changed(Step { table, name, .. }: &Step, changed: u64, expected: u64) -> Result<()> {
+    if changed == expected {
+        return Ok(());
+    }
+    Err(Error::failed(format!(
+        "{table}, step \"{name}\": {changed} rows changed where {expected} should have"
+    ))
+    .with_remedy("is something else writing to it?"))
+}
+
 /// Advances the table's sequence, so that other programs go on from the keys that the loader has given out.
 fn advance_sequence(session: &mut Session, plan: &DimensionPlan, last: i64) -> Result<()> {
     let Some((sequence, draw)) = plan.sequence().zip(plan.draw_key()) else { return Ok(()) };
@@ -257,13 +268,7 @@ impl<'a> StagedDelta<'a> {
             if let (Change::Insert, Some(staged)) = (change, in_server) {
                 changed += executor.execute(session, &staged.insert)?;
             }
-            if changed != expected {
-                return Err(Error::failed(format!(
-                    "{table}, step \"{}\": {changed} rows changed where {expected} should have",
-                    step.name
-                ))
-                .with_remedy("is something else writing to it?"));
-            }
+            require_changed(&step, changed, expected)?;
         }
         let swap = SwapRecord::new(batch, table, SwapKind::Dimension, &plan.stage.name);
         let swap = SwapRecord { holds_former_rows: self.keeps_stage, ..swap };

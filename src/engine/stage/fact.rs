@@ -10,7 +10,7 @@ use super::lookups::Dimensions;
 use super::merge_join::{MergeJoin, Side};
 use super::slice_stage::SliceStage;
 use super::source_reader::{Intake, Opened, SourceReader};
-use super::{landed_day, merged_day};
+use super::{changed_days, landed_day};
 use crate::db::{Totals, TotalsByDay};
 use crate::engine::inspect::loaded_days::{count_present_rows, loaded_days};
 use crate::engine::plan::{Changes, FactPlan, LandedFact, Planner, RowSource, Slice, Staging};
@@ -143,7 +143,7 @@ impl<'a> FactLoad<'a> {
             if let Some(Opened { validator, extract, .. }) = judged {
                 let changed =
                     FactMerge::new(planner, plan, validator).apply(extract, dimensions, &mut self.loads)?;
-                self.merged = merged_day::stage(executor, planner, self.slice.fact, changed)?;
+                self.merged = changed_days::stage(executor, planner, self.slice.fact, changed)?;
             }
             return Ok(());
         }

@@ -3,13 +3,15 @@
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
+use super::changed_days::{self, ChangedDay};
 use super::fact_rows::{find_key, key_or_reject};
 use super::lookups::Dimensions;
 use super::merge_join::{KeyGroup, MergeJoin, Side, class};
-use super::merged_day;
 use super::merged_day::MergedDay;
+use super::patched_day::{PatchedDay, read_by_key};
 use super::slice_stage::SliceStage;
 use crate::db::Session;
+use crate::engine::inspect::versions::KEYS_IN_A_QUERY;
 use crate::engine::plan::{FactPlan, Planner, Slice};
 use crate::engine::runtime::{Executor, Target};
 use crate::engine::validate::row_validator::RowValidator;
@@ -42,7 +44,7 @@ pub struct FactMerge<'a> {
     validator: RowValidator<'a>,
     /// The day of the file itself.
     today: NaiveDate,
-    changed: Vec<MergedDay>,
+    changed: Vec<ChangedDay>,
     /// A load for each day that the file names, and last one for its own day.
     loads: Vec<Load>,
     /// The rows to add to the journal's table of corrections.
@@ -66,13 +68,13 @@ impl<'a> FactMerge<'a> {
         }
     }
 
-    /// Returns the days that change, with all the rows that they are to have.
+    /// Returns the days that change.
     pub fn apply(
         mut self,
         extract: &mut Extract,
         dimensions: Dimensions,
         loads: &mut Vec<Load>,
-    ) -> Result<Vec<MergedDay>> {
+    ) -> Result<Vec<ChangedDay>> {
         let Self { executor, plan, today, .. } = self;
         let table = &plan.fact.name;
         let mut days = extract.days();
@@ -173,29 +175,33 @@ impl<'a> FactMerge<'a> {
     fn merge_day(
         &mut self,
         session: &mut Session,
-        mut changes: MergeJoin,
+        changes: MergeJoin,
         has_any: bool,
         day: NaiveDate,
     ) -> Result<()> {
         let journal = self.executor.target.journal;
         let FactPlan { fact, staging, .. } = self.plan;
         let earlier = journal.published(session, &fact.name, DateRange::day(day), None)?;
-        let mut merged = MergedDay::new(fact, day);
+        let mut merged = ChangedDay::Whole(MergedDay::new(staging, day));
         let mut counts = MemberCounts::default();
         let totals = match earlier.first() {
             _ if changes.count == 0 && day != self.today => return Ok(()),
             Some(load) if changes.count == 0 => journal.totals(session, &fact.name, load, &staging.summed)?,
-            _ => {
+            load => {
+                if let Some(load) = load.filter(|load| self.plan.patches(changes.count, load.held))
+                    && let Some(patched) = PatchedDay::after(journal, session, staging, load)?
+                {
+                    merged = ChangedDay::Patched(patched.into());
+                }
                 stored_times::require_none_on(session, staging, DateRange::day(day))?;
                 let corrections = journal.corrections(session, fact, &earlier)?;
-                changes.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
-                changes.each(|group| {
-                    merged.present += group.present.len() as u64;
+                let is_patch = matches!(merged, ChangedDay::Patched(_));
+                meet_present_rows(session, self.plan, (day, is_patch), changes, |session, group| {
                     let row = self.merge_key(&group, &corrections, day, &mut counts)?;
                     if self.entries.is_full() {
                         session.load(&journal.tables.corrections, &std::mem::take(&mut self.entries))?;
                     }
-                    row.map_or(Ok(()), |row| merged.push(row))
+                    merged.take(group.present.first().map(Vec::as_slice), row)
                 })?;
                 merged.totals()
             }
@@ -285,6 +291,39 @@ impl<'a> FactMerge<'a> {
     }
 }
 
+/// Visits the changes in key order, each with the table's rows that have its key. Unless they are for a patch, it visits the
+/// day's other rows too.
+fn meet_present_rows(
+    session: &mut Session,
+    FactPlan { fact, staging, .. }: &FactPlan,
+    (day, is_patch): (NaiveDate, bool),
+    mut changes: MergeJoin,
+    mut visit: impl FnMut(&mut Session, KeyGroup) -> Result<()>,
+) -> Result<()> {
+    let names: Vec<_> = fact.key.iter().map(|&position| fact.columns[position].name.as_str()).collect();
+    if !is_patch || changes.count > KEYS_IN_A_QUERY as u64 && !staging.finds_by(&names) {
+        changes.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
+        return changes.each(|group| visit(session, group));
+    }
+    let mut visit_all = |groups: &mut Vec<KeyGroup>| {
+        let keys = groups.iter().map(|group| group.key.clone()).collect();
+        read_by_key(session, staging, day, (&names, &keys), |row| {
+            let key = Value::packed(fact.key.iter().map(|&position| row[position]));
+            if let Ok(at) = groups.binary_search_by(|group| group.key.cmp(&key)) {
+                groups[at].present.push(Value::packed(row.iter().copied()));
+            }
+            Ok(())
+        })?;
+        groups.drain(..).try_for_each(|group| visit(session, group))
+    };
+    let mut groups = Vec::new();
+    changes.each(|group| {
+        groups.push(group);
+        if groups.len() < KEYS_IN_A_QUERY { Ok(()) } else { visit_all(&mut groups) }
+    })?;
+    visit_all(&mut groups)
+}
+
 /// Stages the slice's day with the rows that the changes before `first` leave it.
 pub fn take_back(
     executor: &Executor,
@@ -302,7 +341,7 @@ pub fn take_back(
     let mut corrections = journal.corrections(&mut session, fact, &published)?;
     corrections.retain(|_, correction| correction.has_any_since(first));
 
-    let mut merged = MergedDay::new(fact, day);
+    let mut merged = MergedDay::new(&staging, day);
     executor.timed_on(&mut session, (&fact.name, StepName::Compare), |session, _| {
         let mut rows = MergeJoin::new(fact);
         rows.read(Side::Present, session, &staging.rows_on(&staging.table, day))?;
@@ -331,7 +370,7 @@ pub fn take_back(
             ..Load::of_totals(&fact.name, day, &staging.summed, totals)
         });
     }
-    merged_day::stage(executor, planner, slice.fact, vec![merged])
+    changed_days::stage(executor, planner, slice.fact, vec![ChangedDay::Whole(merged)])
 }
 
 fn damaged(error: serde_json::Error) -> Error {

@@ -116,7 +116,7 @@ impl Groups {
 }
 
 /// Adds a value to a measure's total. Returns `None` for a sum that leaves its column's range.
-fn combined(
+pub fn combined(
     function: Function,
     kind: ColumnType,
     total: Value<'static>,

@@ -4,11 +4,11 @@ use chrono::NaiveDate;
 
 use super::slice_stage::SliceStage;
 use crate::db::{Sum, Totals};
-use crate::engine::plan::Planner;
+use crate::engine::plan::{Piece, Planner, Staging};
 use crate::engine::runtime::{Executor, stream};
 use crate::error::Result;
-use crate::model::{Fact, Rows, unpack};
-use crate::spill::Spool;
+use crate::model::{Rows, unpack};
+use crate::spill::{Reader, Spool};
 use crate::step::StepName;
 
 pub struct MergedDay {
@@ -21,8 +21,10 @@ pub struct MergedDay {
 }
 
 impl MergedDay {
-    pub fn new(fact: &Fact, day: NaiveDate) -> Self {
-        let sums = fact.summed_columns().map(|position| (position, Sum::default())).collect();
+    pub fn new(staging: &Staging, day: NaiveDate) -> Self {
+        let position = |column| staging.table.columns.iter().position(|own| own == column);
+        let sums =
+            staging.summed.iter().filter_map(position).map(|position| (position, Sum::default())).collect();
         Self { day, present: 0, rows: Spool::default(), sums }
     }
 
@@ -34,46 +36,43 @@ impl MergedDay {
         self.rows.push(packed)
     }
 
+    pub fn into_reader(self) -> Result<Reader> {
+        self.rows.into_reader()
+    }
+
     pub fn totals(&self) -> Totals {
         Totals { rows: self.rows.len(), sums: self.sums.iter().map(|(_, sum)| sum.clone().total()).collect() }
     }
 }
 
-/// Fills a stage for each partition that the `days` fall in. They must be in order.
+/// Fills the piece's stage with its `days`, which must be in order.
 pub fn stage(
     executor: &Executor,
     planner: Planner,
-    position: usize,
+    (position, piece): (usize, Piece),
     days: Vec<MergedDay>,
-) -> Result<Vec<SliceStage>> {
-    let fact = &planner.warehouse.facts[position];
-    let pieces = planner.pieces(fact, &days.iter().map(|merged| merged.day).collect());
-    let mut days = days.into_iter().peekable();
-    let mut stages = Vec::new();
-    for piece in pieces {
-        let plan = planner.for_piece(piece).fact(fact);
-        let mut stage = SliceStage::new(position, piece, &plan);
-        stage.create(executor, &plan)?;
-        executor.timed(&fact.name, StepName::Load, |effort| {
-            let mut sent = 0;
-            stream(executor.target, plan.staging.inlet(), &mut Rows::default(), effort, |writer| {
-                while let Some(merged) = days.next_if(|merged| piece.days.contains(merged.day)) {
-                    let totals = merged.totals();
-                    sent += totals.rows;
-                    stage.days.push(merged.day);
-                    let present = stage.present.get_or_insert_default();
-                    if merged.present > 0 {
-                        present.insert(merged.day, Totals { rows: merged.present, sums: Vec::new() });
-                    }
-                    stage.send_all(writer, merged.rows)?;
-                    stage.end_day(merged.day, totals)?;
+) -> Result<SliceStage> {
+    let plan = planner.for_piece(piece).fact(&planner.warehouse.facts[position]);
+    let mut stage = SliceStage::new(position, piece, &plan);
+    stage.create(executor, &plan)?;
+    executor.timed(&plan.fact.name, StepName::Load, |effort| {
+        let mut sent = 0;
+        stream(executor.target, plan.staging.inlet(), &mut Rows::default(), effort, |writer| {
+            for merged in days {
+                let totals = merged.totals();
+                sent += totals.rows;
+                stage.days.push(merged.day);
+                let present = stage.present.get_or_insert_default();
+                if merged.present > 0 {
+                    present.insert(merged.day, Totals { rows: merged.present, sums: Vec::new() });
                 }
-                writer.flush()
-            })?;
-            effort.rows = Some(sent);
-            Ok(())
+                stage.send_all(writer, merged.rows)?;
+                stage.end_day(merged.day, totals)?;
+            }
+            writer.flush()
         })?;
-        stages.push(stage);
-    }
-    Ok(stages)
+        effort.rows = Some(sent);
+        Ok(())
+    })?;
+    Ok(stage)
 }

@@ -1,5 +1,6 @@
 //! Turns rows into checked stages, and input into the deltas of dimensions. Readers see none of this work.
 
+mod changed_days;
 pub mod check;
 pub mod delta;
 pub mod dimension;
@@ -14,6 +15,8 @@ mod loader;
 mod lookups;
 mod merge_join;
 mod merged_day;
+mod patched_day;
+mod patched_groups;
 mod retry;
 mod slice_stage;
 pub mod sorted_spill;

@@ -8,7 +8,7 @@ use super::groups::Groups;
 use crate::db::{Session, Totals, TotalsByDay};
 use crate::engine::plan::{FactPlan, KeptTable, Piece, Planner, Slice, Staging};
 use crate::engine::runtime::{BulkWriter, Executor};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::{Counts, Load};
 use crate::model::{DateRange, Days, Value};
 use crate::spill::Spool;
@@ -46,6 +46,16 @@ pub enum Contents {
     /// Rows that the tables have had before, or none. For each aggregate that is restored too, it has the steps that copy
     /// its rows.
     Restored { aggregates: Vec<Option<Vec<Step>>> },
+    /// A few rows of one day. An aggregate without a patch is grouped again from the patched facts.
+    Patched { fact: StagedPatch, aggregates: Vec<Option<StagedPatch>> },
+}
+
+/// A patch that is in its table, and checked.
+pub struct StagedPatch {
+    /// What the day will add up to.
+    pub totals: Totals,
+    /// How many rows go, and how many come.
+    pub rows: [u64; 2],
 }
 
 impl SliceStage {
@@ -88,7 +98,7 @@ impl SliceStage {
         loads: &mut Vec<Load>,
     ) -> Result<Self> {
         let day = planner.batch.days.start;
-        let piece = Piece { days: DateRange::day(day), number: 0 };
+        let piece = Piece::whole(DateRange::day(day));
         let plan = planner.for_piece(piece).fact(&planner.warehouse.facts[fact]);
         let mut stage = Self { days: piece.days.into(), ..Self::new(fact, piece, &plan) };
         stage.create(executor, &plan)?;
@@ -156,4 +166,18 @@ pub fn create_stage(executor: &Executor, session: &mut Session, staging: &Stagin
     }
     executor.execute_all(session, staging.add_interval_partition().as_slice())?;
     session.publisher().create_stage(executor, session, staging.new_stage())
+}
+
+/// Fails unless the stage adds up to what was sent. That also proves that every staged row belongs in the partition, which
+/// the exchange does not check.
+pub fn reconcile(table: &str, sent: &TotalsByDay, staged: &TotalsByDay) -> Result<()> {
+    let Some(day) = sent.keys().chain(staged.keys()).find(|day| sent.get(day) != staged.get(day)) else {
+        return Ok(());
+    };
+    let [sent, staged] = [sent, staged].map(|totals| {
+        let totals = totals.get(day).cloned().unwrap_or_default();
+        let sums: Vec<_> = totals.sums.iter().map(|sum| sum.to_plain_string()).collect();
+        format!("{} rows with the sums [{}]", totals.rows, sums.join(", "))
+    });
+    Err(Error::failed(format!("{table}: {sent} were sent for {day}, but the stage holds {staged}")))
 }

@@ -4,7 +4,9 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 
 use crate::error::Result;
 use crate::model::document::{FromToml, Node, Number, Scalar, choices, keys};
-use crate::model::{Place, Portion, Publishing, Scope, SnapshotGuard, Strategy, Variables, parse_memory};
+use crate::model::{
+    Applying, Place, Portion, Publishing, Scope, SnapshotGuard, Strategy, Variables, parse_memory,
+};
 
 keys! {
     pub struct StrategyFile as "flatload's strategy file" {
@@ -100,6 +102,8 @@ keys! {
         optional {
             /// Whether a stage is exchanged in, or copied in by DELETE and INSERT.
             method: Option<Publishing>,
+            /// Whether a file of changes is applied by key, or its days are staged whole.
+            changes: Option<Applying>,
             /// Whether index work covers the loaded partition or the whole table.
             indexes: Scope,
             /// Whether statistics are gathered for the loaded partition or the whole table.
@@ -111,6 +115,10 @@ keys! {
 choices!(
     Option<Publishing>,
     [("auto", None), ("exchange", Some(Publishing::Exchange)), ("in-place", Some(Publishing::InPlace))]
+);
+choices!(
+    Option<Applying>,
+    [("auto", None), ("by-key", Some(Applying::ByKey)), ("restage", Some(Applying::Restage))]
 );
 choices!(Scope, [("partition", Scope::Partition), ("table", Scope::Table)]);
 

@@ -8,6 +8,7 @@ use crate::harness::*;
 const TEXTBOOK: &str = include_str!("../../../strategies/textbook.toml");
 const WITHOUT_DDL: &str = include_str!("../../../strategies/in-place.toml");
 const COMPRESSED: &str = "[physical]\ncompression = 'basic'";
+const BY_KEY: &str = "[load]\nmembers = 'named'\n[publish]\nchanges = 'by-key'";
 const VIEWS: &str = "[aggregates]\nmethod = 'materialized-view'";
 
 const LOAD: Scenario = Scenario {
@@ -85,9 +86,13 @@ fn after_a_rerun(w: &Warehouse) {
     w.load(D2);
 }
 
-fn before_a_replay(w: &Warehouse) {
+fn after_late_changes(w: &Warehouse) {
     before_late_changes(w);
     w.load(D2);
+}
+
+fn before_a_replay(w: &Warehouse) {
+    after_late_changes(w);
     w.trees(D2, &["7,ash", "8,yew"]).changes("D2_1", &["I,D2,1,7,6"]);
 }
 
@@ -118,6 +123,9 @@ sweeps! {
     a_rollback: ROLLBACK;
     a_closing: Scenario { command: "close --date D1", exchanges: false, ..LOAD };
     late_changes: LATE_CHANGES;
+    changes_by_key: Scenario { strategy: BY_KEY, ..LATE_CHANGES };
+    a_rollback_of_changes_by_key:
+        Scenario { strategy: BY_KEY, prepare: after_late_changes, command: "rollback --run 2", ..LATE_CHANGES };
     a_replay: Scenario { prepare: before_a_replay, command: "replay --from D2", ..LATE_CHANGES };
     upkeep: UPKEEP;
     a_range: RANGE;

@@ -83,6 +83,21 @@ fn files_of_changes_and_their_undoing_follow_their_plans() {
 }
 
 #[test]
+fn changes_by_key_and_members_by_name_follow_their_plans() {
+    let file = Star { trees: "mode = 'changes'", ..CHANGES }.whole()
+        + "[aggregate.agg_mean]\nfrom = 'fact_sale'\nmeasures = { mean = 'avg(amount)' }";
+    on_each_server(&file, |w| {
+        w.declare_with(&file, "load.members = 'named'\npublish.changes = 'by-key'");
+        three_days(w);
+        w.changes("D1_a", &["I,D1,1,7,1", "I,D1,2,7,1"]).runs_as_planned("--date D1");
+        w.changes("D2_a", &["U,D1,1,8,2", "I,D2,1,7,3"]).runs_as_planned("--date D2");
+        w.has("select count(*) from flatload_swaps where method = 'patch'", &["2"]);
+        w.does_as_its_dry_run("rollback");
+        w.has_sales(&["D1|1|1", "D1|2|1"]);
+    });
+}
+
+#[test]
 fn inferred_members_and_one_aggregate_by_itself_follow_their_plans() {
     on_each_server(&Star { missing: "infer", ..STAR }.whole(), |w| {
         three_days(w);

@@ -62,7 +62,11 @@ impl Design {
             "path = 'pay/{{date}}_*.csv', mode = 'changes', operation = 'op', late_days = {LATE_DAYS}"
         );
         // A rejected insert would leave later marks without their row.
-        let pay = fact("pay", &changes, if missing == "reject" { "unknown" } else { missing });
+        let pay = fact("pay", &changes, if missing == "reject" { "unknown" } else { missing })
+            + "[aggregate.pay_shop]
+               from = 'pay'
+               group_by = ['shop_sk']
+               measures = { total = 'sum(amount)', payments = 'count(*)', low = 'min(amount)' }\n";
         format!(
             "[warehouse]
              strategy = '{strategy}'

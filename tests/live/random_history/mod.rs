@@ -67,7 +67,7 @@ fn loads_without_ddl_do() {
 }
 
 #[test]
-fn members_that_are_read_by_name_do() {
+fn members_that_are_read_by_name_and_changes_by_key_do() {
     ends_as_from_scratch(8, Design { strategy: BY_KEY, ..ALL });
     ends_as_from_scratch(9, Design { strategy: BY_KEY, partition: "week", missing: "infer", ..ALL });
     ends_as_from_scratch(10, Design { strategy: BY_KEY, partition: "month", mixes: false, ..ALL });
@@ -111,8 +111,8 @@ fn ends_as_from_scratch(first_seed: u64, design: Design) {
 
 fn new_warehouse(server: &Server, design: Design) -> Warehouse {
     let w = Warehouse::new(server, &design.file());
-    w.write(BY_KEY, "load.members = 'named'");
-    w.write(TIGHT, "load.memory = '64 MiB'");
+    w.write(BY_KEY, "load.members = 'named'\npublish.changes = 'by-key'");
+    w.write(TIGHT, "load.memory = '64 MiB'\npublish.changes = 'by-key'");
     w.init();
     w
 }
@@ -235,6 +235,12 @@ fn check_aggregates(w: &Warehouse, design: Design) {
     for fact in design.facts() {
         check(&format!("{fact}_day"), fact, ", tree_sk, shop_sk", |day| day);
         check(&format!("{fact}_month"), fact, ", name", |day| day.with_day(1).unwrap());
+    }
+    if design.corrects {
+        w.has(
+            "select on_day, shop_sk, total, payments, low from pay_shop",
+            &borrowed(&w.rows("select on_day, shop_sk, sum(amount), count(*), min(amount) from pay group by on_day, shop_sk")),
+        );
     }
     check("sale_year", "sale", "", |day| day.with_ordinal(1).unwrap());
     check("sale_region", "sale", ", region, owner", |day| day.week(Weekday::Mon).first_day());

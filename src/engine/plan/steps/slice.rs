@@ -2,7 +2,7 @@
 
 use super::landing;
 use super::phases::{Moment, Phases};
-use crate::db::{Breach, CopyIn, EXCHANGE_REFUSED, Swap};
+use crate::db::{Breach, CopyIn, EXCHANGE_REFUSED, Role, Swap};
 use crate::engine::plan::batch::{BatchPlan, Changes, KeptTable, RowSource, Slice};
 use crate::engine::plan::fact::FactPlan;
 use crate::engine::plan::landed_fact::LandedFact;
@@ -30,6 +30,9 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, slice: &Sli
         let tables = steps.fill(&slice.rows, landing.as_ref());
         let filled: Vec<_> = steps.phases.filling.iter().map(|step| step.sql.clone()).collect();
         steps.publish(&tables, matches!(slice.rows, RowSource::Kept(_) | RowSource::Nothing));
+        if matches!(slice.rows, RowSource::Merge(Changes::File(_))) && plan.patch_obstacle().is_none() {
+            steps.patch();
+        }
         phases.append(steps.phases, |mut step| {
             // The server compares the rows only once they are staged.
             let is_filling = landing.is_some() && filled.contains(&step.sql);
@@ -112,6 +115,40 @@ impl<'a> SliceSteps<'a> {
             }
         }
         plan.stagings().collect()
+    }
+
+    /// Lists the steps for a day that is changed by key, after those for one that is staged whole.
+    fn patch(&mut self) {
+        let FactPlan { staging, aggregates, .. } = self.plan;
+        let mut whole = std::mem::take(&mut self.phases);
+        let patched = aggregates.iter().filter(|aggregate| aggregate.can_be_patched());
+        for staging in std::iter::once(staging).chain(patched.map(|aggregate| &aggregate.staging)) {
+            let patch = staging.patch();
+            let when = |step: Step| match staging.table.role {
+                Role::Fact => step,
+                _ => step.only_if("the changes alone tell its groups"),
+            };
+            self.phases.stages.push(patch.table.name.clone());
+            self.phases.filling.extend([patch.create(), patch.load(), patch.check_totals()].map(when));
+            self.phases.committing.extend(patch.publish().map(when));
+        }
+        let by_key = std::mem::take(&mut self.phases);
+
+        let mut regrouped = Vec::new();
+        for aggregate in aggregates {
+            self.stage(&aggregate.staging, [staging.patch().regroup(aggregate)]);
+            self.phases.preparing.push(aggregate.staging.add_partitions(self.days));
+            regrouped.push((&aggregate.staging, Found { replaced: 1, ..Found::default() }));
+        }
+        self.publish_by(&regrouped, Method::Replace, None);
+        let regrouping = std::mem::take(&mut self.phases);
+
+        self.phases.reading = std::mem::take(&mut whole.reading);
+        self.phases.append(whole, |step| step.only_if("the day is staged whole"));
+        self.phases.append(by_key, |step| step.only_if("the day is changed by key"));
+        self.phases.append(regrouping, |step| {
+            step.only_if("the day is changed by key, and only all its facts tell the groups")
+        });
     }
 
     fn restore(&mut self, kept: Option<&[KeptTable]>) -> Vec<&'a Staging<'a>> {

@@ -167,6 +167,7 @@ fn intents_for(
             record: intent(Batch { days: unit, ..batch }, plan.aggregate),
             days: days.within(unit),
             in_transaction: None,
+            patching: Vec::new(),
             breaches: Vec::new(),
         });
     }

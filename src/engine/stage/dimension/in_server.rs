@@ -1,7 +1,7 @@
 //! The part of a dimension's day that the server does, where its rows stay there. The loader has only the claimed members.
 
 use super::DimensionLoad;
-use super::reading::Chosen;
+use super::chosen::Chosen;
 use crate::db::Change;
 use crate::engine::plan::LandedDimension;
 use crate::engine::stage::delta::ServerDelta;

@@ -4,6 +4,7 @@
 //! for either are sorted on disk, and meet the sorted input a few at a time.
 
 mod applying;
+mod chosen;
 mod in_server;
 mod keys;
 mod naming;
@@ -14,8 +15,7 @@ use std::collections::BTreeMap;
 use chrono::NaiveDate;
 
 pub use self::applying::{closes_absent, reject_uncomputable};
-use self::naming::Named;
-use self::reading::Chosen;
+use self::chosen::{Chosen, Named};
 use super::delta::DimensionDelta;
 use super::sorted_spill::SortedMembers;
 use crate::db::Change;

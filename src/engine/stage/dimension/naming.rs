@@ -3,38 +3,14 @@
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
-use super::reading::Chosen;
+use super::chosen::{Chosen, Named};
 use crate::db::Session;
 use crate::engine::inspect::versions::{Keys, whole_key};
-use crate::engine::plan::{DimensionInput, DimensionPlan, Reading, is_worth_probing};
+use crate::engine::plan::{Reading, is_worth_probing};
 use crate::error::Result;
 use crate::model::{Portion, Size};
-use crate::scd::Members;
 use crate::source::Extract;
 use crate::step::StepName;
-
-#[derive(Default)]
-pub(super) struct Named {
-    /// The natural keys that have been asked for, whether the table had them or not.
-    pub keys: Keys,
-    /// The size of the current members that are not held.
-    pub others: Size,
-    /// While sorted members pass, those that are not in hand: the named ones, or else the others' window.
-    pub aside: Option<Members>,
-    /// Whether the named ones are in hand meanwhile.
-    pub is_in_hand: bool,
-}
-
-impl Named {
-    pub fn for_batch(plan: &DimensionPlan, input: &DimensionInput) -> Option<Self> {
-        match input.reading {
-            Reading::All => None,
-            Reading::Named { .. } => Some(Self::default()),
-            Reading::Sorted if plan.is_joined => None,
-            Reading::Sorted => Some(Self { aside: Some(Members::new(&plan.shape, 0)), ..Self::default() }),
-        }
-    }
-}
 
 impl DimensionLoad<'_> {
     /// Whether facts must name the members whose keys they need, before the day's input is applied.

@@ -3,6 +3,7 @@
 use chrono::NaiveDate;
 
 use super::DimensionLoad;
+use super::chosen::Chosen;
 use crate::db::{End, Filter, Select, Session};
 use crate::engine::inspect::undo_log;
 use crate::engine::inspect::versions::{Keys, Which, surrogate_keys};
@@ -12,19 +13,6 @@ use crate::error::{Error, Result};
 use crate::model::{FIRST_DAY, OPEN, Size, UNKNOWN_KEY, Value, pack};
 use crate::scd::Before;
 use crate::step::StepName;
-
-/// The members to read.
-#[derive(Clone, Copy)]
-pub(super) enum Chosen<'a> {
-    All,
-    /// Those that meet a condition.
-    Where(&'a str),
-    /// Those that the earlier loads of a rerun's day have touched.
-    Touched(&'a Keys),
-    /// Those with these natural keys, of which none was touched.
-    Named(&'a Keys),
-    AllBut(&'a Keys),
-}
 
 impl DimensionLoad<'_> {
     /// Finds the next surrogate key, and in a rerun what the day's earlier loads have done.
