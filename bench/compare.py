@@ -1,12 +1,15 @@
 #!/usr/bin/env python3
-"""Times two strategies and the hand-written textbook load in turn, and compares their tables.
+"""Times two strategies, a managed account and the hand-written load in turn, and compares their tables.
 
 Needs pymysql. Exits with 1 when the tables differ.
 """
 
+import dataclasses
+import secrets
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import baseline
 import harness
@@ -14,7 +17,9 @@ import workload
 
 HAND_WRITTEN = "hand_written"
 STRATEGIES = ["exchange", "textbook"]
-"""Each of the three loads a database of its name."""
+MANAGED = "managed"
+"""Each of the four loads a database of its name."""
+GRANTS = "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, TRIGGER"
 
 # Each table's columns and FROM clause, with natural keys in place of surrogate keys.
 CONTENTS = {
@@ -53,6 +58,24 @@ def tables_are_equal(server: harness.Server, databases: list[str]) -> bool:
     return not different
 
 
+class Managed:
+    """The default strategy as on a managed server, with grants on one database and no `local_infile`."""
+
+    def __init__(self, flatload: Path, server: harness.Server, data: Path) -> None:
+        password = secrets.token_hex(16)
+        server.query(f"CREATE USER etl@'127.0.0.1' IDENTIFIED BY '{password}'")
+        server.query(f"GRANT {GRANTS} ON {MANAGED}.* TO etl@'127.0.0.1'")
+        url = urlsplit(server.url)
+        url = url._replace(netloc=f"etl:{password}@{url.hostname}:{url.port}")
+        self.server = dataclasses.replace(server, url=url.geturl())
+        self.warehouse = harness.Warehouse(flatload, self.server, MANAGED, data, "exchange")
+
+    def load(self, day: str) -> None:
+        self.server.query("SET GLOBAL local_infile = OFF")
+        self.warehouse.load(day)
+        self.server.query("SET GLOBAL local_infile = ON")
+
+
 def main() -> int:
     arguments = harness.arguments_for_days(__doc__, days=7)
 
@@ -65,11 +88,13 @@ def main() -> int:
         loads = {HAND_WRITTEN: baseline.HandWritten(server.socket, HAND_WRITTEN, data).load}
         for name in STRATEGIES:
             loads[name] = harness.Warehouse(arguments.flatload, server, name, data, strategy=name).load
+        loads[MANAGED] = Managed(arguments.flatload, server, data).load
+        contenders = [*STRATEGIES, MANAGED]
         seconds = harness.load_in_turn(loads, workload.days(arguments.days))
-        speeds = {name: harness.daily_ratios(seconds[HAND_WRITTEN], seconds[name]) for name in STRATEGIES}
+        speeds = {name: harness.daily_ratios(seconds[HAND_WRITTEN], seconds[name]) for name in contenders}
         for name, speed in speeds.items():
             print("{}: {median} times as fast, from {lowest} to {highest}".format(name, **speed))
-        equal = tables_are_equal(server, STRATEGIES)
+        equal = tables_are_equal(server, contenders)
         results = {"times_as_fast": speeds, "equal": equal, "seconds": seconds}
         harness.write_results(arguments.out, harness.setting(server, arguments.scale) | results)
     return 0 if equal else 1
