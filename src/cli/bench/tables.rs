@@ -4,7 +4,7 @@ use super::charts;
 use crate::cli::output::{count, table};
 use crate::error::{Error, Result};
 use crate::spreadsheet::escaped;
-use crate::tools::bench::{Cost, Growth, Results, Run, WHOLE_DAY};
+use crate::tools::bench::{Cost, Growth, Results, Run, WHOLE_DAY, median};
 
 const COSTS: [&str; 4] = ["seconds", "rows read", "rows written", "peak MiB"];
 
@@ -21,6 +21,7 @@ pub fn text(results: &Results) -> String {
                 &format!("Growth from the second day to the last, with its 95% interval.\n{}\n", growth(run));
         }
     }
+    text += &format!("Readers' queries after the median day's load.\n{}\n", queries(results));
     text += &format!("{}\n{}\n", charts::title(results), charts::terminal(results));
     text += &summary(results);
     text + if results.equal == Some(true) { "\nThe runs of each workload left the same rows.\n" } else { "" }
@@ -68,6 +69,25 @@ fn growth(run: &Run) -> String {
             .collect()
     });
     table(&[&["of"][..], &COSTS[..3]].concat(), rows, 1..4)
+}
+
+fn queries(results: &Results) -> String {
+    let of_first = results.runs.first().map(Run::query_times).unwrap_or_default();
+    let mut rows = Vec::new();
+    for run in results.strategies() {
+        for (query, times) in run.query_times() {
+            let ratios =
+                times.iter().zip(of_first.get(query).into_iter().flatten()).map(|(own, first)| own / first);
+            let seconds = median(times.iter().copied()).unwrap_or_default();
+            rows.push(vec![
+                run.contender.name.clone(),
+                query.to_owned(),
+                format!("{:.1}", seconds * 1000.0),
+                median(ratios).map(|ratio| format!("{ratio:.2}")).unwrap_or_default(),
+            ]);
+        }
+    }
+    table(&["run", "query", "ms", "x first"], rows, 2..4)
 }
 
 fn summary(results: &Results) -> String {

@@ -102,7 +102,7 @@ impl Order {
             work,
             peak_memory_bytes: if is_floor { None } else { peak_memory() },
         };
-        Ok((Day { day: self.day, cost, steps }, report.notes.into_iter().collect()))
+        Ok((Day { day: self.day, cost, steps, queries: Vec::new() }, report.notes.into_iter().collect()))
     }
 }
 

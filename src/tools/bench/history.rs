@@ -13,7 +13,7 @@ use crate::tools::bench::seed::record_past_day;
 
 /// Each of these rows is a customer's version of that one day, a sale to it of a product that the first day brings, and
 /// a total.
-const ROWS_A_DAY: i64 = 10;
+pub const ROWS_A_DAY: i64 = 10;
 
 pub fn days(count: u32) -> DateRange {
     DateRange { start: Workload::FIRST_DAY - Days::new(count.into()), end: Workload::FIRST_DAY }

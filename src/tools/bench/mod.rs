@@ -4,6 +4,7 @@ mod baseline;
 mod day;
 mod digest;
 mod history;
+mod readers;
 mod results;
 pub mod seed;
 pub mod server_only;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use chrono::NaiveDate;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::trend::{Growth, median};
@@ -57,6 +58,15 @@ pub struct Day {
     #[serde(flatten)]
     pub cost: Cost,
     pub steps: Vec<Step>,
+    /// The readers' queries, which are timed after the load and count in none of its figures.
+    #[serde(default)]
+    pub queries: Vec<QueryTime>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct QueryTime {
+    pub query: String,
+    pub seconds: f64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -151,6 +161,15 @@ impl Run {
         // This puts dimensions first, then facts and then aggregates, as the reference warehouse names them.
         names.sort_by_key(|(table, _)| (table.is_empty(), table.starts_with("agg"), *table));
         names.into_iter().collect()
+    }
+
+    /// Each of the readers' queries, with its seconds on each ordinary day.
+    pub fn query_times(&self) -> IndexMap<&str, Vec<f64>> {
+        let mut times = IndexMap::<_, Vec<_>>::new();
+        for QueryTime { query, seconds } in self.ordinary_days().iter().flat_map(|day| &day.queries) {
+            times.entry(query.as_str()).or_default().push(*seconds);
+        }
+        times
     }
 
     /// The median of the daily ratios of this run's time to the other's.

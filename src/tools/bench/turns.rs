@@ -9,7 +9,7 @@ use super::baseline::Baseline;
 use super::day::{Measured, Order, rounded};
 use super::results::{Contender, FLOOR, FORMAT, Results, Run};
 use super::workload::Workload;
-use super::{digest, history};
+use super::{digest, history, readers};
 use crate::commands::init::init;
 use crate::commands::maintain::maintain;
 use crate::db::Database;
@@ -171,6 +171,8 @@ impl Contest {
                     .map_err(|error| error.during(format_args!("{}, {}", contender.name, order.day)))?;
                 if !contender.is_floor() {
                     day.cost.seconds = rounded(start.elapsed());
+                    day.queries =
+                        readers::time(&entrant.scratch, &entrant.connect(host)?, contender.workload, number)?;
                 }
                 (host.progress)(&format!("{}  {:8.2} s  {}", day.day, day.cost.seconds, contender.name));
                 days.push(day);

@@ -116,7 +116,7 @@ impl Workload {
         ]
     }
 
-    fn sales(&self) -> u64 {
+    pub fn sales(&self) -> u64 {
         self.scaled(1_000_000) * u64::from(self.sales_times)
     }
 
