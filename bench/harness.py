@@ -87,11 +87,12 @@ def read_url(process: subprocess.Popen[str]) -> str:
 
 
 @contextmanager
-def benchmark_server(flatload: Path, kind: str) -> Iterator[Server]:
-    """A sandbox with 2 GiB each of buffer pool and redo log."""
+def benchmark_server(flatload: Path, kind: str, buffer_pool_mib: int = 2048) -> Iterator[Server]:
+    """A sandbox with 2 GiB of redo log."""
     with tempfile.TemporaryDirectory() as folder:
         socket = f"{folder}/socket"
-        options = ["--", "--innodb-buffer-pool-size=2G", f"{REDO_LOG_OPTION[kind]}=2G", f"--socket={socket}"]
+        pool = f"--innodb-buffer-pool-size={buffer_pool_mib}M"
+        options = ["--", pool, f"{REDO_LOG_OPTION[kind]}=2G", f"--socket={socket}"]
         with sandbox(flatload, kind, options) as process:
             url = read_url(process)
             password = urlsplit(url).password or ""

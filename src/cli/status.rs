@@ -7,7 +7,6 @@ use humantime::format_duration;
 use super::flags::{DEFAULT_LOCK_WAIT, Globals, duration};
 use super::output::{Output, count, table};
 use super::scheduling::Sample;
-use crate::commands::maintain::DUE;
 use crate::commands::status::{WarehouseStatus, status};
 use crate::error::{Error, Result};
 use crate::model::Days;
@@ -130,7 +129,7 @@ fn describe(status: &WarehouseStatus) -> String {
     for (table, days) in &status.after_load_due {
         text += &format!("The `after_load` of {table} has yet to run for {days}; the next run tries it.\n");
     }
-    text.extend(status.maintenance_due.then(|| format!("{}.\n", DUE)));
+    text.extend(status.maintenance_reason.iter().map(|due| format!("{due}.\n")));
     text.extend(status.undoable_runs.first().map(|run| format!("`rollback` would undo run {run}.\n")));
     text
 }

@@ -25,6 +25,8 @@ pub struct WarehouseStatus {
     /// The days of a replay that has not ended.
     pub replaying: Option<DateRange>,
     pub maintenance_due: bool,
+    #[serde(skip)]
+    pub maintenance_reason: Option<maintain::due::Due>,
     /// The days on which each table still has statements of its `after_load` to run.
     pub after_load_due: IndexMap<String, Days>,
     /// It has each table that must get new days for the warehouse to be fresh, with None for one that has no day yet.
@@ -82,9 +84,11 @@ pub fn status(target: Target) -> Result<WarehouseStatus> {
             days.push(due.day);
         }
     }
+    let maintenance_reason = maintain::due::now(target, session, latest)?;
     Ok(WarehouseStatus {
         after_load_due,
-        maintenance_due: maintain::is_due(target, session, latest)?,
+        maintenance_due: maintenance_reason.is_some(),
+        maintenance_reason,
         closed: watermarks.closed,
         replaying: watermarks.replay.map(|(days, _)| days),
         tables,

@@ -91,9 +91,13 @@ pub struct Listed {
 }
 
 pub const FLOOR: &str = "p_floor";
-pub const GAP: &str = "p_gap";
+const GAP: &str = "p_gap";
+const RECENT: &str = "p_recent";
 
 impl Partition {
+    /// The most partitions that a dimension with wide ones needs: two dated ones, the recent one and the current one.
+    pub const MOST_WIDE: usize = 4;
+
     /// The partition that ends at a bound. It is named after its last day, so that partitions with different bounds
     /// never share a name.
     pub fn ending(end: NaiveDate) -> Self {
@@ -109,14 +113,18 @@ impl Partition {
         Self { name: "p_future".into(), end: None }
     }
 
-    /// The partitions that a new table starts with. A dimension's dated partitions are split from the empty gap, so
-    /// that no current row is ever copied. Parked rows lie past the gap, since a split on MySQL would hide them from a
+    /// The partitions that a new table starts with. A dimension's dated partitions are split from its first, so that
+    /// no current row is ever copied. Parked rows lie past that one, since a split on MySQL would hide them from a
     /// snapshot that still sees them.
     pub fn initial(table: &Table) -> Vec<Self> {
         let named = |name: &str, end| Self { name: name.to_owned(), end };
         match &table.versions {
             Some(versions) => {
-                vec![named(GAP, versions.open.map(|_| versions.day_in_end(PARKED))), named("p_current", None)]
+                let name = if table.has_wide_partitions { RECENT } else { GAP };
+                vec![
+                    named(name, versions.open.map(|_| versions.day_in_end(PARKED))),
+                    named("p_current", None),
+                ]
             }
             None => vec![named(FLOOR, Some(FIRST_DAY))],
         }
@@ -132,7 +140,12 @@ impl Partition {
 
     /// Whether it is there for the days that have no partition yet.
     pub fn is_catch_all(&self) -> bool {
-        self.end.is_none_or(|end| end >= DateRange::ALL.end - Days::new(366)) || same_name(&self.name, GAP)
+        self.end.is_none_or(|end| end >= DateRange::ALL.end - Days::new(366)) || self.is_before_current()
+    }
+
+    /// Whether it is the one that flatload puts between a dimension's dated partitions and its current versions.
+    pub fn is_before_current(&self) -> bool {
+        same_name(&self.name, GAP) || same_name(&self.name, RECENT)
     }
 }
 
@@ -143,9 +156,10 @@ pub struct Expected {
 }
 
 impl Expected {
-    /// The partitions of these days as flatload would have made them. None for a table without partitions.
+    /// The partitions of these days as flatload would have made them. None for a table whose partitions cannot be
+    /// foreseen.
     pub fn on(days: DateRange, table: &Table, with_catch_all: bool) -> Option<Self> {
-        if table.is_adopted {
+        if table.is_adopted || table.has_wide_partitions {
             return None;
         }
         let Layout { column, period } = table.layout.clone()?;

@@ -2,7 +2,7 @@
 
 use chrono::{Days, NaiveDate};
 
-use super::partitioning::{FLOOR, GAP};
+use super::partitioning::FLOOR;
 use super::{DateKey, Expected, KeyForm, Listed, Partition, Session, Sql, Table, TableState, same_name};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, DateRange, FIRST_DAY, OPEN, Period};
@@ -81,10 +81,15 @@ impl TableState {
     /// Whether flatload made the table's partitions. A partition then also takes the days that were skipped before it,
     /// and is split when one of them comes.
     pub fn has_own_layout(&self) -> bool {
-        let is_named = |partition: Option<&Partition>, name| {
-            partition.is_some_and(|partition| same_name(&partition.name, name))
-        };
-        is_named(self.partitions.first(), FLOOR) || is_named(self.partitions.iter().nth_back(1), GAP)
+        self.partitions.first().is_some_and(|first| same_name(&first.name, FLOOR))
+            || self.partitions.iter().nth_back(1).is_some_and(Partition::is_before_current)
+    }
+
+    /// The partitions of a dimension's closed versions, if they are to be few and wide. The last has no date: loads
+    /// close versions into it, and only `maintain` makes the others.
+    pub fn wide_partitions(&self, table: &Table) -> Option<&[Partition]> {
+        let (_current, closed) = self.partitions.split_last()?;
+        (table.has_wide_partitions && closed.last()?.is_before_current()).then_some(closed)
     }
 
     /// Sets the range partitions from their names and their bounds, which are in order. `read` gives a bound's first
@@ -131,6 +136,9 @@ impl TableState {
     /// partition that holds its current rows is never split, since that would copy them all.
     pub fn ends_for(&self, table: &Table, days: impl IntoIterator<Item = NaiveDate>) -> Vec<NaiveDate> {
         let Some(layout) = &table.layout else { return Vec::new() };
+        if self.wide_partitions(table).is_some() {
+            return Vec::new();
+        }
         let current = table.versions.as_ref().and_then(|versions| self.partition_holding(versions.open?));
         let stored = |day| table.versions.as_ref().map_or(day, |versions| versions.day_in_end(day));
         let days = days

@@ -16,6 +16,8 @@ pub struct Table {
     pub ddl: Option<TableDdl>,
     /// How a type 2 dimension keeps its versions. None for any other table.
     pub versions: Option<Versions>,
+    /// Whether a dimension's closed versions share a few wide partitions, in place of one for each period of its layout.
+    pub has_wide_partitions: bool,
     /// Whether a dimension has more to it than flatload would give it. Its rows are then never deleted and put back.
     pub is_adopted: bool,
     /// The columns whose bare name does not give their exact value, each with the expression that does. `{}` stands for
@@ -77,6 +79,7 @@ impl Table {
             layout: None,
             ddl: None,
             versions: None,
+            has_wide_partitions: false,
             is_adopted: false,
             readings: Vec::new(),
         }

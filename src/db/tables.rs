@@ -2,7 +2,7 @@
 
 use super::{Index, Layout, Reference, Role, Table};
 use crate::model::{
-    Aggregate, Column, ColumnType, Dimension, Fact, History, Origin, StagingInput, Warehouse,
+    Aggregate, Column, ColumnType, Dimension, Fact, History, Origin, Period, StagingInput, Warehouse,
 };
 
 /// MySQL's limits on an index.
@@ -54,7 +54,9 @@ pub fn dimension(dimension: &Dimension) -> Table {
         table.versions = Some(versions.clone());
         table.is_adopted = !versions.holds_days_as_they_are();
         if versions.open.is_some() {
-            table.layout = Some(Layout { column: end.clone(), period });
+            // Without a period, months are only for a table that someone else has laid out.
+            table.layout = Some(Layout { column: end.clone(), period: period.unwrap_or(Period::Month) });
+            table.has_wide_partitions = period.is_none();
             table.primary_key.push(end.name.clone());
         }
         natural_key.push(&end.name);

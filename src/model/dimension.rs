@@ -37,8 +37,8 @@ pub struct Dimension {
 pub enum History {
     /// No column is of type 2.
     Overwrite,
-    /// Closed versions are kept, in partitions of this size.
-    Versions(Period),
+    /// Closed versions are kept: in a partition for each of these periods, or else in a few wide ones.
+    Versions(Option<Period>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -86,7 +86,7 @@ fn naive_tables_get_their_partitions_and_the_old_ones_are_kept() {
         w.unchanged_by(|| w.does("migrate --apply").notes("kept as flatload_old_dim_tree"));
         assert_eq!(partitions(w, "fact_sale"), ["p20240304", "p20240305", "p_floor"]);
         assert_eq!(partitions(w, "agg_sale"), partitions(w, "fact_sale"));
-        assert_eq!(partitions(w, "dim_tree"), ["p20240305", "p_current", "p_gap"]);
+        assert_eq!(partitions(w, "dim_tree"), ["p_current", "p_recent"]);
         assert_eq!(w.rows("select * from flatload_old_fact_sale"), w.rows("select * from fact_sale"));
         has_nothing_to_do(w);
 
@@ -261,7 +261,7 @@ fn a_table_whose_trigger_or_foreign_key_would_be_lost_is_left_and_the_others_are
                 partitions(w, "agg_sale").len(),
                 partitions(w, "dim_tree").len()
             ],
-            [0, 0, 3]
+            [0, 0, 2]
         );
     });
 }

@@ -285,8 +285,7 @@ fn a_feed_of_weekdays_seldom_adds_partitions() {
                 nights.push(day.clone());
             }
         }
-        // The dimension needs none until it closes a version.
-        assert_eq!(nights, [D1, D2, "2024-03-12", "2024-04-01"]);
+        assert_eq!(nights, [D1, "2024-03-12", "2024-04-01"]);
     });
 }
 

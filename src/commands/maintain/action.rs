@@ -71,7 +71,9 @@ impl Action {
                     partitions::make(executor, main, &new.table, &state, [&new.ends, &[]], Purpose::Upkeep)?;
                 Ok(Outcome::of(&new.summary, withheld))
             }
-            Self::Expire(expiry) => expiry.run(executor, main).map(Outcome::Done),
+            Self::Expire(expiry) => {
+                Ok(expiry.run(executor, main)?.map_or_else(Outcome::Withheld, Outcome::Done))
+            }
             Self::Merge(merge) => Ok(Outcome::of(&merge.summary, merge.run(executor, main)?)),
             Self::RefuseMerges(refusal) => Ok(Outcome::Withheld(refusal.clone())),
             Self::Trim(step) => {

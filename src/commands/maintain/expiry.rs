@@ -2,7 +2,7 @@
 
 use super::archive::Archive;
 use super::state::{partitions_changed, read_state};
-use crate::db::{Partition, Session, Table, TableState};
+use crate::db::{Partition, Role, Session, Table, TableState};
 use crate::engine::runtime::Executor;
 use crate::error::Result;
 use crate::step::Step;
@@ -26,14 +26,15 @@ impl Expiry {
         steps
     }
 
-    /// Returns the steps to report.
-    pub fn run(&self, executor: &Executor, main: &mut Session) -> Result<Vec<Step>> {
+    /// Returns the steps to report, or the reason why nothing was done.
+    pub fn run(&self, executor: &Executor, main: &mut Session) -> Result<Result<Vec<Step>>> {
         let name = &self.table.name;
         let state = read_state(main, &self.table)?;
-        // This fails the command, since the later actions count on the rows being gone.
         let present = all_partitions(main, name, &state)?;
         if !present.windows(self.partitions.len()).any(|adjacent| adjacent == self.partitions) {
-            return Err(partitions_changed(name));
+            // The later actions count on a fact's rows being gone, but not on a dimension's.
+            let reason = partitions_changed(name);
+            return if self.table.role == Role::Dimension { Ok(Err(reason)) } else { Err(reason) };
         }
         main.transaction(|main| executor.execute(main, &self.record))?;
         let mut done = vec![self.record.clone()];
@@ -42,14 +43,14 @@ impl Expiry {
                 // The partitions stay, as they would after a crash, and the other tables need not wait for them.
                 Err(refusal) if main.publisher().is_refusal(&refusal) => {
                     executor.warn(format!("{name} is not archived: {refusal}"));
-                    return Ok(done);
+                    return Ok(Ok(done));
                 }
                 archived => done.extend(archived?),
             }
         }
         executor.execute_all(main, &self.drops)?;
         done.extend(self.drops.iter().cloned());
-        Ok(done)
+        Ok(Ok(done))
     }
 }
 

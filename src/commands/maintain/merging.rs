@@ -1,4 +1,4 @@
-//! Merges the daily partitions of old months, on a server whose exchange slows down as partitions add up.
+//! Makes adjacent partitions into fewer: the days of old months, or those of a dimension's closed versions.
 
 use chrono::NaiveDate;
 
@@ -12,12 +12,12 @@ use crate::error::Result;
 use crate::model::{Period, Warehouse};
 use crate::step::Step;
 
-/// The merge of the daily partitions of some adjacent months.
+/// Some adjacent partitions, and those that take their place.
 pub struct Merge {
     pub table: Table,
-    pub days: Vec<Partition>,
-    pub months: Vec<Partition>,
-    /// The one statement that does it where no snapshot has to be guarded.
+    pub parts: Vec<Partition>,
+    pub into: Vec<Partition>,
+    /// The step that does it where no snapshot has to be guarded.
     pub summary: Step,
     pub forecast: Forecast,
 }
@@ -25,14 +25,14 @@ pub struct Merge {
 impl Merge {
     pub fn run(&self, executor: &Executor, main: &mut Session) -> Result<Withheld> {
         let state = read_state(main, &self.table)?;
-        if !state.partitions.windows(self.days.len()).any(|adjacent| adjacent == self.days) {
+        if !state.partitions.windows(self.parts.len()).any(|adjacent| adjacent == self.parts) {
             return Ok(Some(partitions_changed(&self.table.name)));
         }
         let regrouping = Regrouping {
             table: &self.table,
             state: &state,
-            parts: &self.days,
-            into: &self.months,
+            parts: &self.parts,
+            into: &self.into,
             step: &self.summary,
             purpose: Purpose::Upkeep,
         };

@@ -5,52 +5,33 @@
 
 mod action;
 mod archive;
+pub mod due;
 mod expiry;
 mod merging;
 mod plan;
 mod state;
+mod widths;
 
 use chrono::NaiveDate;
 use serde::Serialize;
 
 use self::action::{Action, Outcome};
 pub use self::merging::first_unmerged_day;
-use self::state::has_daily_partitions;
-use crate::db::{Session, tables};
+pub use self::widths::most_recent;
+use crate::db::Session;
 use crate::engine::exec::locked_run;
 use crate::engine::exec::locked_run::Access;
 use crate::engine::inspect::loaded_days::recent_days;
 use crate::engine::runtime::{Executor, Observer, Report, Target, read_only};
 use crate::error::Result;
 use crate::journal::{Command, Watermark};
-use crate::model::{DateRange, Fact};
+use crate::model::DateRange;
 use crate::step::Step;
-
-pub const DUE: &str = "`flatload maintain` is due: over two months have been loaded since the last";
-const DUE_AFTER: chrono::Days = chrono::Days::new(62);
 
 #[derive(Default, Serialize)]
 pub struct Maintained {
     /// A dry run lists every step, in order. The real command lists the main step of each piece of work that it has done.
     pub actions: Vec<Step>,
-}
-
-/// Whether there are partitions to merge or rows to expire by now, as far as the journal can tell at a flat cost.
-pub fn is_due(target: Target, session: &mut Session, latest: Option<NaiveDate>) -> Result<bool> {
-    let Target { warehouse, journal, strategy, .. } = target;
-    let merges = session.dialect().capabilities().merges_partitions
-        && strategy.partitioned
-        && tables::all(warehouse).iter().any(has_daily_partitions);
-    let expires = warehouse.table_names().any(|table| warehouse.retention_of(table).is_some());
-    if !merges && !expires {
-        return Ok(false);
-    }
-    let table = warehouse.facts.iter().flat_map(Fact::table_names).chain(warehouse.table_names()).next();
-    let (Some(latest), Some(table)) = (latest, table) else { return Ok(false) };
-    let unmaintained =
-        DateRange { start: journal.watermarks(session)?.maintained_until, end: latest - DUE_AFTER };
-    Ok(unmaintained.start < unmaintained.end
-        && !journal.published(session, table, unmaintained, Some(1))?.is_empty())
 }
 
 /// Plans the upkeep under the writer lock, and does it. A month is merged by its age on `today`.

@@ -1,11 +1,18 @@
 //! What the parts of `maintain` ask of a table's state, and what they say when it is not as expected.
 
-use crate::db::{Session, Table, TableState};
+use crate::db::{Partition, Session, Table, TableState};
 use crate::error::{Error, Result};
 use crate::model::Period;
 
 pub fn has_daily_partitions(table: &Table) -> bool {
     table.layout.as_ref().is_some_and(|layout| layout.period == Period::Day)
+}
+
+/// The partitions of a dimension's closed versions, if they are to be wide and the server can regroup them.
+pub fn wide_partitions<'a>(table: &Table, state: &'a TableState) -> Option<&'a [Partition]> {
+    state
+        .wide_partitions(table)
+        .filter(|_| state.partitioning.as_ref().is_some_and(|ranges| ranges.can_split))
 }
 
 pub fn read_state(session: &mut Session, table: &Table) -> Result<TableState> {

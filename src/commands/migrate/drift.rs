@@ -4,7 +4,7 @@ use super::permits::{Permits, Rename};
 use super::rename_rules::former_columns;
 use crate::db::conversion::{Conversion, conversion, holds_values_of, scale, stored_kind};
 use crate::db::fit::fits;
-use crate::db::{ColumnChange, Fill, FoundColumn, Interval, Role, Table, TableState, same_name};
+use crate::db::{ColumnChange, Fill, FoundColumn, Interval, Partition, Role, Table, TableState, same_name};
 use crate::model::{Column, Fact, Period, Versions, Warehouse};
 
 /// The remedy for an aggregate that cannot be altered into the declared one.
@@ -229,6 +229,13 @@ pub fn layout(table: &Table, state: &TableState) -> Option<String> {
     let Some(partitioning) = &state.partitioning else { return Some("it has no partitions".into()) };
     if !state.date_key().is_some_and(|key| same_name(&key.column, &layout.column.name)) {
         return Some(format!("it is partitioned by {}", partitioning.shown));
+    }
+    if table.has_wide_partitions {
+        // `maintain` regroups flatload's own partitions where they stand.
+        let count = state.partitions.len();
+        let are_too_many = count > Partition::MOST_WIDE && state.wide_partitions(table).is_none();
+        return are_too_many
+            .then(|| format!("it has {count} partitions, and a join on its key probes them all"));
     }
     let dated = state.partitions.iter().filter(|partition| !partition.is_catch_all());
     let ends: Vec<_> = dated.filter_map(|partition| partition.end).collect();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 
+use crate::commands::maintain;
 use crate::db::{Layout, Partition, Table, TableState, same_name};
 use crate::journal::Namespace;
 use crate::model::{DateRange, FIRST_DAY, OPEN, Period};
@@ -13,6 +14,7 @@ use crate::model::{DateRange, FIRST_DAY, OPEN, Period};
 const NAME_PART: usize = 36;
 /// The most pieces that a table is copied in, if each piece has to read the whole table.
 const MAX_SCANS: u64 = 20;
+const DAYS_IN_MONTH: usize = 31;
 
 /// A table's rows on each day that has any.
 pub type RowsByDay = BTreeMap<NaiveDate, u64>;
@@ -73,7 +75,18 @@ impl Partitioner<'_> {
 
     /// The bounds of the dated partitions.
     pub fn ends(self, rows: &RowsByDay) -> Vec<NaiveDate> {
+        if self.table.has_wide_partitions {
+            return self.end_of_wide(rows).into_iter().collect();
+        }
         self.periods(rows).iter().map(|(period, _)| period.end).filter(|end| *end < OPEN).collect()
+    }
+
+    /// The closed versions get a dated partition if they are too many for the recent one, as `maintain` would see to.
+    fn end_of_wide(self, rows: &RowsByDay) -> Option<NaiveDate> {
+        let (closed, current): (RowsByDay, RowsByDay) =
+            rows.iter().partition(|(day, _)| self.period_around(**day).end < OPEN);
+        let are_many = closed.values().sum::<u64>() > maintain::most_recent(current.values().sum());
+        closed.last_key_value().filter(|_| are_many).map(|(last, _)| DateRange::day(*last).end)
     }
 
     pub fn partitions(self, rows: &RowsByDay) -> Vec<Partition> {
@@ -92,12 +105,17 @@ impl Partitioner<'_> {
     /// several.
     pub fn pieces(self, state: &TableState, rows: &RowsByDay) -> Vec<DateRange> {
         let is_date = |name: &str| same_name(name, &self.layout.column.name);
-        let is_quick = state.date_key().is_some_and(|key| is_date(&key.column) && key.rises())
-            || state.primary_key.first().is_some_and(|name| is_date(name))
-            || state.indexes.iter().any(|index| index.columns().next().is_some_and(is_date));
+        let periods = self.periods(rows);
+        // Each piece reads the whole of its partition.
+        let has_narrow_partitions = state.interval.is_some()
+            || periods.len() <= (state.partitions.len() + state.lists.len()) * DAYS_IN_MONTH;
+        let is_quick =
+            state.date_key().is_some_and(|key| is_date(&key.column) && key.rises() && has_narrow_partitions)
+                || state.primary_key.first().is_some_and(|name| is_date(name))
+                || state.indexes.iter().any(|index| index.columns().next().is_some_and(is_date));
         let fewest = if is_quick { 0 } else { rows.values().sum::<u64>().div_ceil(MAX_SCANS) };
         let mut pieces: Vec<(DateRange, u64)> = Vec::new();
-        for (period, count) in self.periods(rows) {
+        for (period, count) in periods {
             match pieces.last_mut() {
                 Some((piece, sum)) if *sum < fewest => {
                     piece.end = period.end;
@@ -113,13 +131,17 @@ impl Partitioner<'_> {
 /// A hash of all that a copy is made from, so that no copy is resumed after its table or its layout has changed.
 pub fn design(table: &Table, state: &TableState) -> String {
     let TableState { columns, primary_key, indexes, design, .. } = state;
-    blake3::hash(format!("{:?}", (&table.layout, columns, primary_key, indexes, design)).as_bytes())
-        .to_string()
+    blake3::hash(
+        format!("{:?}", (&table.layout, table.has_wide_partitions, columns, primary_key, indexes, design))
+            .as_bytes(),
+    )
+    .to_string()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::commands::maintain;
     use crate::db::{Index, Role};
     use crate::model::{Column, ColumnType, Versions};
 
@@ -143,6 +165,19 @@ mod tests {
         assert_eq!(names, ["p202401", "p20240301", "p20240304", "p_gap", "p_current"]);
         let pieces = partitioner.pieces(&TableState::default(), &rows);
         assert_eq!((pieces.len(), pieces[3].end), (4, OPEN));
+    }
+
+    #[test]
+    fn many_closed_versions_share_one_dated_partition_and_few_need_none() {
+        let plain = Table::new("t", Role::Dimension, Vec::new());
+        let table = &Table { versions: Some(Versions::default()), has_wide_partitions: true, ..plain };
+        let partitioner = Partitioner { table, layout: &daily(), merged_before: FIRST_DAY };
+        let names = |a_day: u64| {
+            let rows = [(day("2024-01-05"), a_day), (day("2024-03-04"), a_day), (OPEN, 50_000)].into();
+            Vec::from_iter(partitioner.partitions(&rows).into_iter().map(|partition| partition.name))
+        };
+        assert_eq!(names(25_000), ["p_recent", "p_current"]);
+        assert_eq!(names(25_001), ["p20240304", "p_recent", "p_current"]);
     }
 
     #[test]

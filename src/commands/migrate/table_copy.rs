@@ -94,14 +94,13 @@ impl<'t> TableCopy<'t> {
         sql.extend(session.database.altering()?.create_copy(session, blueprint)?);
 
         let period = self.partitioner.layout.period.name();
-        let mut why = if state.lacks_key {
-            format!(
-                "{reason}; {copy} gets a hidden key, and a partition for each {period} of `{}`",
-                date.name
-            )
+        let key = if state.lacks_key { "a hidden key, and " } else { "" };
+        let partitions = if table.has_wide_partitions {
+            format!("a few wide partitions by `{}`", date.name)
         } else {
-            format!("{reason}; {copy} gets one for each {period} of `{}`", date.name)
+            format!("a partition for each {period} of `{}`", date.name)
         };
+        let mut why = format!("{reason}; {copy} gets {key}{partitions}");
         let mut widened_keys = Vec::new();
         if blueprint.key_lacks_date() {
             widened_keys.push("the primary key");

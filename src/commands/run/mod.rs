@@ -61,8 +61,11 @@ pub fn load(target: Target, request: Request, observer: Observer) -> (Report, Re
         }
         catch_up.load(locked)?;
         catch_up.finish(locked, &chosen.days)?;
-        if loaded.is_ok() && maintain::is_due(target, &mut locked.main, latest.max(Some(extent.last())))? {
-            executor.note(maintain::DUE.into());
+        if loaded.is_ok()
+            && let Some(due) =
+                maintain::due::after_load(target, &mut locked.main, latest.max(Some(extent.last())))?
+        {
+            executor.note(due.to_string());
         }
         loaded
     })

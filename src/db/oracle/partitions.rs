@@ -128,14 +128,54 @@ impl Oracle {
         let mut statements: Vec<_> = lists.collect();
         for (parent, new) in state.missing_partitions(needed, ahead) {
             statements.extend(new.iter().filter_map(|partition| {
-                let new = self.name(&partition.name); let bound = self.key_literal(state, partition.end?);
-                Some(match parent.map(|parent| self.name(&parent.name)) {
+                let bound = self.key_literal(state, partition.end?);
+                let new = self.name(&partition.name);
+                Some(match parent {
                     None => format!("ALTER TABLE {name} ADD PARTITION {new} VALUES LESS THAN ({bound})"),
-                    Some(parent) => format!(
-                        "ALTER TABLE {name} SPLIT PARTITION {parent} AT ({bound}) INTO (PARTITION {new}, PARTITION {parent}) UPDATE INDEXES"
-                    ),
+                    Some(parent) => self.split(&table.name, parent, &bound, partition),
                 })
             }));
+        }
+        statements
+    }
+
+    fn split(&self, table: &str, parent: &Partition, bound: &str, lower: &Partition) -> Sql {
+        let [parent, lower] = [parent, lower].map(|partition| self.name(&partition.name));
+        format!(
+            "ALTER TABLE {} SPLIT PARTITION {parent} AT ({bound}) INTO (PARTITION {lower}, PARTITION {parent}) \
+             UPDATE INDEXES",
+            self.table(table)
+        )
+    }
+
+    /// A merge has one result, so a bound that the `parts` lack is first made by a split.
+    pub(super) fn regrouping_statements(
+        &self,
+        table: &str,
+        state: &TableState,
+        parts: &[Partition],
+        into: &[Partition],
+    ) -> Vec<Sql> {
+        let mut statements = Vec::new();
+        let mut rest = parts;
+        for wanted in into {
+            let is_within =
+                |part: &&Partition| wanted.end.is_none() || part.end.is_some() && part.end <= wanted.end;
+            let mut pieces: Vec<_> = rest.iter().take_while(is_within).collect();
+            rest = &rest[pieces.len()..];
+            if let (Some(end), Some(parent)) = (wanted.end, rest.first())
+                && pieces.last().is_none_or(|last| last.end != wanted.end)
+            {
+                statements.push(self.split(table, parent, &self.key_literal(state, end), wanted));
+                pieces.push(wanted);
+            }
+            if let [first, .., last] = pieces[..] {
+                let [first, last, merged] = [first, last, wanted].map(|partition| self.name(&partition.name));
+                statements.push(format!(
+                    "ALTER TABLE {} MERGE PARTITIONS {first} TO {last} INTO PARTITION {merged} UPDATE INDEXES",
+                    self.table(table)
+                ));
+            }
         }
         statements
     }

@@ -210,6 +210,16 @@ impl Dialect for Oracle {
         self.partition_statements(table, state, needed, ahead)
     }
 
+    fn merge_partitions(
+        &self,
+        table: &str,
+        state: &TableState,
+        parts: &[Partition],
+        into: &[Partition],
+    ) -> Vec<Sql> {
+        self.regrouping_statements(table, state, parts, into)
+    }
+
     fn drop_partitions(&self, table: &str, state: &TableState, partitions: &[Partition]) -> Vec<Sql> {
         let table = self.table(table);
         let upkeep = global_upkeep(state);

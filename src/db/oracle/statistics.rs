@@ -123,14 +123,22 @@ impl Oracle {
         if dimension.layout.is_none() {
             return Some(self.all_statistics(table));
         }
-        let touched = partitions.iter().map(|partition| {
+        // A wide partition is left to the table's own gathering, which reads it only once a tenth of it is new.
+        let wide = state.wide_partitions(dimension).unwrap_or_default();
+        let staleness = (!wide.is_empty()).then(|| {
+            let value = text("USE_STALE_PERCENT,ALLOW_MIXED_FORMAT");
+            format!("DBMS_STATS.SET_TABLE_PREFS({}, 'INCREMENTAL_STALENESS', {value})", self.subject(table))
+        });
+        let narrow = partitions.iter().filter(|name| wide.iter().all(|partition| partition.name != **name));
+        let touched = narrow.map(|partition| {
             let partition = text(&self.name(partition));
             self.gather(
                 table,
                 &format!("partname => {partition}, granularity => 'PARTITION', cascade => TRUE"),
             )
         });
-        let calls: Vec<_> = touched.chain(self.merged_statistics(table, state)).collect();
+        let calls: Vec<_> =
+            staleness.into_iter().chain(touched).chain(self.merged_statistics(table, state)).collect();
         (!calls.is_empty()).then(|| block(calls))
     }
 }

@@ -52,7 +52,7 @@ impl Oracle {
         format!("{free}{}{logging}{}", self.tablespace(like), kind.map_or(Sql::new(), compression))
     }
 
-    /// A partition starts with 8 MB unless it is told otherwise, and a day may close only a few versions.
+    /// A partition starts with 8 MB unless it is told otherwise, and a dimension may have only a few versions.
     pub(super) fn dimension_storage(&self, table: &Table, like: &Segment) -> Sql {
         let extent = if table.layout.is_some() { " STORAGE (INITIAL 64K)" } else { "" };
         format!("{extent}{}", self.tablespace(like))

@@ -36,9 +36,15 @@ impl Upkeep<'_> {
         state: &TableState,
         days: impl IntoIterator<Item = NaiveDate>,
     ) -> Step {
-        let closed = state.ends_for(table, days).into_iter().map(|end| state.partition_ending(end).name);
+        let closed: Vec<_> = match state.wide_partitions(table) {
+            Some(wide) => Vec::from_iter(wide.last().map(|recent| recent.name.clone())),
+            None => {
+                state.ends_for(table, days).into_iter().map(|end| state.partition_ending(end).name).collect()
+            }
+        };
         let current = table.versions.as_ref().and_then(|versions| state.partition_holding(versions.open?));
-        let mut touched: Vec<_> = closed.chain(current.map(|current| current.name.clone())).collect();
+        let mut touched: Vec<_> =
+            closed.into_iter().chain(current.map(|current| current.name.clone())).collect();
         touched.dedup();
         let partition = (
             "only the partitions that changed are read",

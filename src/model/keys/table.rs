@@ -34,7 +34,7 @@ keys! {
             scd: DimensionScd,
             /// The columns that say when a version is valid.
             versions: VersionsKeys,
-            /// The period of one partition of closed versions.
+            /// The period of one partition of closed versions. Without it they share a few wide ones, which keeps joins quick.
             partition: Period,
             /// Its columns by name, each a type or a table with one.
             columns: Named<OrTable<ColumnType, DimensionColumnKeys>>,

@@ -9,7 +9,7 @@ use crate::model::document::{OrTable, Table};
 use crate::model::keys::column::ColumnScd;
 use crate::model::keys::table::{CalendarKeys, DimensionKeys, DimensionScd};
 use crate::model::{
-    Column, ColumnType, Dimension, History, Input, Mode, Period, Source, Supply, Treatment, Versions,
+    Column, ColumnType, Dimension, History, Input, Mode, Source, Supply, Treatment, Versions,
 };
 
 /// A column that the dimension's table has.
@@ -114,7 +114,7 @@ fn split_columns(keys: &DimensionKeys) -> Result<(Vec<StoredColumn<'_>>, Vec<Dec
 
 fn history(keys: &DimensionKeys, is_versioned: bool) -> Result<History> {
     if is_versioned {
-        return Ok(History::Versions(keys.partition.value().unwrap_or(Period::Day)));
+        return Ok(History::Versions(keys.partition.value()));
     }
     let help = "remove the key, or set scd = 2";
     keys.versions.forbid("is of no use to a type 1 dimension", help)?;

@@ -30,7 +30,7 @@ impl Examiner<'_> {
                 let remedy = "`flatload migrate` shows how to make it as the warehouse file has it; or change the file";
                 self.report(unfit(&problem).cured_by(remedy, Vec::new()));
             }
-            let layout = table.layout.as_ref();
+            let layout = table.layout.as_ref().filter(|_| !table.has_wide_partitions);
             let versions = table.versions.as_ref();
             let date = table.history_column();
             let Some(date) =

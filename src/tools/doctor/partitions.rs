@@ -4,7 +4,7 @@ use chrono::{Datelike, Days, Months, NaiveDate};
 
 use super::{Examiner, Finding, Kind, bounds};
 use crate::db::health::{Holds, Subject};
-use crate::db::{Partition, Sql};
+use crate::db::{Index, Partition, Sql};
 use crate::error::Result;
 use crate::model::{DateRange, FIRST_DAY, Period};
 
@@ -17,18 +17,25 @@ impl Examiner<'_> {
     pub(super) fn check_partitions(&mut self, subject: &Subject) -> Result<()> {
         self.check_catch_alls(subject)?;
         self.check_room_ahead(subject);
-        self.check_count(subject);
+        if !self.check_joins(subject) {
+            self.check_count(subject);
+        }
         Ok(())
     }
 
     /// Looks for dated rows in catch-all partitions. A dimension's are the partition of its current versions, and the
-    /// gap before it.
+    /// gap before it if each period is to have a partition.
     fn check_catch_alls(&mut self, subject: &Subject) -> Result<()> {
         let open = if let Holds::Versions { open } = subject.holds { open } else { None };
         let horizon = open.map_or(self.horizon(), |open| open.min(self.horizon()));
         let is_catch_all =
             |partition: &&Partition| partition.is_catch_all() || open.is_some() && partition.end >= open;
-        for partition in subject.state.partitions.iter().filter(is_catch_all) {
+        let takes_closed_versions = |partition: &&Partition| {
+            bounds::are_wide(subject) && partition.end.is_some() && partition.end <= open
+        };
+        for partition in
+            subject.state.partitions.iter().filter(is_catch_all).filter(|all| !takes_closed_versions(all))
+        {
             let sample = subject.sample(&mut self.session, Some(&partition.name), horizon)?;
             let Some(seen) = sample.days else { continue };
             let days = if sample.is_partial { self.until_today(Some(seen)) } else { seen };
@@ -89,6 +96,45 @@ impl Examiner<'_> {
             );
             self.report(finding);
         }
+    }
+
+    /// Tells whether a join on a dimension's surrogate key has many partitions to probe.
+    fn check_joins(&mut self, subject: &Subject) -> bool {
+        let Subject { name, state, storage, .. } = subject;
+        let count = storage.segments();
+        let is_global = |index: &Index| index.global;
+        if subject.holds == Holds::Facts
+            || count <= Partition::MOST_WIDE
+            || state.indexes.iter().any(is_global)
+        {
+            return false;
+        }
+        let problem = format!("a join on its surrogate key probes all its {count} partitions");
+        let cost = format!("a report makes {count} lookups for each fact, where two to four would do");
+        let remedy = match subject.period {
+            Some(_) => {
+                "remove `partition` from the dimension, and run `flatload maintain` or, if flatload did not make the table, `flatload migrate`"
+            }
+            None if state.has_own_layout() => "run `flatload maintain`, which merges them safely",
+            None => {
+                "merge those of its closed versions: `flatload migrate` does that on a copy, and the SQL where it stands"
+            }
+        };
+        let dated: Vec<_> =
+            state.partitions.iter().take_while(|partition| self.is_past(partition)).cloned().collect();
+        let sql = match &dated[..] {
+            [_, .., last] if subject.period.is_none() && state.interval.is_none() => {
+                self.session.dialect().merge_partitions(name, state, &dated, std::slice::from_ref(last))
+            }
+            _ => Vec::new(),
+        };
+        self.report(Finding::new(Kind::SlowJoin, Some(name), problem).costing(cost).cured_by(remedy, sql));
+        true
+    }
+
+    /// Whether it ends with a real day, and so holds no current versions.
+    fn is_past(&self, partition: &Partition) -> bool {
+        !partition.is_catch_all() && partition.end.is_some_and(|end| end < self.horizon())
     }
 
     fn adding(&self, subject: &Subject, ends: &[NaiveDate]) -> Vec<Sql> {

@@ -5,7 +5,7 @@ use super::toml::{Lines, comment, line, list, quoted};
 use super::versions::Dates;
 use super::write::{DIMENSION, Section, inline, path};
 use super::{Guess, columns, period};
-use crate::db::{Fill, Filter, FoundColumn, same_name};
+use crate::db::{Fill, Filter, FoundColumn, Partition, same_name};
 use crate::error::Result;
 use crate::model::UNKNOWN_KEY;
 use crate::naming::{SURROGATE, before, is_identifier, says, snake, subject};
@@ -105,6 +105,9 @@ impl<'a> Dimension<'a> {
                 );
                 keys += &conventions;
                 keys += &match state.partitioning {
+                    Some(_) if state.partitions.len() <= Partition::MOST_WIDE && state.has_own_layout() => {
+                        comment("No `partition`, as the closed versions share a few wide ones.")
+                    }
                     Some(_) => period::partition(state, &dates.to.name),
                     None => comment("No `partition`, as the table has none."),
                 };

@@ -44,11 +44,11 @@ fn a_new_day_has_no_earlier_partition_read_for_statistics() {
         let analyzed = || {
             w.rows(
                 "select table_name, partition_name, last_analyzed from user_tab_partitions
-                 where num_rows > 0 and partition_name <> 'P_CURRENT'",
+                 where num_rows > 0 and table_name <> 'DIM_TREE'",
             )
         };
         let before = analyzed();
-        assert_eq!(before.len(), 5, "{before:?}");
+        assert_eq!(before.len(), 4, "{before:?}");
         // LAST_ANALYZED holds whole seconds.
         thread::sleep(Duration::from_millis(1100));
         w.load(D3);
@@ -68,14 +68,16 @@ fn a_range_is_exchanged_day_by_day_into_partitions_of_a_day() {
 }
 
 #[test]
-fn versions_are_closed_into_partitions_that_were_split_ahead() {
+fn versions_are_closed_into_daily_partitions_that_were_split_ahead_if_the_file_asks_for_those() {
     after_the_first_day(NO_GRACE, |w| {
-        let splits =
-            ["run --date D2", "run --date D3"].map(|line| w.sends(line).count("SPLIT PARTITION \"P_GAP\""));
+        let daily = w.read("flatload.toml").replace("scd = 2", "scd = 2\npartition = 'day'");
+        w.write("flatload.toml", &daily);
+        let splits = ["run --date D2", "run --date D3"]
+            .map(|line| w.sends(line).count("SPLIT PARTITION \"P_RECENT\""));
         assert_eq!(splits, [2, 0]);
         w.has("select name from dim_tree partition (p20240305)", &["oak"]);
         w.has("select name from dim_tree partition (p20240306)", &["box"]);
-        w.has("select name from dim_tree partition (p_gap)", &[]);
+        w.has("select name from dim_tree partition (p_recent)", &[]);
         w.has("select name from dim_tree partition (p_current)", &["elm", "yew"]);
         w.is_sound();
     });

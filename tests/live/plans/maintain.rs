@@ -30,13 +30,27 @@ fn partitions_ahead_and_the_merge_of_what_expiry_leaves() {
     on_each_server(&file, |w| {
         load_four_months(w.declare_with(&file, UNGUARDED));
         let followed = maintains(w);
-        followed.names(&["add partitions", "expire", "drop partitions", "statistics"]);
+        followed.names(&["expire", "drop partitions", "statistics"]);
+        if !w.is_oracle() {
+            followed.names(&["add partitions"]);
+        }
         if w.server == "mysql" {
             followed.names(&["merge partitions"]);
         }
         w.has("select amount from fact_sale", &["2", "3", "4", "5"]);
         w.verifies();
         maintains(w);
+    });
+}
+
+#[test]
+fn the_merge_of_a_dimension_s_daily_partitions() {
+    let daily = STAR.whole().replace("[dimension.dim_tree]", "[dimension.dim_tree]\npartition = 'day'");
+    on_each_server(&daily, |w| {
+        load_four_months(w);
+        w.write("flatload.toml", &STAR.whole());
+        maintains(w).names(&["merge partitions"]);
+        assert_eq!(w.partitions("dim_tree").len(), 2);
     });
 }
 

@@ -90,9 +90,11 @@ fn a_copy_that_is_resumed_after_a_kill_and_a_load() {
     on_naive_star(|w| {
         let first_rows =
             w.either("INSERT INTO `flatload_new_dim_tree`", "\"FLATLOAD_NEW_DIM_TREE\" (\"TREE_SK\", \"ID\"");
+        let daily = STAR.whole().replace("scd = 2", "scd = 2\npartition = 'day'");
+        w.write("flatload.toml", &w.read("flatload.toml").replace(&STAR.whole(), &daily));
         w.watch("migrate --apply", &[Fault::on(first_rows, Kill)]).outcome.exits(137);
         w.trees("2024-04-03", &["7,ash", "8,box"]).sales("2024-04-03", &["1,7,1"]).load("2024-04-03");
-        let followed = migrates_to(w, &STAR.whole());
+        let followed = migrates_to(w, &daily);
         assert_eq!(followed.steps[0]["step"], "add partitions");
         w.verifies();
     });

@@ -39,7 +39,7 @@ final class AlterTable {
     private boolean changePartition() {
         String clause = tokens.at("MODIFY PARTITION BY") ? null : tokens.acceptAny("EXCHANGE PARTITION",
             "ADD PARTITION", "SPLIT PARTITION", "DROP PARTITION", "TRUNCATE PARTITION", "MODIFY PARTITION",
-            "MODIFY SUBPARTITION");
+            "MODIFY SUBPARTITION", "MERGE PARTITIONS");
         if (clause == null) {
             return false;
         }
@@ -49,6 +49,7 @@ final class AlterTable {
             case "EXCHANGE PARTITION" -> new Exchange(session, tokens, table).run();
             case "ADD PARTITION" -> partitions.add();
             case "SPLIT PARTITION" -> partitions.split();
+            case "MERGE PARTITIONS" -> partitions.merge();
             case "MODIFY PARTITION" -> partitions.modify();
             case "MODIFY SUBPARTITION" -> partitions.modifySubpartition();
             default -> partitions.empty(clause.startsWith("DROP"));

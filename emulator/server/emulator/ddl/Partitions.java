@@ -17,7 +17,7 @@ import emulator.session.Session;
 import emulator.syntax.Tokens;
 import java.util.List;
 
-/** Adds, splits, drops and changes the partitions of one table. */
+/** Adds, splits, merges, drops and changes the partitions of one table. */
 final class Partitions {
     private final Session session;
     private final Tokens tokens;
@@ -88,6 +88,37 @@ final class Partitions {
             upper.segments().stream().filter(segment -> segment.dataObjectId != null).forEach(Segment::allocated);
             setLocalIndexes(lower, updatesLocal);
             setLocalIndexes(upper, updatesLocal);
+            spoilGlobalIndexesUnless(updatesGlobal);
+        }
+    }
+
+    /** A merge writes a new segment, and so spoils indexes unless told not to. Source: MERGE_PARTITIONS. */
+    void merge() {
+        Partitioning partitioning = PartitionClause.partitioningOf(table);
+        Partition lowest = chosen();
+        tokens.expect("TO");
+        Partition highest = chosen();
+        int first = partitioning.partitions.indexOf(lowest);
+        int last = partitioning.partitions.indexOf(highest);
+        if (partitioning.method != Method.RANGE || highest.isInterval || !highest.subpartitions.isEmpty()
+            || first >= last) {
+            throw OraError.unknown("the merge of anything but plain ranges in rising order");
+        }
+        tokens.expect("INTO PARTITION");
+        String name = tokens.name();
+        boolean updatesLocal = tokens.at("UPDATE INDEXES");
+        boolean updatesGlobal = updatesGlobalIndexes();
+        Ora.PARTITION_NAME_IN_USE.raiseIf(
+            partitioning.partitions.stream().anyMatch(other -> other != highest && other.name.equals(name)));
+
+        partitioning.partitions.subList(first, last).clear();
+        highest.name = name;
+        highest.segment.statistics = null;
+        highest.segment.isStale = true;
+        table.segment.isStale = true;
+        if (hasRows(highest)) {
+            highest.segment.allocated();
+            setLocalIndexes(highest, updatesLocal);
             spoilGlobalIndexesUnless(updatesGlobal);
         }
     }

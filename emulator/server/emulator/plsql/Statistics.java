@@ -17,7 +17,7 @@ import java.util.Map;
 final class Statistics {
     private static final Map<String, String> DEFAULTS = Map.of("INCREMENTAL", "FALSE", "INCREMENTAL_LEVEL", "PARTITION",
         "PUBLISH", "TRUE", "ESTIMATE_PERCENT", "DBMS_STATS.AUTO_SAMPLE_SIZE", "GRANULARITY", "AUTO",
-        "METHOD_OPT", "FOR ALL COLUMNS SIZE AUTO");
+        "METHOD_OPT", "FOR ALL COLUMNS SIZE AUTO", "INCREMENTAL_STALENESS", "ALLOW_MIXED_FORMAT");
 
     private final Session session;
 

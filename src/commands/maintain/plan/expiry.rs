@@ -140,9 +140,10 @@ impl Planner<'_, '_> {
         let dialect = self.session.dialect();
         let name = table.name.as_str();
         let kept_before = self.first_kept(name);
-        let planned = self.tables.get_mut(name).expect("the table is declared");
         // An inclusive end is a day short of the day on which its version was closed.
         let cutoff = table.versions.as_ref().map_or(cutoff, |versions| versions.day_in_end(cutoff));
+        self.plan_parting_of_expired(&table, cutoff)?;
+        let planned = self.tables.get_mut(name).expect("the table is declared");
         // Partitions that a broken command has recorded as expired, and has not dropped, go too.
         let partitions = expired_partitions(
             all_partitions(self.session, name, &planned.planned)?,

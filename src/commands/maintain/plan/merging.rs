@@ -44,8 +44,7 @@ impl Planner<'_, '_> {
             ends.clone(),
             "a month whose last day has none needs one to end with it",
         )?;
-        let planned = &self.tables[&table.name];
-        let state = &planned.planned;
+        let state = self.tables[&table.name].planned.clone();
         // If those partitions are refused, the action that was to make them reports it.
         if ends.iter().any(|end| state.bound_before(*end) != Some(*end)) {
             return Ok(());
@@ -53,18 +52,30 @@ impl Planner<'_, '_> {
         // Each statement goes through all the table's partitions, so one statement takes up to a year of months.
         for adjacent in months.chunk_by(|a, b| a.end == b.start && a.start.year() == b.start.year()) {
             let span = DateRange { start: adjacent[0].start, end: adjacent[adjacent.len() - 1].end };
-            let days: Vec<_> = partitions_ending_in(state, span).cloned().collect();
-            let months: Vec<_> = adjacent.iter().map(|month| Partition::merged(*month)).collect();
+            let days: Vec<_> = partitions_ending_in(&state, span).cloned().collect();
+            let months = adjacent.iter().map(|month| Partition::merged(*month)).collect();
             let why = format!(
                 "the {} of {span} become one for each month, which keeps the exchange quick",
                 days.len()
             );
-            let sql = self.session.dialect().merge_partitions(&table.name, state, &days, &months);
-            let summary = Step::new(&table.name, StepName::MergePartitions, why, sql);
-            let forecast = planned.regroup(target, self.session, &days, &months, &summary)?;
-            let merge = Merge { table: table.clone(), days, months, summary, forecast };
-            self.actions.push(Action::Merge(Box::new(merge)));
+            self.plan_merge(&table.name, days, months, why)?;
         }
+        Ok(())
+    }
+
+    pub fn plan_merge(
+        &mut self,
+        name: &str,
+        parts: Vec<Partition>,
+        into: Vec<Partition>,
+        why: String,
+    ) -> Result<()> {
+        let planned = &self.tables[name];
+        let sql = self.session.dialect().merge_partitions(name, &planned.planned, &parts, &into);
+        let summary = Step::new(name, StepName::MergePartitions, why, sql);
+        let forecast = planned.regroup(self.executor.target, self.session, &parts, &into, &summary)?;
+        let merge = Merge { table: planned.table.clone(), parts, into, summary, forecast };
+        self.actions.push(Action::Merge(Box::new(merge)));
         Ok(())
     }
 }

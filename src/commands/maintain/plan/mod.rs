@@ -1,5 +1,6 @@
 //! Builds the plan of `maintain`, by reading only.
 
+mod closed_versions;
 mod expiry;
 mod merging;
 mod planner;
@@ -47,6 +48,7 @@ pub fn plan<'a>(
     planner.plan_partitions_ahead(&catalog)?;
     planner.plan_expiry()?;
     planner.plan_merges()?;
+    planner.plan_closed_versions()?;
     planner.plan_trimming()?;
     planner.actions.extend(cleanup::drop_stages_step(target, planner.session)?.map(Action::DropStages));
     planner.plan_statistics(&catalog);

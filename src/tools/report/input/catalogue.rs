@@ -50,7 +50,8 @@ fn stored(table: &Table, storage: &Storage, rows: u64, is_merged: bool) -> Store
     let empty: u64 = empty.map(|partition| partition.size.bytes).sum();
     let filled =
         if storage.size.rows == 0 { storage.size.bytes } else { storage.size.bytes.saturating_sub(empty) };
-    let layout = if storage.partitions.is_empty() { None } else { table.layout.as_ref() };
+    let layout =
+        if storage.partitions.is_empty() || table.has_wide_partitions { None } else { table.layout.as_ref() };
     let gains = layout.map(|layout| {
         let period = if is_merged && layout.period == Period::Day { Period::Month } else { layout.period };
         (period, storage.segments() / storage.partitions.len())

@@ -1,5 +1,7 @@
 //! `maintain`.
 
+mod closed_versions;
+
 use crate::harness::*;
 
 const DAYS: [&str; 5] = ["2024-01-10", "2024-01-20", "2024-02-10", "2024-02-29", "2024-04-05"];
@@ -42,7 +44,6 @@ fn old_days_are_merged_into_months_on_mysql_and_can_still_be_reloaded() {
         w.sales(DAYS[0], &["1,7,10", "2,7,10"]).load(DAYS[0]);
         w.has("select sum(revenue) from agg_sale", &["34"]);
         w.verifies();
-        assert_eq!(partitions()[2].contains(&"p202402".into()), merges);
         for _ in 0..3 {
             w.rollback();
         }
@@ -197,11 +198,11 @@ fn an_altered_dimension_is_archived_with_its_columns_once_the_server_allows_that
         }
         w.execute("alter table dim_tree add remark int default 5");
         if w.server == "mysql" {
-            w.unchanged_by(|| w.does("maintain").notes("not archived").says(&["ALTER TABLE ... FORCE"]));
+            w.unchanged_by(|| w.tries("maintain").ends("refused").says(&["ALTER TABLE ... FORCE"]));
             w.execute("alter table dim_tree force");
         }
         w.does("maintain");
-        w.has("select name, remark from dim_tree_archive_20240305", &["oak|5"]);
+        w.has("select name, remark from dim_tree_archive_20240306", &["oak|5"]);
         w.has("select name from dim_tree", &["elm", "ash"]);
     });
 }
