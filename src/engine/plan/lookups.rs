@@ -268,15 +268,15 @@ impl Chosen {
             None if !is_named && (demand.names_few(is_joined) || strategy.members.is_some()) => {
                 "the input may name more than fit the budget".to_owned()
             }
+            None if members <= FEW_MEMBERS => format!("it has no more than {FEW_MEMBERS}"),
             None => {
-                let input = match demand.own_rows.zip(demand.lookups.or(is_joined.then_some(0))) {
-                    Some(_) => format!("about {named}"),
-                    None => "an unknown number".to_owned(),
-                };
-                format!(
-                    "the input names {input} of {members} members, and asking by key is quicker while {PROBE_COST} times \
-                     as many and {FEW_MEMBERS} more are fewer than the members"
-                )
+                let cost = format!("asking for one by its key costs as much as reading {PROBE_COST}");
+                match demand.own_rows.zip(demand.lookups.or(is_joined.then_some(0))) {
+                    Some(_) => format!("the input names about {named} of {members}, and {cost}"),
+                    None => {
+                        format!("the input's rows are not known yet, there are {members} members, and {cost}")
+                    }
+                }
             }
         };
         Choice::new(&dimension.name, "members", chosen, why)

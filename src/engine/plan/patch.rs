@@ -197,7 +197,7 @@ impl FactPlan<'_> {
             (None, None) => (
                 "by key, or restage the day",
                 format!(
-                    "by key is quicker while {CHANGE_COST} times a day's changes and {FEW_ROWS} more are no more than its rows"
+                    "a change by key costs as much as staging {CHANGE_COST} rows, and a day of up to {FEW_ROWS} is always staged"
                 ),
             ),
         };

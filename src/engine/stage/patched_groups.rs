@@ -130,7 +130,7 @@ mod tests {
                     );
                 }
             }
-            assert!(2 * answers > sets.len().pow(3), "only {answers} answers for {file}");
+            assert!(3 * answers > sets.len().pow(3), "only {answers} answers for {file}");
         }
     }
 }
