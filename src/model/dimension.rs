@@ -90,9 +90,7 @@ impl Dimension {
 
     /// The bytes that a member's values take in the loader, if its texts are half as long as they may be.
     pub fn usual_bytes(&self) -> u64 {
-        let width =
-            |kind| if let ColumnType::Varchar(length) = kind { u64::from(length) / 2 + 2 } else { 18 };
-        self.columns.iter().map(|column| width(column.kind)).sum()
+        self.columns.iter().map(|column| column.kind.usual_bytes()).sum()
     }
 
     pub fn is_versioned(&self) -> bool {

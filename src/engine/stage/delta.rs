@@ -172,8 +172,8 @@ impl DimensionDelta {
             })?;
             executor.execute_all(session, keeps_stage.then(|| plan.keep_stage()).as_slice())?;
         }
-        let is_due = !kinds.is_empty() && !(is_small && plan.spares_statistics());
-        let statistics = is_due.then(|| plan.statistics(closing_days));
+        let is_spared = kinds.is_empty() || is_small && plan.spares_statistics();
+        let statistics = (!is_spared).then(|| plan.statistics(closing_days));
         Ok(StagedDelta {
             executor,
             plan,
