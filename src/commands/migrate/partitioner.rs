@@ -141,7 +141,6 @@ pub fn design(table: &Table, state: &TableState) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::commands::maintain;
     use crate::db::{Index, Role};
     use crate::model::{Column, ColumnType, Versions};
 
