@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use super::row_sql::RowSql;
 use super::{Capabilities, Index, Partition, Publisher, Readers, Swap, Table, TableState};
-use crate::model::{Column, ColumnType, DateRange, Value};
+use crate::model::{Column, ColumnType, DateRange, Rows, Value};
 
 pub type Sql = String;
 
@@ -193,6 +193,11 @@ pub trait Dialect: Send + Sync {
     /// Applies the stage's rows of one kind, matched by the dimension's primary key. New rows need no stage, so
     /// `Change::Insert` gives the bulk load.
     fn change_dimension(&self, change: Change, dimension: &Table, stage: &str) -> Sql;
+    /// Closes the current versions that have these surrogate keys, without a stage. None where lists of literals cost more
+    /// than a stage does, because the server keeps each statement's plan.
+    fn close_by_key(&self, _dimension: &Table, _day: NaiveDate, _keys: &Rows) -> Option<Sql> {
+        None
+    }
 
     /// It is present if the strategy asks for aggregates as materialized views, and the server has them.
     fn views(&self) -> Option<&dyn Views> {

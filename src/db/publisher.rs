@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::{Breach, Housing, Patched, Session, Sql, StepRunner, Table, TableState};
+use super::{Breach, Housing, Patched, Session, Sql, StepRunner, Table, TableLock, TableState};
 use crate::error::{Error, Result};
 use crate::model::{Column, DateRange, Days};
 use crate::step::{Step, StepName};
@@ -103,6 +103,10 @@ pub trait Publisher: Sync {
 
     /// The steps of `finish_stage`.
     fn stage_steps(&self, swap: Swap) -> Vec<Step>;
+    /// The settings under which a stage of about this many rows is indexed most quickly, unless the session's own will do.
+    fn settings_for_stage(&self, _rows: u64) -> Option<TableLock> {
+        None
+    }
     /// Compresses and indexes a filled stage, and gathers its statistics.
     fn finish_stage(&self, runner: &dyn StepRunner, session: &mut Session, swap: Swap) -> Result<()> {
         runner.execute_all(session, &self.stage_steps(swap))

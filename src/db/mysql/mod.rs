@@ -58,6 +58,8 @@ pub struct Mysql {
     hides_columns: bool,
     /// Whether it is a MariaDB before 11.4, whose exchange reads every row of the stage.
     always_validates: bool,
+    /// Whether a session can set the buffer in which new indexes are sorted.
+    sizes_sort_buffer: bool,
     is_tidb: bool,
     /// Whether rows go in by INSERT, because the server or the URL says so.
     local_infile_off: bool,

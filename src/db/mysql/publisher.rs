@@ -6,7 +6,7 @@ use super::{Mysql, locks};
 use crate::db::publisher::{Attempt, steps};
 use crate::db::{
     Change, CopyIn, Dialect, Fill, Moving, NewStage, Partition, Patched, PendingExchange, Publisher, Query,
-    Refusal, Session, Sql, StepRunner, Swap, SwapFingerprints, Table, TableState,
+    Refusal, Session, Sql, StepRunner, Swap, SwapFingerprints, Table, TableLock, TableState,
 };
 use crate::error::{Error, Result, Symptom};
 use crate::model::ColumnType::LongText;
@@ -61,6 +61,10 @@ impl Publisher for Mysql {
             steps::index(swap, self.add_indexes(swap.stage, indexes)),
             steps::statistics(swap, statistics),
         ])
+    }
+
+    fn settings_for_stage(&self, rows: u64) -> Option<TableLock> {
+        self.sort_buffer_for(rows)
     }
 
     fn exchange_steps(&self, swaps: &[Swap]) -> Vec<Step> {

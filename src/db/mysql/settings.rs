@@ -3,15 +3,27 @@
 use std::time::Duration;
 
 use super::{Mysql, Product};
-use crate::db::Sql;
+use crate::db::{Sql, TableLock};
 
 /// The mode is strict, except that it allows the zero dates that old tables have in their rows and defaults. The loader
 /// never sends one.
 const MODE: &str = "STRICT_ALL_TABLES,STRICT_TRANS_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION,\
                     ONLY_FULL_GROUP_BY,NO_AUTO_VALUE_ON_ZERO";
 pub const IDLE_SECONDS: u32 = 86_400;
+/// The bytes in which MySQL sorts the entries of new indexes, at most and at least.
+const SORT_BUFFER: u64 = 64 << 20;
+const LEAST_SORT_BUFFER: u64 = 1 << 20;
+const SORTED_BYTES_A_ROW: u64 = 64;
 
 impl Mysql {
+    /// MySQL clears its whole sort buffer, which takes longer than indexing a small stage does.
+    pub(super) fn sort_buffer_for(self, rows: u64) -> Option<TableLock> {
+        let bytes = rows.saturating_mul(SORTED_BYTES_A_ROW).max(LEAST_SORT_BUFFER);
+        let set = |bytes: u64| vec![format!("SET SESSION innodb_ddl_buffer_size = {bytes}")];
+        (self.sizes_sort_buffer && bytes < SORT_BUFFER)
+            .then(|| TableLock { take: set(bytes), release: set(SORT_BUFFER) })
+    }
+
     /// These run on every connection, so that no server default changes a result.
     pub(super) fn session_settings(self, lock_wait: Duration) -> [Sql; 3] {
         // Readers queue behind a waiting ALTER, so it gives up after a second and is tried again.
@@ -24,7 +36,10 @@ impl Mysql {
         );
         let of_product = match self.product {
             Product::Mysql => {
-                innodb + ", max_execution_time = 0 /*!80027 , innodb_ddl_buffer_size = 67108864 */"
+                innodb
+                    + &format!(
+                        ", max_execution_time = 0 /*!80027 , innodb_ddl_buffer_size = {SORT_BUFFER} */"
+                    )
             }
             // The transaction that commits a batch is idle while the stages are checked.
             Product::Mariadb => {

@@ -6,10 +6,10 @@ use chrono::NaiveDate;
 
 use super::{Mysql, Product};
 use crate::db::{
-    Capabilities, Change, Dialect, Index, Partition, Publisher, Query, Readers, Role, RowSql, Sql, Swap,
-    Table, TableState,
+    Capabilities, Change, Dialect, Filter, Index, Partition, Publisher, Query, Readers, Role, RowSql, Sql,
+    Swap, Table, TableState,
 };
-use crate::model::{Column, ColumnType, DateRange, Value};
+use crate::model::{Column, ColumnType, DateRange, OPEN, Rows, Value};
 
 /// The end of a `bulk_load` statement that is an INSERT. The driver puts the rows in its place.
 pub const ROWS: &str = "(...), (...)";
@@ -246,6 +246,18 @@ impl Dialect for Mysql {
             )];
         }
         if self.is_mariadb() { vec![self.analyze_partition(swap)] } else { Vec::new() }
+    }
+
+    fn close_by_key(&self, dimension: &Table, day: NaiveDate, keys: &Rows) -> Option<Sql> {
+        let end = &dimension.versions.as_ref()?.to.name;
+        let chosen = [Filter::Is(end, OPEN.into()), Filter::Among(&[&dimension.primary_key[0]], keys)];
+        Some(format!(
+            "UPDATE {} FORCE INDEX (PRIMARY) SET {} = {}{}",
+            self.table(&dimension.name),
+            self.name(end),
+            self.literal(day.into()),
+            self.common().clause(&chosen)
+        ))
     }
 
     /// The stage has no statistics, so the join order is fixed.

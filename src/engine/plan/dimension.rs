@@ -9,7 +9,8 @@ use crate::db::{
     Change, Dialect, End, Filter, Query, Role, Select, Sql, Table, TableState, same_name, tables,
 };
 use crate::model::{
-    Column, ColumnType, DateRange, Dimension, Fact, OPEN, Scope, Treatment, UNKNOWN_KEY, Versions,
+    Column, ColumnType, DateRange, Dimension, Fact, OPEN, Rows, Scope, Treatment, UNKNOWN_KEY, Value,
+    Versions,
 };
 use crate::scd::RowShape;
 use crate::step::{Step, StepName};
@@ -310,6 +311,20 @@ impl<'a> DimensionPlan<'a> {
         self.planner.strategy.statistics == Scope::Partition
     }
 
+    /// The step that closes some versions without a stage, which is quicker. None if the table or the server needs one.
+    pub fn close_by_key(&self, day: NaiveDate, keys: &Rows) -> Option<Step> {
+        let sql =
+            self.planner.dialect.close_by_key(&self.table, day, keys).filter(|_| !self.table.is_adopted)?;
+        Some(Step { sql: vec![sql], ..self.apply(Change::Close) })
+    }
+
+    /// What `close_by_key` gives for any keys.
+    pub fn close_any_by_key(&self) -> Option<Step> {
+        let mut keys = Rows::default();
+        keys.push([Value::Int(1)]);
+        self.close_by_key(self.planner.batch.days.start, &keys)
+    }
+
     pub fn apply(&self, change: Change) -> Step {
         Step::change(self.planner.dialect, change, &self.member_table, &self.stage.name)
     }
@@ -354,9 +369,7 @@ impl Step {
                 (StepName::Rewrite, "versions that get other values and an end stay the rows that they are")
             }
             Change::Reopen => (StepName::Reopen, "the versions that followed these are out of the way"),
-            Change::Close => {
-                (StepName::CloseVersions, "each moves from the current partition to a dated one")
-            }
+            Change::Close => (StepName::CloseVersions, "each moves out of the current partition"),
             Change::Overwrite => {
                 (StepName::Overwrite, "the member keeps its key; the journal keeps the former values")
             }

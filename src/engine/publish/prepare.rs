@@ -7,6 +7,7 @@ use crate::engine::partitions::guard;
 use crate::engine::plan::{Found, Method, Planner, Staging, choose_method};
 use crate::engine::runtime::{Executor, parallel};
 use crate::engine::stage::check::{CheckedSlice, CheckedStage};
+use crate::engine::stage::finish_stage;
 use crate::error::Result;
 use crate::journal::{Namespace, SwapKind, SwapRecord};
 use crate::model::Days;
@@ -161,7 +162,7 @@ impl Preparation<'_> {
         let publication = staging.publish(&slice.days, found, method);
         executor.execute_all(session, &publication.finish_stage)?;
         if publication.lacks_indexes {
-            session.publisher().finish_stage(executor, session, staging.swap())?;
+            finish_stage(executor, session, staging, found.staged + found.kept)?;
         }
 
         let kind = match publication.method {

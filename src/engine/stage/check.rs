@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 
-use super::slice_stage::{Contents, SliceStage, StagedPatch, create_stage, reconcile};
+use super::slice_stage::{Contents, SliceStage, StagedPatch, create_stage, finish_stage, reconcile};
 use crate::db::{Session, TotalsByDay, query_totals};
 use crate::engine::partitions::guard;
 use crate::engine::plan::{AggregatePlan, FactPlan, Piece, Planner, Staging};
@@ -126,7 +126,7 @@ fn check(executor: &Executor, planner: Planner, stage: SliceStage) -> Result<Che
         stage.is_indexed =
             staging.fills_partition(&checked.days) && !guard::minds_replicas(executor, session)?;
         if stage.is_indexed {
-            session.publisher().finish_stage(executor, session, staging.swap())?;
+            finish_stage(executor, session, staging, stage.rows())?;
         }
         Ok(())
     })?;

@@ -1,17 +1,18 @@
 //! What a batch changes in one dimension: gathered from its members, staged, and written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
 
 use crate::db::{Change, Session, Sql};
+use crate::engine::inspect::versions::KEYS_IN_A_QUERY;
 use crate::engine::partitions;
 use crate::engine::plan::DimensionPlan;
 use crate::engine::runtime::{Executor, send_spooled};
 use crate::engine::validate::stored_times;
 use crate::error::{Error, Result};
 use crate::journal::{Batch, SwapKind, SwapRecord};
-use crate::model::{OPEN, PARKED, Value, unpack};
+use crate::model::{OPEN, PARKED, Rows, Value, unpack};
 use crate::scd::Members;
 use crate::spill::{Reader, Spool};
 use crate::step::Step;
@@ -154,8 +155,12 @@ impl DimensionDelta {
             advance_sequence(session, plan, highest_key)?;
         }
         // New rows go straight into the table. A record of the batch has them too.
-        let is_staged =
-            |change: Option<Change>| keeps_stage || change.is_some_and(|change| change != Change::Insert);
+        let closes_by_key = !keeps_stage && in_server.is_none() && plan.close_any_by_key().is_some();
+        let is_staged = |change: Option<Change>| match change {
+            None | Some(Change::Insert) => keeps_stage,
+            Some(Change::Close) => !closes_by_key,
+            Some(_) => true,
+        };
         if kinds.iter().any(|(change, count, _)| is_staged(*change) && *count > 0) {
             executor.execute_all(session, in_server.is_none().then(|| plan.create_stage()).as_slice())?;
             executor.timed_on(session, (&plan.table.name, plan.load().name), |session, sent| {
@@ -181,6 +186,7 @@ impl DimensionDelta {
             in_server,
             former_values: former_values.into_reader()?,
             keeps_stage,
+            closes_by_key,
             restated_from,
             statistics,
         })
@@ -207,6 +213,31 @@ fn advance_sequence(session: &mut Session, plan: &DimensionPlan, last: i64) -> R
     }
 }
 
+/// Closes the versions, a list of keys at a time. Returns how many have changed.
+fn close_by_key(session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Result<u64> {
+    let mut changed = 0;
+    let mut close = |day: NaiveDate, keys: Rows| {
+        session.database.settings.interrupt.check()?;
+        for sql in plan.close_by_key(day, &keys).into_iter().flat_map(|step| step.sql) {
+            changed += session.execute(&sql)?;
+        }
+        Ok::<_, Error>(())
+    };
+    let mut lists = BTreeMap::<NaiveDate, Rows>::new();
+    while let Some(row) = rows.next()? {
+        let day = unpack(row).last().and_then(|end| end.as_day()).expect("a version's end comes last");
+        let keys = lists.entry(day).or_default();
+        keys.push(unpack(row).take(1));
+        if keys.len() == KEYS_IN_A_QUERY {
+            close(day, std::mem::take(keys))?;
+        }
+    }
+    for (day, keys) in lists.into_iter().filter(|(_, keys)| !keys.is_empty()) {
+        close(day, keys)?;
+    }
+    Ok(changed)
+}
+
 /// Inserts new rows. An adopted table gets its own form of a version's dates, so the loader's dates are left out.
 fn insert(session: &mut Session, plan: &DimensionPlan, rows: &mut Reader) -> Result<()> {
     if !plan.table.is_adopted {
@@ -229,6 +260,7 @@ pub struct StagedDelta<'a> {
     in_server: Option<ServerDelta>,
     former_values: Reader,
     keeps_stage: bool,
+    closes_by_key: bool,
     restated_from: Option<NaiveDate>,
     /// The step to run once the delta is committed. It is `None` for an empty or a small delta.
     pub statistics: Option<Step>,
@@ -258,7 +290,11 @@ impl<'a> StagedDelta<'a> {
             if let (Change::Overwrite, Some(staged)) = (change, in_server) {
                 executor.execute(session, &staged.save_former_values)?;
             }
-            if change != Change::Insert {
+            if change == Change::Close && self.closes_by_key {
+                changed = executor.timed_on(session, (table, step.name), |session, closed| {
+                    close_by_key(session, plan, rows).map(|count| *closed.insert(count))
+                })?;
+            } else if change != Change::Insert {
                 changed = executor.execute(session, &step)?;
             } else if *count > 0 {
                 changed = executor.timed_on(session, (table, step.name), |session, sent| {

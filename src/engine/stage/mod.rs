@@ -25,7 +25,7 @@ pub mod undo;
 
 pub use self::loader::Loader;
 use self::slice_stage::SliceStage;
-pub use self::slice_stage::{Staged, create_stage};
+pub use self::slice_stage::{Staged, create_stage, finish_stage};
 use crate::engine::plan::{BatchPlan, Changes, DeltaPlan, DeltaSource, Planner, RowSource};
 use crate::engine::runtime::Executor;
 use crate::error::Result;

@@ -159,6 +159,13 @@ impl SliceStage {
     }
 }
 
+/// Gives a filled stage of about so many `rows` its indexes and statistics.
+pub fn finish_stage(executor: &Executor, session: &mut Session, staging: &Staging, rows: u64) -> Result<()> {
+    let publisher = session.publisher();
+    let settings = publisher.settings_for_stage(rows).filter(|_| !staging.swap().state.indexes.is_empty());
+    session.holding(settings, |session| publisher.finish_stage(executor, session, staging.swap()))
+}
+
 /// Makes the empty stage of a fact or an aggregate.
 pub fn create_stage(executor: &Executor, session: &mut Session, staging: &Staging) -> Result<()> {
     if !staging.is_made_for_exchange() {

@@ -53,9 +53,9 @@ fn writes(sql: &str) -> bool {
     !changes_nothing(sql) && !WRITER_LOCK.is_match(sql) && !ON_THE_JOURNAL.is_match(sql)
 }
 
-/// The stage of a batch's second piece has one more number in its name.
+/// The stage of a batch's second piece has one more number in its name, and a list may have any number of keys.
 fn without_digits(sql: &str) -> String {
-    static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+(_\d+)*").unwrap());
+    static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+((_|, )\d+)*").unwrap());
     DIGITS.replace_all(sql, "#").into_owned()
 }
 

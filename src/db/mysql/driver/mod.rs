@@ -1,8 +1,7 @@
 //! One connection through `mysql_async`, made to block.
 
 mod link;
-
-use std::fmt::Write;
+mod row_text;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -14,12 +13,14 @@ use super::address::Address;
 use super::errors::{HARMLESS, LOCK_WAIT_TIMEOUT, from_driver, from_server, from_warning};
 use super::product::is_at_least;
 use super::{Mysql, Product, fetch};
-use crate::db::{Canceller, Connection, Dialect, Query, Receiver, RunTag, Table, Visit};
+use crate::db::{Canceller, Connection, Query, Receiver, RunTag, Table, Visit};
 use crate::error::{Error, ErrorKind, Result, Symptom};
 use crate::model::{Rows, Value};
 
 /// The size of a packet of rows, which is within any sensible `max_allowed_packet`.
 const PACKET: usize = 256 * 1024;
+/// The length of INSERT that MySQL takes most quickly. The tree that it parses from a longer one outgrows the processor's cache.
+const QUICK_INSERT: usize = 32 * 1024;
 /// The note in which MySQL shows the query after every EXPLAIN.
 const EXPLAINED: u32 = 1003;
 /// MySQL warns when a TIMESTAMP is compared with a moment that it cannot hold, and then compares rightly.
@@ -41,6 +42,7 @@ pub struct MysqlConnection {
     pub server: Mysql,
     version: String,
     max_packet: usize,
+    is_in_transaction: bool,
     link: Link,
 }
 
@@ -67,6 +69,7 @@ impl MysqlConnection {
             is_before_hash_joins: !is_at_least(&version, "8.4"),
             hides_columns: product.abilities().has_innodb && is_at_least(&version, "8.0.23"),
             always_validates: product == Product::Mariadb && !is_at_least(&version, "11.4"),
+            sizes_sort_buffer: product == Product::Mysql && is_at_least(&version, "8.0.27"),
             is_tidb: version.contains("TiDB"),
             local_infile_off: !local_infile || address.forbids_infile,
             is_told_to_insert: address.forbids_infile,
@@ -75,7 +78,7 @@ impl MysqlConnection {
         if server.can().has_innodb {
             link.find_in_process_list()?;
         }
-        Ok(Self { server, version, max_packet, link })
+        Ok(Self { server, version, max_packet, is_in_transaction: false, link })
     }
 
     /// LOAD DATA LOCAL turns errors into warnings, and goes on with rows cut or dropped.
@@ -104,26 +107,7 @@ impl MysqlConnection {
     }
 
     fn load_data(&mut self, statement: &str, rows: &Rows) -> Result<u64> {
-        let mut text = String::with_capacity(rows.size());
-        // A column often has one date for many rows, and writing that takes longer than copying it.
-        let mut last_day = (Value::Null, String::new());
-        for row in rows.iter() {
-            for value in row {
-                if !matches!(value, Value::Date(_)) {
-                    write_field(value, &mut text);
-                    continue;
-                }
-                if last_day.0 != value {
-                    last_day.0 = value;
-                    last_day.1.clear();
-                    write_field(value, &mut last_day.1);
-                }
-                text.push_str(&last_day.1);
-            }
-            text.pop();
-            text.push('\n');
-        }
-        let bytes = Bytes::from(text);
+        let bytes = Bytes::from(row_text::for_load_data(rows));
         let packets =
             (0..bytes.len()).step_by(PACKET).map(move |at| Ok(bytes.slice(at..bytes.len().min(at + PACKET))));
         // Whatever file the server asks for, these rows are all that it gets.
@@ -131,43 +115,29 @@ impl MysqlConnection {
         self.execute(statement)
     }
 
-    fn insert_rows(&mut self, head: &str, rows: &Rows) -> Result<u64> {
-        let mut sql = head.to_owned();
-        let mut taken = 0;
-        for (position, row) in rows.iter().enumerate() {
-            sql.push('(');
-            row.for_each(|value| sql += &(self.server.literal(value) + ","));
-            sql.pop();
-            sql.push_str("),");
-            if position + 1 == rows.len() || sql.len() > self.max_packet / 4 {
-                sql.pop();
+    fn insert_rows(&mut self, head: &str, table: &Table, rows: &Rows) -> Result<u64> {
+        let longest = self.max_packet / 4;
+        if self.is_in_transaction || rows.size() <= QUICK_INSERT.min(longest) / 4 {
+            let mut taken = 0;
+            for sql in row_text::inserts(self.server, head, table, rows, longest) {
                 // After the first statement, starting over would double rows.
                 let final_error =
                     |error: Error| if taken > 0 { Error { kind: ErrorKind::Failed, ..error } } else { error };
                 taken += self.execute(&sql).map_err(final_error)?;
-                sql.truncate(head.len());
             }
+            return Ok(taken);
         }
-        Ok(taken)
+        // One commit for all statements spares the server's log a flush for each.
+        self.begin()?;
+        let inserts = row_text::inserts(self.server, head, table, rows, QUICK_INSERT.min(longest));
+        let taken: Result<u64> = inserts.map(|sql| self.execute(&sql)).sum();
+        let committed = taken.and_then(|taken| self.commit().map(|()| taken));
+        if committed.is_err() {
+            // The first error says more, and a connection that cannot roll back is gone.
+            let _ = self.rollback();
+        }
+        committed
     }
-}
-
-/// Writes a value and a tab, in LOAD DATA's default format.
-fn write_field(value: Value, out: &mut String) {
-    match value {
-        Value::Null => out.push_str("\\N"),
-        Value::Int(number) => out.push_str(itoa::Buffer::new().format(number)),
-        Value::Text(text) if !text.contains(['\\', '\t', '\n', '\0']) => out.push_str(text),
-        Value::Text(text) => text.chars().for_each(|letter| match letter {
-            '\\' => out.push_str("\\\\"),
-            '\t' => out.push_str("\\t"),
-            '\n' => out.push_str("\\n"),
-            '\0' => out.push_str("\\0"),
-            _ => out.push(letter),
-        }),
-        other => write!(out, "{other}").expect("writing to a String cannot fail"),
-    }
-    out.push('\t');
 }
 
 fn cell(row: &Row, position: usize) -> Option<&[u8]> {
@@ -227,22 +197,25 @@ impl Connection for MysqlConnection {
         self.link.call(async |connection| fetch::fetch(connection, &tagged(sql), receiver).await)
     }
 
-    fn load(&mut self, statement: &str, _table: &Table, rows: &Rows) -> Result<u64> {
+    fn load(&mut self, statement: &str, table: &Table, rows: &Rows) -> Result<u64> {
         match statement.strip_suffix(super::sql::ROWS) {
-            Some(head) => self.insert_rows(head, rows),
+            Some(head) => self.insert_rows(head, table, rows),
             None => self.load_data(statement, rows),
         }
     }
 
     fn begin(&mut self) -> Result<()> {
+        self.is_in_transaction = true;
         self.execute("START TRANSACTION").map(drop)
     }
 
     fn commit(&mut self) -> Result<()> {
+        self.is_in_transaction = false;
         self.execute("COMMIT").map(drop)
     }
 
     fn rollback(&mut self) -> Result<()> {
+        self.is_in_transaction = false;
         self.execute("ROLLBACK").map(drop)
     }
 

@@ -67,13 +67,17 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
         matches!(&delta.source, DeltaSource::Input(input) if input.is_rerun || !dimension.is_plain());
     let is_staged = if keeps_stage || undoes { "a member differs" } else { "a stored member changes" };
     phases.filling.push(plan.add_partitions(batch.days.days()).only_if("a version is closed"));
-    phases.filling.extend(in_stage.is_none().then(|| plan.create_stage().only_if(is_staged)));
-    let load = plan.load().for_each("kind of change");
-    phases.filling.push(match landed {
-        Some(_) => load.aside_if("the loader has been handed such members"),
-        None => load.only_if(is_staged),
-    });
-    phases.stages.push(plan.stage.name.clone());
+    let close_by_key = plan.close_any_by_key().filter(|_| !keeps_stage && in_stage.is_none());
+    // New rows go straight into the table, so a first load has nothing else to stage.
+    if close_by_key.is_none() || undoes {
+        phases.filling.extend(in_stage.is_none().then(|| plan.create_stage().only_if(is_staged)));
+        let load = plan.load().for_each("kind of change");
+        phases.filling.push(match landed {
+            Some(_) => load.aside_if("the loader has been handed such members"),
+            None => load.only_if(is_staged),
+        });
+        phases.stages.push(plan.stage.name.clone());
+    }
     if keeps_stage {
         phases.filling.push(plan.keep_stage().only_if(is_staged));
     }
@@ -88,6 +92,10 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
         let step = plan.apply(change).only_if("the delta has such rows");
         if change == Change::Retract {
             phases.retracting.extend([plan.exclude_writers().only_if("the delta retracts rows"), step]);
+        } else if let (Change::Close, Some(by_key)) = (change, &close_by_key) {
+            phases
+                .committing
+                .push(by_key.clone().for_each("list of the keys that a day closes").only_if("there are any"));
         } else if let (Change::Insert, Some(landed)) = (change, in_stage) {
             let of_loader = plan.apply(change).aside_if("the loader has been handed new members");
             phases.committing.extend([of_loader, landed.insert().only_if("the delta has such rows")]);
