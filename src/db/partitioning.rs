@@ -156,14 +156,15 @@ pub struct Expected {
 }
 
 impl Expected {
-    /// The partitions of these days as flatload would have made them. None for a table whose partitions cannot be
-    /// foreseen.
+    /// The partitions of these days as flatload would have made them. None for a table without partitions. Of
+    /// wide partitions, a load needs to know only the recent one.
     pub fn on(days: DateRange, table: &Table, with_catch_all: bool) -> Option<Self> {
-        if table.is_adopted || table.has_wide_partitions {
+        if table.is_adopted {
             return None;
         }
         let Layout { column, period } = table.layout.clone()?;
-        let mut periods: Vec<_> = days.days().map(|day| period.around(day)).collect();
+        let dated = days.days().filter(|_| !table.has_wide_partitions);
+        let mut periods: Vec<_> = dated.map(|day| period.around(day)).collect();
         periods.dedup();
         let catch_all = (with_catch_all && table.role != Role::Dimension).then(Partition::catch_all);
         let fixed = Partition::initial(table).into_iter().chain(catch_all).map(|partition| {

@@ -97,9 +97,10 @@ impl Backend for Mysql {
         row_key::hide(&mut state);
         let Some(options) = self.table_options(session, table)? else { return Ok(Some(state)) };
         match expected {
-            Some(expected) if self.prunes_to(session, table, &state, expected)? => {
-                state.partitions =
-                    expected.partitions.iter().map(|(partition, _)| partition.clone()).collect();
+            Some(expected)
+                if let Some(confirmed) = self.confirm_partitions(session, table, &state, expected)? =>
+            {
+                state.partitions = confirmed;
                 state.partitioning = Some(Partitioning::by_ranges_of(&expected.column));
             }
             // To list one table's partitions, MySQL may scan every partition on the server, even if this table has none.

@@ -16,26 +16,27 @@ use crate::model::Value;
 const MAXVALUE: &str = "MAXVALUE";
 
 impl Mysql {
-    /// Whether the server would look for each span of days in its partition alone. Unlike the catalogue, it tells
-    /// that without going through all the others.
-    pub(super) fn prunes_to(
+    /// The expected partitions, if the server would look for each span of days in its partition alone. Unlike the
+    /// catalogue, it tells that without going through all the others.
+    pub(super) fn confirm_partitions(
         self,
         session: &mut Session,
         table: &str,
         state: &TableState,
         expected: &Expected,
-    ) -> Result<bool> {
+    ) -> Result<Option<Vec<Partition>>> {
         let Expected { column, partitions } = expected;
         if !self.can().has_innodb {
-            return Ok(false);
+            return Ok(None);
         }
         if !state
             .column(&column.name)
             .is_some_and(|found| found.takes(column.kind) && found.room.moments.is_none())
         {
-            return Ok(false);
+            return Ok(None);
         }
         let explain = if self.is_mariadb() { "EXPLAIN PARTITIONS" } else { "EXPLAIN FORMAT=TRADITIONAL" };
+        let mut confirmed = Vec::new();
         for (partition, days) in partitions {
             // The last day of the calendar has no day after it.
             let on_days = (*days).into();
@@ -46,14 +47,19 @@ impl Mysql {
             };
             let sql =
                 format!("{explain} SELECT 1 FROM {}{}", self.table(table), self.common().clause(&[filter]));
-            let pruned = session.collect(&Query::new(sql, vec![LongText; 4]), |row| {
-                Some(row[3].as_text() == Some(&partition.name))
+            let read = session.collect(&Query::new(sql, vec![LongText; 4]), |row| {
+                Some(Partition { name: row[3].as_text().unwrap_or_default().to_owned(), end: partition.end })
             })?;
-            if pruned != [true] {
-                return Ok(false);
+            match &read[..] {
+                [found]
+                    if found == partition || found.is_before_current() && partition.is_before_current() =>
+                {
+                    confirmed.extend(read);
+                }
+                _ => return Ok(None),
             }
         }
-        Ok(true)
+        Ok(Some(confirmed))
     }
 
     pub(super) fn read_partitions(

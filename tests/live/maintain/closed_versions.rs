@@ -94,6 +94,12 @@ fn daily_partitions_are_due_and_found_until_upkeep_has_merged_them() {
         w.does("doctor");
         w.rollback();
         load(w, &[D5, "2024-05-01"]);
+        // To list one table's partitions, MySQL may go through those of all others.
+        let sent = w
+            .trees("2024-05-02", &["7,ash"])
+            .sales("2024-05-02", &["1,7,1"])
+            .watch("run --date 2024-05-02", &[]);
+        assert_eq!(sent.count("information_schema.PARTITIONS"), 0);
         assert_eq!(partitions(w), ["p_current", "p_gap"]);
         w.verifies();
     });
