@@ -148,7 +148,8 @@ pub fn columns(table: &Table, state: &TableState) -> Vec<Flaw> {
 pub fn can_compare(column: &FoundColumn, value: Value) -> bool {
     match value {
         Value::Text(text) => {
-            text.is_ascii() || column.collation.as_ref().is_none_or(|name| name.starts_with("utf8mb4"))
+            let is_unicode = column.collation.as_ref().is_none_or(|name| name.starts_with("utf8mb4"));
+            text.is_ascii() || is_unicode && !column.is_national
         }
         Value::Timestamp(_) => column.room.fit(value).is_some(),
         _ => true,

@@ -71,6 +71,8 @@ pub struct FoundColumn {
     pub own_kinds: Vec<ColumnType>,
     /// Whether it is a number of no stated size, which any type of number fits.
     pub is_any_number: bool,
+    /// Whether it has a character set of its own, with letters that a literal in a statement may lose.
+    pub is_national: bool,
     /// The limits on its values, where they are narrower than those of its declared type.
     pub room: ColumnLimits,
     pub nullable: bool,

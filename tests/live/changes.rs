@@ -226,6 +226,23 @@ fn by_key(file: &str, test: impl Fn(&Warehouse) + Sync) {
     });
 }
 
+#[test]
+fn changes_by_key_do_not_count_on_the_rows_of_a_table_that_was_emptied_or_made_anew() {
+    by_key(&CHANGES.only_fact(), |w| {
+        w.changes("D1_1", &["I,D1,1,7,10", "I,D1,2,7,20"]).load(D1);
+        w.execute("delete from agg_sale");
+        w.changes("D2_1", &["I,D1,3,7,1"]).load(D2);
+        w.has_totals(&["D1|31|3"]);
+        w.execute("drop table agg_sale");
+        w.init().changes("D3_1", &["I,D1,4,7,1"]).load(D3);
+        w.has_totals(&["D1|32|4"]);
+        w.execute("delete from fact_sale");
+        w.changes("D4_1", &["I,D1,5,7,5"]).load(D4);
+        w.has_totals(&["D1|5|1"]);
+        w.verifies();
+    });
+}
+
 /// `table|first_day|method` of the newest run's swaps of facts and aggregates.
 #[track_caller]
 fn has_swaps(w: &Warehouse, expected: &[&str]) {

@@ -181,13 +181,33 @@ fn of_type(row: &[Value]) -> Option<FoundColumn> {
         _ => None,
     };
     let is_any_number = name == "NUMBER" && scale.is_none();
+    let is_national = matches!(name, "NVARCHAR2" | "NCHAR");
     let own_kinds = kinds.iter().copied().filter(|kind| own_type(*kind) == stored).collect();
-    Some(FoundColumn { stored, kinds, own_kinds, is_any_number, room, reading, ..FoundColumn::default() })
+    Some(FoundColumn {
+        stored,
+        kinds,
+        own_kinds,
+        is_any_number,
+        is_national,
+        room,
+        reading,
+        ..FoundColumn::default()
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_national_column_is_not_compared_with_letters_that_a_literal_may_lose() {
+        let compares = |name: &str, text: &str| {
+            let row = [name.into(), "C".into(), Value::Int(9), Value::Null, Value::Null, Value::Int(18)];
+            crate::db::fit::can_compare(&of_type(&row).unwrap(), text.into())
+        };
+        assert!(compares("VARCHAR2", "Łódź") && compares("NVARCHAR2", "Lodz"));
+        assert!(!compares("NVARCHAR2", "Łódź"));
+    }
 
     #[test]
     fn a_number_may_lose_no_digit_on_either_side_of_its_point() {

@@ -57,6 +57,10 @@ impl<'a> Staging<'a> {
             (!is_own_key, "its primary key is not the declared one"),
             (key.iter().any(is_inexact), "its key is not compared exactly"),
             (!tables::fit_in_key(&[key, vec![change_column()]].concat()), "its key is too long"),
+            (
+                table.columns.iter().any(|column| !self.dialect().can_compare(column.kind)),
+                "it has a `text`, which this server takes in no union",
+            ),
             (twin.columns.len() > table.columns.len(), "it has columns that are not declared"),
         ];
         obstacles.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)

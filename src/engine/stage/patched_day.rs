@@ -33,6 +33,12 @@ impl PatchedDay {
         staging: &Staging,
         load: &LoadRecord,
     ) -> Result<Option<Self>> {
+        // The table is asked too, since it may have been emptied or made anew behind the journal's back.
+        let day = DateRange::day(load.day).into();
+        let any_row = session.dialect().any_row(&staging.table.name, &[Filter::On(&staging.date, &day)]);
+        if session.integer(&any_row)?.is_none() {
+            return Ok(None);
+        }
         let mut sums = journal.sums(session, &staging.table.name, load)?;
         let sums: Option<_> = staging.summed.iter().map(|column| sums.remove(&column.name)).collect();
         Ok(sums.filter(|_| load.held > 0).map(|sums| Self {
