@@ -156,11 +156,11 @@ fn an_interval_that_is_written_as_a_literal_is_understood() {
 }
 
 #[test]
-fn a_dimensions_dated_partitions_start_small() {
+fn a_dimensions_partitions_start_small() {
     after_the_first_day("", |w| {
         w.load(D2);
         w.has(
-            "select initial_extent from user_tab_partitions where partition_name = 'P20240305'",
+            "select initial_extent from user_tab_partitions where partition_name = 'P_RECENT'",
             &["65536"],
         );
     });
