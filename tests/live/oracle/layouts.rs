@@ -159,9 +159,6 @@ fn an_interval_that_is_written_as_a_literal_is_understood() {
 fn a_dimensions_partitions_start_small() {
     after_the_first_day("", |w| {
         w.load(D2);
-        w.has(
-            "select initial_extent from user_tab_partitions where partition_name = 'P_RECENT'",
-            &["65536"],
-        );
+        w.has("select initial_extent from user_tab_partitions where partition_name = 'P_RECENT'", &["65536"]);
     });
 }
