@@ -92,10 +92,10 @@ fn a_sweep_of_the_change_rate_closes_that_share_of_the_customers() {
     on_each_empty_server(|w| {
         let result = bench(w, "--scale 0.0002 --days 2 --no-floor --change-rate 0,90%").ends("ok").json();
         assert_eq!(result["runs"][1]["name"], "exchange, 90% changed");
-        // Each closed version has a successor, and one customer is new.
-        assert_eq!(
-            [0, 1].map(|run| counter(&result["runs"][run], "dim_customer", "insert", "rows_written")),
-            [1, 181]
-        );
+        let [one_new, with_successors] =
+            [0, 1].map(|run| counter(&result["runs"][run], "dim_customer", "insert", "rows_written"));
+        // MariaDB counts each write to a partition twice.
+        let for_a_row = if w.server == "mariadb" { 2 } else { 1 };
+        assert_eq!([one_new, with_successors], [for_a_row, 181 * for_a_row]);
     });
 }
