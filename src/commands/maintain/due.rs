@@ -53,7 +53,7 @@ pub fn after_load(target: Target, session: &mut Session, latest: Option<NaiveDat
     }
 }
 
-/// The same, but a dimension with too many partitions counts however lately the upkeep was done.
+/// Like `after_load`, but a dimension with too many partitions is due even if the last upkeep was recent.
 pub fn now(target: Target, session: &mut Session, latest: Option<NaiveDate>) -> Result<Option<Due>> {
     match of_dimensions(target, session, false)? {
         None => after_load(target, session, latest),

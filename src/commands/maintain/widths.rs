@@ -1,11 +1,11 @@
 //! How wide the partitions of a dimension's closed versions are.
 //!
-//! A join on the surrogate key probes each partition, so there must be few. A load closes versions into the recent one,
-//! all over its indexes, so that one must stay small. Older versions therefore move out of it from time to time.
+//! A join on the surrogate key probes each partition, so there must be few. A load closes versions into the recent
+//! partition and writes all over its indexes, so that partition must stay small. `maintain` moves older versions out.
 
 /// A partition of no more versions than this is read at once, however few the members are.
 const FEW_VERSIONS: u64 = 10_000;
-/// A partition of this many versions takes minutes to copy. Sparing it that is worth one more probe in a join.
+/// A partition of this many versions takes minutes to copy. Avoiding that copy is worth one more probe in a join.
 const MANY_VERSIONS: u64 = 10_000_000;
 /// Such a partition is copied again only when it would grow by one part in this many.
 const GROWTH: u64 = 4;
@@ -34,7 +34,8 @@ pub enum Widening {
     AfterOldest,
 }
 
-/// How many versions the recent partition may hold. Up to that, it costs a load no more than the current one does.
+/// How many versions the recent partition may hold. Up to this size, it costs a load no more than the
+/// partition of the current versions does.
 pub fn most_recent(current: u64) -> u64 {
     current.max(FEW_VERSIONS)
 }

@@ -19,7 +19,7 @@ use crate::model::{Rows, Value};
 
 /// The size of a packet of rows, which is within any sensible `max_allowed_packet`.
 const PACKET: usize = 256 * 1024;
-/// The length of INSERT that MySQL takes most quickly. The tree that it parses from a longer one outgrows the processor's cache.
+/// The length of INSERT that MySQL takes most quickly. Longer statements cost the server more for each row.
 const QUICK_INSERT: usize = 32 * 1024;
 /// The note in which MySQL shows the query after every EXPLAIN.
 const EXPLAINED: u32 = 1003;
