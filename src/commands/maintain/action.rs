@@ -4,11 +4,12 @@ use chrono::NaiveDate;
 
 use super::expiry::Expiry;
 use super::merging::Merge;
+use super::outcome::Outcome;
 use super::state::read_state;
 use crate::db::{Session, Table};
 use crate::engine::partitions;
 use crate::engine::partitions::forecast::Forecast;
-use crate::engine::partitions::{Purpose, Withheld, guard};
+use crate::engine::partitions::{Purpose, guard};
 use crate::engine::runtime::Executor;
 use crate::error::{Error, Result};
 use crate::step::Step;
@@ -23,13 +24,6 @@ pub enum Action {
     Trim(Step),
     DropStages(Step),
     GatherStatistics(Step),
-}
-
-pub enum Outcome {
-    /// It holds the steps to report.
-    Done(Vec<Step>),
-    /// Some partitions were left as they are, for this reason.
-    Withheld(Error),
 }
 
 pub struct NewPartitions {
@@ -71,9 +65,7 @@ impl Action {
                     partitions::make(executor, main, &new.table, &state, [&new.ends, &[]], Purpose::Upkeep)?;
                 Ok(Outcome::of(&new.summary, withheld))
             }
-            Self::Expire(expiry) => {
-                Ok(expiry.run(executor, main)?.map_or_else(Outcome::Withheld, Outcome::Done))
-            }
+            Self::Expire(expiry) => expiry.run(executor, main),
             Self::Merge(merge) => Ok(Outcome::of(&merge.summary, merge.run(executor, main)?)),
             Self::RefuseMerges(refusal) => Ok(Outcome::Withheld(refusal.clone())),
             Self::Trim(step) => {
@@ -90,16 +82,6 @@ impl Action {
                 executor.execute(main, step)?;
                 Ok(Outcome::of(step, None))
             }
-        }
-    }
-}
-
-impl Outcome {
-    fn of(step: &Step, withheld: Withheld) -> Self {
-        match withheld {
-            Some(reason) => Self::Withheld(reason.during(&step.table)),
-            None if step.sql.is_empty() => Self::Done(Vec::new()),
-            None => Self::Done(vec![step.clone()]),
         }
     }
 }

@@ -37,16 +37,10 @@ impl fmt::Display for Due {
 /// Tells whether two months have been loaded since the last upkeep, and there is work for it. It suits a nightly run,
 /// since it mostly asks the journal alone.
 pub fn after_load(target: Target, session: &mut Session, latest: Option<NaiveDate>) -> Result<Option<Due>> {
-    let Target { warehouse, strategy, .. } = target;
-    let all = tables::all(warehouse);
-    let merges = session.dialect().capabilities().merges_partitions
-        && strategy.partitioned
-        && all.iter().any(has_daily_partitions);
-    let expires = warehouse.table_names().any(|table| warehouse.retention_of(table).is_some());
-    let widens = all.iter().any(|table| table.has_wide_partitions);
-    if !(merges || expires || widens) || !is_long_since_last(target, session, latest)? {
+    let widens = tables::all(target.warehouse).iter().any(|table| table.has_wide_partitions);
+    if !(widens || has_monthly_work(target)) || !is_long_since_last(target, session, latest)? {
         Ok(None)
-    } else if merges || expires {
+    } else if has_monthly_work(target) {
         Ok(Some(Due::LongSinceLast))
     } else {
         of_dimensions(target, session, true)
@@ -55,10 +49,17 @@ pub fn after_load(target: Target, session: &mut Session, latest: Option<NaiveDat
 
 /// Like `after_load`, but a dimension with too many partitions is due even if the last upkeep was recent.
 pub fn now(target: Target, session: &mut Session, latest: Option<NaiveDate>) -> Result<Option<Due>> {
-    match of_dimensions(target, session, false)? {
-        None => after_load(target, session, latest),
-        due => Ok(due),
-    }
+    let is_long = is_long_since_last(target, session, latest)?;
+    let monthly = (is_long && has_monthly_work(target)).then_some(Due::LongSinceLast);
+    Ok(of_dimensions(target, session, is_long)?.or(monthly))
+}
+
+/// Whether there are days to merge or to expire, however few rows they have.
+fn has_monthly_work(Target { database, warehouse, strategy, .. }: Target) -> bool {
+    let merges = database.dialect().capabilities().merges_partitions
+        && strategy.partitioned
+        && tables::all(warehouse).iter().any(has_daily_partitions);
+    merges || warehouse.table_names().any(|table| warehouse.retention_of(table).is_some())
 }
 
 fn is_long_since_last(target: Target, session: &mut Session, latest: Option<NaiveDate>) -> Result<bool> {

@@ -1,6 +1,7 @@
 //! Takes whole partitions out of the tables that have a `retention`.
 
 use super::archive::Archive;
+use super::outcome::Outcome;
 use super::state::{partitions_changed, read_state};
 use crate::db::{Partition, Role, Session, Table, TableState};
 use crate::engine::runtime::Executor;
@@ -26,15 +27,18 @@ impl Expiry {
         steps
     }
 
-    /// Returns the steps to report, or the reason why nothing was done.
-    pub fn run(&self, executor: &Executor, main: &mut Session) -> Result<Result<Vec<Step>>> {
+    pub fn run(&self, executor: &Executor, main: &mut Session) -> Result<Outcome> {
         let name = &self.table.name;
         let state = read_state(main, &self.table)?;
         let present = all_partitions(main, name, &state)?;
         if !present.windows(self.partitions.len()).any(|adjacent| adjacent == self.partitions) {
             // The later actions count on a fact's rows being gone, but not on a dimension's.
             let reason = partitions_changed(name);
-            return if self.table.role == Role::Dimension { Ok(Err(reason)) } else { Err(reason) };
+            return if self.table.role == Role::Dimension {
+                Ok(Outcome::Withheld(reason))
+            } else {
+                Err(reason)
+            };
         }
         main.transaction(|main| executor.execute(main, &self.record))?;
         let mut done = vec![self.record.clone()];
@@ -43,14 +47,14 @@ impl Expiry {
                 // The partitions stay, as they would after a crash, and the other tables need not wait for them.
                 Err(refusal) if main.publisher().is_refusal(&refusal) => {
                     executor.warn(format!("{name} is not archived: {refusal}"));
-                    return Ok(Ok(done));
+                    return Ok(Outcome::Done(done));
                 }
                 archived => done.extend(archived?),
             }
         }
         executor.execute_all(main, &self.drops)?;
         done.extend(self.drops.iter().cloned());
-        Ok(Ok(done))
+        Ok(Outcome::Done(done))
     }
 }
 

@@ -8,6 +8,7 @@ mod archive;
 pub mod due;
 mod expiry;
 mod merging;
+mod outcome;
 mod plan;
 mod state;
 mod widths;
@@ -15,8 +16,9 @@ mod widths;
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use self::action::{Action, Outcome};
+use self::action::Action;
 pub use self::merging::first_unmerged_day;
+use self::outcome::Outcome;
 pub use self::widths::most_recent;
 use crate::db::Session;
 use crate::engine::exec::locked_run;

@@ -3,13 +3,16 @@
 //! A join on the surrogate key probes each partition, so there must be few. A load closes versions into the recent
 //! partition and writes all over its indexes, so that partition must stay small. `maintain` moves older versions out.
 
+use crate::db::Partition;
+
 /// A partition of no more versions than this is read at once, however few the members are.
 const FEW_VERSIONS: u64 = 10_000;
 /// A partition of this many versions takes minutes to copy. Avoiding that copy is worth one more probe in a join.
 const MANY_VERSIONS: u64 = 10_000_000;
 /// Such a partition is copied again only when it would grow by one part in this many.
 const GROWTH: u64 = 4;
-const MOST_DATED: usize = 2;
+/// The other two partitions are the recent and the current one.
+const MOST_DATED: usize = Partition::MOST_WIDE - 2;
 
 /// Where a dimension's versions are.
 #[derive(Clone, Copy, Default)]
@@ -59,7 +62,6 @@ impl Census {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::db::Partition;
 
     /// The census after each of 120 months of upkeep, and how many versions were copied in all.
     fn ten_years(current: u64, closed_a_month: u64) -> (Vec<Census>, u64) {

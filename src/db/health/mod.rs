@@ -30,7 +30,18 @@ impl Subject {
             Holds::Versions { open } => (Role::Dimension, Some(Versions { open, ..Versions::default() })),
         };
         let layout = Some(Layout { column: self.date.clone(), period: self.period.unwrap_or(Period::Day) });
-        Table { layout, versions, ..Table::new(&self.name, role, vec![self.date.clone()]) }
+        let has_wide_partitions = self.has_wide_partitions();
+        Table {
+            layout,
+            versions,
+            has_wide_partitions,
+            ..Table::new(&self.name, role, vec![self.date.clone()])
+        }
+    }
+
+    /// Whether it is a dimension whose closed versions are to share a few wide partitions.
+    pub fn has_wide_partitions(&self) -> bool {
+        self.holds != Holds::Facts && self.period.is_none()
     }
 }
 

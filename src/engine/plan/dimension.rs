@@ -318,11 +318,12 @@ impl<'a> DimensionPlan<'a> {
         Some(Step { sql: vec![sql], ..self.apply(Change::Close) })
     }
 
-    /// What `close_by_key` gives for any keys.
-    pub fn close_any_by_key(&self) -> Option<Step> {
+    /// What `close_by_key` gives for any keys. None if versions are closed from the stage, as they are where the delta
+    /// `has_stage` with all of its rows anyway.
+    pub fn closing_by_key(&self, has_stage: bool) -> Option<Step> {
         let mut keys = Rows::default();
         keys.push([Value::Int(1)]);
-        self.close_by_key(self.planner.batch.days.start, &keys)
+        self.close_by_key(self.planner.batch.days.start, &keys).filter(|_| !has_stage)
     }
 
     pub fn apply(&self, change: Change) -> Step {

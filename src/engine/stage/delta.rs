@@ -154,8 +154,8 @@ impl DimensionDelta {
         if kinds.iter().any(|(change, ..)| *change == Some(Change::Insert)) {
             advance_sequence(session, plan, highest_key)?;
         }
+        let closes_by_key = plan.closing_by_key(keeps_stage || in_server.is_some()).is_some();
         // New rows go straight into the table. A record of the batch has them too.
-        let closes_by_key = !keeps_stage && in_server.is_none() && plan.close_any_by_key().is_some();
         let is_staged = |change: Option<Change>| match change {
             None | Some(Change::Insert) => keeps_stage,
             Some(Change::Close) => !closes_by_key,

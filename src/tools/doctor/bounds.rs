@@ -1,22 +1,17 @@
 //! The partitions that are advised for rows that are there already.
 
+use crate::db::Partition;
 use crate::db::health::{Holds, Subject};
-use crate::db::{Partition, Table};
 use crate::model::{DateRange, Period};
 
 /// The most periods that get a partition each. Older days share the first of them, so that one stray date does not make
 /// thousands.
 const MOST_PERIODS: usize = 120;
 
-/// Whether the subject is a dimension whose closed versions are to share a few wide partitions.
-pub fn are_wide(subject: &Subject) -> bool {
-    subject.holds != Holds::Facts && subject.period.is_none()
-}
-
 /// The partitions for these days, by the subject's own period, or by the narrowest that `unit` nests in. Before the
 /// last month, days go by months, as `maintain` would have left them. Wide partitions need only one.
 pub fn dated(subject: &Subject, unit: Period, days: DateRange) -> Vec<Partition> {
-    if are_wide(subject) {
+    if subject.has_wide_partitions() {
         return vec![Partition::ending(unit.around(days.last()).end)];
     }
     let period = subject.period.filter(|period| unit.nests_in(*period)).unwrap_or(unit);
@@ -42,7 +37,7 @@ pub fn dated(subject: &Subject, unit: Period, days: DateRange) -> Vec<Partition>
 /// All of a table's partitions, as flatload would have made them, and a catch-all.
 pub fn whole(subject: &Subject, days: Option<DateRange>) -> Vec<Partition> {
     let mut dated = days.map(|days| dated(subject, Period::Day, days)).unwrap_or_default();
-    let initial = Partition::initial(&Table { has_wide_partitions: are_wide(subject), ..subject.table() });
+    let initial = Partition::initial(&subject.table());
     match subject.holds {
         Holds::Facts => [initial, dated, vec![Partition::catch_all()]].concat(),
         Holds::Versions { open } => {

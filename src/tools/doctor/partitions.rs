@@ -31,7 +31,7 @@ impl Examiner<'_> {
         let is_catch_all =
             |partition: &&Partition| partition.is_catch_all() || open.is_some() && partition.end >= open;
         let takes_closed_versions = |partition: &&Partition| {
-            bounds::are_wide(subject) && partition.end.is_some() && partition.end <= open
+            subject.has_wide_partitions() && partition.end.is_some() && partition.end <= open
         };
         for partition in
             subject.state.partitions.iter().filter(is_catch_all).filter(|all| !takes_closed_versions(all))

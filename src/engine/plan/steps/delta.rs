@@ -67,7 +67,7 @@ pub fn add(phases: &mut Phases, planner: Planner, batch: &BatchPlan, delta: &Del
         matches!(&delta.source, DeltaSource::Input(input) if input.is_rerun || !dimension.is_plain());
     let is_staged = if keeps_stage || undoes { "a member differs" } else { "a stored member changes" };
     phases.filling.push(plan.add_partitions(batch.days.days()).only_if("a version is closed"));
-    let close_by_key = plan.close_any_by_key().filter(|_| !keeps_stage && in_stage.is_none());
+    let close_by_key = plan.closing_by_key(keeps_stage || in_stage.is_some());
     // New rows go straight into the table, so a first load has nothing else to stage.
     if close_by_key.is_none() || undoes {
         phases.filling.extend(in_stage.is_none().then(|| plan.create_stage().only_if(is_staged)));

@@ -38,11 +38,11 @@ impl DimensionLoad<'_> {
     /// the day's input must meet them all.
     pub fn expect(&mut self, rows: u64, needs_all: bool) -> Result<()> {
         let Reading::Named { may_read_all } = self.input.reading else { return Ok(()) };
-        let is_free = may_read_all && self.plan.planner.strategy.members != Some(Portion::Named);
-        let are_many = |named: &Named| !is_worth_probing(named.keys.len() as u64 + rows, self.size.rows);
         if self.input.is_past {
             return Ok(());
         }
+        let is_free = may_read_all && self.plan.planner.strategy.members != Some(Portion::Named);
+        let are_many = |named: &Named| !is_worth_probing(named.keys.len() as u64 + rows, self.size.rows);
         if let Some(named) = self.named.take_if(|named| needs_all || is_free && are_many(named)) {
             let session = &mut self.executor.target.database.session()?;
             self.read_members(
