@@ -14,7 +14,7 @@ use super::load::{
     BASELINE, Completeness, Load, LoadId, LoadRecord, LoadState, MEMBER_BYTES, MEMBERS, of_days, of_load,
 };
 use super::record::{Record, journal_table, record};
-use crate::db::{Filter, Select, Session, Totals};
+use crate::db::{Dialect, Filter, Select, Session, Sql, Totals};
 use crate::error::Result;
 use crate::model::{Column, DateRange, Definition, Rows, Size, Warehouse};
 use crate::scd::MemberCounts;
@@ -294,13 +294,23 @@ impl Journal {
     pub fn mark_loads(
         &self,
         session: &mut Session,
+        loads: (&str, DateRange),
+        filters: &[Filter],
+        states: [LoadState; 2],
+    ) -> Result<()> {
+        session.execute(&self.marking_loads(session.dialect(), loads, filters, states)).map(drop)
+    }
+
+    /// The statement of `mark_loads`.
+    pub fn marking_loads(
+        &self,
+        dialect: &dyn Dialect,
         (table, days): (&str, DateRange),
         filters: &[Filter],
         [from, to]: [LoadState; 2],
-    ) -> Result<()> {
+    ) -> Sql {
         let filters = [&of_days(table, days), filters, &[Filter::Is("state", from.word().into())]].concat();
-        let sql = session.dialect().update(&self.tables.loads.name, &[("state", to.word().into())], &filters);
-        session.execute(&sql).map(drop)
+        dialect.update(&self.tables.loads.name, &[("state", to.word().into())], &filters)
     }
 
     pub fn mark_incomplete(&self, session: &mut Session, table: &str, days: DateRange) -> Result<()> {

@@ -41,3 +41,22 @@ fn missing_days_load_in_order_and_stop_at_one_that_is_half_there() {
         w.has_totals(&["D1|10|1", "D2|10|1", "D4|10|1", "D5|10|1"]);
     });
 }
+
+#[test]
+fn a_table_that_is_dropped_and_made_anew_lacks_its_days_until_they_are_loaded_again() {
+    on_each_back_end(&STAR.only_fact(), |w| {
+        w.sales(D1, &["1,7,10"]).sales(D2, &["1,7,20"]).range(D1, D2).ends("ok");
+        for (table, flags) in [("agg_sale", "--missing --only agg_sale"), ("fact_sale", "")] {
+            w.execute(&format!("drop table {table}"));
+            w.init();
+            let complete = format!(
+                "select count(*) from flatload_days where table_name = '{table}' and status = 'complete'"
+            );
+            w.has(&complete, &["0"]);
+            w.does(format!("run --from {D1} --to {D2} {flags}").trim_end());
+            w.has(&complete, &["2"]);
+            w.has_totals(&["D1|10|1", "D2|20|1"]);
+            w.verifies();
+        }
+    });
+}

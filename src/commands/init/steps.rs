@@ -9,7 +9,7 @@ use crate::engine::partitions::without_ddl;
 use crate::engine::plan::{Catalog, Planner, View};
 use crate::engine::runtime::Target;
 use crate::error::Result;
-use crate::journal::{Batch, FORMAT_VERSION, Journal, Watermark};
+use crate::journal::{Batch, FORMAT_VERSION, Journal, LoadState, Watermark};
 use crate::model::{DateRange, Days, FIRST_DAY, OPEN, Strategy, UNKNOWN_KEY, Warehouse};
 use crate::step::{Step, StepName};
 
@@ -77,6 +77,7 @@ pub fn missing_steps(
     }
     if done.contains(&(journal.tables.format.name.clone(), StepName::RecordFormat)) {
         steps.extend(first_period_steps(target, session, &existing)?);
+        forget_dropped_tables(target, session, &mut creations)?;
     }
     steps.extend(creations);
     for table in [tables::all(warehouse), tables::inputs(warehouse)].concat() {
@@ -165,6 +166,28 @@ fn declare_only_possible_keys(target: Target, existing: &Catalog, steps: &mut [S
             step.sql = target.database.dialect().create_table(&table);
         }
     }
+}
+
+/// The journal may still have the loads of a table that was dropped, and would call the new, empty one complete. They are
+/// taken back after its creation, since only that shows that the table was gone, and not just hidden from this account.
+fn forget_dropped_tables(target: Target, session: &mut Session, creations: &mut [Step]) -> Result<()> {
+    let dialect = session.dialect();
+    for table in tables::all(target.warehouse).iter().filter(|table| !is_view(dialect, table)) {
+        let is_its_creation =
+            |step: &&mut Step| step.table == table.name && step.name == StepName::CreateTable;
+        if let Some(creation) = creations.iter_mut().find(is_its_creation)
+            && target.journal.newest(session, &table.name)?.is_some()
+        {
+            let states = [LoadState::Published, LoadState::Undone];
+            creation.sql.push(target.journal.marking_loads(
+                dialect,
+                (&table.name, DateRange::ALL),
+                &[],
+                states,
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Records the first whole period of each aggregate that is added after retention has taken days from its source.
