@@ -14,7 +14,7 @@ use crate::engine::plan::RollupPlan;
 use crate::engine::runtime::{Executor, Observer, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{LoadRecord, Watermarks};
-use crate::model::{Aggregate, Column, DateRange, Days, Dimension, Fact, Value};
+use crate::model::{Aggregate, Column, ColumnType, DateRange, Days, Dimension, Fact, Value};
 use crate::step::StepName;
 
 /// The server has to sort about this many facts at a time, unless one partition has more.
@@ -243,7 +243,13 @@ impl Checker<'_, '_> {
         let loaded = loads.iter().rev().map(|load| load.day).collect::<Days>().within(kept);
         let what = format!("groups that differ from what {} gives", fact.name);
         self.check(&aggregate.name, StepName::EqualsItsFacts, |session| {
-            counted_by_day(session, &plan.wrong_groups(days), &what, |day| loaded.contains(day))
+            // Only a text needs the catalogue, which takes the longer to read the more partitions there are.
+            let has_text =
+                plan.table.columns.iter().any(|column| matches!(column.kind, ColumnType::Varchar(_)));
+            let state = if has_text { session.describe(&aggregate.name)? } else { None };
+            counted_by_day(session, &plan.wrong_groups(&state.unwrap_or_default(), days), &what, |day| {
+                loaded.contains(day)
+            })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use super::{Dialect, End, Filter, Query, Reference, Sql, Table};
+use super::{Dialect, End, Filter, Query, Reference, Sql, Table, TableState};
 use crate::model::{Aggregate, Column, ColumnType, DateRange, Days, OPEN, Versions};
 
 /// The relative and the absolute difference that two doubles may have. A sum of doubles depends on the order of its
@@ -22,12 +22,20 @@ impl dyn Dialect + '_ {
     pub fn wrong_groups(
         &self,
         aggregate: &Aggregate,
-        stored: &Table,
+        (stored, state): (&Table, &TableState),
         computed: &str,
         days: DateRange,
     ) -> Query {
         let day = &stored.columns[0];
         let columns = self.names(stored.column_names());
+        // The facts may have another collation, and a union of two is refused.
+        let alike = stored.columns.iter().map(|Column { name, kind, .. }| match (kind, state.column(name)) {
+            (ColumnType::Varchar(_), Some(found)) => {
+                self.collated(self.name(name), found.collation.as_deref())
+            }
+            _ => self.name(name),
+        });
+        let alike = alike.collect::<Vec<_>>().join(", ");
         let groups = self.names(stored.column_names().take(1 + aggregate.group_by.len()));
         let differences = aggregate.measures.iter().map(|measure| {
             let name = self.name(&measure.column.name);
@@ -43,7 +51,7 @@ impl dyn Dialect + '_ {
             day,
             format!(
                 "SELECT {0}, COUNT(*) FROM (SELECT {0} FROM (\n\
-             SELECT 1 AS flatload_side, {columns} FROM {1}\nUNION ALL SELECT 0, c.* FROM ({computed}) c\n\
+             SELECT 1 AS flatload_side, {columns} FROM {1}\nUNION ALL SELECT 0, {alike} FROM ({computed}) c\n\
              ) u GROUP BY {groups} HAVING COUNT(*) <> 2 OR SUM(flatload_side) <> 1{2}) w GROUP BY {0}",
                 self.name(&day.name),
                 self.on_days(&stored.name, day, days),

@@ -109,6 +109,11 @@ pub trait Dialect: Send + Sync {
     fn exact_text(&self, text: Sql) -> Sql {
         text
     }
+    /// Makes a text of any character set into an operand that compares as a column does. A column without a `collation`
+    /// compares exactly.
+    fn collated(&self, text: Sql, _collation: Option<&str>) -> Sql {
+        text
+    }
     /// Sums a column to the last digit. The result is one number, or several terms with spaces between them.
     fn exact_sum(&self, column: &Column) -> Sql {
         format!("SUM({})", self.name(&column.name))

@@ -133,3 +133,22 @@ fn each_further_day_costs_the_same_number_of_reads() {
         assert!(second > 0 && third * 10 <= second * 11, "{one}, {two} and {three} reads");
     });
 }
+
+#[test]
+fn an_aggregate_is_compared_with_facts_of_another_collation() {
+    let file =
+        STAR.only_fact().replace("tree_id = 'int'", "tree_id = 'varchar(9)'").replace("[]", "['tree_id']");
+    on_each(mysql_servers_because("the emulator has no collations"), |server| {
+        for collations in [["utf8mb4_bin", "latin1_bin"], ["utf8mb4_general_ci", "utf8mb4_unicode_ci"]] {
+            let w = &Warehouse::new(server, &file);
+            w.init();
+            for (table, collation) in ["fact_sale", "agg_sale"].into_iter().zip(collations) {
+                w.execute(&format!("alter table {table} modify tree_id varchar(9) collate {collation}"));
+            }
+            w.sales(D1, &["1,é,10", "2,b,1", "3,é,5"]).load(D1);
+            w.verifies();
+            w.execute("update agg_sale set tree_id = 'c' where tree_id = 'b'");
+            assert_eq!(failed_checks(w.flatload(&["verify"])), ["agg_sale: equals its facts"]);
+        }
+    });
+}

@@ -7,11 +7,8 @@ use crate::model::ColumnType::{Bigint, LongText};
 use crate::model::Value;
 
 impl Mysql {
-    fn collated(self, text: &str, collation: &str) -> Sql {
-        let character_set = collation.split('_').next().unwrap_or(collation);
-        let character_set = self.name(character_set);
-        let text = self.literal(Value::Text(text));
-        format!("CONVERT({text} USING {character_set}) COLLATE {}", self.name(collation))
+    fn collated_literal(self, text: &str, collation: &str) -> Sql {
+        self.collated(self.literal(Value::Text(text)), Some(collation))
     }
 
     /// Gives each letter's weight in hex digits, or None for a letter that the collation's character set lacks.
@@ -24,7 +21,7 @@ impl Mysql {
         let weight = |letter: &char| {
             let letter = letter.to_string();
             let literal = self.literal(Value::Text(&letter));
-            let collated = self.collated(&letter, collation);
+            let collated = self.collated_literal(&letter, collation);
             format!(
                 "IF(HEX(CONVERT({collated} USING utf8mb4)) = HEX({literal}), CONCAT('x', HEX(WEIGHT_STRING({collated}))), NULL)"
             )
@@ -40,7 +37,11 @@ impl Mysql {
     }
 
     pub(super) fn is_padded(self, session: &mut Session, collation: &str) -> Result<bool> {
-        let sql = format!("SELECT {} = {}", self.collated("a", collation), self.collated("a ", collation));
+        let sql = format!(
+            "SELECT {} = {}",
+            self.collated_literal("a", collation),
+            self.collated_literal("a ", collation)
+        );
         Ok(session.integer(&Query::new(sql, vec![Bigint]))? == Some(1))
     }
 }

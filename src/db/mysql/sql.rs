@@ -115,6 +115,12 @@ impl Dialect for Mysql {
         format!("CAST({number} AS DECIMAL(19,0))")
     }
 
+    fn collated(&self, text: Sql, collation: Option<&str>) -> Sql {
+        let collation = collation.unwrap_or(self.collation());
+        let character_set = collation.split('_').next().unwrap_or(collation);
+        format!("CONVERT({text} USING {}) COLLATE {}", self.name(character_set), self.name(collation))
+    }
+
     fn exact_text(&self, text: Sql) -> Sql {
         if self.can().has_exact_collation {
             format!("{text} COLLATE {}", self.collation())

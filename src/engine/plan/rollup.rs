@@ -1,7 +1,9 @@
 //! The steps of an aggregate that is computed from published rows, and the views that a warehouse file declares.
 
 use super::planner::Planner;
-use crate::db::{AttributeJoin, Dialect, End, Filter, Grouping, Query, Select, Sql, Swap, Table, tables};
+use crate::db::{
+    AttributeJoin, Dialect, End, Filter, Grouping, Query, Select, Sql, Swap, Table, TableState, tables,
+};
 use crate::model::{
     Aggregate, Attribute, Column, DateRange, Fact, OPEN, Period, Treatment, Versions, Warehouse,
 };
@@ -98,10 +100,10 @@ impl<'a> RollupPlan<'a> {
     }
 
     /// The query for a unit's groups that differ from what the facts themselves give, whatever the aggregate is built on.
-    pub fn wrong_groups(&self, unit: DateRange) -> Query {
+    pub fn wrong_groups(&self, state: &TableState, unit: DateRange) -> Query {
         self.dialect.wrong_groups(
             self.aggregate,
-            &self.table,
+            (&self.table, state),
             &self.dialect.grouping(&self.of_facts(unit)),
             unit,
         )
