@@ -104,6 +104,26 @@ fn a_small_day_reads_no_more_with_ten_times_the_members() {
 }
 
 #[test]
+fn a_small_day_reads_no_more_with_ten_times_the_members_and_many_versions_of_each() {
+    on_each(mysql_servers_because("it reads MySQL's counters"), |server| {
+        stays_flat(1000, |members| {
+            let w = &Warehouse::new(server, &Star { trees: "mode = 'changes'", ..STAR }.whole());
+            w.init().trees(D1, &borrowed(&numbered(1..members, |id| format!("{id},oak"))));
+            w.sales(D1, &["1,7,1"]).load(D1);
+            let ages = numbered(1..31, |age| format!("select {age} as age")).join(" union all ");
+            w.execute(&format!(
+                "insert into dim_tree (tree_sk, id, name, valid_from, valid_to) \
+                 select -id * 100 - age, id, name, valid_from - interval age + 1 day, valid_from - interval age day \
+                 from dim_tree, ({ages}) ages"
+            ));
+            w.rows("analyze table dim_tree");
+            w.trees(D2, &["7,elm", "0,fir"]).sales(D2, &["1,7,1", "2,8,1"]);
+            [rows_read(w, "run --date D2")]
+        });
+    });
+}
+
+#[test]
 fn a_few_changes_read_no_more_with_ten_times_the_rows_of_their_day() {
     on_each(mysql_servers_because("it reads MySQL's counters"), |server| {
         stays_flat(2000, |sales| {

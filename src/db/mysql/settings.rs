@@ -29,6 +29,8 @@ impl Mysql {
         // Readers queue behind a waiting ALTER, so it gives up after a second and is tried again.
         // MariaDB's ANALYZE would otherwise read every row on some configurations.
         // MySQL's default buffer for index builds makes it sort through many small files.
+        // MySQL plans by the statistics of the largest partition, where a member has many versions. It would then skip
+        // through the current ones, member by member, even to find the highest key.
         let row_wait = lock_wait.as_secs().clamp(1, 1_000_000) + 1;
         let innodb = format!(
             ", unique_checks = 1, sql_quote_show_create = 1, sql_safe_updates = 0, sql_big_selects = 1, \
@@ -38,7 +40,8 @@ impl Mysql {
             Product::Mysql => {
                 innodb
                     + &format!(
-                        ", max_execution_time = 0 /*!80027 , innodb_ddl_buffer_size = {SORT_BUFFER} */"
+                        ", max_execution_time = 0 /*!80027 , innodb_ddl_buffer_size = {SORT_BUFFER} */ \
+                         /*!80013 , optimizer_switch = 'skip_scan=off' */"
                     )
             }
             // The transaction that commits a batch is idle while the stages are checked.
