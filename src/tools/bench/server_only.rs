@@ -121,6 +121,7 @@ fn finished_rows(
 
 fn load_and_index(executor: &Executor, plan: &FactPlan, chunks: Vec<Rows>) -> Result<()> {
     let FactPlan { fact, staging, .. } = plan;
+    let rows = chunks.iter().map(|chunk| chunk.len() as u64).sum();
     executor.timed(&fact.name, StepName::Load, |effort| {
         stream(executor.target, &staging.stage, &mut Rows::default(), effort, |writer| {
             chunks.into_iter().try_for_each(|chunk| writer.send(chunk))
@@ -128,5 +129,6 @@ fn load_and_index(executor: &Executor, plan: &FactPlan, chunks: Vec<Rows>) -> Re
     })?;
     let session = &mut executor.target.database.session()?;
     let index = Step::new(&fact.name, StepName::Index, "", session.publisher().index_ddl(staging.swap()));
-    executor.execute(session, &index).map(drop)
+    let settings = session.publisher().settings_for_stage(rows);
+    session.holding(settings, |session| executor.execute(session, &index).map(drop))
 }
