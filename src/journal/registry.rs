@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Journal;
 use super::columns::{BIGINT, HASH, NAME, WORD};
 use super::record::{Record, journal_table};
-use crate::db::{Filter, Select, Session};
+use crate::db::{Filter, Select, Session, Sql};
 use crate::error::Result;
 use crate::model::{Column, Period, Value};
 
@@ -144,9 +144,15 @@ impl Journal {
     /// Makes sure that the surrogate keys given out so far never go to other members, since exports and other programs
     /// may still hold them. Call it before a dimension's loads are taken back.
     pub fn retire_keys(&self, session: &mut Session, dimension: &str) -> Result<()> {
+        let sql = self.retiring_keys(session, dimension)?;
+        session.execute(&sql).map(drop)
+    }
+
+    /// The statement of `retire_keys`.
+    pub fn retiring_keys(&self, session: &mut Session, dimension: &str) -> Result<Sql> {
         let given = self.newest(session, dimension)?.and_then(|load| load.keys).map(|keys| keys.end);
         let values = [("next_key", given.max(self.retired_keys_end(session, dimension)?).into())];
         let of_table = [Filter::Is("table_name", dimension.into())];
-        session.execute(&session.dialect().update(&self.tables.registry.name, &values, &of_table)).map(drop)
+        Ok(session.dialect().update(&self.tables.registry.name, &values, &of_table))
     }
 }

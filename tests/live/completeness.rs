@@ -60,3 +60,16 @@ fn a_table_that_is_dropped_and_made_anew_lacks_its_days_until_they_are_loaded_ag
         }
     });
 }
+
+#[test]
+fn a_dimension_that_is_dropped_and_made_anew_gives_no_old_key_to_another_member() {
+    on_each_back_end(&STAR.whole(), |w| {
+        w.trees(D1, &["7,oak"]).sales(D1, &["1,7,10"]).load(D1);
+        w.execute(w.either("drop table dim_tree", "drop table dim_tree cascade constraints"));
+        w.init().trees(D2, &["8,elm"]).sales(D2, &["1,8,20"]).load(D2);
+        w.has("select sold_on, name from fact_sale join dim_tree using (tree_sk)", &["D2|elm"]);
+        w.does("replay --from D1");
+        w.has_sold(&["D1|1|oak", "D2|1|elm"]);
+        w.verifies();
+    });
+}

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::db::design::{check_input_table, index_steps, is_view};
-use crate::db::{Dialect, Filter, Session, tables};
+use crate::db::{Dialect, Filter, Role, Session, tables};
 use crate::engine::inspect::catalog;
 use crate::engine::partitions::without_ddl;
 use crate::engine::plan::{Catalog, Planner, View};
@@ -77,7 +77,10 @@ pub fn missing_steps(
     }
     if done.contains(&(journal.tables.format.name.clone(), StepName::RecordFormat)) {
         steps.extend(first_period_steps(target, session, &existing)?);
-        forget_dropped_tables(target, session, &mut creations)?;
+        // An older journal has no place for the keys that would have to be retired.
+        if !journal.is_outdated() {
+            forget_dropped_tables(target, session, &mut creations)?;
+        }
     }
     steps.extend(creations);
     for table in [tables::all(warehouse), tables::inputs(warehouse)].concat() {
@@ -178,6 +181,9 @@ fn forget_dropped_tables(target: Target, session: &mut Session, creations: &mut 
         if let Some(creation) = creations.iter_mut().find(is_its_creation)
             && target.journal.newest(session, &table.name)?.is_some()
         {
+            if table.role == Role::Dimension {
+                creation.sql.push(target.journal.retiring_keys(session, &table.name)?);
+            }
             let states = [LoadState::Published, LoadState::Undone];
             creation.sql.push(target.journal.marking_loads(
                 dialect,
