@@ -8,6 +8,7 @@ import dataclasses
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import baseline
@@ -18,7 +19,9 @@ from compare import HAND_WRITTEN
 
 SMALL = {"sales": 1000, "changed_customers": 100, "new_customers": 1, "changed_products": 1}
 INPUT_ROWS = sum(SMALL.values()) + SMALL["changed_products"]
-LOADER = "loader"
+LOADER, BY_DML = "loader", "by_dml"
+PAUSE_SECONDS = 0.2
+"""Real days are far apart. A server renews its list of transactions only after 0.1 s without a reader."""
 
 
 def counters(server: harness.Server) -> tuple[int, int]:
@@ -30,6 +33,7 @@ def counters(server: harness.Server) -> tuple[int, int]:
 
 def counted(server: harness.Server, warehouse: harness.Warehouse, day: str) -> list[int]:
     """The counters of one load, less what asking for them takes."""
+    time.sleep(PAUSE_SECONDS)
     first, second = counters(server), counters(server)
     warehouse.load(day)
     readings = zip(first, second, counters(server), strict=True)
@@ -48,12 +52,18 @@ def main() -> int:
         data = (arguments.data or Path(scratch)).resolve()
         workload.generate(data, size, len(days))
         warehouse = harness.Warehouse(arguments.flatload, server, LOADER, data, "exchange")
+        strategy = data / "dml_strategy.toml"
+        strategy.write_text('publish.method = "in-place"')
+        by_dml = harness.Warehouse(arguments.flatload, server, BY_DML, data, str(strategy))
         by_hand = baseline.HandWritten(server.socket, HAND_WRITTEN, data)
-        seconds = harness.load_in_turn({HAND_WRITTEN: by_hand.load, LOADER: warehouse.load}, timed_days)
-        equal = compare.tables_are_equal(server, [LOADER])
+        loads = {HAND_WRITTEN: by_hand.load, LOADER: warehouse.load, BY_DML: by_dml.load}
+        seconds = harness.load_in_turn(loads, timed_days, prepare=lambda _: time.sleep(PAUSE_SECONDS))
+        equal = compare.tables_are_equal(server, [LOADER, BY_DML])
         rows, statements = zip(*(counted(server, warehouse, day) for day in counted_days), strict=True)
         results = {
-            "times_as_long": harness.daily_ratios(seconds[LOADER], seconds[HAND_WRITTEN]),
+            "times_as_long": {
+                name: harness.daily_ratios(seconds[name], seconds[HAND_WRITTEN]) for name in [LOADER, BY_DML]
+            },
             "median_seconds": {name: statistics.median(own[1:]) for name, own in seconds.items()},
             "rows_read_for_each_of_the_input": round(statistics.median(rows) / INPUT_ROWS, 1),
             "statements": statistics.median(statements),
