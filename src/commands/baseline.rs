@@ -205,8 +205,10 @@ fn unreached(
 ) -> Result<Days> {
     let mut covered = first_fact.unwrap_or(OPEN);
     if let Some(period) = first_fact.map(|day| plan.aggregate.period.around(day)) {
-        let wrong = plan.wrong_groups(&session.describe(&plan.table.name)?.unwrap_or_default(), period);
-        let is_cut = period.start < covered && !session.collect(&wrong, |_| Some(()))?.is_empty();
+        let is_cut = period.start < covered && {
+            let state = session.describe(&plan.table.name)?.unwrap_or_default();
+            !session.collect(&plan.wrong_groups(&state, period), |_| Some(()))?.is_empty()
+        };
         covered = if is_cut { period.end } else { period.start };
     }
     let last = loads.iter().rfind(|load| load.day < covered);

@@ -171,8 +171,8 @@ fn declare_only_possible_keys(target: Target, existing: &Catalog, steps: &mut [S
     }
 }
 
-/// The journal may still have the loads of a table that was dropped, and would call the new, empty one complete. They are
-/// taken back after its creation, since only that shows that the table was gone, and not just hidden from this account.
+/// The journal may still have the loads of a table that was dropped, and would call the new, empty table complete. The
+/// loads are taken back only after CREATE TABLE has succeeded, since the table may just be hidden from this account.
 fn forget_dropped_tables(target: Target, session: &mut Session, creations: &mut [Step]) -> Result<()> {
     let dialect = session.dialect();
     for table in tables::all(target.warehouse).iter().filter(|table| !is_view(dialect, table)) {

@@ -38,9 +38,10 @@ impl fmt::Display for Due {
 /// since it mostly asks the journal alone.
 pub fn after_load(target: Target, session: &mut Session, latest: Option<NaiveDate>) -> Result<Option<Due>> {
     let widens = tables::all(target.warehouse).iter().any(|table| table.has_wide_partitions);
-    if !(widens || has_monthly_work(target)) || !is_long_since_last(target, session, latest)? {
+    let is_monthly = has_monthly_work(target);
+    if !(widens || is_monthly) || !is_long_since_last(target, session, latest)? {
         Ok(None)
-    } else if has_monthly_work(target) {
+    } else if is_monthly {
         Ok(Some(Due::LongSinceLast))
     } else {
         of_dimensions(target, session, true)

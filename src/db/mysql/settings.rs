@@ -29,8 +29,8 @@ impl Mysql {
         // Readers queue behind a waiting ALTER, so it gives up after a second and is tried again.
         // MariaDB's ANALYZE would otherwise read every row on some configurations.
         // MySQL's default buffer for index builds makes it sort through many small files.
-        // MySQL plans by the statistics of the largest partition, where a member has many versions. It would then skip
-        // through the current ones, member by member, even to find the highest key.
+        // MySQL plans by the statistics of the largest partition, where a member has many versions. It would then choose
+        // a skip scan, which reads every current member even to find the highest surrogate key.
         let row_wait = lock_wait.as_secs().clamp(1, 1_000_000) + 1;
         let innodb = format!(
             ", unique_checks = 1, sql_quote_show_create = 1, sql_safe_updates = 0, sql_big_selects = 1, \

@@ -318,8 +318,8 @@ impl<'a> DimensionPlan<'a> {
         Some(Step { sql: vec![sql], ..self.apply(Change::Close) })
     }
 
-    /// What `close_by_key` gives for any keys. None if versions are closed from the stage, as they are where the delta
-    /// `has_stage` with all of its rows anyway.
+    /// A sample of the step that `close_by_key` gives. None if the versions are closed from the stage instead. They always
+    /// are with `has_stage`, which says that all of the delta's rows are staged anyway.
     pub fn closing_by_key(&self, has_stage: bool) -> Option<Step> {
         let mut keys = Rows::default();
         keys.push([Value::Int(1)]);
